@@ -1,0 +1,56 @@
+"""Record a release, so that every later one is tested against it.
+
+    python -m tests.release.freeze NAME
+
+Users have programs and pickles like these, so a release's folder is never changed: if a test of it
+fails, mend the code.
+"""
+
+import json
+import sys
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import joblib
+
+from tests.release import pickles, surface
+from tests.storage.examples import interview, numbers, plain
+from tests.storage.fixtures import write_tables
+
+RELEASES = Path(__file__).with_name("frozen")
+
+
+def ask(model, name):
+    """All that a user can ask of a pickled example. It changes the model."""
+    if data := pickles.PICKLES[name][1]:
+        return interview(model, data)
+    if name == "unfitted":
+        model.fit(*numbers())
+    queries = numbers(6, 100)[0]
+    return plain([model.predict(queries), model.predict_proba(queries)])
+
+
+def freeze(folder):
+    (folder / "pickles").mkdir(parents=True)
+    replies = {}
+    for name in pickles.PICKLES:
+        model = pickles.make(name)
+        joblib.dump(model, folder / "pickles" / f"{name}.joblib")
+        replies[name] = ask(model, name)
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        write_tables()
+        surface.write_parquet()
+        keys = {line: surface.json_keys(line) for line in surface.COMMAND_LINES}
+    for name, content in {
+        "answers": replies,
+        "signatures": surface.signatures(),
+        "options": surface.command_options(),
+        "json_keys": keys,
+    }.items():
+        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+        (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    freeze(RELEASES / sys.argv[1])

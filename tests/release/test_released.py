@@ -1,0 +1,76 @@
+"""Programs written against a release keep working, and its pickles keep opening."""
+
+import json
+import pickle
+
+import joblib
+import pytest
+
+from tests.release import surface
+from tests.release.freeze import RELEASES, ask
+from tests.storage.fixtures import write_tables
+from tests.storage.test_version1 import roughly
+
+FOLDERS = sorted(RELEASES.iterdir())
+PICKLES = sorted(RELEASES.glob("*/pickles/*.joblib"))
+each_release = pytest.mark.parametrize("release", FOLDERS, ids=lambda folder: folder.name)
+
+
+def frozen(release, name):
+    return json.loads((release / f"{name}.json").read_text())
+
+
+def breaks(old, new):
+    """Why a call that fitted the old parameters might not fit the new ones."""
+    by_name = {parameter["name"]: parameter for parameter in new}
+    named = [parameter for parameter in old if not parameter["kind"].startswith("VAR_")]
+    for at, parameter in enumerate(named):
+        now = by_name.pop(parameter["name"], None)
+        if now is None:
+            yield f"{parameter['name']} is gone"
+        elif "default" in parameter and now.get("default") != parameter["default"]:
+            yield f"{parameter['name']} has another default"
+        elif parameter["kind"] != "KEYWORD_ONLY" and (
+            now["kind"] != parameter["kind"] or new.index(now) != at
+        ):
+            yield f"{parameter['name']} has moved"
+    if len(named) == len(old):  # a method that took anything only refused it
+        required = (p for p in by_name.values() if "default" not in p and "VAR_" not in p["kind"])
+        yield from (f"{parameter['name']} is now required" for parameter in required)
+
+
+@each_release
+def test_signatures(release):
+    now, then = surface.signatures(), frozen(release, "signatures")
+    assert then.keys() - now.keys() == set()
+    faults = {name: list(breaks(old, now[name])) for name, old in then.items() if old is not None}
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
+@each_release
+def test_command_options(release):
+    now = surface.command_options()
+    for command, old in frozen(release, "options").items():
+        assert old["flags"].items() - now[command]["flags"].items() == set(), command
+        assert len(now[command]["arguments"]) >= len(old["arguments"]), command
+        assert sum(now[command]["arguments"]) <= sum(old["arguments"]), command
+
+
+@each_release
+def test_json_keys(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tables()
+    surface.write_parquet()
+    for line, old in frozen(release, "json_keys").items():
+        now = surface.json_keys(line)
+        assert {path: now.get(path) for path in old} == old, line
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickle_opens_whole(path):
+    model = joblib.load(path)
+    again = pickle.loads(pickle.dumps(model))
+    expected = roughly(frozen(path.parents[1], "answers")[path.stem])
+    assert ask(again, path.stem) == expected
+    assert ask(model, path.stem) == expected
