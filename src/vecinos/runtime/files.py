@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from vecinos.runtime.errors import InputError
+
 StrPath = str | os.PathLike[str]
 
 
@@ -16,7 +18,7 @@ def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
     target = Path(output)
     for source in map(Path, inputs):
         if target.is_file() and source.is_file() and target.samefile(source):
-            raise ValueError(
+            raise InputError(
                 f"writing {str(target)!r} would overwrite the input {str(source)!r}; "
                 "choose another name"
             )

@@ -11,6 +11,8 @@ from typing import TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from vecinos.runtime.errors import InputError
+
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
@@ -23,7 +25,7 @@ def thread_count(n_jobs: int | None) -> int:
         limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return min(int(limit), _cores()) if limit.isdecimal() and int(limit) else _cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+        raise InputError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
 
 

@@ -9,6 +9,7 @@ import clevercsv
 import numpy as np
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import map_chunks
 from vecinos.tables.grid import Grid, Integers, text_frame
 from vecinos.tables.limits import MAX_BYTES, check_shape
@@ -35,7 +36,7 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> Grid:
         skipped, delimiter = max(skipped, 1), delimiter or hint[1].decode()
     *above, data = data.split(b"\n", min(skipped, len(data)))
     if len(above) < skipped or not data or data.isspace():
-        raise ValueError(f"has nothing after line {skipped}" if skipped else "is empty")
+        raise InputError(f"has nothing after line {skipped}" if skipped else "is empty")
 
     delimiter = delimiter or _sniff(data)
     cells, lines, widths = _split(data, delimiter, skipped + 1)
@@ -143,7 +144,7 @@ def _split_leniently(
             rows.append([cell or None for cell in row] or [None])
             starts.append(first_line + reader.line_num)
     except csv.Error:
-        raise ValueError(
+        raise InputError(
             f"line {starts[-1]}: a cell opens with a quote but does not end with one; "
             'write a quote inside a quoted cell twice (""), or name another --delimiter'
         ) from None
@@ -157,6 +158,6 @@ def _check_widths(widths: Integers, lines: Integers) -> None:
     check_shape(len(widths), widest)
     # Every row is padded to the widest, so one freak line could multiply the memory needed.
     if widest * len(widths) > 10 * widths.sum() + 10**7:
-        raise ValueError(
+        raise InputError(
             f"line {lines[widths.argmax()]} has {count(widest, 'field')}, far more than the others"
         )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write, refuse_overwriting
 from vecinos.tables.columns import as_text
 from vecinos.tables.table import Table
@@ -31,12 +32,12 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
     path = Path(destination)
     refuse_overwriting(path, inputs)
     if _format(path) in _NOT_WRITTEN:
-        raise ValueError(
+        raise InputError(
             f"cannot write {str(path)!r}: tables are written as .csv, .tsv or .parquet"
         )
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-        raise ValueError(f"cannot write {str(path)!r}: {cause}")
+        raise InputError(f"cannot write {str(path)!r}: {cause}")
 
 
 def write_table(
@@ -52,7 +53,7 @@ def write_table(
     names = unique_names([*table.names, *added])[len(table.names) :]
     columns = [_series(name, values) for name, values in zip(names, added.values(), strict=True)]
     if any(len(column) != len(table) for column in columns):
-        raise ValueError(f"each added column needs {len(table)} values, one for each row")
+        raise InputError(f"each added column needs {len(table)} values, one for each row")
     table.notes += [
         f"the table has a column {quote(wanted)} already, so the new one is {quote(name)}"
         for wanted, name in zip(added, names, strict=True)
@@ -97,7 +98,7 @@ def _delimited(table: Table, added: list[pl.Series], path: Path | None) -> bytes
 
     nested = [name for name, dtype in table.cells.schema.items() if dtype.is_nested()]
     if nested:
-        raise ValueError(f"column {quote(nested[0])} holds lists, which only .parquet can store")
+        raise InputError(f"column {quote(nested[0])} holds lists, which only .parquet can store")
     frames = [pl.DataFrame([spell(column) for column in (*table.cells.iter_columns(), *added)])]
     if table.has_header or added:
         frames.insert(0, spell(pl.Series(frames[0].columns)).to_frame().transpose())
