@@ -9,9 +9,9 @@ from sklearn import neighbors
 import vecinos
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.threads import thread_count
-from vecinos.search.kdtree import TreeIndex
-from vecinos.search.planning import candidate_plans, planning_sample
-from vecinos.search.scan import ScanIndex
+from vecinos.search.bounds.planner import candidate_plans, planning_sample
+from vecinos.search.dense.kdtree import TreeIndex
+from vecinos.search.dense.scan import ScanIndex
 
 # (kind, rows, queries, columns, k, dtype)
 SHAPES = [

@@ -49,13 +49,17 @@ def _vpmaddwd(builder, total, a, b):
 
 def _vpsadbw(builder, total, a, b):
     a, b = (builder.zext(builder.bitcast(term, _ints(8, 64)), _ints(64, 64)) for term in (a, b))
-    gaps = builder.select(builder.icmp_signed("<", a, b), builder.sub(b, a), builder.sub(a, b))
+    differences = builder.select(
+        builder.icmp_signed("<", a, b), builder.sub(b, a), builder.sub(a, b)
+    )
     for first in range(8):
-        total = builder.add(total, simd.shuffle(builder, gaps, gaps, range(first, 64, 8)))
+        total = builder.add(
+            total, simd.shuffle(builder, differences, differences, range(first, 64, 8))
+        )
     return total
 
 
-products._byte_gaps = _vpsadbw
+products._byte_differences = _vpsadbw
 products._byte_pairs, products._byte_quads, products._short_pairs = (
     _vpmaddubsw,
     _vpdpbusd,

@@ -70,12 +70,13 @@ def test_the_widest_layout_by_emulation(tmp_path):
 
 COMPILE_TILES = """
 import numba, numpy as np
-from vecinos.search.screen import BYTES, CODINGS, MANHATTAN, SHORTS
-from vecinos.search.tile import blank_panels, fill_scores
+from vecinos.search.bounds.screen import BYTES, QUANTISERS, MANHATTAN, SHORTS
+from vecinos.search.bounds.tile import blank_panels, fill_scores
 
-for coding in (BYTES, SHORTS, CODINGS[MANHATTAN][0]):
-    panels = blank_panels(coding.panels, 64, 4, coding.lane)
-    words, out = np.zeros((1, 4), f"u{max(4, coding.lane_bytes)}"), np.zeros((1, 64), coding.lane)
+for quantiser in (BYTES, SHORTS, QUANTISERS[MANHATTAN][0]):
+    panels = blank_panels(quantiser.panels, 64, 4, quantiser.lane)
+    words = np.zeros((1, 4), f"u{max(4, quantiser.lane_bytes)}")
+    out = np.zeros((1, 64), quantiser.lane)
     signature = tuple(map(numba.typeof, (panels, words, out[0], np.arange(1), out)))
     fill_scores.compile(signature)
     print(fill_scores.inspect_asm(signature))

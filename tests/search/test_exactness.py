@@ -9,14 +9,14 @@ from tests.reference import exhaustive
 from tests.search import hard_data
 from vecinos.metrics.dense import DenseMetric
 from vecinos.search.automatic import AutomaticIndex
+from vecinos.search.bounds.planner import candidate_plans, make_plan
+from vecinos.search.dense.kdtree import TreeIndex
+from vecinos.search.dense.scan import ScanIndex
 from vecinos.search.exhaustive import ExhaustiveIndex
-from vecinos.search.hits import NO_ROW, REMOVED, Skip
-from vecinos.search.kdtree import TreeIndex
-from vecinos.search.planning import candidate_plans, make_plan
-from vecinos.search.scan import ScanIndex
+from vecinos.search.heap import NO_ROW, REMOVED, Skip
 
 METRICS = ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine"]
-# Around the edges of panels (8 to 64 rows), leaves (32, 256), groups (6) and packets (192).
+# Around the edges of panels (8 to 64 rows), leaves (32, 256), groups (6) and blocks (192).
 ROW_COUNTS = [1, 7, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 256, 257, 513, 1100]
 QUERY_COUNTS = [1, 5, 6, 7, 23, 70, 193]
 WIDTHS = [1, 2, 3, 4, 7, 8, 9, 16, 17, 33, 70]
@@ -27,7 +27,7 @@ def every_index(metric, rows, threads=1):
     yield TreeIndex(metric, rows, threads)
     # Claiming many rows brings in the projected screens.
     for _, plan in candidate_plans(metric, rows[:300], 10_000, 5):
-        yield ScanIndex(metric, rows, plan._replace(queries_worth_recheck=0), threads)
+        yield ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), threads)
 
 
 def assert_finds(index, queries, truth, k, **options):
@@ -83,8 +83,8 @@ def test_radius_queries_equal_an_exhaustive_search(kind):
 def test_the_second_look_at_wide_rows_loses_none(name, kind):
     rows, queries = hard_data.make(kind, np.random.default_rng(5), 300, 20, 101, np.float32)
     metric, truth = DenseMetric(name, 101), exhaustive.distances(queries, rows, name)
-    plan = make_plan(metric, rows, 10_000, 5, lambda plan: plan.recheck)
-    index = ScanIndex(metric, rows, plan._replace(queries_worth_recheck=0), 1)
+    plan = make_plan(metric, rows, 10_000, 5, lambda plan: plan.refinement)
+    index = ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), 1)
     assert_finds(index, queries, truth, 7, radius=np.sort(truth, axis=1)[:, 6])
     assert index._coded
 
@@ -155,7 +155,7 @@ def test_haversine_across_the_poles_and_the_date_line(dtype):
 
 @pytest.mark.parametrize("n_queries", [1, 9, 400])
 def test_threads_over_rows_and_over_queries(n_queries, monkeypatch):
-    monkeypatch.setattr("vecinos.search.scan._CELLS_WORTH_A_THREAD", 1)
+    monkeypatch.setattr("vecinos.search.dense.scan._CELLS_WORTH_A_THREAD", 1)
     rng = np.random.default_rng(4)
     rows, queries = hard_data.make("grid", rng, 9000, n_queries, 10, np.float32)
     truth = exhaustive.distances(queries, rows, "euclidean")

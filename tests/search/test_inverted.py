@@ -9,8 +9,8 @@ from vecinos import NearestNeighbors
 from vecinos.metrics.fitting import fit_metric
 from vecinos.search import inverted
 from vecinos.search.choice import build_index
-from vecinos.search.hits import Skip
-from vecinos.search.postings import build_postings
+from vecinos.search.heap import Skip
+from vecinos.search.sparse.postings import build_postings
 
 
 def hostile(kind, rng, count, width=60):

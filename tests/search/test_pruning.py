@@ -8,12 +8,13 @@ import pytest
 from tests.reference import exhaustive
 from tests.search import hard_data
 from vecinos.metrics.dense import DenseMetric
-from vecinos.search import automatic, scan
+from vecinos.search import automatic
 from vecinos.search.automatic import AutomaticIndex
-from vecinos.search.copies import distinct_rows, past_removed
-from vecinos.search.hits import REMOVED, Skip, empty_hits
-from vecinos.search.kdtree import TreeIndex
-from vecinos.search.partition import partition
+from vecinos.search.dense import scan
+from vecinos.search.dense.duplicates import distinct_rows, past_removed
+from vecinos.search.dense.kdtree import TreeIndex
+from vecinos.search.dense.partition import partition
+from vecinos.search.heap import REMOVED, Skip, empty_heap
 
 
 @pytest.fixture
@@ -21,14 +22,14 @@ def work(monkeypatch):
     """The pairs that fully planned scans have scored, and those that they verified in vain."""
     monkeypatch.setattr(automatic, "planning_cost", lambda n_rows, width: 0)
     monkeypatch.setattr(automatic, "queries_worth_boxes", lambda plan: 0)
-    counts, sweep = np.zeros(2, int), scan.sweep
+    counts, scan_leaves = np.zeros(2, int), scan.scan_leaves
 
     def counting_sweep(*args):
-        result = sweep(*args)
+        result = scan_leaves(*args)
         counts[:] += result[1:]
         return result
 
-    monkeypatch.setattr(scan, "sweep", counting_sweep)
+    monkeypatch.setattr(scan, "scan_leaves", counting_sweep)
     return counts
 
 
@@ -52,7 +53,7 @@ def test_far_blocks_are_not_scored(work):
 
 
 def test_queries_unlike_the_rows_change_screens_and_stay_exact(work, monkeypatch):
-    monkeypatch.setattr(scan, "_WORK_PER_SWEEP", 1 << 27)
+    monkeypatch.setattr(scan, "_WORK_PER_CALL", 1 << 27)
     rng = np.random.default_rng(0)
     rows, queries = rng.standard_normal((30_000, 32)), 50 + rng.standard_normal((60, 32))
     found = AutomaticIndex(DenseMetric("euclidean", 32), rows).nearest(queries, 3)
@@ -107,8 +108,8 @@ def test_copies_are_found_in_sorted_rows_and_beside_ignored_columns():
 
 def test_removed_copies_are_stepped_over():
     tags = np.array([0, 0, REMOVED, REMOVED, REMOVED, 5, REMOVED])
-    hits = empty_hits(np.ones(100), 1, False, Skip(row_tags=tags))._replace(first_row=1)
-    assert past_removed(np.array([1, 2, 3, 4, 5, 0]), hits).tolist() == [4, 4, 4, 4, 0, 0]
+    heap = empty_heap(np.ones(100), 1, False, Skip(row_tags=tags))._replace(first_row=1)
+    assert past_removed(np.array([1, 2, 3, 4, 5, 0]), heap).tolist() == [4, 4, 4, 4, 0, 0]
 
 
 @pytest.mark.parametrize("keys", [np.arange(100_000), np.zeros(100_000), np.arange(100_000) % 3])

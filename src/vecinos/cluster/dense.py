@@ -18,9 +18,9 @@ from vecinos.cluster.screened import CodedCentres, assign_screened
 from vecinos.cluster.sums import NO_CLUSTER, Sums, move_rows
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_memory_mapped, sample_of
-from vecinos.search.planning import Plan, make_plan, plain_plan, planning_sample
-from vecinos.search.screen import Probes, Screen
-from vecinos.search.tile import GROUP
+from vecinos.search.bounds.planner import Plan, make_plan, plain_plan, planning_sample
+from vecinos.search.bounds.screen import EncodedQueries, Screen
+from vecinos.search.bounds.tile import GROUP
 
 _CELLS_PER_BLOCK = 1 << 19
 _WORK_PER_BLOCK = 1 << 32  # cells × clusters: Ctrl-C waits for a block
@@ -45,7 +45,7 @@ class DenseLayout(Layout):
         budget = share * _SPARE_BYTES + (0 if is_memory_mapped(rows) else rows.nbytes // 2)
         first = self.convert(rows[:1])
         copied = 0 if np.may_share_memory(first, rows) else first.nbytes
-        coded = 20 + self.screen.bytes_per_probe if self.screen else 0
+        coded = 20 + self.screen.bytes_per_query if self.screen else 0
         self._rows_remembered = budget // (16 + coded + copied)
         with_floors = 16 + coded + copied + 4 * (n_clusters + 64)
         self.keeps_floors = width >= _WIDTH_WORTH_FLOORS and n_rows * with_floors <= budget
@@ -59,8 +59,8 @@ class DenseLayout(Layout):
 
         def suits(plan: Plan) -> bool:
             # Floors are only worth keeping if they are tight, which takes scores of 32 bits.
-            tight = plan.quick.coding.lane_bytes == 4
-            return not plan.recheck and (tight or width < _WIDTH_WORTH_FLOORS)
+            tight = plan.quick.quantiser.lane_bytes == 4
+            return not plan.refinement and (tight or width < _WIDTH_WORTH_FLOORS)
 
         return make_plan(metric, sample, n_rows, n_rows // n_clusters, suits).quick
 
@@ -82,7 +82,7 @@ class DenseLayout(Layout):
             return _Ready(exact, None)
         packed = self.screen.pack(as_floats(centres), np.arange(count), 1)
         padding = np.zeros_like(packed.panels.bias)
-        padding[count:] = self.screen.coding.ceiling
+        padding[count:] = self.screen.quantiser.ceiling
         return _Ready(exact, CodedCentres(packed, padding))
 
 
@@ -98,7 +98,7 @@ class DenseBlock(Block):
         super().__init__(weights, labels)
         self._layout, self._part, self._remember = layout, part, remember
         self._rows: Array | None = None
-        self._probes: Probes | None = None
+        self._probes: EncodedQueries | None = None
         self._bounds: Bounds | None = None
         self._floors: Floors | None = None
 
@@ -149,9 +149,9 @@ class DenseBlock(Block):
             self._rows = rows if self._remember else None
         return rows
 
-    def _probe(self, rows: Array) -> Probes:
+    def _probe(self, rows: Array) -> EncodedQueries:
         assert self._layout.screen
-        probes = self._probes or self._layout.screen.probe(rows, np.arange(len(rows)))
+        probes = self._probes or self._layout.screen.encode_queries(rows, np.arange(len(rows)))
         self._probes = probes if self._remember else None
         return probes
 

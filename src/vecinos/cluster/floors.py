@@ -26,8 +26,8 @@ from vecinos.runtime.simd import (
     prefetch_row,
     without_lowest_bit,
 )
-from vecinos.search.screen import Probes
-from vecinos.search.tile import GROUP, group_of, spread, store_tile, tile
+from vecinos.search.bounds.screen import EncodedQueries
+from vecinos.search.bounds.tile import GROUP, group_of, spread, store_tile, tile
 
 _DOWN, _UP = np.float32(1 - 2.0**-20), np.float32(1 + 2.0**-20)
 _TINY, _HUGE = 1e-30, 1e30
@@ -60,7 +60,7 @@ def blank_floors(n_rows: int, coded: CodedCentres) -> Floors:
 @kernel
 def assign_by_floors(
     rows: Array,
-    probes: Probes,
+    probes: EncodedQueries,
     centres: Centres,
     coded: CodedCentres,
     bounds: Bounds,
@@ -68,7 +68,7 @@ def assign_by_floors(
     listed: Ints,
     scores: Array,
 ) -> None:
-    gain, floors = probes.reach.gain, kept.values
+    gain, floors = probes.bound.gain, kept.values
     _record_moves(kept, centres.drift, gain)
     n_doubtful = _list_doubtful(kept, centres, bounds, gain, listed)
 
@@ -147,7 +147,7 @@ def _count_at_most(floors: Array, bar: float) -> int:
 
 @subroutine
 def _screen(
-    probes: Probes, coded: CodedCentres, floors: Array, members: Ints, scores: Array
+    probes: EncodedQueries, coded: CodedCentres, floors: Array, members: Ints, scores: Array
 ) -> None:
     """Raise floors to what the screen proves: `distance_below`, in float32 and rounded down."""
     panels, group = coded.packed.panels, group_of(members, 0, len(members))
@@ -158,7 +158,7 @@ def _screen(
     stretch = np.float32(1 / probes.curvature)
     for member, row in enumerate(members):
         noise = np.float32(probes.noise[row]) * _UP
-        slack = np.float32(probes.reach.slack[row] + coded.packed.error) * _UP
+        slack = np.float32(probes.bound.slack[row] + coded.packed.error) * _UP
         own_scores, own_floors = scores[member], floors[row]
         for at in range(len(own_floors)):
             net = (np.float32(own_scores[at]) * _DOWN - noise) * stretch

@@ -20,7 +20,7 @@ from vecinos.cluster.driver import Settings, Start, run_kmeans
 from vecinos.cluster.lloyd import Clustering, directions
 from vecinos.cluster.points import LocalPoints, Points, zero_rows
 from vecinos.cluster.seeding import random_rows
-from vecinos.encoding.arguments import check_choice, check_count, check_masses
+from vecinos.encoding.arguments import check_choice, check_count, check_sample_weight
 from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.metrics.dense import numeric_rows
@@ -229,7 +229,7 @@ default="k-means++"
 
     def _points(self, table: Any, sample_weight: Any, n_clusters: int) -> tuple[LocalPoints, float]:
         rows = kmeans_rows(table)
-        weights = check_masses(sample_weight, rows.shape[0])
+        weights = check_sample_weight(sample_weight, rows.shape[0])
         if weights is not None and not weights.any():
             raise ValueError("sample_weight must not be all zero weights.")
         spherical, threads = self.metric == "cosine", thread_count(self.n_jobs)

@@ -24,8 +24,8 @@ from vecinos.runtime.simd import (
     store,
     without_lowest_bit,
 )
-from vecinos.search.screen import PackedRows, Probes, bar_of, distance_below
-from vecinos.search.tile import GROUP, group_of, spread, tile
+from vecinos.search.bounds.screen import EncodedQueries, PackedRows, distance_below, threshold_of
+from vecinos.search.bounds.tile import GROUP, group_of, spread, tile
 
 
 class CodedCentres(NamedTuple):
@@ -36,7 +36,7 @@ class CodedCentres(NamedTuple):
 @kernel
 def assign_screened(
     rows: Array,
-    probes: Probes,
+    probes: EncodedQueries,
     centres: Centres,
     coded: CodedCentres,
     bounds: Bounds,
@@ -92,7 +92,7 @@ def least_of(scores: Array) -> float:
 @inline
 def _contest(
     values: Array,
-    probes: Probes,
+    probes: EncodedQueries,
     centres: Centres,
     error: float,
     bounds: Bounds,
@@ -126,7 +126,7 @@ def _contest(
         floor = distance_below(probes, row, least_of(scores), error)
         if floor > best:
             break
-        bar = bar_of(probes, row, best, error)
+        bar = threshold_of(probes, row, best, error)
     bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, min(second, floor)
 
 

@@ -34,7 +34,7 @@ from vecinos.distributed.tasks import (
     task,
     task_threads,
 )
-from vecinos.encoding.arguments import check_masses
+from vecinos.encoding.arguments import check_sample_weight
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.threads import thread_count
 
@@ -124,7 +124,7 @@ class Chunk:
 
 
 def _load_chunk(X: Array, sample_weight: Any, job: _Job) -> Chunk:
-    weights, blank_weight = check_masses(sample_weight, len(X)), 0.0
+    weights, blank_weight = check_sample_weight(sample_weight, len(X)), 0.0
     if len(X):
         X = kmeans_rows(X)
         if job.spherical:

@@ -10,13 +10,13 @@ from scipy import sparse
 
 from vecinos.distributed.holding import HeldRows
 from vecinos.distributed.tasks import task_threads
-from vecinos.encoding.arguments import check_masses
+from vecinos.encoding.arguments import check_sample_weight
 from vecinos.metrics.base import Metric
 from vecinos.neighbors.finding import NearestRows
 from vecinos.neighbors.poll import Crowds
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.search.choice import build_index
-from vecinos.search.hits import NO_ROW, NO_TAGS, REMOVED, Skip
+from vecinos.search.heap import NO_ROW, NO_TAGS, REMOVED, Skip
 from vecinos.search.index import Index
 
 # From y and its length to checked targets (rows, outputs).
@@ -105,7 +105,7 @@ def load_shard(
 ) -> Shard:
     rows = prepared(X, metric)
     targets = np.empty((len(X), 0)) if y is None or not len(X) else check(y, len(X))
-    masses = check_masses(sample_weight, len(X))
+    masses = check_sample_weight(sample_weight, len(X))
     shard = Shard(rows, metric, algorithm, targets, masses)
     return shard if masses is None else shard.hiding(masses == 0)
 

@@ -25,7 +25,7 @@ def check_choice(name: str, value: Any, choices: tuple[str | bool, ...]) -> None
         raise ValueError(f"{name} must be one of {choices}, not {value!r}.")
 
 
-def check_masses(sample_weight: Any, n_rows: int) -> Floats | None:
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
     """Sample weights as an array of their own, one for each row. All may be 0."""
     if sample_weight is None:
         return None

@@ -12,7 +12,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from vecinos.encoding.containers import Table, as_table, column_names, is_frame, is_gap
+from vecinos.encoding.containers import Table, as_table, column_names, is_frame, is_missing
 from vecinos.runtime.arrays import Array, Bools, Floats
 
 
@@ -132,7 +132,7 @@ def _frame_column(series: nw.Series[Any]) -> Column:
 
 def _present(values: Array) -> Bools:
     if values.dtype.kind == "O":
-        return np.array([not is_gap(cell) for cell in values.tolist()], bool)
+        return np.array([not is_missing(cell) for cell in values.tolist()], bool)
     if values.dtype.kind == "U":  # an array of text has no other way to hold a gap
         return ~np.isin(values, ["", "nan"])
     return np.asarray(values == values)

@@ -170,7 +170,7 @@ def _frame_like(model: Table, table: Table) -> Table:
         frame = nw.from_native(table)
         return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
     columns = {
-        name: [None if is_gap(cell) else cell for cell in column.tolist()]
+        name: [None if is_missing(cell) else cell for cell in column.tolist()]
         for name, column in zip(names, cells(table).T, strict=True)
     }
     library = nw.get_native_namespace(model)
@@ -192,7 +192,7 @@ def _stack_frames(first: Table, others: list[Table]) -> Table:
     return stacked.astype(dict.fromkeys(first.select_dtypes("category").columns, "category"))
 
 
-def is_gap(cell: object) -> bool:
+def is_missing(cell: object) -> bool:
     """Whether a cell is None, NaN, NaT or pandas' NA."""
     try:
         return cell is None or bool(cell != cell)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from vecinos.encoding.containers import is_frame, is_gap
+from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.ngrams import NgramEncoder
 from vecinos.runtime.files import StrPath
@@ -17,7 +17,7 @@ def as_texts(texts: Any) -> list[str]:
         raise ValueError(f"Expected a sequence or one column of texts, not {type(texts).__name__}.")
     cells = list(texts)
     for at, cell in enumerate(cells):
-        if not isinstance(cell, str) and (isinstance(cell, Iterable) or not is_gap(cell)):
+        if not isinstance(cell, str) and (isinstance(cell, Iterable) or not is_missing(cell)):
             raise ValueError(f"Text {at} is not a string but of type {type(cell).__name__}.")
     return [str(cell) if isinstance(cell, str) else "" for cell in cells]
 

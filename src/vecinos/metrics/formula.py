@@ -82,12 +82,12 @@ def sum_of_squares(weights: Floats, a: Floats, b: Array) -> float:
     if whole:
         sums = eight(0.0)
         for at in range(0, whole, 8):
-            gaps = load_eight(a, at) - load_eight(b, at)
-            sums = sums + load_eight(weights, at) * (gaps * gaps)
+            differences = load_eight(a, at) - load_eight(b, at)
+            sums = sums + load_eight(weights, at) * (differences * differences)
         total = lane_sum(sums)
     for at in range(whole, len(a)):
-        gap = a[at] - b[at]
-        total += weights[at] * (gap * gap)
+        difference = a[at] - b[at]
+        total += weights[at] * (difference * difference)
     return total
 
 
@@ -156,8 +156,10 @@ def _sum_of_powers(weights: Floats, p: float, a: Floats, b: Array, scale: float)
     total = 0.0
     for at in range(len(a)):
         if weights[at]:
-            gap = abs(a[at] - b[at]) / scale
-            total += weights[at] * (gap**whole_power if whole_power else math.pow(gap, p))
+            difference = abs(a[at] - b[at]) / scale
+            total += weights[at] * (
+                difference**whole_power if whole_power else math.pow(difference, p)
+            )
     return total
 
 

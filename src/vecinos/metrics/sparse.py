@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     """Room for the differences between two rows. Each thread needs its own."""
 
     columns: Array
-    gaps: Floats
+    differences: Floats
     weights: Floats
     zeros: Floats
     sums: Floats
@@ -169,7 +169,9 @@ def sparse_distance(
         # Which row comes next is unpredictable, so the merge multiplies instead of branching.
         left, right = queries.columns[i], rows.columns[j]
         work.columns[count] = min(left, right)
-        work.gaps[count] = queries.values[i] * (left <= right) - rows.values[j] * (right <= left)
+        work.differences[count] = queries.values[i] * (left <= right) - rows.values[j] * (
+            right <= left
+        )
         i, j, count = i + (left <= right), j + (right <= left), count + 1
     count = _append(rows, j, j_end, work, _append(queries, i, i_end, work, count))
     return _norm(formula, rows.width, count, work)
@@ -177,16 +179,16 @@ def sparse_distance(
 
 @inline
 def _append(rows: Compressed, start: int, end: int, work: Workspace, count: int) -> int:
-    """Copy entries that the other row lacks. No distance depends on the sign of a gap."""
+    """Copy entries that the other row lacks. No distance depends on the sign of a difference."""
     for at in range(start, end):
-        work.columns[count], work.gaps[count] = rows.columns[at], rows.values[at]
+        work.columns[count], work.differences[count] = rows.columns[at], rows.values[at]
         count += 1
     return count
 
 
 @subroutine
 def _norm(formula: Formula, width: int, count: int, work: Workspace) -> float:
-    """The distance that the first `count` gaps amount to."""
+    """The distance that the first `count` differences amount to."""
     if formula.kind in (EUCLIDEAN, SQEUCLIDEAN, MANHATTAN, COSINE):
         total = _sum_in_dense_order(formula, width, count, work)
         if formula.kind == COSINE:
@@ -199,7 +201,7 @@ def _norm(formula: Formula, width: int, count: int, work: Workspace) -> float:
     for at in range(count):
         work.weights[at] = weight_of(formula, work.columns[at])
     packed = Formula(formula.kind, formula.p, work.weights[:count])
-    return distance(packed, work.gaps[:count], work.zeros[:count], work.zeros[:0])
+    return distance(packed, work.differences[:count], work.zeros[:count], work.zeros[:0])
 
 
 @inline
@@ -217,6 +219,6 @@ def _sum_in_dense_order(formula: Formula, width: int, count: int, work: Workspac
 
 @inline
 def _term(formula: Formula, work: Workspace, at: int) -> float:
-    gap: float = work.gaps[at]
-    size = abs(gap) if formula.kind == MANHATTAN else gap * gap
+    difference: float = work.differences[at]
+    size = abs(difference) if formula.kind == MANHATTAN else difference * difference
     return weight_of(formula, work.columns[at]) * size

@@ -12,7 +12,7 @@ from vecinos.neighbors.rejection import Rejection
 from vecinos.neighbors.validation import check_groups
 from vecinos.neighbors.voters import Voters, best_k
 from vecinos.runtime.arrays import Floats, Ints
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import check_random_state
 
-from vecinos.encoding.arguments import check_flag, check_masses
+from vecinos.encoding.arguments import check_flag, check_sample_weight
 from vecinos.encoding.containers import Table, as_table, check_columns
 from vecinos.metrics.base import Rows
 from vecinos.neighbors.explanation import Explanation, assemble
@@ -26,7 +26,7 @@ from vecinos.neighbors.validation import (
 from vecinos.neighbors.weights import Weights, check_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.search.corpus import own_copy
-from vecinos.search.hits import NO_ROW, Skip
+from vecinos.search.heap import NO_ROW, Skip
 
 
 class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
@@ -206,7 +206,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         return self
 
     def _start_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
-        y, masses = check_labels(y, n_rows), check_masses(sample_weight, n_rows)
+        y, masses = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
         self._check_options(self._check_n_neighbors(), y.shape[1])
         if self.tie_break == "random":
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -247,7 +247,10 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
             return self
 
         table, labels = check_columns(self, X, reset=False), self._targets
-        y, masses = check_labels(y, table.shape[0]), check_masses(sample_weight, table.shape[0])
+        y, masses = (
+            check_labels(y, table.shape[0]),
+            check_sample_weight(sample_weight, table.shape[0]),
+        )
         self._check_additions(labels, y)
         declared = self._check_declared(labels, classes)
         rows = self._corpus.add(table, y[:, 0])

@@ -12,7 +12,7 @@ from vecinos.neighbors.poll import Crowds, Lists, Rim
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.search.choice import build_index
 from vecinos.search.corpus import Corpus
-from vecinos.search.hits import NO_ROW, REMOVED, Skip
+from vecinos.search.heap import NO_ROW, REMOVED, Skip
 from vecinos.search.index import Balls, Index, Neighbours
 
 # Some queries' positions, and their lists.

@@ -11,7 +11,7 @@ from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.vote import TOLERANCE
 from vecinos.runtime.arrays import Floats
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 
 
 def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float = 0.01) -> float:

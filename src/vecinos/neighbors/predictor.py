@@ -18,7 +18,7 @@ from vecinos.neighbors.voters import Voters, best_k, hide_weightless
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 
 _LARGEST_CANDIDATE = 50
 

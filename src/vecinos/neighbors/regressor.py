@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from vecinos.encoding.arguments import check_flag, check_masses
+from vecinos.encoding.arguments import check_flag, check_sample_weight
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.metrics.base import Rows
 from vecinos.neighbors.averaging import means
@@ -19,7 +19,7 @@ from vecinos.neighbors.validation import check_values
 from vecinos.neighbors.weights import Weights, check_weights, neighbour_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.search.corpus import own_copy
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 
 
 class KNeighborsRegressor(RegressorMixin, Predictor[Values]):
@@ -101,7 +101,7 @@ feature_weights, verbose
             )
         table = as_table(X)
         values = check_values(y, table.shape[0])
-        targets = Values(values, check_masses(sample_weight, len(values)))
+        targets = Values(values, check_sample_weight(sample_weight, len(values)))
         self._learn(table, None, targets, self.feature_weights)
         self._is_flat = np.asarray(y).ndim == 1
         self._check_ranks(self._rule(), self.n_neighbors_)
@@ -117,7 +117,7 @@ feature_weights, verbose
             return self.fit(own_copy(X), y, sample_weight)
         table = check_columns(self, X, reset=False)
         values = check_values(y, table.shape[0])
-        masses = check_masses(sample_weight, len(values))
+        masses = check_sample_weight(sample_weight, len(values))
         self._targets.check_outputs(values)
         rows = self._corpus.add(table)
         self._targets.append(values, masses)

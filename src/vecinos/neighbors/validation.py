@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
-from vecinos.encoding.containers import is_gap
+from vecinos.encoding.containers import is_missing
 from vecinos.runtime.arrays import Array, Floats, Ints
 
 
@@ -42,7 +42,7 @@ def _of_one_kind(labels: Array) -> Array:
     kinds = set(map(type, cells))
     if all(issubclass(kind, str) for kind in kinds):
         return labels
-    if any(map(is_gap, cells)):
+    if any(map(is_missing, cells)):
         raise ValueError("Input y contains NaN or another gap. Every row needs a class.")
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         return np.array(cells).reshape(labels.shape)
@@ -119,7 +119,7 @@ def check_groups(groups: Any, n_rows: int) -> Ints:
         raise ValueError(f"groups has shape {array.shape}, but X has {n_rows} rows.")
     seen: dict[object, int] = {}
     codes = np.array([seen.setdefault(group, len(seen)) for group in array.tolist()])
-    if any(map(is_gap, seen)):
+    if any(map(is_missing, seen)):
         raise ValueError("groups contains NaN or another gap. Every row needs a group.")
     if len(seen) < 2:
         raise ValueError("groups holds a single group, so leaving it out leaves no rows.")

@@ -14,7 +14,7 @@ from vecinos.neighbors.vote import TOLERANCE
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.progress import progress
 from vecinos.search.corpus import Corpus
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 
 _SLOTS_AT_ONCE = 1 << 21

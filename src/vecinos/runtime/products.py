@@ -1,4 +1,4 @@
-"""x86's integer dot products and sums of gaps, for targets that have them. Totals wrap around."""
+"""x86's integer dot products and sums of absolute differences. Totals wrap around."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,12 +28,12 @@ def add_short_products(_: Any, total: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def add_byte_gaps(_: Any, total: Any, a: Any, b: Any) -> Any:
+def add_byte_differences(_: Any, total: Any, a: Any, b: Any) -> Any:
     """Each 64-bit lane adds the absolute differences of its eight unsigned bytes."""
-    return _by_register(total, _byte_gaps)
+    return _by_register(total, _byte_differences)
 
 
-def _byte_gaps(builder: Any, total: Any, *terms: Any) -> Any:
+def _byte_differences(builder: Any, total: Any, *terms: Any) -> Any:
     name = "llvm.x86.avx2.psad.bw" if _BITS == 256 else "llvm.x86.avx512.psad.bw.512"
     operands = [builder.bitcast(term, _BYTES) for term in terms]
     return builder.add(total, call(builder, name, total.type, operands))

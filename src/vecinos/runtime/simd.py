@@ -311,8 +311,8 @@ def lane_min(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def at_most(_: Any, values: Any, bars: Any) -> Any:
-    """A bit for each lane that does not exceed its bar. Integers compare as unsigned."""
+def at_most(_: Any, values: Any, thresholds: Any) -> Any:
+    """A bit for each lane that does not exceed its threshold. Integers compare as unsigned."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.bitcast(_compare(builder, values, "<=", *args), ir.IntType(values.lanes))
@@ -322,20 +322,22 @@ def at_most(_: Any, values: Any, bars: Any) -> Any:
 
 
 @intrinsic
-def any_at_most(_: Any, values: Any, bars: Any) -> Any:
+def any_at_most(_: Any, values: Any, thresholds: Any) -> Any:
     """Whether `at_most` would set a bit for any pair from two tuples, in fewer instructions."""
     vector = values.dtype
     per_register = TARGET.register_bytes * 8 // vector.dtype.bitwidth
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         passed = ir.VectorType(ir.IntType(1), per_register)(None)
-        for value, bar in zip(*(cgutils.unpack_tuple(builder, arg) for arg in args), strict=True):
+        for value, threshold in zip(
+            *(cgutils.unpack_tuple(builder, arg) for arg in args), strict=True
+        ):
             least = _fold(builder, vector, "<", value, per_register)
-            bar = shuffle(builder, bar, bar, range(per_register))
-            passed = builder.or_(passed, _compare(builder, vector, "<=", least, bar))
+            threshold = shuffle(builder, threshold, threshold, range(per_register))
+            passed = builder.or_(passed, _compare(builder, vector, "<=", least, threshold))
         return cgutils.is_not_null(builder, builder.bitcast(passed, ir.IntType(per_register)))
 
-    return types.boolean(values, bars), emit
+    return types.boolean(values, thresholds), emit
 
 
 @intrinsic

@@ -5,19 +5,19 @@ from typing import Any
 
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Array, Floats, is_memory_mapped
-from vecinos.search.exhaustive import ExhaustiveIndex
-from vecinos.search.hits import Hits, Skip
-from vecinos.search.index import NO_SKIP, Index
-from vecinos.search.kdtree import TreeIndex
-from vecinos.search.planning import (
+from vecinos.search.bounds.planner import (
     make_plan,
     plain_plan,
     planning_cost,
     planning_sample,
     queries_worth_boxes,
 )
-from vecinos.search.scan import ScanIndex
-from vecinos.search.streaming import CELLS_IN_MEMORY, StreamedIndex
+from vecinos.search.dense.kdtree import TreeIndex
+from vecinos.search.dense.memory_map import CELLS_IN_MEMORY, StreamedIndex
+from vecinos.search.dense.scan import ScanIndex
+from vecinos.search.exhaustive import ExhaustiveIndex
+from vecinos.search.heap import NeighborHeap, Skip
+from vecinos.search.index import NO_SKIP, Index
 
 _CELLS_WORTH_A_CALL = 1 << 18  # what an index costs on any search
 _CELLS_WORTH_AN_INDEX = 1 << 22  # what building costs on any rows,
@@ -28,7 +28,7 @@ _WIDEST_HINTED_TREE = 32
 _WIDEST_SCAN = 1 << 18  # the rounding bounds need columns × float32's epsilon to be small
 _THINNING = 32
 _LEAST_K_GUESSED = 32
-_HITS_WORTH_A_GUESS = 1 << 14
+_SLOTS_WORTH_A_GUESS = 1 << 14
 
 
 class AutomaticIndex(Index):
@@ -54,23 +54,23 @@ class AutomaticIndex(Index):
         # What was built is laid out for this CPU.
         return type(self), (self.metric, self.rows, self._algorithm)
 
-    def fill(self, queries: Array, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         if len(queries) < self._in_queries(_CELLS_WORTH_A_CALL):
-            self._exhaustive.fill(queries, hits, threads)
+            self._exhaustive.fill(queries, heap, threads)
             return
         # Concurrent first calls may each build; that wastes time but needs no lock, which a fork
         # could inherit held.
         self._queries_seen += len(queries)
         if self._queries_seen >= self._next_step:
-            self._index, self._next_step = self._build(hits, threads)
-        self._index.fill(queries, hits, threads)
+            self._index, self._next_step = self._build(heap, threads)
+        self._index.fill(queries, heap, threads)
 
     def _likely_radii(self, queries: Array, k: int, threads: int, skip: Skip) -> Floats | None:
         """From every 32nd row. Without them, a scan admits k·ln(n/k) rows only to evict most."""
         n_rows, width = self.rows.shape
         expected = k / _THINNING
         rank = math.ceil(expected + 2.5 * math.sqrt(expected) + 1)  # too low for 1 query in 100
-        worthwhile = k >= _LEAST_K_GUESSED and len(queries) * k >= _HITS_WORTH_A_GUESS
+        worthwhile = k >= _LEAST_K_GUESSED and len(queries) * k >= _SLOTS_WORTH_A_GUESS
         if not worthwhile or width <= _WIDEST_TREE or n_rows < 2 * _THINNING * rank:
             return None
         if self._thinned is None:
@@ -78,7 +78,7 @@ class AutomaticIndex(Index):
         skip = Skip(skip.query_tags, skip.row_tags[::_THINNING]) if len(skip.row_tags) else NO_SKIP
         return self._thinned.nearest(queries, rank, threads=threads, skip=skip).distances[:, -1]
 
-    def _build(self, hits: Hits, threads: int) -> tuple[Index, float]:
+    def _build(self, heap: NeighborHeap, threads: int) -> tuple[Index, float]:
         """The index that is worth its price by now, and the queries at which a better one is."""
         metric, rows, (n_rows, width) = self.metric, self.rows, self.rows.shape
         if is_memory_mapped(rows) and rows.size > CELLS_IN_MEMORY:
@@ -90,7 +90,7 @@ class AutomaticIndex(Index):
         worth_a_plan = self._in_queries(planning_cost(n_rows, width))
         if self._queries_seen < worth_a_plan:
             return ScanIndex(metric, rows, plain_plan(metric, rows), threads), worth_a_plan
-        k = 1 if hits.gather_all else hits.rows.shape[1]
+        k = 1 if heap.gather_all else heap.rows.shape[1]
         plan = make_plan(metric, planning_sample(rows), n_rows, k)
         worth_boxes = queries_worth_boxes(plan)
         if plan.boxes and self._queries_seen < worth_boxes:

@@ -13,7 +13,7 @@ from vecinos.runtime.arrays import Floats, Ints, is_memory_mapped
 from vecinos.runtime.progress import progress
 from vecinos.search.choice import build_index
 from vecinos.search.growing import GrowingArray
-from vecinos.search.hits import NO_TAGS, REMOVED, Hits, Skip
+from vecinos.search.heap import NO_TAGS, REMOVED, NeighborHeap, Skip
 from vecinos.search.index import NO_SKIP, Balls, Index, Neighbours
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
@@ -147,7 +147,7 @@ class Corpus:
         skip: Skip = NO_SKIP,
         verbose: bool = False,
     ) -> Neighbours:
-        """`Index.nearest` for prepared queries, with a progress bar if asked."""
+        """`Index.nearest` for prepared queries, with a progress threshold if asked."""
         index = self.index
         if not verbose:
             return index.nearest(queries, k, threads=threads, skip=skip)
@@ -166,7 +166,7 @@ class Corpus:
         skip: Skip = NO_SKIP,
         verbose: bool = False,
     ) -> Iterator[Balls]:
-        """`Index.within` for prepared queries, with a progress bar if asked."""
+        """`Index.within` for prepared queries, with a progress threshold if asked."""
         with progress("Searching", queries.shape[0], verbose) as advance:
             for balls in self.index.within(queries, radius, threads=threads, skip=skip):
                 yield balls
@@ -202,18 +202,18 @@ class _Extent(NamedTuple):
 
 
 class _SegmentedIndex(Index):
-    """Indexes of consecutive stretches of rows, searched in turn into the same hits."""
+    """Indexes of consecutive stretches of rows, searched in turn into the same heap."""
 
     def __init__(self, segments: list[Index], tags: Ints) -> None:
         super().__init__(segments[0].metric, _Extent((sum(s.rows.shape[0] for s in segments),)))
         self._segments, self._tags = segments, tags
 
-    def fill(self, queries: Rows, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         if len(self._tags):
             tags = self._tags
-            if len(hits.row_tags):
-                tags = np.where(tags == REMOVED, REMOVED, hits.row_tags)
-            hits = hits._replace(row_tags=tags)
+            if len(heap.row_tags):
+                tags = np.where(tags == REMOVED, REMOVED, heap.row_tags)
+            heap = heap._replace(row_tags=tags)
         for segment in self._segments:
-            segment.fill(queries, hits, threads)
-            hits = hits._replace(first_row=hits.first_row + segment.rows.shape[0])
+            segment.fill(queries, heap, threads)
+            heap = heap._replace(first_row=heap.first_row + segment.rows.shape[0])

@@ -15,7 +15,7 @@ from vecinos.metrics.fitting import Distance, describe_input
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP, Neighbours
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import writable
 from vecinos.runtime.threads import checkpoint, map_chunks
-from vecinos.search.hits import Hits, offer_block
+from vecinos.search.heap import NeighborHeap, offer_block
 from vecinos.search.index import Index
 from vecinos.search.sharing import share_rows
 
@@ -18,29 +18,29 @@ _CELLS_AT_ONCE = 1 << 18  # of a dense block of rows
 
 
 class ExhaustiveIndex(Index):
-    def fill(self, queries: Rows, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         n_queries, n_rows = queries.shape[0], self.rows.shape[0]
         if n_queries * n_rows <= _PAIRS_AT_ONCE:
             threads = 1
         if threads > 1 and n_queries < _QUERIES_WORTH_A_THREAD * threads:
             share = math.ceil(n_rows / threads)
 
-            def fill_share(part: int, own: Hits) -> None:
+            def fill_share(part: int, own: NeighborHeap) -> None:
                 rows = range(n_rows)[part * share : (part + 1) * share]
                 self._measure(queries, slice(0, n_queries), rows, own)
 
-            share_rows(fill_share, threads, hits)
+            share_rows(fill_share, threads, heap)
             return
 
         chunk = min(_QUERIES_AT_ONCE, math.ceil(n_queries / threads))
         map_chunks(
-            lambda part: self._measure(queries, part, range(n_rows), hits),
+            lambda part: self._measure(queries, part, range(n_rows), heap),
             n_queries,
             chunk,
             threads,
         )
 
-    def _measure(self, queries: Rows, part: slice, rows: range, hits: Hits) -> None:
+    def _measure(self, queries: Rows, part: slice, rows: range, heap: NeighborHeap) -> None:
         block = queries[part]
         step = _PAIRS_AT_ONCE // block.shape[0]
         if isinstance(self.rows, np.ndarray):
@@ -48,4 +48,4 @@ class ExhaustiveIndex(Index):
         for start in rows[::step]:
             checkpoint()
             distances = self.metric.pairwise(block, self.rows[start : min(start + step, rows.stop)])
-            offer_block(hits, part.start, start, writable(distances, np.float64))
+            offer_block(heap, part.start, start, writable(distances, np.float64))

@@ -1,8 +1,8 @@
 """The interface of every index.
 
-An index has one duty: to offer each query every row that could be among its hits, at the metric's
-own distance. It may pass over a row only where a proven bound puts it beyond the query's limit.
-Selection and order belong to `Hits`, so no choice of index, threads or batch can alter an answer.
+An index has one duty: to offer each query every row that could be among its neighbours, at the
+metric's own distance. It may pass over a row only where a proven bound puts it beyond the query's
+limit. `NeighborHeap` selects and orders, so no choice of index, threads or batch alters an answer.
 """
 
 from abc import ABC, abstractmethod
@@ -14,11 +14,11 @@ import numpy as np
 from vecinos.metrics.base import Metric, Rows
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.threads import map_chunks
-from vecinos.search.hits import NO_ROW, Hits, Skip, empty_hits, sort_heaps
+from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, sort_heaps
 
 NO_SKIP = Skip()
 _SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a radius search
-_FIRST_GUESS = 64  # slots for a query whose number of hits is not yet known
+_FIRST_GUESS = 64  # slots for a query whose number of heap is not yet known
 
 
 class Neighbours(NamedTuple):
@@ -45,7 +45,7 @@ class Index(ABC):
         self.rows = rows
 
     @abstractmethod
-    def fill(self, queries: Rows, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         """Offer each query every row that may be within its limit, once."""
 
     def nearest(
@@ -75,17 +75,17 @@ class Index(ABC):
     def _nearest(
         self, queries: Rows, k: int, threads: int, skip: Skip, radii: Floats
     ) -> Neighbours:
-        hits = empty_hits(radii, k, False, skip)
-        if hits.rows.size and self.rows.shape[0]:
-            self.fill(queries, hits, threads)
-        if hits.rows.size:
+        heap = empty_heap(radii, k, False, skip)
+        if heap.rows.size and self.rows.shape[0]:
+            self.fill(queries, heap, threads)
+        if heap.rows.size:
             map_chunks(
-                lambda part: sort_heaps(hits.distances[part], hits.rows[part]),
-                len(hits.rows),
+                lambda part: sort_heaps(heap.distances[part], heap.rows[part]),
+                len(heap.rows),
                 max(1, (1 << 18) // k),
                 threads,
             )
-        return Neighbours(hits.distances, hits.rows)
+        return Neighbours(heap.distances, heap.rows)
 
     def within(
         self, queries: Rows, radius: float | Floats, *, threads: int = 1, skip: Skip = NO_SKIP
@@ -97,13 +97,13 @@ class Index(ABC):
         radii = _per_query(radius, queries)
 
         def gather(batch: Ints, slots: int) -> tuple[Balls, Ints]:
-            hits = empty_hits(radii[batch], slots, True, skip.of(batch))
+            heap = empty_heap(radii[batch], slots, True, skip.of(batch))
             if self.rows.shape[0]:
-                self.fill(queries[batch], hits, threads)
-            fits = hits.counts <= slots
-            used = (np.arange(slots) < hits.counts[:, None]) & fits[:, None]
-            balls = Balls(batch[fits], hits.counts[fits], hits.distances[used], hits.rows[used])
-            return balls, hits.counts
+                self.fill(queries[batch], heap, threads)
+            fits = heap.counts <= slots
+            used = (np.arange(slots) < heap.counts[:, None]) & fits[:, None]
+            balls = Balls(batch[fits], heap.counts[fits], heap.distances[used], heap.rows[used])
+            return balls, heap.counts
 
         step = _SLOTS_AT_ONCE // _FIRST_GUESS
         for start in range(0, len(radii), step):

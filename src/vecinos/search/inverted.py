@@ -20,17 +20,17 @@ from vecinos.runtime.arrays import Array, Ints, aligned_zeros
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import at_most, broadcast, load_panel, lowest_bit, without_lowest_bit
 from vecinos.runtime.threads import map_chunks
-from vecinos.search.hits import NO_ROW, Hits, Skip, empty_hits, is_skipped, offer
+from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, is_skipped, offer
 from vecinos.search.index import Index
-from vecinos.search.postings import (
+from vecinos.search.sparse.postings import (
     LANES,
+    EncodedQueries,
     Postings,
-    Probes,
-    bar_for,
     build_postings,
-    build_probes,
+    encode_queries,
     finish_scores,
     start_scores,
+    threshold_for,
 )
 
 # Steps of merging in a task if no row were screened out: under a second's worth, for Ctrl-C.
@@ -62,13 +62,13 @@ class InvertedIndex(Index):
         rows = self.metric.standardised(self.rows)
         return rows, longest(rows), build_postings(self.metric.formula, rows)
 
-    def fill(self, queries: Rows, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         formula = self.metric.formula
         # Concurrent first calls may each build. A lock could be inherited, held, by a fork.
         rows, longest_row, postings = self._built = self._built or self._build()
         asked = rows if queries is self.rows else self.metric.standardised(queries)
         room = longest(asked) + longest_row
-        probes = None if postings is None else build_probes(formula, postings, asked)
+        encoded = None if postings is None else encode_queries(formula, postings, asked)
         edges = _task_edges(asked, rows, threads)
 
         own = threading.local()
@@ -76,14 +76,14 @@ class InvertedIndex(Index):
         def run(task: slice) -> None:
             first, last = edges[task.start], edges[task.stop]
             pairs = _Pairs(formula, asked, rows, workspace(room))
-            if postings is None or probes is None:
-                _measure_all(pairs, first, last, hits)
+            if postings is None or encoded is None:
+                _measure_all(pairs, first, last, heap)
                 return
             if not hasattr(own, "scores"):
                 own.scores = _room_for_scores(len(postings.half_squares), queries.shape[0])
-            guesses = _guesses(hits, slice(first, last))
-            bar = np.empty(1, np.float32)
-            _search(pairs, postings, probes, first, own.scores, bar, guesses, hits)
+            guesses = _guesses(heap, slice(first, last))
+            threshold = np.empty(1, np.float32)
+            _search(pairs, postings, encoded, first, own.scores, threshold, guesses, heap)
 
         map_chunks(run, len(edges) - 1, 1, threads)
 
@@ -100,87 +100,87 @@ def _room_for_scores(length: int, n_queries: int) -> Array:
     return aligned_zeros(group * length, np.float32).reshape(group, length)
 
 
-def _guesses(hits: Hits, part: slice) -> Hits:
-    """Hits to rank rows by score in, which leave out the same rows."""
-    slots = 0 if hits.gather_all else hits.rows.shape[1]
-    skip = Skip(hits.query_tags, hits.row_tags).of(part)
-    return empty_hits(hits.limits[part], slots, False, skip)._replace(first_row=hits.first_row)
+def _guesses(heap: NeighborHeap, part: slice) -> NeighborHeap:
+    """NeighborHeap to rank rows by score in, which leave out the same rows."""
+    slots = 0 if heap.gather_all else heap.rows.shape[1]
+    skip = Skip(heap.query_tags, heap.row_tags).of(part)
+    return empty_heap(heap.limits[part], slots, False, skip)._replace(first_row=heap.first_row)
 
 
 @subroutine
-def _verify(pairs: _Pairs, query: int, row: int, hits: Hits) -> None:
-    if not is_skipped(hits, query, row):
+def _verify(pairs: _Pairs, query: int, row: int, heap: NeighborHeap) -> None:
+    if not is_skipped(heap, query, row):
         distance = sparse_distance(pairs.formula, pairs.queries, query, pairs.rows, row, pairs.work)
-        offer(hits, query, row, distance)
+        offer(heap, query, row, distance)
 
 
 @kernel
-def _measure_all(pairs: _Pairs, first: int, last: int, hits: Hits) -> None:
+def _measure_all(pairs: _Pairs, first: int, last: int, heap: NeighborHeap) -> None:
     for query in range(first, last):
-        _verify_all(pairs, query, hits)
+        _verify_all(pairs, query, heap)
 
 
 @inline
-def _verify_all(pairs: _Pairs, query: int, hits: Hits) -> None:
+def _verify_all(pairs: _Pairs, query: int, heap: NeighborHeap) -> None:
     for row in range(len(pairs.rows.starts) - 1):
-        _verify(pairs, query, row, hits)
+        _verify(pairs, query, row, heap)
 
 
 @kernel
 def _search(
     pairs: _Pairs,
     postings: Postings,
-    probes: Probes,
+    encoded: EncodedQueries,
     first: int,
     all_scores: Array,
-    bar: Array,
-    guesses: Hits,
-    hits: Hits,
+    threshold: Array,
+    guesses: NeighborHeap,
+    heap: NeighborHeap,
 ) -> None:
-    """Verifying the k best scores first brings the bar down at once, so few other rows pass."""
+    """Verify the k best scores first, which lowers the threshold for all the other rows."""
     kind = pairs.formula.kind
     for guess in range(len(guesses.limits)):
         query, scores = first + guess, all_scores[guess % len(all_scores)]
         if guess % len(all_scores) == 0:
-            start_scores(postings, probes, query, all_scores[: len(guesses.limits) - guess])
-        if math.isinf(probes.half_squares[query]):
-            _verify_all(pairs, query, hits)
+            start_scores(postings, encoded, query, all_scores[: len(guesses.limits) - guess])
+        if math.isinf(encoded.half_squares[query]):
+            _verify_all(pairs, query, heap)
             continue
-        finish_scores(postings, probes, query, scores)
+        finish_scores(postings, encoded, query, scores)
 
-        bar[0] = bar_for(kind, postings, probes, query, hits.limits[query])
-        _rank_scores(scores, bar, guesses, guess)
+        threshold[0] = threshold_for(kind, postings, encoded, query, heap.limits[query])
+        _rank_scores(scores, threshold, guesses, guess)
         for found in guesses.rows[guess]:
             if found != NO_ROW:
-                _verify(pairs, query, found - hits.first_row, hits)
-                scores[found - hits.first_row] = np.nan
+                _verify(pairs, query, found - heap.first_row, heap)
+                scores[found - heap.first_row] = np.nan
 
-        bar[0] = bar_for(kind, postings, probes, query, hits.limits[query])
+        threshold[0] = threshold_for(kind, postings, encoded, query, heap.limits[query])
         for panel in range(0, len(scores), LANES):
-            passed = _passing(scores, panel, bar)
+            passed = _passing(scores, panel, threshold)
             while passed:
-                _verify(pairs, query, panel + lowest_bit(passed), hits)
+                _verify(pairs, query, panel + lowest_bit(passed), heap)
                 passed = without_lowest_bit(passed)
 
 
 @subroutine
-def _rank_scores(scores: Array, bar: Array, guesses: Hits, guess: int) -> None:
+def _rank_scores(scores: Array, threshold: Array, guesses: NeighborHeap, guess: int) -> None:
     if guesses.rows.shape[1] == 0:
         return
-    guesses.limits[guess] = bar[0]
-    guesses.distances[guess] = bar[0]
+    guesses.limits[guess] = threshold[0]
+    guesses.distances[guess] = threshold[0]
     for panel in range(0, len(scores), LANES):
-        passed = _passing(scores, panel, bar)
+        passed = _passing(scores, panel, threshold)
         while passed:
             row = panel + lowest_bit(passed)
             offer(guesses, guess, row, np.float64(scores[row]))
             passed = without_lowest_bit(passed)
-            bar[0] = guesses.limits[guess]
+            threshold[0] = guesses.limits[guess]
 
 
 @inline
-def _passing(scores: Array, panel: int, bar: Array) -> int:
-    """A bit for each score of a panel that is at most `bar[0]`."""
+def _passing(scores: Array, panel: int, threshold: Array) -> int:
+    """A bit for each score of a panel that is at most `threshold[0]`."""
     lanes = load_panel(scores, panel)
-    passed: int = at_most(lanes, broadcast(bar, 0, lanes))
+    passed: int = at_most(lanes, broadcast(threshold, 0, lanes))
     return passed

@@ -13,7 +13,7 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
 from vecinos.search.growing import GrowingArray
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 
 
 class NearestNeighbors(NeighborsEstimator):

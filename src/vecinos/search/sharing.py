@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from vecinos.runtime.threads import map_chunks
-from vecinos.search.hits import Hits, absorb, blank_copy
+from vecinos.search.heap import NeighborHeap, absorb, blank_copy
 
 
-def share_rows(fill_share: Callable[[int, Hits], None], shares: int, hits: Hits) -> None:
+def share_rows(
+    fill_share: Callable[[int, NeighborHeap], None], shares: int, heap: NeighborHeap
+) -> None:
     """Call `fill_share(share, own_hits)` on a thread for each share, and merge what they find."""
-    found = [hits, *(blank_copy(hits) for _ in range(shares - 1))]
+    found = [heap, *(blank_copy(heap) for _ in range(shares - 1))]
     map_chunks(lambda part: fill_share(part.start, found[part.start]), shares, 1, shares)
     for other in found[1:]:
-        absorb(hits, other)
+        absorb(heap, other)

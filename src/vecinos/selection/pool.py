@@ -8,7 +8,7 @@ import numpy as np
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.progress import Advance
 from vecinos.search.choice import build_index
-from vecinos.search.hits import REMOVED, Skip
+from vecinos.search.heap import REMOVED, Skip
 from vecinos.search.index import NO_SKIP, Neighbours
 from vecinos.selection.training import TrainingSet
 

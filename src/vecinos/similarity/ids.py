@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from vecinos.encoding.containers import is_frame, is_gap
+from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array
 
 
@@ -27,8 +27,8 @@ class Ids:
             distinct = [_plain(cell) for cell in set(column)]
         except TypeError as error:
             raise ValueError(f"Each {noun} must be a hashable id: {error}.") from None
-        if any(map(is_gap, distinct)):
-            row = next(row for row, cell in enumerate(column) if is_gap(cell))
+        if any(map(is_missing, distinct)):
+            row = next(row for row, cell in enumerate(column) if is_missing(cell))
             raise ValueError(f"The {noun} is missing at row {row}.")
         ids = cls(noun, _as_array(_sorted(distinct)))
         return ids, np.fromiter(map(ids._positions.__getitem__, column), np.int32, len(column))

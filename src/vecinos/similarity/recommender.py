@@ -13,7 +13,7 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.hits import NO_ROW, Skip
+from vecinos.search.heap import NO_ROW, Skip
 from vecinos.similarity.cosine import as_similarity, cosine_corpus
 from vecinos.similarity.ids import Ids
 from vecinos.similarity.likes import as_ratings, least_like, like_matrix, strengths_of

@@ -15,7 +15,7 @@ from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.hits import Skip
+from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 from vecinos.similarity.cosine import as_similarity, cosine_corpus
 

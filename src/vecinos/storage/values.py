@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.encoding.containers import is_gap
+from vecinos.encoding.containers import is_missing
 from vecinos.runtime.arrays import Array
 from vecinos.storage.archive import is_storable
 from vecinos.storage.fields import narrowed
@@ -70,7 +70,7 @@ def _child(where: str, key: str) -> str:
 
 def _encode_cell(value: Any, where: str) -> Any:
     if isinstance(value, date | time | timedelta | Decimal) or type(value).__name__ == "NAType":
-        if is_gap(value):
+        if is_missing(value):
             return None
         if isinstance(value, timedelta):
             return {"$timedelta": [value.days, value.seconds, value.microseconds]}

@@ -12,25 +12,25 @@ from vecinos.metrics.formula import COSINE, EUCLIDEAN, MINKOWSKI, Formula
 from vecinos.runtime.arrays import Array, Floats, as_floats, sample_of
 from vecinos.runtime.target import TARGET
 from vecinos.runtime.threads import serial_blas
-from vecinos.search.recheck import FINE_BYTES, RECHECKS_PER_VERIFICATION
-from vecinos.search.screen import CODINGS, Coding, Screen
-from vecinos.search.sketch import NORM_ORDERS, Sketch, lengths
+from vecinos.search.bounds.projection import NORM_ORDERS, Projection, lengths
+from vecinos.search.bounds.refinement import FINE_BYTES, REFINEMENTS_PER_VERIFICATION
+from vecinos.search.bounds.screen import QUANTISERS, Quantiser, Screen
 
-_PROBES = 32
+_TRIAL_QUERIES = 32
 _BOX_WIDTH = 16
 _PROJECTED_WIDTHS = (32, 48, 64, 96, 128)
 _ROWS_WORTH_PROJECTING = 4096
-_WIDTH_WORTH_RECHECK = 96
-_VERIFICATIONS_PER_CODING = 8  # for the same row
+_WIDTH_WORTH_REFINING = 96
+_VERIFICATIONS_PER_ENCODING = 8  # for the same row
 _SORTING_COST = 6000  # for a row, in float32 multiply-adds
 
 
 class Plan(NamedTuple):
     quick: Screen
     careful: Screen  # for queries on which the quick one lets too much through
-    boxes: Sketch | None  # a few coordinates by which whole blocks can be passed over
-    recheck: Screen | None = None  # for the survivors of the quick one
-    queries_worth_recheck: float = math.inf  # before so many, coding the rows does not pay
+    boxes: Projection | None  # a few coordinates by which whole blocks can be passed over
+    refinement: Screen | None = None  # for the candidates of the quick one
+    queries_worth_refining: float = math.inf  # before so many, quantiser the rows does not pay
 
 
 def verification_cost(formula: Formula) -> float:
@@ -56,13 +56,13 @@ def planning_cost(n_rows: int, n_columns: int) -> int:
 
 def queries_worth_boxes(plan: Plan) -> float:
     """How many queries it takes for passing over blocks to repay sorting the rows into them."""
-    return (_SORTING_COST + 32 * len(plan.quick.sketch.centre)) / plan.quick.cost
+    return (_SORTING_COST + 32 * len(plan.quick.projection.centre)) / plan.quick.cost
 
 
 def plain_plan(metric: DenseMetric, rows: Array) -> Plan:
     """The screen that suits any data."""
-    sketch = Sketch.around(metric, rows[:: max(1, len(rows) // 16)])
-    screen = Screen(sketch, CODINGS[sketch.norm][-1])
+    projection = Projection.around(metric, rows[:: max(1, len(rows) // 16)])
+    screen = Screen(projection, QUANTISERS[projection.norm][-1])
     return Plan(screen, screen, None)
 
 
@@ -83,48 +83,50 @@ def candidate_plans(
 ) -> Iterator[tuple[float, Plan]]:
     """A plan for each screen, with its estimated cost for a pair."""
     sample, n_columns = as_floats(sample), sample.shape[1]
-    sketch = Sketch.around(metric, sample[:128])
-    points = sketch.of(sample, np.arange(len(sample)))
+    projection = Projection.around(metric, sample[:128])
+    points = projection.of(sample, np.arange(len(sample)))
     # Axes are judged on rows that they were not fitted to.
     fitting, judging = points[: len(points) // 2], points[len(points) // 2 :]
 
-    project = sketch.norm == EUCLIDEAN and n_rows >= _ROWS_WORTH_PROJECTING
-    widths = [width for width in _PROJECTED_WIDTHS if project and 2 * width <= sketch.width]
+    project = projection.norm == EUCLIDEAN and n_rows >= _ROWS_WORTH_PROJECTING
+    widths = [width for width in _PROJECTED_WIDTHS if project and 2 * width <= projection.width]
     with serial_blas():
-        axes = _leading_axes(fitting, max([_BOX_WIDTH, *widths]), sketch.norm)
+        axes = _leading_axes(fitting, max([_BOX_WIDTH, *widths]), projection.norm)
         projected = judging @ axes
 
-    whole = _Trial(sketch, judging)
+    whole = _Trial(projection, judging)
     rank = min(math.ceil(k * len(judging) / n_rows), len(judging) - 1)
     radii = np.partition(whole.distances, rank, axis=1)[:, rank, None]
-    trials = [_Trial(sketch.along(axes[:, :width]), projected[:, :width]) for width in widths]
-    boxes = _Trial(sketch.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
+    trials = [_Trial(projection.along(axes[:, :width]), projected[:, :width]) for width in widths]
+    boxes = _Trial(projection.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
     boxes_prune = boxes.passing(radii) < 0.5
     scanned = 0.5 if boxes_prune else 1.0
 
-    careful = Screen(sketch, CODINGS[sketch.norm][-1])
+    careful = Screen(projection, QUANTISERS[projection.norm][-1])
     verification = verification_cost(metric.formula)
     fine, fine_slack = whole.screen(FINE_BYTES)
     for trial in (whole, *trials):
-        for coding in CODINGS[sketch.norm]:
-            screen, slack = trial.screen(coding)
-            plan = Plan(screen, careful, boxes.sketch if boxes_prune else None)
+        for quantiser in QUANTISERS[projection.norm]:
+            screen, slack = trial.screen(quantiser)
+            plan = Plan(screen, careful, boxes.projection if boxes_prune else None)
             passing = trial.passing(radii + slack)
             yield scanned * screen.cost + passing * verification, plan
-            if sketch.norm == EUCLIDEAN and n_columns >= _WIDTH_WORTH_RECHECK:
-                effort = passing / RECHECKS_PER_VERIFICATION + whole.passing(radii + fine_slack)
-                worth = _VERIFICATIONS_PER_CODING / max(passing - effort, 1e-12)
-                plan = plan._replace(recheck=fine, queries_worth_recheck=worth)
+            if projection.norm == EUCLIDEAN and n_columns >= _WIDTH_WORTH_REFINING:
+                effort = passing / REFINEMENTS_PER_VERIFICATION + whole.passing(radii + fine_slack)
+                worth = _VERIFICATIONS_PER_ENCODING / max(passing - effort, 1e-12)
+                plan = plan._replace(refinement=fine, queries_worth_refining=worth)
                 yield scanned * screen.cost + effort * verification, plan
 
 
 class _Trial:
-    """The distances from a few sampled rows to the rest, in one sketch."""
+    """The distances from a few sampled rows to the rest, in one projection."""
 
-    def __init__(self, sketch: Sketch, points: Array) -> None:
-        self.sketch, self.points = sketch, points
-        name = next(name for name, kind in KINDS.items() if kind == sketch.norm)
-        self.distances = DenseMetric(name, sketch.width).pairwise(points[:_PROBES], points)
+    def __init__(self, projection: Projection, points: Array) -> None:
+        self.projection, self.points = projection, points
+        name = next(name for name, kind in KINDS.items() if kind == projection.norm)
+        self.distances = DenseMetric(name, projection.width).pairwise(
+            points[:_TRIAL_QUERIES], points
+        )
 
     @cached_property
     def _widest(self) -> float:
@@ -133,26 +135,28 @@ class _Trial:
     def passing(self, radii: Floats) -> float:
         return float(np.count_nonzero(self.distances <= radii) / self.distances.size)
 
-    def screen(self, coding: Coding) -> tuple[Screen, Floats]:
+    def screen(self, quantiser: Quantiser) -> tuple[Screen, Floats]:
         """The screen at its best scale, and about how much it adds to each probe's radius."""
-        sketch, order = self.sketch, NORM_ORDERS[self.sketch.norm]
-        if not coding.level:
-            noise = math.sqrt(8 * sketch.sum_rounding) if coding.multiplies else 3e-6
-            sizes = lengths(self.points[:_PROBES], sketch.norm)
-            return Screen(sketch, coding), noise * sizes[:, None]
+        projection, order = self.projection, NORM_ORDERS[self.projection.norm]
+        if not quantiser.level:
+            noise = math.sqrt(8 * projection.sum_rounding) if quantiser.multiplies else 3e-6
+            sizes = lengths(self.points[:_TRIAL_QUERIES], projection.norm)
+            return Screen(projection, quantiser), noise * sizes[:, None]
 
         # Codes must reach nearly every coordinate, and scores nearly every distance. Wide codes
         # can afford room for rows beyond the sample.
-        room = 1.0 if coding.code is np.int8 else 4.0
+        room = 1.0 if quantiser.code is np.int8 else 4.0
         widest = room * self._widest
-        if coding.multiplies:
+        if quantiser.multiplies:
             farthest = room * 1.04 * _nearly_largest(self.distances, 0.9995)
-            unit = max(widest / coding.level, farthest / math.sqrt(2 * coding.ceiling))
-        else:  # a sum of gaps stops at the ceiling, so only near rows need to fit
-            unit = max(widest / coding.level, _nearly_largest(self.distances, 0.9) / coding.ceiling)
+            unit = max(widest / quantiser.level, farthest / math.sqrt(2 * quantiser.ceiling))
+        else:  # a sum of differences stops at the ceiling, so only near rows need to fit
+            unit = max(
+                widest / quantiser.level, _nearly_largest(self.distances, 0.9) / quantiser.ceiling
+            )
         unit = unit or 1.0
-        error = unit / 2 * (sketch.width / (order + 1)) ** (1 / order)  # of uniform rounding
-        return Screen(sketch.zoomed(1 / unit), coding), np.full((1, 1), 2.1 * error)
+        error = unit / 2 * (projection.width / (order + 1)) ** (1 / order)  # of uniform rounding
+        return Screen(projection.zoomed(1 / unit), quantiser), np.full((1, 1), 2.1 * error)
 
 
 def _nearly_largest(values: Array, share: float) -> float:

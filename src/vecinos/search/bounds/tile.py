@@ -11,7 +11,7 @@ from numba.extending import overload
 
 from vecinos.runtime.arrays import Array, Ints, aligned_zeros
 from vecinos.runtime.jit import inline, kernel
-from vecinos.runtime.products import add_byte_gaps, add_byte_products, add_short_products
+from vecinos.runtime.products import add_byte_differences, add_byte_products, add_short_products
 from vecinos.runtime.simd import (
     Lanes,
     add_capped,
@@ -42,26 +42,28 @@ class ShortProducts(Panels): ...
 class FloatProducts(Panels): ...
 
 
-class SquaredGaps(Panels): ...
+class SquaredDifferences(Panels): ...
 
 
-class ByteGaps(Panels): ...
+class ByteDifferences(Panels): ...
 
 
-class SummedGaps(Panels): ...
+class AbsoluteDifferences(Panels): ...
 
 
-class LargestGap(Panels): ...
+class LargestDifference(Panels): ...
 
 
 _STEPS = {
     ByteProducts: lambda panels, total, query, rows: add_byte_products(total, query, rows),
     ShortProducts: lambda panels, total, query, rows: add_short_products(total, query, rows),
     FloatProducts: lambda panels, total, query, rows: multiply_add(total, query, rows),
-    SquaredGaps: lambda panels, total, query, rows: multiply_add(total, query - rows, query - rows),
-    ByteGaps: lambda panels, total, query, rows: add_byte_gaps(total, query, rows),
-    SummedGaps: lambda panels, total, query, rows: add_capped(total, abs(query - rows)),
-    LargestGap: lambda panels, total, query, rows: larger(total, abs(query - rows)),
+    SquaredDifferences: lambda panels, total, query, rows: multiply_add(
+        total, query - rows, query - rows
+    ),
+    ByteDifferences: lambda panels, total, query, rows: add_byte_differences(total, query, rows),
+    AbsoluteDifferences: lambda panels, total, query, rows: add_capped(total, abs(query - rows)),
+    LargestDifference: lambda panels, total, query, rows: larger(total, abs(query - rows)),
 }
 
 

@@ -5,12 +5,18 @@ import numpy as np
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Array, Ints, aligned_zeros, as_floats, sample_of
 from vecinos.runtime.threads import checkpoint, map_chunks
-from vecinos.search.copies import distinct_rows, past_removed
-from vecinos.search.hits import Hits
+from vecinos.search.bounds.projection import Projection
+from vecinos.search.dense.duplicates import distinct_rows, past_removed
+from vecinos.search.dense.kdtree_kernel import (
+    LONGEST_RANKING,
+    SHORTLIST_ROOM,
+    Leaves,
+    Walk,
+    search_from,
+)
+from vecinos.search.dense.partition import by_home, partition
+from vecinos.search.heap import NeighborHeap
 from vecinos.search.index import Index
-from vecinos.search.partition import by_home, partition
-from vecinos.search.sketch import Sketch
-from vecinos.search.walk import LONGEST_RANKING, SHORTLIST_ROOM, Leaves, Walk, search_from
 
 _LARGEST_LEAF = 32
 _QUERIES_AT_ONCE = 4096
@@ -22,38 +28,38 @@ class TreeIndex(Index):
     def __init__(self, metric: DenseMetric, rows: Array, threads: int) -> None:
         rows = as_floats(rows)
         super().__init__(metric, rows)
-        self._sketch = sketch = Sketch.around(metric, sample_of(rows, 64), np.float64)
+        self._projection = projection = Projection.around(metric, sample_of(rows, 64), np.float64)
         distinct, next_copy = distinct_rows(rows, metric.formula.weights)
-        tree = partition(sketch.of_all(rows, threads), distinct, _LARGEST_LEAF, 8, threads)
+        tree = partition(projection.of_all(rows, threads), distinct, _LARGEST_LEAF, 8, threads)
         self._tree = tree
 
         size, n_leaves = tree.leaf_size, -(-len(distinct) // tree.leaf_size)
-        shape = (n_leaves, sketch.width, size)
+        shape = (n_leaves, projection.width, size)
         columns = aligned_zeros(int(np.prod(shape)), np.float64).reshape(shape)
 
         def fill(part: slice) -> None:
             positions = np.arange(part.start * size, part.stop * size)
-            points = sketch.of(rows, tree.order.take(positions, mode="clip"))
-            columns[part] = points.reshape(-1, size, sketch.width).transpose(0, 2, 1)
+            points = projection.of(rows, tree.order.take(positions, mode="clip"))
+            columns[part] = points.reshape(-1, size, projection.width).transpose(0, 2, 1)
 
-        map_chunks(fill, n_leaves, sketch.block // size, threads)
-        self._leaves = Leaves(sketch.norm, columns, metric.formula, rows, next_copy)
+        map_chunks(fill, n_leaves, projection.block // size, threads)
+        self._leaves = Leaves(projection.norm, columns, metric.formula, rows, next_copy)
 
-    def fill(self, queries: Array, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         queries = as_floats(queries)
         order = np.arange(len(queries))
         if len(queries) > 64:
-            order = by_home(self._tree, self._sketch, queries, threads)[0]
+            order = by_home(self._tree, self._projection, queries, threads)[0]
 
-        leaves = self._leaves._replace(next_copy=past_removed(self._leaves.next_copy, hits))
-        k = hits.rows.shape[1]
-        ranked = 0 if hits.gather_all or k > LONGEST_RANKING else k
+        leaves = self._leaves._replace(next_copy=past_removed(self._leaves.next_copy, heap))
+        k = heap.rows.shape[1]
+        ranked = 0 if heap.gather_all or k > LONGEST_RANKING else k
 
         def search(part: slice) -> None:
             walk, done = self._walk(queries, order[part], ranked), 0
             while done < len(walk.ids):
                 checkpoint()
-                done = search_from(done, self._tree, leaves, walk, hits)
+                done = search_from(done, self._tree, leaves, walk, heap)
 
         chunk = min(_QUERIES_AT_ONCE, max(256, -(-len(queries) // threads)))
         map_chunks(search, len(queries), chunk, threads)
@@ -63,7 +69,7 @@ class TreeIndex(Index):
         return Walk(
             ids,
             self.metric.standardised(gathered),
-            *self._sketch.of_queries(gathered, np.arange(len(ids))),
+            *self._projection.of_queries(gathered, np.arange(len(ids))),
             nodes=np.empty(64, np.int64),
             cut_scores=np.empty(64),
             scores=np.empty(self._tree.leaf_size),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from vecinos.metrics.base import Metric
 from vecinos.runtime.arrays import Array
-from vecinos.search.hits import Hits
+from vecinos.search.heap import NeighborHeap
 from vecinos.search.index import Index
 
 CELLS_IN_MEMORY = 1 << 24
@@ -17,8 +17,8 @@ class StreamedIndex(Index):
         super().__init__(metric, rows)
         self._index_block = index_block
 
-    def fill(self, queries: Array, hits: Hits, threads: int) -> None:
+    def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         step = max(1, CELLS_IN_MEMORY // (self.rows.shape[1] + 8))  # an index adds 8 cells a row
         for start in range(0, len(self.rows), step):
-            shifted = hits._replace(first_row=hits.first_row + start)
+            shifted = heap._replace(first_row=heap.first_row + start)
             self._index_block(self.rows[start : start + step]).fill(queries, shifted, threads)

@@ -1,9 +1,9 @@
-"""The kd-tree's kernel: one query walks to the leaves that it can reach.
+"""The kd-tree's kernel: walk the tree for one query at a time, and verify candidates in float64.
 
 Measuring and ranking every row that briefly looks good is what makes a tree slow. So a first walk
 only shortlists rows by their scores, without a branch, and those alone are verified. That is a
-guess, and it is checked: if the final limit reaches past the shortlist's bar, a second walk offers
-the rows in between.
+guess, and it is checked: if the final limit reaches past the shortlist's threshold, a second walk
+offers the rows in between.
 """
 
 import math
@@ -22,20 +22,20 @@ from vecinos.runtime.simd import (
     store,
     without_lowest_bit,
 )
-from vecinos.search.copies import offer_copies
-from vecinos.search.hits import Hits, is_skipped
-from vecinos.search.partition import Partition
-from vecinos.search.sketch import Reach, reach_of
+from vecinos.search.bounds.projection import RadiusBound, projected_radius
+from vecinos.search.dense.duplicates import offer_copies
+from vecinos.search.dense.partition import Partition
+from vecinos.search.heap import NeighborHeap, is_skipped
 
 SHORTLIST_ROOM = 512
 LONGEST_RANKING = 64
 _LEAVES_PER_CALL = 1 << 17
 _HEADROOM = 1 + 1e-4  # so that rounding, or an arc's excess over its chord, seldom fails the check
-_NOTHING = -1.0  # a bar below every score
+_NOTHING = -1.0  # a threshold below every score
 
 
 class Leaves(NamedTuple):
-    """The rows in their leaves: sketched in float64 to screen them, and as given to verify them."""
+    """The rows in their leaves: projected in float64 to screen, and as given to verify."""
 
     norm: int
     columns: Floats  # (leaves, axes, leaf_size)
@@ -50,7 +50,7 @@ class Walk(NamedTuple):
     ids: Ints
     exact: Floats
     points: Floats
-    reach: Reach
+    bound: RadiusBound
     nodes: Ints  # a stack of far children,
     cut_scores: Floats  # and the least score beyond the cut that hides each
     scores: Floats  # of one leaf
@@ -62,33 +62,35 @@ class Walk(NamedTuple):
 
 
 @kernel
-def search_from(first: int, tree: Partition, leaves: Leaves, walk: Walk, hits: Hits) -> int:
+def search_from(first: int, tree: Partition, leaves: Leaves, walk: Walk, heap: NeighborHeap) -> int:
     """Answer queries until it is time to listen for Ctrl-C, and return the next one."""
-    visited, slots, guess = 0, hits.rows.shape[1], math.inf
+    visited, slots, guess = 0, heap.rows.shape[1], math.inf
     for query in range(first, len(walk.ids)):
         if visited > _LEAVES_PER_CALL:
             return query
         soon = walk.ids[min(query + 2, len(walk.ids) - 1)]
-        prefetch(hits.limits, soon)
+        prefetch(heap.limits, soon)
         for slot in (0, slots // 2, slots - 1):
-            prefetch(hits.rows, soon * slots + slot)
-            prefetch(hits.distances, soon * slots + slot)
+            prefetch(heap.rows, soon * slots + slot)
+            prefetch(heap.distances, soon * slots + slot)
 
         covered = _NOTHING
         for shortlisting in (len(walk.ranking) > 0, False):
-            bar = _bar(query, leaves.norm, walk, hits)
-            if covered < bar:
-                bar = min(bar, guess) if shortlisting else bar
-                covered, count = _walk(query, covered, bar, shortlisting, tree, leaves, walk, hits)
+            threshold = _threshold(query, leaves.norm, walk, heap)
+            if covered < threshold:
+                threshold = min(threshold, guess) if shortlisting else threshold
+                covered, count = _walk(
+                    query, covered, threshold, shortlisting, tree, leaves, walk, heap
+                )
                 visited += count
         guess = covered * (1 + 2 / math.sqrt(slots))  # the next query lies close by
     return len(walk.ids)
 
 
 @inline
-def _bar(query: int, norm: int, walk: Walk, hits: Hits) -> float:
+def _threshold(query: int, norm: int, walk: Walk, heap: NeighborHeap) -> float:
     """The highest score that a row within the query's limit can have."""
-    return _score_at(reach_of(walk.reach, query, hits.limits[walk.ids[query]]), norm)
+    return _score_at(projected_radius(walk.bound, query, heap.limits[walk.ids[query]]), norm)
 
 
 @inline
@@ -100,16 +102,16 @@ def _score_at(length: float, norm: int) -> float:
 def _walk(
     query: int,
     covered: float,
-    bar: float,
+    threshold: float,
     shortlisting: bool,
     tree: Partition,
     leaves: Leaves,
     walk: Walk,
-    hits: Hits,
+    heap: NeighborHeap,
 ) -> tuple[float, int]:
-    """Offer the rows that score above `covered`, up to a bar. Returns it, and the leaves seen."""
+    """Offer the rows that score from `covered` to a threshold. Returns it, and leaves seen."""
     point, norm, place = walk.points[query], leaves.norm, walk.ids[query]
-    underflow = _score_at(walk.reach.slack[query] * 1e6, norm)
+    underflow = _score_at(walk.bound.slack[query] * 1e6, norm)
     for at in range(len(walk.ranking)):
         walk.ranking[at] = math.inf
     walk.nodes[0], walk.cut_scores[0] = 1, 0.0
@@ -117,20 +119,20 @@ def _walk(
     while size:
         size -= 1
         node = walk.nodes[size]
-        if _box_score(tree.low[node], tree.high[node], point, norm) > bar:
+        if _box_score(tree.low[node], tree.high[node], point, norm) > threshold:
             continue
         while node < tree.n_leaves:
-            gap = point[tree.axis[node]] - tree.cut[node]
-            node = 2 * node + (gap > 0)
-            walk.nodes[size], walk.cut_scores[size] = node ^ 1, _score_at(gap, norm)
-            size += walk.cut_scores[size] <= bar
+            difference = point[tree.axis[node]] - tree.cut[node]
+            node = 2 * node + (difference > 0)
+            walk.nodes[size], walk.cut_scores[size] = node ^ 1, _score_at(difference, norm)
+            size += walk.cut_scores[size] <= threshold
         leaf = node - tree.n_leaves
         if leaf >= len(leaves.columns):
             continue
         visited += 1
 
         order = tree.order[leaf * tree.leaf_size : (leaf + 1) * tree.leaf_size]
-        mask = _score_leaf(leaves.columns[leaf], point, norm, bar, walk.scores)
+        mask = _score_leaf(leaves.columns[leaf], point, norm, threshold, walk.scores)
         mask &= (1 << len(order)) - 1
         while mask:
             row, score = order[lowest_bit(mask)], walk.scores[lowest_bit(mask)]
@@ -138,19 +140,19 @@ def _walk(
             walk.listed_rows[listed], walk.listed_scores[listed] = row, score
             listed += score > covered
             prefetch(leaves.rows, row * leaves.rows.shape[1])
-            if shortlisting and not is_skipped(hits, place, row):
+            if shortlisting and not is_skipped(heap, place, row):
                 _rank(walk.ranking, score)
         if not shortlisting:
-            _verify(query, listed, bar, leaves, walk, hits)
-            bar, listed = _bar(query, norm, walk, hits), 0
+            _verify(query, listed, threshold, leaves, walk, heap)
+            threshold, listed = _threshold(query, norm, walk, heap), 0
         elif listed > SHORTLIST_ROOM - tree.leaf_size:  # ties, or rows that are left out
             return _NOTHING, visited
         else:
-            bar = min(bar, walk.ranking[-1] * _HEADROOM + underflow)
+            threshold = min(threshold, walk.ranking[-1] * _HEADROOM + underflow)
         if visited == 1:
-            size = _keep_at_most(walk.nodes, walk.cut_scores, size, bar)
-    _verify(query, listed, bar, leaves, walk, hits)
-    return bar, visited
+            size = _keep_at_most(walk.nodes, walk.cut_scores, size, threshold)
+    _verify(query, listed, threshold, leaves, walk, heap)
+    return threshold, visited
 
 
 @inline
@@ -158,29 +160,33 @@ def _box_score(low: Floats, high: Floats, point: Floats, norm: int) -> float:
     total = 0.0
     for axis in range(len(point)):
         below, above = low[axis] - point[axis], point[axis] - high[axis]
-        gap = below if below > above else above
-        gap = gap if gap > 0 else 0.0
+        difference = below if below > above else above
+        difference = difference if difference > 0 else 0.0
         if norm == EUCLIDEAN:
-            total += gap * gap
+            total += difference * difference
         else:
-            total = total + gap if norm == MANHATTAN else max(total, gap)
+            total = total + difference if norm == MANHATTAN else max(total, difference)
     return total
 
 
 @inline
-def _score_leaf(columns: Floats, point: Floats, norm: int, bar: float, out: Floats) -> int:
-    """Score a leaf's rows, and return a bit for each that does not exceed the bar."""
+def _score_leaf(columns: Floats, point: Floats, norm: int, threshold: float, out: Floats) -> int:
+    """Score a leaf's rows, and return a bit for each that does not exceed the threshold."""
     mask, size = 0, columns.shape[1]
     for at in range(0, size, 8):
         scores = eight(0.0)
         for axis in range(len(point)):
-            gaps = load_eight(columns, axis * size + at) - eight(point[axis])
+            differences = load_eight(columns, axis * size + at) - eight(point[axis])
             if norm == EUCLIDEAN:
-                scores = scores + gaps * gaps
+                scores = scores + differences * differences
             else:
-                scores = scores + abs(gaps) if norm == MANHATTAN else larger(scores, abs(gaps))
+                scores = (
+                    scores + abs(differences)
+                    if norm == MANHATTAN
+                    else larger(scores, abs(differences))
+                )
         store(out, at, scores)
-        mask |= at_most(scores, eight(bar)) << at
+        mask |= at_most(scores, eight(threshold)) << at
     return mask
 
 
@@ -195,21 +201,23 @@ def _rank(ranking: Floats, score: float) -> None:
 
 
 @inline
-def _keep_at_most(items: Ints, scores: Floats, count: int, bar: float) -> int:
-    """Close a list up over the items that score above the bar, and count those left."""
+def _keep_at_most(items: Ints, scores: Floats, count: int, threshold: float) -> int:
+    """Close a list up over the items that score above the threshold, and count those left."""
     kept = 0
     for at in range(count):
         items[kept], scores[kept] = items[at], scores[at]
-        kept += scores[at] <= bar
+        kept += scores[at] <= threshold
     return kept
 
 
 @inline
-def _verify(query: int, listed: int, bar: float, leaves: Leaves, walk: Walk, hits: Hits) -> None:
+def _verify(
+    query: int, listed: int, threshold: float, leaves: Leaves, walk: Walk, heap: NeighborHeap
+) -> None:
     exact, place = walk.exact[query], walk.ids[query]
-    listed = _keep_at_most(walk.listed_rows, walk.listed_scores, listed, bar)
+    listed = _keep_at_most(walk.listed_rows, walk.listed_scores, listed, threshold)
     for at in range(listed):
         row = walk.listed_rows[at]
         walk.distances[at] = distance(leaves.formula, exact, leaves.rows[row], walk.scratch)
     for at in range(listed):
-        offer_copies(hits, place, walk.listed_rows[at], walk.distances[at], leaves.next_copy)
+        offer_copies(heap, place, walk.listed_rows[at], walk.distances[at], leaves.next_copy)

@@ -1,8 +1,8 @@
 """Sparse rows listed by column, for scoring one query against all of them in float32.
 
 With columns scaled by the roots of their weights, ½|q − x|² = ½|q|² + (½|x|² − q·x). The bracket
-is the row's *score*. It is lowered, and the bar that it must pass is raised, by more than rounding
-can move either: docs/sparse.md has the proof. So a row that fails the bar is truly out of reach.
+is the row's *score*. It is lowered, and its threshold is raised, by more than rounding can move
+either: docs/sparse.md has the proof. So a row that scores above the threshold is truly too far.
 """
 
 import math
@@ -39,7 +39,7 @@ class Postings(NamedTuple):
     values: Array  # float32
     stripe_of: Ints  # each list's stripe, or -1
     stripes: Array  # float32 (tiles, common columns, rows of a tile)
-    half_squares: Array  # float32, padded with NaN, which passes no bar
+    half_squares: Array  # float32, padded with NaN, which passes no threshold
 
 
 class Terms(NamedTuple):
@@ -50,7 +50,7 @@ class Terms(NamedTuple):
     factors: Array  # float32, the scaled values negated
 
 
-class Probes(NamedTuple):
+class EncodedQueries(NamedTuple):
     """Queries in the terms of some postings."""
 
     rare: Terms
@@ -109,7 +109,7 @@ def _fill_stripes(common: Ints, starts: Ints, members: Array, values: Array, out
             out[members[at] // _TILE, stripe, members[at] % _TILE] = values[at]
 
 
-def build_probes(formula: Formula, postings: Postings, queries: Compressed) -> Probes:
+def encode_queries(formula: Formula, postings: Postings, queries: Compressed) -> EncodedQueries:
     factors, half_squares = _scaled(queries.starts, _weighted(formula, queries), -postings.scale)
     sizes = np.diff(queries.starts)
     unsafe = ~(half_squares < _LARGEST_HALF_SQUARE) | (sizes > _MOST_TERMS)
@@ -125,7 +125,9 @@ def build_probes(formula: Formula, postings: Postings, queries: Compressed) -> P
 
     rare = terms(np.flatnonzero(stripes < 0), lists)
     common = terms(np.flatnonzero(stripes >= 0), stripes)
-    return Probes(rare, common, (1 - (sizes + 8) * 2.0**-22).astype(np.float32), half_squares)
+    return EncodedQueries(
+        rare, common, (1 - (sizes + 8) * 2.0**-22).astype(np.float32), half_squares
+    )
 
 
 def _weighted(formula: Formula, rows: Compressed) -> Floats:
@@ -161,25 +163,27 @@ def _fill_scaled(
 
 
 @inline
-def bar_for(kind: int, postings: Postings, probes: Probes, query: int, limit: float) -> float:
+def threshold_for(
+    kind: int, postings: Postings, encoded: EncodedQueries, query: int, limit: float
+) -> float:
     """No row within `limit` of the query scores more than this."""
     scale = postings.scale
     reach = (limit * scale) * (limit * scale) if kind == EUCLIDEAN else limit * scale * scale
     half_square = reach if kind == COSINE else reach / 2
-    lowered: float = probes.half_squares[query] * probes.shrinkages[query]
+    lowered: float = encoded.half_squares[query] * encoded.shrinkages[query]
     return half_square * (1 + 2.0**-20) - lowered + _UNDERFLOW
 
 
 @subroutine
-def start_scores(postings: Postings, probes: Probes, first: int, scores: Array) -> None:
+def start_scores(postings: Postings, encoded: EncodedQueries, first: int, scores: Array) -> None:
     """Score consecutive queries on the common columns, reading each tile once for them all."""
-    stripes, terms = postings.stripes, probes.common
+    stripes, terms = postings.stripes, encoded.common
     for tile in range(len(stripes)):
         row = tile * _TILE
         block, halves = stripes[tile], postings.half_squares[row:]
         for i in range(len(scores)):
             query, begun = first + i, scores[i, row:]
-            shrinkage = broadcast(probes.shrinkages, query, load_panel(halves, 0))
+            shrinkage = broadcast(encoded.shrinkages, query, load_panel(halves, 0))
             a = load_panel(halves, 0) * shrinkage
             b = load_panel(halves, LANES) * shrinkage
             c = load_panel(halves, 2 * LANES) * shrinkage
@@ -199,9 +203,9 @@ def start_scores(postings: Postings, probes: Probes, first: int, scores: Array) 
 
 
 @inline
-def finish_scores(postings: Postings, probes: Probes, query: int, scores: Array) -> None:
+def finish_scores(postings: Postings, encoded: EncodedQueries, query: int, scores: Array) -> None:
     """Add one query's rare columns."""
-    terms = probes.rare
+    terms = encoded.rare
     for term in range(terms.starts[query], terms.starts[query + 1]):
         number, factor = terms.targets[term], terms.factors[term]
         start, end = postings.starts[number], postings.starts[number + 1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from vecinos.runtime.arrays import Array, Floats, Ints, read_only, sample_of
 from vecinos.runtime.jit import inline, kernel
-from vecinos.search.hits import REMOVED, Hits, offer
+from vecinos.search.heap import REMOVED, NeighborHeap, offer
 
 _SAMPLE = 512
 _SAMPLED_COLUMNS = 64  # a false alarm only costs time
@@ -33,18 +33,20 @@ def distinct_rows(rows: Array, weights: Floats) -> tuple[Ints, Ints]:
 
 
 @inline
-def offer_copies(hits: Hits, query: int, row: int, distance: float, next_copy: Ints) -> None:
+def offer_copies(
+    heap: NeighborHeap, query: int, row: int, distance: float, next_copy: Ints
+) -> None:
     """Offer a row and then its copies, for as long as they can enter."""
-    while offer(hits, query, row, distance) and len(next_copy) and next_copy[row]:
+    while offer(heap, query, row, distance) and len(next_copy) and next_copy[row]:
         row = next_copy[row]
 
 
-def past_removed(next_copy: Ints, hits: Hits) -> Ints:
+def past_removed(next_copy: Ints, heap: NeighborHeap) -> Ints:
     """The same links, stepping over removed rows so that not every query has to."""
-    if not len(next_copy) or not len(hits.row_tags) or len(hits.limits) < _QUERIES_WORTH_RELINKING:
+    if not len(next_copy) or not len(heap.row_tags) or len(heap.limits) < _QUERIES_WORTH_RELINKING:
         return next_copy
     relinked = next_copy.copy()
-    _relink(relinked, hits.row_tags[hits.first_row :])
+    _relink(relinked, heap.row_tags[heap.first_row :])
     return relinked
 
 

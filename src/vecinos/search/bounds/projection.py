@@ -1,7 +1,7 @@
-"""Sketches: rows as centred, scaled coordinates whose distances never overstate the metric's.
+"""Projections: rows as centred, scaled coordinates whose distances never overstate the metric's.
 
 Each step (weighting, centring, clipping, projecting on orthonormal axes) can only bring two rows
-closer, in one of three norms. Rounding can part them again, by an amount that `Reach` covers.
+closer, in one of three norms. Rounding can part them again, by an amount that `RadiusBound` covers.
 docs/exactness.md gives the proofs.
 """
 
@@ -28,15 +28,15 @@ from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.simd import prefetch
 from vecinos.runtime.threads import map_chunks
-from vecinos.search.tile import FloatProducts, Panels, blank_panels, fill_scores, write_rows
+from vecinos.search.bounds.tile import FloatProducts, Panels, blank_panels, fill_scores, write_rows
 
 NORM_ORDERS = {EUCLIDEAN: 2.0, MANHATTAN: 1.0, CHEBYSHEV: math.inf}
 _LARGEST_FACTOR = 1e300
 _CELLS_AT_ONCE = 1 << 17
 
 
-class Reach(NamedTuple):
-    """How far from a query's sketch lies the sketch of any row within a given distance."""
+class RadiusBound(NamedTuple):
+    """How far from a query's projection lies the projection of any row within a given distance."""
 
     from_square: bool  # the metric reports a squared length
     gain: float
@@ -44,13 +44,13 @@ class Reach(NamedTuple):
 
 
 @inline
-def reach_of(reach: Reach, query: int, distance: float) -> float:
-    length = math.sqrt(distance) if reach.from_square else distance
-    return length * reach.gain + float(reach.slack[query])
+def projected_radius(bound: RadiusBound, query: int, distance: float) -> float:
+    length = math.sqrt(distance) if bound.from_square else distance
+    return length * bound.gain + float(bound.slack[query])
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Projection:
     formula: Formula
     centre: Floats
     scale: float = 1.0
@@ -58,25 +58,25 @@ class Sketch:
     dtype: Any = np.float32
 
     @classmethod
-    def around(cls, metric: DenseMetric, sample: Array, dtype: Any = np.float32) -> "Sketch":
-        """A sketch that puts typical rows about 1 from the origin, whatever the outliers."""
+    def around(cls, metric: DenseMetric, sample: Array, dtype: Any = np.float32) -> "Projection":
+        """A projection that puts typical rows about 1 from the origin, whatever the outliers."""
         formula = metric.formula
         width = 3 if formula.kind == HAVERSINE else sample.shape[1]
         placed = np.empty((len(sample), width))
         everyone, origin, ones = np.arange(len(sample)), np.zeros(width), np.ones(width)
         _place(formula, as_floats(sample), everyone, origin, ones, np.inf, origin.copy(), placed)
         centre = np.partition(placed, len(sample) // 2, axis=0)[len(sample) // 2].copy()
-        sketch = cls(formula, centre, dtype=dtype)
+        projection = cls(formula, centre, dtype=dtype)
         with np.errstate(over="ignore"):
-            offsets = (np.abs(placed - centre) * sketch._column_weights).max(axis=1)
+            offsets = (np.abs(placed - centre) * projection._column_weights).max(axis=1)
         offsets = np.sort(offsets[offsets > 0])
-        return sketch.zoomed(1 / float(offsets[len(offsets) // 2]) if len(offsets) else 1.0)
+        return projection.zoomed(1 / float(offsets[len(offsets) // 2]) if len(offsets) else 1.0)
 
-    def zoomed(self, factor: float) -> "Sketch":
+    def zoomed(self, factor: float) -> "Projection":
         most = _LARGEST_FACTOR / max(1.0, float(self._column_weights.max()))
         return replace(self, scale=min(max(self.scale * factor, 1 / _LARGEST_FACTOR), most))
 
-    def along(self, axes: Array | None) -> "Sketch":
+    def along(self, axes: Array | None) -> "Projection":
         return replace(self, axes=axes)
 
     @property
@@ -85,7 +85,7 @@ class Sketch:
 
     @property
     def norm(self) -> int:
-        """The norm in which sketches bound the metric."""
+        """The norm in which projections bound the metric."""
         kind = self.formula.kind
         if kind == MINKOWSKI:
             p = self.formula.p
@@ -94,11 +94,11 @@ class Sketch:
 
     @property
     def block(self) -> int:
-        """How many rows to sketch at once so as to stay in the cache: a whole number of panels."""
+        """How many rows to project at once and stay in the cache: a whole number of panels."""
         return max(1, _CELLS_AT_ONCE // (64 * len(self.centre))) * 64
 
     def of(self, rows: Array, positions: Ints) -> Array:
-        """The sketches of `rows[positions]`."""
+        """The projections of `rows[positions]`."""
         return self._project(self._centred(rows, positions))
 
     def of_all(self, rows: Array, threads: int) -> Array:
@@ -110,16 +110,16 @@ class Sketch:
         map_chunks(fill, len(rows), self.block, threads)
         return out
 
-    def of_queries(self, queries: Array, positions: Ints) -> tuple[Array, Reach]:
-        """The sketches of queries, and how far around them to look."""
+    def of_queries(self, queries: Array, positions: Ints) -> tuple[Array, RadiusBound]:
+        """The projections of queries, and how far around them to look."""
         centred = self._centred(queries, positions)
         relative, absolute = self._rounding
-        # Rounding moves a sketch in proportion to its length, and a row near the query is no
+        # Rounding moves a projection in proportion to its length, and a row near the query is no
         # longer than the query plus the distance. So the query alone accounts for both.
         slack = 3 * relative * lengths(centred, self.norm) + absolute
         from_square = self.formula.kind in (SQEUCLIDEAN, COSINE)
         gain = self.scale * self._norm_ratio * (1 + 2 * relative) * (1 + self.sum_rounding)
-        return self._project(centred), Reach(from_square, gain, slack)
+        return self._project(centred), RadiusBound(from_square, gain, slack)
 
     @cached_property
     def sum_rounding(self) -> float:
@@ -128,7 +128,7 @@ class Sketch:
 
     @cached_property
     def _rounding(self) -> tuple[float, float]:
-        """The error of a sketch: relative to its length, and what underflow may add."""
+        """The error of a projection: relative to its length, and what underflow may add."""
         info = np.finfo(self.dtype)
         relative = 8 * float(info.eps)
         if self.axes is not None:

@@ -29,7 +29,7 @@ class Skip(NamedTuple):
         return self._replace(query_tags=self.query_tags[queries]) if len(self.query_tags) else self
 
 
-class Hits(NamedTuple):
+class NeighborHeap(NamedTuple):
     """Each query's slots are a max-heap by (distance, row), unless `gather_all` is set.
 
     Empty slots sort last, so a long heap fills from its leaves up, which takes linear time.
@@ -47,37 +47,37 @@ class Hits(NamedTuple):
     first_row: int  # added to each offered row, so that one index can serve a part of the data
 
 
-def empty_hits(limits: Floats, slots: int, gather_all: bool, skip: Skip) -> Hits:
+def empty_heap(limits: Floats, slots: int, gather_all: bool, skip: Skip) -> NeighborHeap:
     shape = (len(limits), slots)
     distances = np.empty(shape)
     distances[:] = limits[:, None]
     counts = np.zeros(len(limits) if gather_all or slots > _SORTED_UP_TO else 0, np.int64)
     query_tags, row_tags = (writable(tags, np.int64) for tags in skip)
     rows = np.full(shape, NO_ROW)
-    return Hits(distances, rows, limits.copy(), counts, gather_all, query_tags, row_tags, 0)
+    return NeighborHeap(distances, rows, limits.copy(), counts, gather_all, query_tags, row_tags, 0)
 
 
-def blank_copy(hits: Hits) -> Hits:
-    """Empty hits under the same terms, for another thread to fill and `absorb` to take back."""
-    skip = Skip(hits.query_tags, hits.row_tags)
-    blank = empty_hits(hits.limits, hits.rows.shape[1], hits.gather_all, skip)
-    return blank._replace(first_row=hits.first_row)
+def blank_copy(heap: NeighborHeap) -> NeighborHeap:
+    """Empty heap under the same terms, for another thread to fill and `absorb` to take back."""
+    skip = Skip(heap.query_tags, heap.row_tags)
+    blank = empty_heap(heap.limits, heap.rows.shape[1], heap.gather_all, skip)
+    return blank._replace(first_row=heap.first_row)
 
 
 @inline
-def offer(hits: Hits, query: int, row: int, distance: float) -> bool:
+def offer(heap: NeighborHeap, query: int, row: int, distance: float) -> bool:
     """Consider a row. False means that no later row at this distance can enter either."""
-    if distance > hits.limits[query]:
+    if distance > heap.limits[query]:
         return False
-    return is_skipped(hits, query, row) or _admit(hits, query, hits.first_row + row, distance)
+    return is_skipped(heap, query, row) or _admit(heap, query, heap.first_row + row, distance)
 
 
 @inline
-def is_skipped(hits: Hits, query: int, row: int) -> bool:
-    tag = hits.first_row + row
-    if len(hits.row_tags):
-        tag = hits.row_tags[tag]
-    return tag == REMOVED or (len(hits.query_tags) > 0 and tag == hits.query_tags[query])
+def is_skipped(heap: NeighborHeap, query: int, row: int) -> bool:
+    tag = heap.first_row + row
+    if len(heap.row_tags):
+        tag = heap.row_tags[tag]
+    return tag == REMOVED or (len(heap.query_tags) > 0 and tag == heap.query_tags[query])
 
 
 @inline
@@ -86,27 +86,27 @@ def _precedes(distance: float, row: int, other_distance: float, other_row: int) 
 
 
 @inline
-def _admit(hits: Hits, query: int, row: int, distance: float) -> bool:
-    distances, rows = hits.distances[query], hits.rows[query]
+def _admit(heap: NeighborHeap, query: int, row: int, distance: float) -> bool:
+    distances, rows = heap.distances[query], heap.rows[query]
     slots = len(rows)
-    if hits.gather_all:
-        at = hits.counts[query]
-        hits.counts[query] += 1
+    if heap.gather_all:
+        at = heap.counts[query]
+        heap.counts[query] += 1
         if at < slots:
             distances[at], rows[at] = distance, row
         return True
     if not _precedes(distance, row, distances[0], rows[0]):
         return False
     if slots > _SORTED_UP_TO:
-        hits.counts[query] += 1
-        _sift_down(distances, rows, max(0, slots - hits.counts[query]), slots, distance, row)
+        heap.counts[query] += 1
+        _sift_down(distances, rows, max(0, slots - heap.counts[query]), slots, distance, row)
     else:  # a descending list is a max-heap too
         at = 1
         while at < slots and _precedes(distance, row, distances[at], rows[at]):
             distances[at - 1], rows[at - 1] = distances[at], rows[at]
             at += 1
         distances[at - 1], rows[at - 1] = distance, row
-    hits.limits[query] = distances[0]
+    heap.limits[query] = distances[0]
     return True
 
 
@@ -130,23 +130,23 @@ def _sift_down(
 
 
 @kernel
-def offer_block(hits: Hits, first_query: int, first_row: int, distances: Floats) -> None:
+def offer_block(heap: NeighborHeap, first_query: int, first_row: int, distances: Floats) -> None:
     """Offer a block of distances between consecutive queries and consecutive rows."""
     for i in range(distances.shape[0]):
         for j in range(distances.shape[1]):
-            offer(hits, first_query + i, first_row + j, distances[i, j])
+            offer(heap, first_query + i, first_row + j, distances[i, j])
 
 
 @kernel
-def absorb(hits: Hits, other: Hits) -> None:
-    """Add the hits of the same queries among other rows."""
+def absorb(heap: NeighborHeap, other: NeighborHeap) -> None:
+    """Add the heap of the same queries among other rows."""
     slots = other.rows.shape[1]
     for query in range(len(other.rows)):
         for at in range(slots):
             if other.rows[query, at] != NO_ROW:
-                _admit(hits, query, other.rows[query, at], other.distances[query, at])
-        if hits.gather_all:
-            hits.counts[query] += max(0, other.counts[query] - slots)
+                _admit(heap, query, other.rows[query, at], other.distances[query, at])
+        if heap.gather_all:
+            heap.counts[query] += max(0, other.counts[query] - slots)
 
 
 @kernel

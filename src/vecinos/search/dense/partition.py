@@ -13,7 +13,7 @@ import numpy as np
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.threads import map_chunks
-from vecinos.search.sketch import Sketch
+from vecinos.search.bounds.projection import Projection
 
 _ROWS_IN_CACHE = 1 << 14  # a subtree this small is finished in one go
 _SPREAD_SAMPLE = 32
@@ -59,7 +59,9 @@ def partition(points: Array, order: Ints, largest_leaf: int, unit: int, threads:
     return tree
 
 
-def by_home(tree: Partition, sketch: Sketch, queries: Array, threads: int) -> tuple[Ints, Ints]:
+def by_home(
+    tree: Partition, projection: Projection, queries: Array, threads: int
+) -> tuple[Ints, Ints]:
     """The queries sorted by the leaf that each falls in, and those leaves, as nodes.
 
     Consecutive queries then meet the same rows, which stay in the cache.
@@ -67,9 +69,9 @@ def by_home(tree: Partition, sketch: Sketch, queries: Array, threads: int) -> tu
     homes = np.empty(len(queries), np.int64)
 
     def locate(part: slice) -> None:
-        _descend(tree, sketch.of(queries, np.arange(part.start, part.stop)), homes[part])
+        _descend(tree, projection.of(queries, np.arange(part.start, part.stop)), homes[part])
 
-    map_chunks(locate, len(queries), sketch.block, threads)
+    map_chunks(locate, len(queries), projection.block, threads)
     coarse = (homes - tree.n_leaves) >> max(0, tree.n_leaves.bit_length() - 17)
     order = np.argsort(coarse.astype(np.uint16), kind="stable")  # a radix sort, for 16 bits
     return order, homes[order]

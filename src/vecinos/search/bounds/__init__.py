@@ -1,0 +1,1 @@
+"""Lower bounds on distances: projection, quantisation, the tile and the planner."""

@@ -1,0 +1,64 @@
+"""A second look at the pairs that pass a coarse screen, before the wide rows are fetched.
+
+It is a screen like the others, over all columns and with the full range of a byte. But it scores
+one pair at a time, so its codes are stored row by row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.jit import inline
+from vecinos.runtime.threads import map_chunks
+from vecinos.search.bounds.projection import RadiusBound
+from vecinos.search.bounds.screen import EncodedQueries, Quantiser, Screen, threshold_of
+from vecinos.search.bounds.tile import SquaredDifferences
+
+FINE_BYTES = Quantiser(SquaredDifferences, np.int8, np.uint32, 127, 1.0)
+REFINEMENTS_PER_VERIFICATION = 4  # in time
+
+
+class Refinement(NamedTuple):
+    codes: Array  # (rows, columns); empty where there is no second look
+    error: float  # the largest quantiser error of a row
+    encoded: EncodedQueries
+
+
+_NO_CODES, _NO_VALUES = np.empty((0, 0), np.int8), np.empty(0)
+NO_REFINEMENT = Refinement(
+    _NO_CODES,
+    0.0,
+    EncodedQueries(
+        _NO_CODES, np.empty(0, np.uint32), RadiusBound(False, 1.0, _NO_VALUES), 1.0, _NO_VALUES, 0.0
+    ),
+)
+
+
+class CodedRows:
+    def __init__(self, screen: Screen, rows: Array, threads: int) -> None:
+        self._screen = screen
+        self._codes = np.empty((len(rows), screen.bytes_per_query), np.int8)
+
+        def fill(part: slice) -> float:
+            coordinates = screen.projection.of(rows, np.arange(part.start, part.stop))
+            self._codes[part], _, _, errors = screen.encode(coordinates)
+            return float(errors.max())
+
+        self._error = max(map_chunks(fill, len(rows), screen.projection.block, threads))
+
+    def against(self, queries: Array, positions: Ints) -> Refinement:
+        encoded = self._screen.encode_queries(queries, positions)
+        return Refinement(
+            self._codes, self._error, encoded._replace(words=encoded.words.view(np.int8))
+        )
+
+
+@inline
+def may_be_within(refinement: Refinement, query: int, row: int, distance: float) -> bool:
+    ours, theirs = refinement.encoded.words[query], refinement.codes[row]
+    score = np.uint32(0)
+    for at in range(len(ours)):  # the casts keep the lanes narrow when LLVM vectorises this
+        difference = np.int16(np.int16(ours[at]) - np.int16(theirs[at]))
+        score = np.uint32(score + np.uint32(np.int32(difference) * np.int32(difference)))
+    return bool(score <= threshold_of(refinement.encoded, query, distance, refinement.error))

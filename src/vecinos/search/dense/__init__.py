@@ -1,0 +1,1 @@
+"""Indexes of dense numeric rows."""

@@ -1,0 +1,161 @@
+"""The screened scan: low-precision tiles discard nearly every pair, and float64 settles the rest.
+
+`planning` picks a screen, `partition` groups similar rows so that far blocks can be passed over,
+and `sieve` takes blocks of queries through them.
+"""
+
+import math
+import threading
+from functools import partial
+
+import numpy as np
+
+from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.formula import EUCLIDEAN
+from vecinos.runtime.arrays import Array, Ints, as_floats, read_only
+from vecinos.runtime.threads import checkpoint, map_chunks
+from vecinos.search.bounds.planner import Plan, verification_cost
+from vecinos.search.bounds.projection import RadiusBound
+from vecinos.search.bounds.refinement import NO_REFINEMENT, CodedRows
+from vecinos.search.bounds.screen import PackedRows, Screen
+from vecinos.search.bounds.tile import GROUP
+from vecinos.search.dense.duplicates import distinct_rows, past_removed
+from vecinos.search.dense.partition import by_home, partition
+from vecinos.search.dense.scan_kernel import CANDIDATE_ROOM, QueryBlock, Source, scan_leaves
+from vecinos.search.heap import NeighborHeap
+from vecinos.search.index import Index
+from vecinos.search.sharing import share_rows
+
+_LEAF_UNIT = 64  # a whole number of panels in any quantiser
+_LEAF_CELLS = 1 << 17
+_WORK_PER_CALL = 1 << 32  # in multiply-adds, were every pair verified: a fraction of a second
+_CELLS_WORTH_A_THREAD = 1 << 22
+_BYTES_FOR_TWO_SCREENS = 1 << 28
+
+
+class ScanIndex(Index):
+    metric: DenseMetric
+
+    def __init__(self, metric: DenseMetric, rows: Array, plan: Plan, threads: int) -> None:
+        rows = as_floats(rows)
+        super().__init__(metric, rows)
+        self._plan, self._careful, self._boxes = plan, plan.careful, plan.boxes
+        self._queries_seen = 0
+        self._coded: CodedRows | None = None
+        distinct, next_copy = distinct_rows(rows, metric.formula.weights)
+        self._source = Source(metric.formula, rows, next_copy)
+
+        points = plan.boxes.of_all(rows, threads) if plan.boxes else np.empty((0, 0), np.float32)
+        # A leaf should stay in the cache, and scanning it should outweigh the test of its box.
+        in_cache = max(_LEAF_UNIT, _LEAF_CELLS // plan.quick.projection.width)
+        largest_leaf = min(1024, in_cache, max(256, 2 * math.isqrt(len(distinct))))
+        self._tree = partition(points, distinct, largest_leaf, _LEAF_UNIT, threads)
+        del points
+        self._first = plan.quick, plan.quick.pack(rows, self._tree.order, threads)
+        self._second: tuple[Screen, PackedRows] | None = None
+
+    def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
+        queries, tree = as_floats(queries), self._tree
+        count = len(queries)
+        self._queries_seen += count
+        refinement = self._plan.refinement
+        if (
+            refinement
+            and not self._coded
+            and self._queries_seen >= self._plan.queries_worth_refining
+        ):
+            self._coded = CodedRows(refinement, self.rows, threads)
+        order, homes = np.arange(count), np.zeros(count, np.int64)
+        if self._boxes:
+            order, homes = by_home(tree, self._boxes, queries, threads)
+        threads = min(threads, math.ceil(count * self.rows.size / _CELLS_WORTH_A_THREAD))
+        source = self._source._replace(next_copy=past_removed(self._source.next_copy, heap))
+        search = partial(self._search, source, queries, threading.Lock())
+
+        if count < 2 * GROUP * threads:
+            shares = min(1 << (threads.bit_length() - 1), tree.n_leaves)
+
+            def search_subtree(share: int, own: NeighborHeap) -> None:
+                root = shares + share
+                own_homes = np.where(homes // (tree.n_leaves // shares) == root, homes, 0)
+                first = np.argsort(own_homes, kind="stable")
+                search(self._query_block(queries, order[first], own_homes[first], root), own)
+
+            share_rows(search_subtree, shares, heap)
+            return
+
+        def search_block(part: slice) -> None:
+            search(self._query_block(queries, order[part], homes[part], 1), heap)
+
+        # Narrow queries fit the cache in greater numbers, and need them to outweigh Python's share.
+        largest_block = GROUP * min(128, max(32, 4096 // queries.shape[1]))
+        blocks = math.ceil(count / (largest_block * threads)) * threads
+        map_chunks(search_block, count, GROUP * math.ceil(count / (blocks * GROUP)), threads)
+
+    def _query_block(self, queries: Array, ids: Ints, homes: Ints, root: int) -> QueryBlock:
+        count = len(ids)
+        points, bound = np.empty((count, 0), np.float32), RadiusBound(False, 1.0, np.zeros(count))
+        if self._boxes:
+            points, bound = self._boxes.of_queries(queries, ids)
+        refinement = self._coded.against(queries, ids) if self._coded else NO_REFINEMENT
+        stack = np.empty(66, np.int64)
+        stack[:2] = 1, root
+        return QueryBlock(
+            ids=ids,
+            exact=self.metric.standardised(queries[ids]),
+            homes=homes,
+            norm=self._boxes.norm if self._boxes else EUCLIDEAN,
+            points=np.ascontiguousarray(points.T),
+            bound=bound,
+            box_thresholds=np.empty(count, np.float32),
+            differences=np.empty(count, np.float32),
+            active=np.empty(count + 1, np.int64),
+            stack=stack,
+            candidates=np.empty((CANDIDATE_ROOM, 2), np.int64),
+            distances=np.empty(CANDIDATE_ROOM),
+            scratch=np.empty(queries.shape[1]),
+            refinement=refinement,
+            fetched=read_only(refinement.codes if len(refinement.codes) else self.rows).view(
+                np.int8
+            ),
+        )
+
+    def _search(
+        self,
+        source: Source,
+        queries: Array,
+        packing: threading.Lock,
+        block: QueryBlock,
+        heap: NeighborHeap,
+    ) -> None:
+        """Sweep until the block is done, changing screens if the quick one does not prune."""
+        count, verification = len(block.ids), verification_cost(source.formula)
+        most_leaves = math.ceil(_WORK_PER_CALL / (count * self._tree.leaf_size * verification))
+        screen, packed = self._first
+        encoded, thresholds = (
+            screen.encode_queries(queries, block.ids),
+            np.empty(count, screen.quantiser.lane),
+        )
+        homed = int(np.count_nonzero(block.homes == 0))
+        # The first limits are loose under any screen, and a change has its own price.
+        loss = -(count * (512 + 8 * heap.rows.shape[1]) + 4096) * verification
+        while homed < count or block.stack[0]:
+            checkpoint()
+            homed, scored, wasted = scan_leaves(
+                source, self._tree, packed, block, encoded, thresholds, heap, homed, most_leaves
+            )
+            loss += wasted * verification - scored * self._careful.cost
+            if loss > 0 and screen.quantiser != self._careful.quantiser:
+                with packing:
+                    screen, packed = self._careful_rows()
+                encoded, thresholds = (
+                    screen.encode_queries(queries, block.ids),
+                    np.empty(count, np.float32),
+                )
+
+    def _careful_rows(self) -> tuple[Screen, PackedRows]:
+        if self._second is None:
+            self._second = self._careful, self._careful.pack(self.rows, self._tree.order, 1)
+            if self.rows.nbytes > _BYTES_FOR_TWO_SCREENS:
+                self._first = self._second
+        return self._second

@@ -1,0 +1,263 @@
+"""Scan the leaves for a block of queries, and verify candidates in float64."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.metrics.formula import EUCLIDEAN, MANHATTAN, Formula, distance
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.simd import any_at_most, at_most, lowest_bit, prefetch_row, without_lowest_bit
+from vecinos.search.bounds.projection import RadiusBound, projected_radius
+from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refinement, may_be_within
+from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
+from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, tile
+from vecinos.search.dense.duplicates import offer_copies
+from vecinos.search.dense.partition import Partition, span_of
+from vecinos.search.heap import NeighborHeap, is_skipped
+
+# Candidates wait until there are this many, while their rows arrive from memory.
+_CANDIDATES_AT_ONCE = 24
+CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + 64 * GROUP
+
+
+class Source(NamedTuple):
+    """What a candidate is verified against."""
+
+    formula: Formula
+    rows: Array
+    next_copy: Ints
+
+
+class QueryBlock(NamedTuple):
+    """Queries that travel together, sorted by home leaf, and their working space."""
+
+    ids: Ints  # their places in the heap
+    exact: Floats
+    homes: Ints  # as nodes; 0 where there is none
+    norm: int
+    points: Array  # (axes, queries), in the coordinates of the boxes
+    bound: RadiusBound
+    box_thresholds: Array
+    differences: Array
+    active: Ints
+    stack: Ints  # its size, then the nodes still to visit
+    candidates: Ints  # (CANDIDATE_ROOM, 2): query and row
+    distances: Floats  # of the candidates
+    scratch: Floats
+    refinement: Refinement
+    fetched: Array  # the bytes of each row that a candidate needs first
+
+
+@kernel
+def scan_leaves(
+    source: Source,
+    tree: Partition,
+    packed: PackedRows,
+    block: QueryBlock,
+    encoded: EncodedQueries,
+    thresholds: Array,
+    heap: NeighborHeap,
+    homed: int,
+    most_leaves: int,
+) -> tuple[int, int, int]:
+    """Scan up to `most_leaves` more leaves for a block of queries.
+
+    Each query first meets its home leaf, which brings its limit near the final one. Returns the
+    number of queries that have done so, the pairs scored, and the time lost on candidates
+    that were too far, in verifications.
+    """
+    for query in range(len(block.ids)):
+        _set_thresholds(packed, block, encoded, thresholds, heap, query)
+    scored = refined = wasted = 0
+    for _ in range(most_leaves):
+        if homed < len(block.ids):
+            leaf, count = _next_home(block, homed)
+            homed += count
+        else:
+            leaf, count = _next_leaf(tree, block)
+            if not count:
+                break
+        start, stop = span_of(tree, leaf)
+        scored += count * (stop - start)
+        for at in range(0, count, GROUP):
+            group, members, row = group_of(block.active, at, count), min(GROUP, count - at), start
+            while row < stop:
+                row, found = _screen_panels(
+                    packed.panels, encoded.words, encoded.bias, thresholds, group, members, row, stop,
+                    tree.order, block.fetched, block.candidates,
+                )  # fmt: skip
+                if len(block.refinement.codes):
+                    refined += found
+                    found = _refine(source.rows, block, found, heap.limits)
+                if found:
+                    wasted += _verify(source, block, found, heap)
+                    for member in range(members):
+                        _set_thresholds(packed, block, encoded, thresholds, heap, group[member])
+    return homed, scored, wasted + refined // REFINEMENTS_PER_VERIFICATION
+
+
+@inline
+def _set_thresholds(
+    packed: PackedRows,
+    block: QueryBlock,
+    encoded: EncodedQueries,
+    thresholds: Array,
+    heap: NeighborHeap,
+    query: int,
+) -> None:
+    limit = heap.limits[block.ids[query]]
+    thresholds[query] = threshold_of(encoded, query, limit, packed.error)
+    length = projected_radius(block.bound, query, limit)
+    block.box_thresholds[query] = length * length if block.norm == EUCLIDEAN else length
+
+
+@inline
+def _next_home(block: QueryBlock, first: int) -> tuple[int, int]:
+    """Make active the run of queries that share a home."""
+    leaf, count = block.homes[first], 0
+    while first + count < len(block.ids) and block.homes[first + count] == leaf:
+        block.active[count] = first + count
+        count += 1
+    return leaf, count
+
+
+@subroutine
+def _next_leaf(tree: Partition, block: QueryBlock) -> tuple[int, int]:
+    """Walk on to a leaf whose box some queries can reach, and make those active."""
+    stack, middle = block.stack, len(block.ids) // 2
+    while stack[0]:
+        node = stack[stack[0]]
+        stack[0] -= 1
+        _measure_to_box(
+            tree.low[node], tree.high[node], block.points, block.norm, block.differences
+        )
+        count = 0
+        for query in range(len(block.ids)):
+            block.active[count] = query
+            count += (block.differences[query] <= block.box_thresholds[query]) & (
+                block.homes[query] != node
+            )
+        if count and node >= tree.n_leaves:
+            return node, count
+        if count:
+            near = 2 * node
+            if len(block.points):
+                near += block.points[tree.axis[node], middle] > tree.cut[node]
+            stack[stack[0] + 1], stack[stack[0] + 2] = near ^ 1, near
+            stack[0] += 2
+    return 0, 0
+
+
+@inline
+def _measure_to_box(low: Array, high: Array, points: Array, norm: int, differences: Array) -> None:
+    """Each point's distance to a box; squared, in the Euclidean norm."""
+    for query in range(len(differences)):
+        differences[query] = 0
+    for axis in range(len(points)):
+        least, most, values = low[axis], high[axis], points[axis]
+        for query in range(len(differences)):
+            below, above = least - values[query], values[query] - most
+            difference = below if below > above else above
+            difference = difference if difference > 0 else np.float32(0)
+            if norm == EUCLIDEAN:
+                differences[query] += difference * difference
+            elif norm == MANHATTAN:
+                differences[query] += difference
+            else:
+                differences[query] = (
+                    difference if difference > differences[query] else differences[query]
+                )
+
+
+@subroutine
+def _screen_panels(
+    panels: Panels,
+    words: Array,
+    bias: Array,
+    thresholds: Array,
+    group: tuple[int, ...],
+    members: int,
+    row: int,
+    stop: int,
+    order: Ints,
+    fetched: Array,
+    candidates: Ints,
+) -> tuple[int, int]:
+    """Score panels until enough pairs survive. Returns the next position, and how many did."""
+    found, own_bias, limits = 0, spread(panels, bias, group), spread(panels, thresholds, group)
+    while row < stop and found < _CANDIDATES_AT_ONCE:
+        scores = tile(panels, row, words, own_bias, group)
+        if any_at_most(scores, limits):
+            masks = (
+                at_most(scores[0], limits[0]),
+                at_most(scores[1], limits[1]),
+                at_most(scores[2], limits[2]),
+                at_most(scores[3], limits[3]),
+                at_most(scores[4], limits[4]),
+                at_most(scores[5], limits[5]),
+            )
+            rows = order[row:stop]
+            found = _list_candidates(masks, group, members, rows, fetched, candidates, found)
+        row += panels.words.shape[2]
+    return row, found
+
+
+@inline
+def _list_candidates(
+    masks: tuple[int, ...],
+    group: tuple[int, ...],
+    members: int,
+    order: Ints,
+    fetched: Array,
+    candidates: Ints,
+    found: int,
+) -> int:
+    pending = 0
+    for member in range(GROUP):
+        pending |= (masks[member] != 0) << member
+    pending &= (1 << members) - 1
+    while pending:
+        member = lowest_bit(pending)
+        pending = without_lowest_bit(pending)
+        mask = masks[member]
+        while mask and lowest_bit(mask) < len(order):
+            row = order[lowest_bit(mask)]
+            mask = without_lowest_bit(mask)
+            candidates[found, 0], candidates[found, 1] = group[member], row
+            found += 1
+            prefetch_row(fetched, row)
+    return found
+
+
+@inline
+def _refine(rows: Array, block: QueryBlock, found: int, limits: Floats) -> int:
+    """Keep the candidates that pass the finer screen too, and count them."""
+    kept = 0
+    for at in range(found):
+        query, row = block.candidates[at, 0], block.candidates[at, 1]
+        if may_be_within(block.refinement, query, row, limits[block.ids[query]]):
+            block.candidates[kept, 0], block.candidates[kept, 1] = query, row
+            kept += 1
+            prefetch_row(rows, row)
+    return kept
+
+
+@inline
+def _verify(source: Source, block: QueryBlock, found: int, heap: NeighborHeap) -> int:
+    """Offer the candidates at their exact distances, and count those beyond the limit."""
+    # Measuring them all first lets that work overlap, free of the branches in an offer.
+    for at in range(found):
+        query, row = block.candidates[at, 0], block.candidates[at, 1]
+        left_out = len(heap.row_tags) and is_skipped(heap, block.ids[query], row)
+        block.distances[at] = (
+            0.0
+            if left_out and not len(source.next_copy)
+            else distance(source.formula, block.exact[query], source.rows[row], block.scratch)
+        )
+    wasted = 0
+    for at in range(found):
+        place, row = block.ids[block.candidates[at, 0]], block.candidates[at, 1]
+        wasted += block.distances[at] > heap.limits[place]
+        offer_copies(heap, place, row, block.distances[at], source.next_copy)
+    return wasted
