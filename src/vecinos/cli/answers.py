@@ -14,6 +14,7 @@ from vecinos.cli.options import Reading
 from vecinos.cli.scores import Trial, score
 from vecinos.cli.spelling import as_in_training
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 from vecinos.tables import Schema, Table
 from vecinos.tables.wording import count, listing, quote
 
@@ -93,9 +94,9 @@ def check_extras(estimator: Any, args: Classify | Regress | Predict) -> None:
     """Refuse --explain and --probabilities for an estimator that has neither."""
     kind = type(estimator).__name__
     if args.explain and not hasattr(estimator, "explain"):
-        raise ValueError(f"--explain lists a vote's neighbours, and a {kind} has no vote")
+        raise InputError(f"--explain lists a vote's neighbours, and a {kind} has no vote")
     if getattr(args, "probabilities", False) and not hasattr(estimator, "predict_proba"):
-        raise ValueError(f"--probabilities needs a classifier that has them, not a {kind}")
+        raise InputError(f"--probabilities needs a classifier that has them, not a {kind}")
 
 
 def assign(model: Model, features: pl.DataFrame) -> dict[str, Array]:

@@ -18,6 +18,7 @@ from vecinos.cli.options import Distance
 from vecinos.cli.pictures import plot_columns, report_clusters
 from vecinos.cli.space import choose_space
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.tables.header import LABEL_NAMES
 from vecinos.tables.wording import count, quote
 
@@ -83,13 +84,13 @@ def _settle_k(kmeans: Any, X: Floats, ks: list[int] | None, examples: Examples) 
     """K, and the result of `choose_n_clusters` if it had to be chosen."""
     has = f"{examples.table.source} has only {count(len(X), 'row')}"
     if ks is not None and ks[-1] > len(X):
-        raise ValueError(f"-k asks for {ks[-1]:,} clusters, but {has}")
+        raise InputError(f"-k asks for {ks[-1]:,} clusters, but {has}")
     if ks is not None and len(ks) == 1:
         return ks[0], None
     if len(X) < 3:
-        raise ValueError(f"{has}, too few to choose a number of clusters; give one with -k")
+        raise InputError(f"{has}, too few to choose a number of clusters; give one with -k")
     if not np.ptp(X, axis=0).any():
-        raise ValueError(f"the rows of {examples.table.source} are all alike in the features used")
+        raise InputError(f"the rows of {examples.table.source} are all alike in the features used")
     sample = ""
     if len(X) > _CHOICE_ROWS:
         X, sample = (

@@ -17,6 +17,7 @@ from vecinos.cli.model import Model
 from vecinos.cli.options import Reading, given
 from vecinos.encoding.containers import take_rows
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.files import load_with_description, save_with_description
@@ -78,7 +79,7 @@ class Documents(Collection):
 
     def ask(self, query: str, n: int) -> Found:
         if not query.strip():
-            raise ValueError("--query is empty")
+            raise InputError("--query is empty")
         return _only_matches(*self.index.search([query], n))
 
     def ask_file(self, path: str, reading: Reading, n: int) -> tuple[Sequence[str | int], Found]:
@@ -89,7 +90,7 @@ class Documents(Collection):
             table = read(path, reading)
             console.relay(table)
             if not (name := table.match(self.column) or wordiest_column(table, [])[0]):
-                raise ValueError(f"{table.source} has no column {quote(self.column)} of queries")
+                raise InputError(f"{table.source} has no column {quote(self.column)} of queries")
             console.note(f"the queries are in column {quote(name)}")
             queries = table.texts(name).to_list()
         return queries, _only_matches(*self.index.search(queries, n))
@@ -121,7 +122,7 @@ class Rows(Collection):
     def ask(self, query: str, n: int) -> Found:
         values = split_values(query)
         if len(values) != len(self.features):
-            raise ValueError(
+            raise InputError(
                 f"--query has {count(len(values), 'value')}, but needs one for each of "
                 f"{listing(self.features)} (--text searches a column for words)"
             )
@@ -169,23 +170,23 @@ def load_collection(path: str) -> Collection:
         return Documents(pl.DataFrame(), Dialect(), estimator, "text")
     if description is None or not isinstance(estimator, TextIndex | NearestNeighbors):
         kind = type(estimator).__name__
-        raise ValueError(f"{path!r} holds a {kind} that was not saved by vecinos search --save")
+        raise InputError(f"{path!r} holds a {kind} that was not saved by vecinos search --save")
     try:
         return _described(estimator, description)
     except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise ValueError(f"{path!r} has a damaged description of its table") from error
+        raise InputError(f"{path!r} has a damaged description of its table") from error
 
 
 def _described(estimator: Any, description: dict[str, Any]) -> Collection:
     columns = [pl.Series(name, cells, pl.String) for name, cells in description["cells"]]
     cells, dialect = pl.DataFrame(columns), Dialect(**description["dialect"])
     if any(column.has_nulls() for column in columns) or not dialect.is_sound():
-        raise ValueError("a cell is missing, or the dialect is unknown")
+        raise InputError("a cell is missing, or the dialect is unknown")
     collection: Collection
     if isinstance(estimator, TextIndex):
         collection = Documents(cells, dialect, estimator, str(description["column"]))
     else:
         collection = Rows(cells, dialect, Model.described(estimator, description))
     if cells.width and cells.height != len(collection):
-        raise ValueError("the cells are not those of the rows")
+        raise InputError("the cells are not those of the rows")
     return collection

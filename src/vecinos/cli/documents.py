@@ -9,6 +9,7 @@ import polars as pl
 
 from vecinos.cli import console
 from vecinos.cli.options import Reading, given
+from vecinos.runtime.errors import InputError
 from vecinos.tables import ReadOptions, Table
 from vecinos.tables.limits import check_bytes
 from vecinos.tables.options import Dialect
@@ -38,7 +39,7 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
         except ValueError as error:
             console.warn(f"a file is left out: {error}")
     if not texts:
-        raise ValueError(f"the folder {str(folder)!r} has no text files (.txt, .md or .rst)")
+        raise InputError(f"the folder {str(folder)!r} has no text files (.txt, .md or .rst)")
     console.note(f"read {count(len(texts), 'text file')} from {str(folder)!r}")
     if others:
         names = listing([path.name for path in others], 3)
@@ -70,7 +71,7 @@ def read_lines(path: str, encoding: str | None) -> Table:
     lines = [line.strip() for line in io.StringIO(_read_text(path, encoding), newline=None)]
     source = "standard input" if path == "-" else repr(path)
     if not any(lines):
-        raise ValueError(f"{source}: is empty")
+        raise InputError(f"{source}: is empty")
     console.note(f"read {source} as {count(len(lines), 'line')} of text (--delimiter for a table)")
     return table_of(pl.DataFrame({"text": lines}), source)
 
@@ -80,7 +81,7 @@ def _read_text(path: str, encoding: str | None) -> str:
         data = read_bytes(None if path == "-" else Path(path))
         return to_utf8(data, encoding)[0].decode() if data else ""
     except ValueError as error:
-        raise ValueError(f"{path!r} {error}") from error
+        raise InputError(f"{path!r} {error}") from error
 
 
 def wordiest_column(table: Table, ignore: list[str]) -> tuple[str | None, float]:

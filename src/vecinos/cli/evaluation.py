@@ -11,6 +11,7 @@ from vecinos.cli import console
 from vecinos.cli.examples import Examples
 from vecinos.cli.recipe import Recipe
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.tables.wording import count, listing, quote
 
@@ -29,7 +30,7 @@ def make_folds(examples: Examples, wanted: int | None, seed: int) -> list[Fold]:
     if not 2 <= n_folds <= units:
         has = f"{examples.table.source} has {count(units, unit)} to learn from"
         need = "at least 2" if wanted is None else f"from 2 folds to one for each {unit}"
-        raise ValueError(f"cross-validation needs {need}, and {has}")
+        raise InputError(f"cross-validation needs {need}, and {has}")
     stratified = (
         examples.has_classes
         and _check_classes(examples) >= n_folds
@@ -66,7 +67,7 @@ def cross_validate(recipe: Recipe, examples: Examples, folds: list[Fold]) -> Arr
     try:
         parts = [recipe.fit(train)[0].predict(test.X) for train, test in each_fold(examples, folds)]
     except ValueError as error:
-        raise ValueError(f"in a fold of the cross-validation: {error}") from error
+        raise InputError(f"in a fold of the cross-validation: {error}") from error
     tested = np.concatenate([test for _, test in folds])
     return np.concatenate(parts)[np.argsort(tested)]
 
@@ -92,7 +93,7 @@ def _check_classes(examples: Examples) -> int:
     sizes = examples.class_sizes
     alone = [label for label, size in sizes.items() if size == 1]
     if len(alone) == len(sizes):
-        raise ValueError(
+        raise InputError(
             f"every row has its own value of {quote(examples.schema.target)}, so none can be "
             "predicted from the others (--target names another column)"
         )

@@ -12,6 +12,7 @@ import polars as pl
 from vecinos.cli import console
 from vecinos.cli.options import Columns, Features, Reading, given
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.tables import ReadOptions, Schema, Table, choose_features, read_table
 from vecinos.tables.columns import Form
 from vecinos.tables.features import schema_of
@@ -90,7 +91,7 @@ def labelled(
     weight = None if sample_weight is None else table.find(sample_weight)
     documents = None if text is None else table.find(text)
     if target in (group, weight, documents, *table.find_all(columns.ignore or ())):
-        raise ValueError(
+        raise InputError(
             f"column {quote(target)} is the target, so it can play no other part "
             "(--target names another)"
         )
@@ -113,10 +114,10 @@ def labelled(
         usable = usable & (everyone.weights > 0)
     if not usable.any():
         weighted = " and a weight above 0" if weight else ""
-        raise ValueError(f"{table.source} has no row with a value in {quote(target)}{weighted}")
+        raise InputError(f"{table.source} has no row with a value in {quote(target)}{weighted}")
     examples = everyone if usable.all() else everyone.take(np.flatnonzero(usable))
     if not numeric and len(examples.class_sizes) == 1:
-        raise ValueError(
+        raise InputError(
             f"column {quote(target)} has only one class, {quote(examples.y[0])}, so there is "
             "nothing to learn (--target names another column)"
         )
@@ -152,7 +153,7 @@ def _schema(
     ignore = {*table.find_all(columns.ignore or ()), *reserved}
     only = table.find_all(columns.features or ())
     if target in only:
-        raise ValueError(f"column {quote(target)} is the target, so --features cannot name it")
+        raise InputError(f"column {quote(target)} is the target, so --features cannot name it")
     if only:
         ignore |= {*table.names} - {*only}
     keep = [*only, *table.find_all(columns.keep or ())]
@@ -182,7 +183,7 @@ def _classes(table: Table, name: str) -> pl.Series:
     """The labels, unless they are measurements that the user took for classes."""
     labels = table.labels(name)
     if (labels.str.len_chars() > _LONGEST_LABEL).any():
-        raise ValueError(f"column {quote(name)} holds long texts, not classes (see --target)")
+        raise InputError(f"column {quote(name)} holds long texts, not classes (see --target)")
     distinct = labels.drop_nulls().unique()
     distinct = distinct.filter(~distinct.str.to_lowercase().is_in(GAP_WORDS))
     with_point, with_comma = (read_numbers(distinct, mark, common_unit(distinct)) for mark in ".,")
@@ -192,7 +193,7 @@ def _classes(table: Table, name: str) -> pl.Series:
     advice = "use vecinos regress for a quantity, or --target to name another column"
     scattered = 2 * len(values) > labels.count()
     if (values != values.floor()).any() and (scattered or len(values) > _FEW_FRACTIONS):
-        raise ValueError(
+        raise InputError(
             f"column {quote(name)} holds {len(values):,} different numbers, not classes; {advice}, "
             "or give it to --categorical if they are classes after all"
         )
@@ -206,9 +207,9 @@ def _classes(table: Table, name: str) -> pl.Series:
 def _numbers(table: Table, name: str) -> pl.Series:
     kind = table.column(name).form.kind
     if kind == "date":
-        raise ValueError(f"column {quote(name)} holds dates, not numbers (--target names another)")
+        raise InputError(f"column {quote(name)} holds dates, not numbers (--target names another)")
     if kind == "category":
-        raise ValueError(
+        raise InputError(
             f"column {quote(name)} holds categories, not numbers; use vecinos classify, "
             "or --target to name another column"
         )
@@ -224,7 +225,7 @@ def _groups(labels: pl.Series) -> Ints:
 def _weights(table: Table, name: str) -> Floats:
     weights: Floats = table.numbers(name).to_numpy()
     if len(bad := np.flatnonzero(~(weights >= 0))):
-        raise ValueError(
+        raise InputError(
             f"{table.source}, line {table.lines[bad[0]]}, column {quote(name)}: a weight must be "
             "a number, 0 or more"
         )

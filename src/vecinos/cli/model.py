@@ -14,6 +14,7 @@ from vecinos.encoding.text import TextEncoder, as_texts
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.neighbors.rejection import Rejection
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.tables import Schema
 
@@ -143,19 +144,19 @@ class Model:
 
         estimator, description = load_with_description(path)
         if not hasattr(estimator, "predict"):
-            raise ValueError(
+            raise InputError(
                 f"{path!r} holds a {type(estimator).__name__}, which predicts nothing; "
                 "see vecinos search and vecinos recommend"
             )
         if description is None:
-            raise ValueError(
+            raise InputError(
                 f"{path!r} was saved from Python, so it does not say how to read a table; "
                 "use vecinos.load, or make a model with --save"
             )
         try:
             return cls.described(estimator, description)
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path!r} has a damaged description of its table") from error
+            raise InputError(f"{path!r} has a damaged description of its table") from error
 
     @classmethod
     def described(cls, estimator: Any, description: dict[str, Any]) -> Self:
@@ -178,7 +179,7 @@ class Model:
             float(description["reach"]),
         )
         if not model._is_sound():
-            raise ValueError("the description does not go with the estimator")
+            raise InputError("the description does not go with the estimator")
         return model
 
     def _is_sound(self) -> bool:

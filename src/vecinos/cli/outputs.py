@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from vecinos.cli import console
 from vecinos.cli.options import Printing
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import refuse_overwriting
 from vecinos.tables import Table, check_destination, write_table
 from vecinos.tables.wording import count
@@ -19,7 +20,7 @@ def check_outputs(
 ) -> None:
     """Refuse a path that cannot be written, or that is an input or another output."""
     if inputs.count("-") > 1:
-        raise ValueError("only one table can come from standard input")
+        raise InputError("only one table can come from standard input")
     # A shell may have put a file behind standard input.
     sources = ["/dev/stdin" if path == "-" else path for path in inputs if path is not None]
     wanted = {
@@ -35,15 +36,15 @@ def check_outputs(
         place = path if path == "-" else os.path.realpath(path)
         if taken.setdefault(place, option) != option:
             where = "standard output" if path == "-" else repr(path)
-            raise ValueError(f"{taken[place]} and {option} cannot both write to {where}")
+            raise InputError(f"{taken[place]} and {option} cannot both write to {where}")
         if path != "-":
             _check_file(Path(path), sources)
         elif option not in _TABLES:
-            raise ValueError(f"{option} needs a file's name, not standard output")
+            raise InputError(f"{option} needs a file's name, not standard output")
         if option in _TABLES:
             check_destination(path)
     if getattr(output, "plot", None) and wanted["--report"] is None:
-        raise ValueError("--plot chooses the axes of a report, so it needs --report")
+        raise InputError("--plot chooses the axes of a report, so it needs --report")
 
 
 def _check_file(path: Path, sources: list[str]) -> None:
@@ -59,7 +60,7 @@ def _check_file(path: Path, sources: list[str]) -> None:
         cause = "permission denied"
     else:
         return
-    raise ValueError(f"cannot write {str(path)!r}: {cause}")
+    raise InputError(f"cannot write {str(path)!r}: {cause}")
 
 
 def write(table: Table, destination: str, added: Mapping[str, Any] | None = None) -> None:

@@ -15,6 +15,7 @@ from vecinos.cli.recipe import Recipe
 from vecinos.cli.scores import Trial
 from vecinos.cli.space import Space
 from vecinos.runtime.arrays import Ints
+from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import listing, quote
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def plot_columns(output: Outputs, examples: Examples) -> Axes:
     names, schema = examples.table.find_all(output.plot), examples.schema
     numeric = [name for name in schema.names if name not in schema.categorical]
     if len(names) != 2 or not {*names} <= {*numeric}:
-        raise ValueError(f"--plot takes two of the numeric features: {listing(numeric) or 'none'}")
+        raise InputError(f"--plot takes two of the numeric features: {listing(numeric) or 'none'}")
     return names
 
 

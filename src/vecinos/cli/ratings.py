@@ -8,6 +8,7 @@ import polars as pl
 from vecinos.cli import console
 from vecinos.cli.options import RatingColumns
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 from vecinos.tables import Table
 from vecinos.tables.dates import looks_like_dates
 from vecinos.tables.wording import count, listing, name_key, quote
@@ -30,7 +31,7 @@ def read_ratings(
     users, items = table.labels(user), table.labels(item)
     complete = users.is_not_null() & items.is_not_null()
     if not complete.any():
-        raise ValueError(f"{table.source} has no row with both {quote(user)} and {quote(item)}")
+        raise InputError(f"{table.source} has no row with both {quote(user)} and {quote(item)}")
     ratings = None if rating is None else table.numbers(rating).filter(complete)
 
     console.relay(table)
@@ -48,12 +49,12 @@ def _find_columns(table: Table, columns: RatingColumns) -> tuple[str, str, str |
     if columns.columns:
         names = table.find_all(columns.columns)
         if len(names) not in (2, 3):
-            raise ValueError(f"--columns takes USER,ITEM or USER,ITEM,RATING, not {listing(names)}")
+            raise InputError(f"--columns takes USER,ITEM or USER,ITEM,RATING, not {listing(names)}")
         return names[0], names[1], names[2] if len(names) == 3 else None
     user, item, rating = (_named(table, role) for role in ("user", "item", "rating"))
     rest = [name for name in table.names if name not in (user, item, rating)]
     if len(rest) < (user, item).count(None):
-        raise ValueError(
+        raise InputError(
             f"{table.source} needs two columns, of users and of items, not {listing(table.names)}"
         )
     user, item = user or rest.pop(0), item or rest.pop(0)
@@ -88,7 +89,7 @@ def read_titles(table: Table) -> dict[str, str]:
     item = _named(table, "item") or table.match("id") or next(iter(rest), None)
     title = title or next((name for name in rest if name != item), None)
     if item is None or title is None:
-        raise ValueError(f"{table.source} needs a column of items and one of their titles")
+        raise InputError(f"{table.source} needs a column of items and one of their titles")
     pairs = zip(table.labels(item), table.texts(title), strict=True)
     console.relay(table)
     console.note(f"the titles of {quote(item)} are in {quote(title)}")

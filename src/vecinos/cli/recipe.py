@@ -23,6 +23,7 @@ from vecinos.encoding.containers import take_rows
 from vecinos.neighbors.rule import RULES
 from vecinos.neighbors.vote import TIE_BREAKS
 from vecinos.neighbors.weights import NAMED_WEIGHTS
+from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import count, quote
 
 _LARGEST_K = 50
@@ -89,7 +90,7 @@ class Recipe:
         if not isinstance(self.k, list):
             return "sqrt"
         if self.k[0] > len(examples):
-            raise ValueError(
+            raise InputError(
                 f"k is {self.k[0]:,}, but there {'are' if len(examples) > 1 else 'is'} only "
                 f"{count(len(examples), 'row')} to learn from"
             )
@@ -115,15 +116,15 @@ def classifying(args: Classify, examples: Examples) -> Recipe:
     space = text_space(args.wording) if by_text else choose_space(args.distance, examples)
     methods = parse_chain(args.select, args.selection, examples, args.seed) if args.select else []
     if not methods and (args.selection.protect or args.selection.shuffle):
-        raise ValueError("--protect and --shuffle need --select")
+        raise InputError("--protect and --shuffle need --select")
     if methods and examples.weights is not None:
-        raise ValueError("--sample-weight does not go with --select, whose methods take no weights")
+        raise InputError("--sample-weight does not go with --select, whose methods take no weights")
     vote = given(args.vote)
     rule = values.known(vote.get("rule", "vote"), "--rule", [*RULES, "minimum_distance"])
     if rule == "minimum_distance":
         return Recipe(space, _minimum_distance(args), None, args.seed, methods=methods)
     if "prototype" in vote:
-        raise ValueError("--prototype needs --rule minimum_distance")
+        raise InputError("--prototype needs --rule minimum_distance")
     if "tie_break" in vote:
         values.known(vote["tie_break"], "--tie-break", [*TIE_BREAKS])
     if "class_weight" in vote:
@@ -152,7 +153,7 @@ def selecting(space: Space, methods: list[Method], seed: int) -> Recipe:
 def _minimum_distance(args: Classify) -> Any:
     unused = given(args.neighbours) | given(args.vote) | given(args.rejection)
     if names := sorted(unused.keys() - {"rule", "prototype"}):
-        raise ValueError(f"--rule minimum_distance has no vote, so it takes no {flag(names[0])}")
+        raise InputError(f"--rule minimum_distance has no vote, so it takes no {flag(names[0])}")
     return vecinos.MinimumDistanceClassifier(prototype=args.vote.prototype or "nearest_to_mean")
 
 
@@ -175,13 +176,13 @@ def _class_weight(text: str, examples: Examples) -> str | dict[str, float]:
 def _thresholds(rejection: Rejection, examples: Examples) -> dict[str, Any]:
     thresholds = given(rejection)
     if {"max_distance", "false_accept_rate"} <= thresholds.keys():
-        raise ValueError("--false-accept-rate chooses --max-distance, so give only one of them")
+        raise InputError("--false-accept-rate chooses --max-distance, so give only one of them")
     if (votes := thresholds.get("min_votes", "majority")) != "majority":
         if not votes.isdecimal():
-            raise ValueError(f"--min-votes takes a whole number or majority, not {quote(votes)}")
+            raise InputError(f"--min-votes takes a whole number or majority, not {quote(votes)}")
         thresholds["min_votes"] = int(votes)
     if thresholds and (label := thresholds.get("reject_label", "rejected")) in examples.class_sizes:
-        raise ValueError(f"{quote(label)} is a class, so give --reject-label another word")
+        raise InputError(f"{quote(label)} is a class, so give --reject-label another word")
     return thresholds
 
 

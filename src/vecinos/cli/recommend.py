@@ -14,6 +14,7 @@ from vecinos.cli.options import Reading, flag, given
 from vecinos.cli.ratings import read_ratings, read_titles
 from vecinos.encoding.ngrams import words_of
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.similarity.recommender import ItemRecommender
 from vecinos.storage.archive import is_model_file
 from vecinos.storage.files import load_with_description, save_with_description
@@ -42,18 +43,18 @@ class Catalogue:
     def load(cls, path: str) -> Self:
         recommender, description = load_with_description(path)
         if not isinstance(recommender, ItemRecommender):
-            raise ValueError(f"{path!r} holds a {type(recommender).__name__}, not a recommender")
+            raise InputError(f"{path!r} holds a {type(recommender).__name__}, not a recommender")
         try:
             pairs = [] if description is None else description["titles"]
             return cls(recommender, {str(item): str(title) for item, title in pairs})
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path!r} has a damaged table of titles") from error
+            raise InputError(f"{path!r} has a damaged table of titles") from error
 
 
 def run(args: Recommend) -> Result:
     unasked = [args.item, args.user].count(None)
     if unasked == 0 or (unasked == 2 and args.output.save is None):
-        raise ValueError("give one of --item and --user, or only --save")
+        raise InputError("give one of --item and --user, or only --save")
     outputs.check_outputs(args.output, [args.ratings, args.titles])
     titles = None if args.titles is None else read_titles(read(args.titles, Reading()))
     catalogue = _load(args) if is_model_file(args.ratings) else Catalogue(_fit(args), {})
@@ -72,7 +73,7 @@ def run(args: Recommend) -> Result:
 
 def _load(args: Recommend) -> Catalogue:
     if names := [*given(args.learning)]:
-        raise ValueError(f"{args.ratings!r} is a saved model, so {flag(names[0])} cannot change it")
+        raise InputError(f"{args.ratings!r} is a saved model, so {flag(names[0])} cannot change it")
     return Catalogue.load(args.ratings)
 
 
@@ -80,7 +81,7 @@ def _fit(args: Recommend) -> ItemRecommender:
     users, items, ratings = read_ratings(read(args.ratings, args.reading), args.learning)
     least = args.learning.min_rating
     if least is not None and (ratings is None or not least > 0):
-        raise ValueError("--min-rating takes a number above 0, and needs a column of ratings")
+        raise InputError("--min-rating takes a number above 0, and needs a column of ratings")
     recommender = ItemRecommender(min_rating=least or "auto", verbose=console.shows_progress())
     recommender.fit(users, items, ratings)
     recommender.set_params(verbose=False)
@@ -103,9 +104,9 @@ def _find(ids: Array, typed: str) -> Any:
     return known.get(typed, known.get(read_categories(pl.Series([typed]), ())[0]))
 
 
-def _unknown(noun: str, typed: str, ids: Array) -> ValueError:
+def _unknown(noun: str, typed: str, ids: Array) -> InputError:
     known = listing(ids.tolist(), 5)
-    return ValueError(f"{noun} {quote(typed)} has no ratings; the {noun}s are {known}")
+    return InputError(f"{noun} {quote(typed)} has no ratings; the {noun}s are {known}")
 
 
 def _find_user(catalogue: Catalogue, typed: str) -> Any:
@@ -132,7 +133,7 @@ def _find_item(catalogue: Catalogue, typed: str) -> Any:
     if not found:
         raise _unknown("item", typed, items)
     choices = listing([f"{item}: {catalogue.name(item)}" for item in found], 5)
-    raise ValueError(f"{quote(typed)} fits several items, so give an id: {choices}")
+    raise InputError(f"{quote(typed)} fits several items, so give an id: {choices}")
 
 
 def _similar(catalogue: Catalogue, item: Any, args: Recommend) -> Result:

@@ -25,6 +25,7 @@ from vecinos.cli.model import Model
 from vecinos.cli.options import Distance, Features, flag, given
 from vecinos.cli.space import choose_space
 from vecinos.cli.text import describe_vectors, refuse_for_text
+from vecinos.runtime.errors import InputError
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.archive import is_model_file
@@ -41,7 +42,7 @@ _WIDEST_TEXT = 100
 def run(args: Search) -> Result:
     questions = [args.query, args.like, args.queries]
     if questions.count(None) < 2 or (questions.count(None) == 3 and args.output.save is None):
-        raise ValueError("give one of --query, --like and --queries, or only --save")
+        raise InputError("give one of --query, --like and --queries, or only --save")
     folder = Path(args.file)
     files = map(str, text_files(folder)[0]) if folder.is_dir() else [args.file]
     outputs.check_outputs(args.output, [*files, args.queries])
@@ -57,7 +58,7 @@ def run(args: Search) -> Result:
 def _load(args: Search) -> Collection:
     settings = given(args.wording) | given(args.columns) | given(args.distance)
     if names := [name for name, value in settings.items() if value is not False]:
-        raise ValueError(f"{args.file!r} is a saved index, so {flag(names[0])} cannot change it")
+        raise InputError(f"{args.file!r} is a saved index, so {flag(names[0])} cannot change it")
     return load_collection(args.file)
 
 
@@ -87,7 +88,7 @@ def _text_column(table: Table, args: Search) -> str | None:
     name, words = wordiest_column(table, table.find_all(args.columns.ignore or ()))
     if args.wording.model is not None:
         if name is None:
-            raise ValueError(f"{table.source} has no column of text for --model; see --text")
+            raise InputError(f"{table.source} has no column of text for --model; see --text")
         return name
     if args.query is not None:
         is_a_row = all(re.fullmatch(r"[-+\d.,eE?]*", value) for value in split_values(args.query))
@@ -109,7 +110,7 @@ def _documents(table: Table, column: str, cells: pl.DataFrame, args: Search) -> 
 
 def _rows(table: Table, args: Search) -> Rows:
     if args.distance.metric == "precomputed":
-        raise ValueError("search computes its own distances, so it takes no --metric precomputed")
+        raise InputError("search computes its own distances, so it takes no --metric precomputed")
     examples = unlabelled(table, _without_labels(table, args.columns))
     space = choose_space(args.distance, examples)
     encoding, distance = space.fit(examples)
@@ -152,13 +153,13 @@ def _position(collection: Collection, like: str, source: str) -> int:
     """A row by its number from 1, or else by a cell that it alone has, such as a file's name."""
     if re.fullmatch(r"[0-9]{1,18}", like):
         if not 1 <= int(like) <= len(collection):
-            raise ValueError(f"--like takes a row from 1 to {len(collection):,}, not {like}")
+            raise InputError(f"--like takes a row from 1 to {len(collection):,}, not {like}")
         return int(like) - 1
     path = Path(like)
     name = (path.relative_to(source) if path.is_relative_to(source) else path).as_posix()
     rows = {row for column in collection.cells for row in column.is_in([like, name]).arg_true()}
     if len(rows) != 1:
-        raise ValueError(
+        raise InputError(
             "--like takes a row's number, or a cell that one row has, such as a file's name; "
             f"{count(len(rows), 'row')} have {quote(like)}"
         )

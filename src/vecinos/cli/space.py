@@ -13,6 +13,7 @@ from vecinos.cli.options import Distance, keyword
 from vecinos.encoding.vectors import Vectorizer, fit_vectorizer
 from vecinos.metrics.fitting import METRICS
 from vecinos.metrics.foreign import SCIPY_METRICS
+from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import count
 
 _MIXED = ("gower", "heom", "hvdm")
@@ -72,7 +73,7 @@ def choose_space(distance: Distance, examples: Examples) -> Space:
     metric = distance.metric or _default_metric(distance, examples)
     metric = values.known(_ALIASES.get(metric, metric), "--metric", METRICS)
     if distance.p is not None and metric != "minkowski":
-        raise ValueError(f"-p is the power of --metric minkowski, and does not go with {metric}")
+        raise InputError(f"-p is the power of --metric minkowski, and does not go with {metric}")
     _check_columns(metric, examples)
     # Most of SciPy's distances take counts, shares or flags, which scaling would destroy.
     scale = not distance.no_scale and metric not in (*SCIPY_METRICS, "hamming", "precomputed")
@@ -101,16 +102,16 @@ def _gaps(examples: Examples) -> int:
 def _check_columns(metric: str, examples: Examples) -> None:
     X, categorical = examples.X, examples.schema.categorical
     if metric == "hvdm" and not examples.has_classes:
-        raise ValueError("--metric hvdm needs classes; use heom or gower")
+        raise InputError("--metric hvdm needs classes; use heom or gower")
     if metric == "precomputed" and (categorical or X.width != len(examples.table)):
-        raise ValueError(
+        raise InputError(
             "--metric precomputed needs a column of distances for each of the "
             f"{len(examples.table):,} rows, in their order, but has {count(X.width, 'feature')}"
         )
     if metric == "haversine" and (
         X.width != 2 or categorical or _gaps(examples) or (X.to_series().abs() > 90).any()
     ):
-        raise ValueError(
+        raise InputError(
             "--metric haversine needs two columns with no gaps, latitude and then longitude in "
             "degrees; name them with --features"
         )
@@ -122,13 +123,13 @@ def _feature_weights(text: str | None, examples: Examples) -> str | list[float] 
     option, names = "--feature-weights", examples.schema.names
     if (learnt := keyword(text)) in _LEARNT_WEIGHTS:
         if not examples.has_classes:
-            raise ValueError(f"{option} {learnt} needs classes; give numbers instead")
+            raise InputError(f"{option} {learnt} needs classes; give numbers instead")
         return learnt
     if "=" in text or text[:1].isalpha():
         return list(values.named_weights(text, option, names, "mutual_info, levels").values())
     weights = [values.weight(item, option) for item in values.items([text])]
     if len(weights) != len(names):
-        raise ValueError(
+        raise InputError(
             f"{option} has {count(len(weights), 'number')} for {count(len(names), 'feature')}"
         )
     return weights

@@ -14,6 +14,7 @@ from vecinos.cli.pictures import plot_columns, report_supervised
 from vecinos.cli.recipe import CHOICE_ROWS, Recipe
 from vecinos.cli.scores import Trial, score
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 
 _WEIGHTS_LISTED = 15
 
@@ -21,9 +22,9 @@ _WEIGHTS_LISTED = 15
 def check_arguments(args: Classify | Regress) -> None:
     outputs.check_outputs(args.output, [args.train, args.new])
     if args.new is None and (args.explain or getattr(args, "probabilities", False)):
-        raise ValueError("--explain and --probabilities need NEW, a table to predict")
+        raise InputError("--explain and --probabilities need NEW, a table to predict")
     if args.new is not None and args.folds:
-        raise ValueError("--folds is for testing on TRAIN alone, so it does not go with NEW")
+        raise InputError("--folds is for testing on TRAIN alone, so it does not go with NEW")
 
 
 def learn(args: Classify | Regress, examples: Examples, recipe: Recipe) -> Result:

@@ -15,6 +15,7 @@ from vecinos.cli.space import Space
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.text import as_texts, learn_text
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import quote
 
 
@@ -56,7 +57,7 @@ def settle_text_options(args: Classify) -> Classify:
     """Refuse what has no meaning for documents, and weight their votes unless told otherwise."""
     if args.wording.text is None:
         if args.wording.model is not None:
-            raise ValueError("--model embeds a column of documents, so it needs --text")
+            raise InputError("--model embeds a column of documents, so it needs --text")
         return args
     options = given(args.distance) | given(args.columns) | given(args.output)
     refuse_for_text(options, args.wording.text)
@@ -68,4 +69,4 @@ def settle_text_options(args: Classify) -> Classify:
 def refuse_for_text(options: dict[str, Any], column: str) -> None:
     for name in "metric", "p", "feature_weights", "features", "keep", "plot":
         if name in options:
-            raise ValueError(f"{quote(column)} is compared as text, so {flag(name)} does not apply")
+            raise InputError(f"{quote(column)} is compared as text, so {flag(name)} does not apply")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterable
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import listing, quote
 
 _MOST_COUNTS = 10_000
@@ -25,7 +26,7 @@ def counts(text: str, option: str, words: str = "") -> list[int]:
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", item)
         first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
         if not 1 <= first <= last < first + _MOST_COUNTS:
-            raise ValueError(
+            raise InputError(
                 f"{option} takes {words}a whole number from 1, a list such as 1,15,51 or a short "
                 f"range such as 2-10, not {quote(text)}"
             )
@@ -39,7 +40,7 @@ def weight(text: str, option: str) -> float:
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise ValueError(f"{option} has {quote(text)} where it needs a number, 0 or more")
+        raise InputError(f"{option} has {quote(text)} where it needs a number, 0 or more")
     return value
 
 
@@ -47,7 +48,7 @@ def named_weights(text: str, option: str, names: list[str], words: str) -> dict[
     """From name=number pairs, a weight for each of `names`; 1 for those not given."""
     weights = dict.fromkeys(names, 1.0)
     if not re.fullmatch(f"(?:{_PAIR})++", text):
-        raise ValueError(f"{option} takes {words} or pairs such as a=2,b=1, not {quote(text)}")
+        raise InputError(f"{option} takes {words} or pairs such as a=2,b=1, not {quote(text)}")
     for name, number in re.findall(_PAIR, text):
         weights[known(name.strip(), option, names)] = weight(number, option)
     return weights
@@ -55,7 +56,7 @@ def named_weights(text: str, option: str, names: list[str], words: str) -> dict[
 
 def known(name: str, option: str, names: list[str]) -> str:
     if name not in names:
-        raise ValueError(f"{option} has {quote(name)}, which is none of {listing(names, 30)}")
+        raise InputError(f"{option} has {quote(name)}, which is none of {listing(names, 30)}")
     return name
 
 

@@ -14,6 +14,7 @@ from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import as_table
 from vecinos.metrics.fitting import fit_metric
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import map_chunks, thread_count
 
@@ -91,7 +92,7 @@ def choose_n_clusters(
 
     silhouette = _silhouettes(rows[sample], labels, metric, thread_count(n_jobs))
     if np.isnan(silhouette).all():
-        raise ValueError(
+        raise InputError(
             "The number of clusters cannot be chosen: no candidate gives at least 2 clusters and "
             "fewer than the rows. X needs 3 rows or more, not all identical."
         )
@@ -107,7 +108,7 @@ def _checked_candidates(candidates: Iterable[int] | None, n_rows: int) -> Ints:
         candidates = range(2, max(2, min(_MOST_BY_DEFAULT, math.isqrt(n_rows))) + 1)
     counts = sorted({check_count("each candidate", count) for count in candidates})
     if not counts or counts[-1] > n_rows:
-        raise ValueError(f"candidates must be some numbers from 1 to the {n_rows} rows: {counts}.")
+        raise InputError(f"candidates must be some numbers from 1 to the {n_rows} rows: {counts}.")
     return np.array(counts)
 
 

@@ -25,6 +25,7 @@ from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.metrics.dense import numeric_rows
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 
@@ -119,7 +120,7 @@ default="k-means++"
         table = as_table(X)
         points, blank_weight = self._points(table, sample_weight, settings.n_clusters)
         if not any(block.weights.any() for block in points.blocks):
-            raise ValueError("Every row of X is zero, so none has a direction for metric='cosine'.")
+            raise InputError("Every row of X is zero, so none has a direction for metric='cosine'.")
         self._fit_points(points, self._start(points), settings)
         check_columns(self, table, reset=True)  # only now, so that a failure leaves the old fit
         self.labels_ = points.final_labels()
@@ -158,7 +159,7 @@ default="k-means++"
 
     def _fit_points(self, points: Points, start: Start | None, settings: Settings) -> None:
         if points.n_rows < settings.n_clusters:
-            raise ValueError(
+            raise InputError(
                 f"n_samples={points.n_rows} should be >= n_clusters={settings.n_clusters}."
             )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
@@ -176,7 +177,7 @@ default="k-means++"
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
         check_choice("refine", self.refine, ("auto", True, False))
         if not isinstance(self.tol, Real) or not 0 <= self.tol < np.inf:
-            raise ValueError(f"tol must be a number of at least 0, not {self.tol!r}.")
+            raise InputError(f"tol must be a number of at least 0, not {self.tol!r}.")
         named = isinstance(self.init, str)
         if named:
             check_choice("init", self.init, ("k-means++", "random"))
@@ -212,14 +213,14 @@ default="k-means++"
         given = given.toarray() if sparse.issparse(given) else given
         centres = np.array(numeric_rows(check_array(given, input_name="init")), np.float64)
         if centres.shape != (self.n_clusters, n_columns):
-            raise ValueError(
+            raise InputError(
                 f"The shape of the initial centers {centres.shape} does not match the number of "
                 f"clusters {self.n_clusters} and of features {n_columns}."
             )
         if self.metric != "cosine":
             return centres
         if not centres.any(axis=1).all():
-            raise ValueError("An initial centre is zero, so it has no direction for 'cosine'.")
+            raise InputError("An initial centre is zero, so it has no direction for 'cosine'.")
         return directions(centres, centres)
 
     def _new_points(self, X: Any, sample_weight: Any = None) -> tuple[LocalPoints, float]:
@@ -231,7 +232,7 @@ default="k-means++"
         rows = kmeans_rows(table)
         weights = check_sample_weight(sample_weight, rows.shape[0])
         if weights is not None and not weights.any():
-            raise ValueError("sample_weight must not be all zero weights.")
+            raise InputError("sample_weight must not be all zero weights.")
         spherical, threads = self.metric == "cosine", thread_count(self.n_jobs)
         weights, blank_weight = blanked(rows, weights, threads) if spherical else (weights, 0.0)
         return LocalPoints(rows, weights, spherical, n_clusters, threads), blank_weight

@@ -13,6 +13,7 @@ from vecinos.cluster.sparse import SparseLayout
 from vecinos.cluster.sums import NO_CLUSTER, Sums, zero_sums
 from vecinos.encoding.containers import cells, stack_rows
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import checkpoint, map_chunks
 
 Result = TypeVar("Result")
@@ -139,7 +140,7 @@ class LocalPoints(Points):
 
     def _checked(self, centres: Floats) -> Floats:
         if np.ndim(centres) != 2 or len(centres[0]) != self.n_columns:
-            raise ValueError(
+            raise InputError(
                 f"The centres have shape {np.shape(centres)}, but X has {self.n_columns} columns."
             )
         return np.array(centres, np.float64, order="C")
@@ -197,9 +198,9 @@ class LocalPoints(Points):
     def errors(self) -> Floats:
         errors = self._by_cluster(self._own_distances)
         if not np.isfinite(errors.sum()):
-            raise ValueError("X's values are too large: their squared distances overflow float64.")
+            raise InputError("X's values are too large: their squared distances overflow float64.")
         if errors.sum() < _TINY**2 and 0 < np.abs(self._centres).max() < _TINY:
-            raise ValueError("X's values are too small: their squared distances underflow float64.")
+            raise InputError("X's values are too small: their squared distances underflow float64.")
         return errors
 
     def utilities(self) -> Floats:

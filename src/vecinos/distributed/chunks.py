@@ -15,6 +15,7 @@ from vecinos.distributed.tasks import Task, stacked, task
 from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import check_columns
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 
 _CHUNK_BYTES = 1 << 27
 
@@ -29,11 +30,11 @@ def as_rows(estimator: Any, X: Any, reset: bool) -> da.Array:
         return _chunked(as_numbers(check_columns(estimator, X, reset)))
     _check_is_array("X", X)
     if X.ndim != 2:
-        raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
+        raise InputError(f"Expected 2D array, got {X.ndim}D array instead.")
     if not isinstance(meta_from_array(X), np.ndarray):
         refuse("X with sparse or other chunks that are not NumPy arrays")
     if X.dtype.kind not in "fiub":
-        raise ValueError(f"A Dask array X must hold real numbers, not {X.dtype}.")
+        raise InputError(f"A Dask array X must hold real numbers, not {X.dtype}.")
     if math.isnan(X.shape[1]):
         X = _sized(X)
     check_columns(estimator, np.empty((1, X.shape[1])), reset)
@@ -42,7 +43,7 @@ def as_rows(estimator: Any, X: Any, reset: bool) -> da.Array:
 
 def _check_is_array(name: str, collection: Any) -> None:
     if not isinstance(collection, da.Array):
-        raise ValueError(
+        raise InputError(
             f"{name} must be a Dask array, not a Dask {type(collection).__name__}. Convert a frame "
             "or a series with to_dask_array()."
         )
@@ -87,7 +88,7 @@ def _as_column(name: str, X: da.Array, column: Any) -> da.Array:
         column = da.from_array(values, chunks=-1, name=False)
     _check_is_array(name, column)
     if column.ndim not in (1, 2):
-        raise ValueError(f"{name} must have one or two dimensions, not {column.ndim}.")
+        raise InputError(f"{name} must have one or two dimensions, not {column.ndim}.")
     return _whole_rows(column)
 
 
@@ -98,7 +99,7 @@ def _pairs_blindly(X: da.Array, column: da.Array) -> bool:
 
 def _cut_like(X: da.Array, name: str, column: da.Array) -> da.Array:
     if len(column) != len(X):
-        raise ValueError(
+        raise InputError(
             f"Found input variables with inconsistent numbers of samples: X has {len(X)} rows, "
             f"but {name} has {len(column)}."
         )
@@ -131,7 +132,7 @@ def _on_chunk(
 ) -> Any:
     with _naming_chunk(number), X if isinstance(X, HeldRows) else HeldRows(X) as rows:
         if len(lengths := {len(chunk) for chunk in (rows, *beside) if chunk is not None}) > 1:
-            raise ValueError(
+            raise InputError(
                 f"X and the arrays beside it have inconsistent numbers of samples, "
                 f"{sorted(lengths)}. Call compute_chunk_sizes() on each."
             )
@@ -144,13 +145,13 @@ def _naming_chunk(number: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"In chunk {number}: {error}") from error
+        raise InputError(f"In chunk {number}: {error}") from error
 
 
 def check_not_empty(n_rows: int) -> None:
     if not n_rows:
-        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
+        raise InputError("Found array with 0 sample(s) while a minimum of 1 is required.")
 
 
 def refuse(option: str, advice: str = "") -> NoReturn:
-    raise ValueError(f"{option} cannot be distributed. {advice}".rstrip())
+    raise InputError(f"{option} cannot be distributed. {advice}".rstrip())

@@ -15,6 +15,7 @@ from vecinos.distributed.chunks import aligned, as_rows, each_chunk, is_lazy, re
 from vecinos.distributed.points import DaskPoints
 from vecinos.distributed.tasks import compute, stacked
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 
 _ROUNDS = 2
 _OVERSAMPLING = 2  # candidates drawn in a round, for each cluster
@@ -51,7 +52,7 @@ class KMeans(kmeans.KMeans):
         rows, weights = aligned(as_rows(self, X, reset=True), sample_weight=sample_weight)
         points = DaskPoints(rows, weights, self.metric == "cosine", self.n_clusters, self.n_jobs)
         if not points.weight:
-            raise ValueError(
+            raise InputError(
                 "Every row of X is zero, so none has a direction for metric='cosine'."
                 if points.blank_weight
                 else "sample_weight must not be all zero weights."

@@ -10,6 +10,7 @@ from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.shards import Shard
 from vecinos.neighbors.validation import check_labels, encode_labels
 from vecinos.runtime.arrays import Array, Bools, Ints
+from vecinos.runtime.errors import InputError
 
 
 class Classes(NamedTuple):
@@ -40,7 +41,7 @@ def labelled_corpus(
 
 def check_has_targets(y: Any) -> None:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
 
 
 def _count_classes(shard: Shard) -> Classes:

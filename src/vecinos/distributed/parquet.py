@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.tasks import Task, compute, stacked, task
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.tables import ReadOptions, Table, write_table
 from vecinos.tables.options import Dialect
 from vecinos.tables.wording import listing
@@ -53,7 +54,7 @@ class ParquetFolder:
         self.names = shapes[0][1]
         for file, (_, names) in zip(self.files, shapes, strict=True):
             if unshared := sorted({*names} ^ {*self.names}):
-                raise ValueError(
+                raise InputError(
                     f"{str(file)!r} and {str(self.files[0])!r} must have the same columns, but "
                     f"only one has {listing(unshared)}"
                 )
@@ -66,7 +67,7 @@ class ParquetFolder:
         self._sizes = [piece.n_rows for piece in self._pieces]
         self.starts = [0, *accumulate(self._sizes)]
         if not len(self):
-            raise ValueError(f"{path!r} has no rows of data")
+            raise InputError(f"{path!r} has no rows of data")
 
     def __len__(self) -> int:
         return self.starts[-1]
@@ -99,7 +100,7 @@ class ParquetFolder:
         try:
             cells = pl.concat(compute(parts), how="vertical_relaxed", rechunk=True)
         except pl.exceptions.PolarsError as error:
-            raise ValueError(f"the files' columns differ in type: {error}") from error
+            raise InputError(f"the files' columns differ in type: {error}") from error
         return _table(self._path, cells, rows, self._options)
 
     def write(self, destination: str, added: Mapping[str, da.Array]) -> None:
@@ -148,11 +149,11 @@ def _list_files(path: Path) -> tuple[list[Path], list[str]]:
     entries.sort(key=lambda entry: (_padded_numbers(entry.name), entry.name))
     if folders := [entry.name for entry in entries if entry.is_dir()]:
         # In a partitioned data set their names hold a column that the files lack.
-        raise ValueError(
+        raise InputError(
             f"{str(path)!r} must hold its files directly, but has subfolders: {listing(folders, 3)}"
         )
     if not (files := [entry for entry in entries if entry.suffix.lower() in _SUFFIXES]):
-        raise ValueError(f"{str(path)!r} holds no .parquet file")
+        raise InputError(f"{str(path)!r} holds no .parquet file")
     return files, [entry.name for entry in entries if entry.suffix.lower() not in _SUFFIXES]
 
 
@@ -171,4 +172,4 @@ def _reading(file: Path) -> Iterator[pl.LazyFrame]:
         yield pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
-        raise ValueError(f"{str(file)!r} cannot be read as Parquet: {cause}") from None
+        raise InputError(f"{str(file)!r} cannot be read as Parquet: {cause}") from None

@@ -16,6 +16,7 @@ from vecinos.distributed.shards import Found, Terms
 from vecinos.distributed.tasks import task
 from vecinos.neighbors.predictor import Predictor
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 
 
 class ShardedPredictor(ShardedEstimator, Predictor[Any]):
@@ -58,7 +59,7 @@ class ShardedPredictor(ShardedEstimator, Predictor[Any]):
         columns = aligned(_two_dimensional(predicted), y=y, sample_weight=weights)
         predicted, truth, weights = map(_two_dimensional, columns)
         if truth.shape[1] != predicted.shape[1]:
-            raise ValueError(f"y has {truth.shape[1]} columns, not {predicted.shape[1]}.")
+            raise InputError(f"y has {truth.shape[1]} columns, not {predicted.shape[1]}.")
         return [predicted, truth, weights]
 
     partial_fit = refused("partial_fit")

@@ -18,6 +18,7 @@ from vecinos.neighbors.averaging import means, sample_of, weighted_sums
 from vecinos.neighbors.predictor import warn_of_no_voter
 from vecinos.neighbors.rule import Rule
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 
 
 class KNeighborsRegressor(ShardedPredictor, regressor.KNeighborsRegressor):
@@ -44,7 +45,7 @@ class KNeighborsRegressor(ShardedPredictor, regressor.KNeighborsRegressor):
         shards = ShardedCorpus(self, X, y, sample_weight)
         n_visible, mass, *sums = np.sum(list(shards.survey(_totals).values()), axis=0)
         if not mass:
-            raise ValueError("Every row has a weight of zero, so none can be a neighbour.")
+            raise InputError("Every row has a weight of zero, so none can be a neighbour.")
         self._mean, self._widths = np.array(sums) / mass, y.shape[1:]
         self._hold_voters(shards, int(n_visible))
         self._check_ranks(self._rule(), self.n_neighbors_)

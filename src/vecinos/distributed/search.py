@@ -13,6 +13,7 @@ from vecinos.distributed.corpus import Queries, ShardedCorpus
 from vecinos.distributed.tasks import compute, stacked, task
 from vecinos.encoding.arguments import check_count
 from vecinos.metrics.fitting import Distance
+from vecinos.runtime.errors import InputError
 from vecinos.search import nearest_neighbors
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
 
@@ -49,7 +50,7 @@ class ShardedEstimator(NeighborsEstimator):
 
     def _blocks(self, X: Any, k: int) -> Queries:
         if k > self._n_visible - (X is None):
-            raise ValueError(
+            raise InputError(
                 f"n_neighbors = {k}, but only {self._n_visible - (X is None)} rows can be "
                 "neighbours."
             )

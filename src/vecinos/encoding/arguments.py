@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 
 
 def check_count(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be an integer of at least 1, not {value!r}.")
+        raise InputError(f"{name} must be an integer of at least 1, not {value!r}.")
     return int(value)
 
 
 def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}.")
+        raise InputError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
 def check_choice(name: str, value: Any, choices: tuple[str | bool, ...]) -> None:
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
-        raise ValueError(f"{name} must be one of {choices}, not {value!r}.")
+        raise InputError(f"{name} must be one of {choices}, not {value!r}.")
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -31,7 +32,7 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
         return None
     masses = np.array(sample_weight, np.float64)
     if masses.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has shape {masses.shape}, but X has {n_rows} rows.")
+        raise InputError(f"sample_weight has shape {masses.shape}, but X has {n_rows} rows.")
     if not (np.isfinite(masses) & (masses >= 0)).all():
-        raise ValueError("sample_weight must be finite and not negative.")
+        raise InputError("sample_weight must be finite and not negative.")
     return np.full(n_rows, masses)

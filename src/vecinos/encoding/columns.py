@@ -14,6 +14,7 @@ from scipy import sparse
 
 from vecinos.encoding.containers import Table, as_table, column_names, is_frame, is_missing
 from vecinos.runtime.arrays import Array, Bools, Floats
+from vecinos.runtime.errors import InputError
 
 
 class Column(NamedTuple):
@@ -41,7 +42,7 @@ class Coding(NamedTuple):
         table = as_table(X)
         if table.shape[1] != len(self.categories):
             needed = len(self.categories)
-            raise ValueError(f"X has {table.shape[1]} columns, but {needed} are needed.")
+            raise InputError(f"X has {table.shape[1]} columns, but {needed} are needed.")
         out = np.full(table.shape, np.nan)
         for at, column in enumerate(read_columns(table)):
             known = self.categories[at]
@@ -70,13 +71,13 @@ def categorical_mask(table: Table, features: Any) -> Bools:
     listed = np.atleast_1d(np.array(features, dtype=object)).tolist()
     if listed and all(isinstance(item, bool | np.bool_) for item in listed):
         if len(listed) != width:
-            raise ValueError(f"categorical_features has {len(listed)} flags for {width} columns.")
+            raise InputError(f"categorical_features has {len(listed)} flags for {width} columns.")
         return np.array(listed, bool)
     positions = {name: at for at, name in enumerate(column_names(table) or [])}
     for item in listed:
         position = positions.get(item) if isinstance(item, str) else item
         if not (isinstance(position, Integral) and -width <= int(position) < width):
-            raise ValueError(f"categorical_features lists {item!r}, which is not a column of X.")
+            raise InputError(f"categorical_features lists {item!r}, which is not a column of X.")
         mask[int(position)] = True
     return mask
 
@@ -159,7 +160,7 @@ def _as_float(values: Array) -> Floats:
     if values.dtype.kind == "m":
         values = values / np.timedelta64(1, "s")
     if values.dtype.kind == "c":
-        raise ValueError("Complex data not supported.")
+        raise InputError("Complex data not supported.")
     return values.astype(np.float64, copy=False)
 
 
@@ -174,7 +175,7 @@ def _can_parse(values: Array) -> bool:
 def _refuse_text(column: Column, advice: str) -> None:
     values = column.values
     example = next(values[at] for at in range(len(values)) if not _can_parse(values[at : at + 1]))
-    raise ValueError(f"{column.label} holds text, such as {str(example)!r}. {advice}")
+    raise InputError(f"{column.label} holds text, such as {str(example)!r}. {advice}")
 
 
 def _numbers(column: Column) -> Floats:
@@ -182,7 +183,7 @@ def _numbers(column: Column) -> Floats:
         _refuse_text(column, "This metric was fitted to take numbers there.")
     numbers = _as_float(column.values)
     if not (np.abs(numbers) <= 1e300).all():
-        raise ValueError(f"{column.label} contains infinity, or a value beyond ±1e+300.")
+        raise InputError(f"{column.label} contains infinity, or a value beyond ±1e+300.")
     return numbers
 
 
@@ -211,9 +212,9 @@ def label_codes(y: Any, n_rows: int) -> Array:
     """A number from 0 for each row's class."""
     labels = np.asarray(y)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"y needs one label for each of {n_rows} rows, not shape {labels.shape}.")
+        raise InputError(f"y needs one label for each of {n_rows} rows, not shape {labels.shape}.")
     if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
-        raise ValueError("Unknown label type: y holds fractions or NaN where classes are needed.")
+        raise InputError("Unknown label type: y holds fractions or NaN where classes are needed.")
     names, which = _distinct(labels.ravel())
     return np.take(np.unique(names, return_inverse=True)[1], which)
 

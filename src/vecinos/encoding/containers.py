@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 
 # A two-dimensional array of any dtype, a CSR matrix, or a frame of the user's own library.
 Table = Any
@@ -31,16 +32,16 @@ def as_table(X: Any) -> Table:
     if not (sparse.issparse(X) or is_frame(X)):
         X = _as_array(X)
         if X.dtype.kind == "c":
-            raise ValueError("Complex data not supported.")
+            raise InputError("Complex data not supported.")
     if len(X.shape) != 2:
-        raise ValueError(
+        raise InputError(
             f"Expected 2D array, got {len(X.shape)}D array instead. Reshape your data with "
             "array.reshape(-1, 1) if it is a single column, or array.reshape(1, -1) if it is a "
             "single row."
         )
     if 0 in X.shape:
         lacking = "feature" if X.shape[0] else "sample"
-        raise ValueError(
+        raise InputError(
             f"Found array with 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required."
         )
     return X.tocsr() if sparse.issparse(X) else X
@@ -50,7 +51,7 @@ def _as_array(X: Any) -> Array:
     array = np.asarray(X)
     if array.shape == () and array.dtype.kind == "O":
         advice = " Call its collect() first." if hasattr(X, "collect") else ""
-        raise ValueError(
+        raise InputError(
             f"X must be an array, a sparse matrix or a frame, not {type(X).__name__}.{advice}"
         )
     # NumPy would turn the numbers in [[20, "red"]] into text.
@@ -103,7 +104,7 @@ def check_columns(estimator: Any, X: Any, reset: bool) -> Table:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"
         warnings.warn(message, stacklevel=3)
     if table.shape[1] != estimator.n_features_in_:
-        raise ValueError(
+        raise InputError(
             f"X has {table.shape[1]} features, but {owner} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
@@ -122,7 +123,7 @@ def _compare_names(names: list[str], fitted: list[str]) -> None:
             shown = odd if len(odd) <= _NAMES_SHOWN else [*odd[:_NAMES_SHOWN], "..."]
             lines += [heading, *(f"- {name}" for name in shown)]
     details = "\n".join(lines) or "Feature names must be in the same order as they were in fit."
-    raise ValueError(
+    raise InputError(
         f"The feature names should match those that were passed during fit.\n{details}\n"
     )
 

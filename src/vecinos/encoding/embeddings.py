@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
@@ -69,17 +70,17 @@ class EmbeddingEncoder:
 @lru_cache(maxsize=1)
 def _load(model: str, threads: int) -> Any:
     if find_spec("fastembed") is None:
-        raise ValueError("An embedding model needs fastembed: install the extra 'embeddings'.")
+        raise InputError("An embedding model needs fastembed: install the extra 'embeddings'.")
     folder = Path(model) if Path(model).is_dir() else _download(model)
     if (network := _network_in(folder)) is None:
-        raise ValueError(
+        raise InputError(
             f"The model {model!r} has no {' or '.join(_NETWORKS)}. Give its ONNX export, as "
             "Xenova/all-MiniLM-L6-v2 is that of sentence-transformers/all-MiniLM-L6-v2."
         )
     try:
         return _open(folder, network, threads)
     except Exception as error:  # ONNX Runtime and the tokenizer raise nothing more specific
-        raise ValueError(f"The model {model!r} cannot be loaded: {error}") from error
+        raise InputError(f"The model {model!r} cannot be loaded: {error}") from error
 
 
 def _network_in(folder: Path) -> str | None:
@@ -99,7 +100,7 @@ def _download(model: str) -> Path:
         return Path(snapshot_download(model, allow_patterns=wanted))
     except Exception as error:  # the HTTP library, and so its errors, varies with the version
         cause = str(error).strip().partition("\n")[0]
-        raise ValueError(
+        raise InputError(
             f"The model {model!r} is not a folder, and Hugging Face did not supply it: {cause}"
         ) from error
 
@@ -126,9 +127,9 @@ def pooling_of(folder: Path) -> str:
 
     steps = {module["type"].rpartition(".")[2] for module in read(_MODULES, [])}
     if others := steps - {"Transformer", "Pooling", "Normalize"}:
-        raise ValueError(f"its {min(others)} layer is not supported")
+        raise InputError(f"its {min(others)} layer is not supported")
     settings = read(_POOLING, {"pooling_mode_mean_tokens": True})
     modes = [mode for mode, is_on in settings.items() if mode.startswith("pooling_mode") and is_on]
     if len(modes) != 1 or modes[0] not in _POOLINGS:
-        raise ValueError(f"only mean and first-token pooling are supported, not {modes}")
+        raise InputError(f"only mean and first-token pooling are supported, not {modes}")
     return _POOLINGS[modes[0]]

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 
 _SIZES = (2, 3, 4)
 _WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
@@ -32,7 +33,7 @@ class NgramEncoder:
         """An encoder for these texts, and their vectors."""
         ngrams, counts = _count_ngrams(texts)
         if not ngrams:
-            raise ValueError("Every text is empty.")
+            raise InputError("Every text is empty.")
         holders = np.bincount(counts.indices)
         encoder = cls(ngrams, np.sqrt(1 + np.log((1 + len(texts)) / (1 + holders))))
         return encoder, encoder._weigh(counts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vecinos.encoding.columns import Coding, fit_coding
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 
 # Two different categories then lie 1 apart, as do two numbers that differ by a standard deviation.
 _HOT = math.sqrt(0.5)
@@ -41,7 +42,7 @@ class Vectorizer:
         coding = Coding(self.categories)
         width, height = sum(self._widths), X.shape[0]
         if height * width > MAX_CELLS:
-            raise ValueError(
+            raise InputError(
                 f"With a column for each category, {height:,} rows need {width:,} columns, which "
                 f"is more than the limit of {MAX_CELLS:,} cells. Leave out the column that has "
                 f"{max(self._widths):,} categories."
@@ -71,7 +72,7 @@ class Vectorizer:
                 return vectorizer
         except (TypeError, ValueError, OverflowError):
             pass
-        raise ValueError("the description of the columns' scaling is damaged")
+        raise InputError("the description of the columns' scaling is damaged")
 
 
 def fit_vectorizer(

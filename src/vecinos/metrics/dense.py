@@ -10,6 +10,7 @@ from vecinos.metrics import formula as kinds
 from vecinos.metrics.base import Metric
 from vecinos.metrics.formula import Formula, fill_pairwise, standardise
 from vecinos.runtime.arrays import Array, Floats, as_floats, is_memory_mapped
+from vecinos.runtime.errors import InputError
 
 KINDS = {
     "euclidean": kinds.EUCLIDEAN,
@@ -44,7 +45,7 @@ class DenseMetric(Metric):
     def prepare(self, X: Any) -> Array:
         rows = numeric_rows(X)
         if rows.shape[1] != len(self._weights):
-            raise ValueError(f"X has {rows.shape[1]} columns, but {len(self._weights)} are needed.")
+            raise InputError(f"X has {rows.shape[1]} columns, but {len(self._weights)} are needed.")
         if self.name == "haversine":
             _check_coordinates(rows)
         return rows
@@ -90,16 +91,16 @@ def _check_finite(block: Array, first_row: int, gap_advice: str) -> None:
     row, column = np.argwhere(~(np.abs(block.astype(np.float64)) <= LARGEST))[0]
     where = f"at row {first_row + row}, column {column}"
     if np.isnan(block[row, column]):
-        raise ValueError(f"Input X contains NaN {where}. {gap_advice}")
-    raise ValueError(f"Input X contains infinity, or a value beyond ±{LARGEST:g}, {where}.")
+        raise InputError(f"Input X contains NaN {where}. {gap_advice}")
+    raise InputError(f"Input X contains infinity, or a value beyond ±{LARGEST:g}, {where}.")
 
 
 def _check_coordinates(rows: Array) -> None:
     if rows.shape[1] != 2:
-        raise ValueError(f"haversine takes 2 columns, latitude and longitude, not {rows.shape[1]}.")
+        raise InputError(f"haversine takes 2 columns, latitude and longitude, not {rows.shape[1]}.")
     latitude, longitude = np.abs(rows).max(axis=0)
     if latitude > math.pi / 2 + 1e-6 or longitude > 2 * math.pi + 1e-6:
-        raise ValueError(
+        raise InputError(
             "haversine takes latitude, then longitude, in radians, but these values are out of "
             "range. Convert degrees with numpy.radians."
         )

@@ -17,6 +17,7 @@ from vecinos.metrics.numeric import NumericMetric, column_variances, fit_mahalan
 from vecinos.metrics.precomputed import Precomputed
 from vecinos.metrics.sparse import SparseMetric, sparse_rows
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 
 METRICS = sorted(
     [*dense.KINDS, *mixed.KINDS, *SCIPY_METRICS, "mahalanobis", "precomputed", "seuclidean"]
@@ -57,14 +58,14 @@ def fit_metric(
     table = as_table(X)
     name, params = _name_and_params(metric, metric_params)
     if name not in METRICS and not callable(metric):
-        raise ValueError(f"metric must be a callable or one of {', '.join(METRICS)}; not {name!r}.")
+        raise InputError(f"metric must be a callable or one of {', '.join(METRICS)}; not {name!r}.")
     _check_table(name, table, categorical_features)
     if name == "callable":
         _weights(name, table, feature_weights)
         return CallableMetric(metric, params, sparse.issparse(table))
 
     if unknown := {*params} - {"w", *_PARAMS.get(name, ())}:
-        raise ValueError(f"metric={name!r} does not take {sorted(unknown)} in metric_params.")
+        raise InputError(f"metric={name!r} does not take {sorted(unknown)} in metric_params.")
     p = _check_power(params.get("p", p)) if name == "minkowski" else 2.0
     name = NAMED_POWERS.get(p, name) if name == "minkowski" else name
     weights = _weights(name, table, feature_weights, params.get("w"))
@@ -86,14 +87,14 @@ def fit_metric(
 
 def _name_and_params(metric: Any, given: Any) -> tuple[str, dict[str, Any]]:
     if not isinstance(given, dict | None):
-        raise ValueError(f"metric_params must be a dict or None, not {given!r}.")
+        raise InputError(f"metric_params must be a dict or None, not {given!r}.")
     name = "callable" if callable(metric) else str(getattr(metric, "name", metric))
     return _ALIASES.get(name, name), dict(given or {})
 
 
 def _check_table(name: str, table: Table, categorical_features: Any) -> None:
     if sparse.issparse(table) and name not in _TAKE_SPARSE:
-        raise ValueError(
+        raise InputError(
             f"metric={name!r} does not take sparse input. Pass X.toarray(), or use one of "
             f"{', '.join(sorted(_TAKE_SPARSE - {'callable'}))}."
         )
@@ -101,7 +102,7 @@ def _check_table(name: str, table: Table, categorical_features: Any) -> None:
         categorical_features is not None and categorical_mask(table, categorical_features).any()
     )
     if listed and name not in _TAKE_CATEGORIES:
-        raise ValueError(
+        raise InputError(
             f"metric={name!r} would read the categorical_features as quantities. Use "
             "metric='gower', 'heom' or 'hvdm'."
         )
@@ -109,7 +110,7 @@ def _check_table(name: str, table: Table, categorical_features: Any) -> None:
 
 def _check_power(p: Any) -> float:
     if not isinstance(p, Real) or not float(p) > 0:
-        raise ValueError(f"p must be a number above 0, not {p!r}.")
+        raise InputError(f"p must be a number above 0, not {p!r}.")
     return float(p)
 
 
@@ -118,12 +119,12 @@ def _weights(name: str, table: Table, feature_weights: Any, w: Any = None) -> Fl
     if feature_weights is None and w is None:
         return None
     if feature_weights is not None and w is not None:
-        raise ValueError("Give either feature_weights or w in metric_params, not both.")
+        raise InputError("Give either feature_weights or w in metric_params, not both.")
     if name in _HAVE_NO_TERMS:
-        raise ValueError(f"A {name} metric has no term for each column, so no feature_weights.")
+        raise InputError(f"A {name} metric has no term for each column, so no feature_weights.")
     weights = _per_column("feature_weights", feature_weights if w is None else w, table)
     if not weights.any():
-        raise ValueError("feature_weights are all 0, which would make all rows alike.")
+        raise InputError("feature_weights are all 0, which would make all rows alike.")
     # SciPy's w only switches the columns of a Chebyshev distance on and off.
     return np.sign(weights) if w is not None and name == "chebyshev" else weights
 
@@ -132,18 +133,18 @@ def _per_column(name: str, given: Any, table: Table) -> Floats:
     values = np.asarray(given)
     if values.dtype.kind not in "fiub" or values.shape != table.shape[1:]:
         found = f"shape {values.shape}" if values.dtype.kind in "fiub" else repr(given)
-        raise ValueError(
+        raise InputError(
             f"{name} needs a number for each of {table.shape[1]} columns, not {found}."
         )
     names = column_names(table)
     labels = list(given.index) if hasattr(given, "iloc") else []  # of a pandas Series
     if names and any(isinstance(label, str) for label in labels) and labels != names:
-        raise ValueError(
+        raise InputError(
             f"{name} is read by position, but its index is not the columns of X in their order. "
             "Reorder it with [X.columns]."
         )
     if not (np.isfinite(values) & (values >= 0)).all():
-        raise ValueError(f"{name} must be finite and not negative.")
+        raise InputError(f"{name} must be finite and not negative.")
     return values.astype(np.float64)
 
 
@@ -158,7 +159,7 @@ def _fit_seuclidean(table: Table, given: Any, weights: Floats | None) -> Metric:
         variances = _variances(table) if given is None else _per_column("V", given, table)
         inverses = reciprocal(variances) * (1.0 if weights is None else weights)
     if not np.isfinite([variances, inverses]).all():
-        raise ValueError("A column's variance is beyond the range of float64. Rescale the column.")
+        raise InputError("A column's variance is beyond the range of float64. Rescale the column.")
     metric = _numeric("euclidean", table, 2.0, inverses)
     metric.learnt = given is None
     return metric

@@ -12,6 +12,7 @@ import numpy as np
 from vecinos.encoding.columns import Coding, fit_coding, label_codes
 from vecinos.metrics.base import Metric
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, kernel
 
 GOWER, HEOM, HVDM, HAMMING, NAN_EUCLIDEAN = range(5)
@@ -45,7 +46,7 @@ class MixedMetric(Metric):
     def prepare(self, X: Any) -> Floats:
         rows = self.coding.encode(X)
         if self.terms.kind == HAMMING and np.isnan(rows).any():
-            raise ValueError(
+            raise InputError(
                 "Input X contains NaN or other gaps. Fill them, or use metric='gower', which is "
                 "the Hamming distance over the categories present in both rows."
             )
@@ -93,7 +94,7 @@ def _span(kind: int, values: Floats) -> float:
 
 def _class_shares(coding: Coding, rows: Floats, y: Any) -> tuple[Floats, Ints]:
     if y is None:
-        raise ValueError("metric='hvdm' needs class labels: pass y, or use 'heom' or 'gower'.")
+        raise InputError("metric='hvdm' needs class labels: pass y, or use 'heom' or 'gower'.")
     classes = label_codes(y, len(rows))
     first_share = np.cumsum([0, *(len(known or ()) for known in coding.categories)])
     counts = np.zeros((first_share[-1], classes.max() + 1))

@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.encoding.columns import as_numbers
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import kernel
 
 _CELLS_AT_ONCE = 1 << 18
@@ -73,12 +74,12 @@ def _decompose(given: Any, name: str, width: int) -> tuple[Floats, Floats, Float
     """Scale a matrix to a unit diagonal, so that units do not decide its rank, and factor it."""
     matrix = np.atleast_2d(np.asarray(given, np.float64))
     if matrix.shape != (width, width) or not np.isfinite(matrix).all():
-        raise ValueError(f"mahalanobis needs {name} to be a finite {width} × {width} matrix.")
+        raise InputError(f"mahalanobis needs {name} to be a finite {width} × {width} matrix.")
     scales = np.sqrt(np.abs(np.diag(matrix)))
     shrink = np.where(scales > 0, reciprocal(scales), 1.0)
     values, vectors = np.linalg.eigh((matrix + matrix.T) / 2 * shrink * shrink[:, None])
     if values[0] < -1e-6 * values[-1]:
-        raise ValueError(f"mahalanobis needs {name} to be positive semi-definite.")
+        raise InputError(f"mahalanobis needs {name} to be positive semi-definite.")
     values[values < 8 * width * np.finfo(float).eps * values[-1]] = 0
     return scales, values, vectors
 

@@ -11,6 +11,7 @@ from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import numeric_rows
 from vecinos.metrics.sparse import sparse_rows
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 
 
 class MatrixRows:
@@ -45,12 +46,12 @@ class Precomputed(Metric):
         table = as_table(X)
         matrix = sparse_rows(table) if sparse.issparse(table) else numeric_rows(as_numbers(table))
         if matrix.shape[1] != self.n_rows:
-            raise ValueError(
+            raise InputError(
                 "A precomputed matrix must have a column for each training row, so at fit it must "
                 f"be square. Expected {self.n_rows} columns, but its shape is {matrix.shape}."
             )
         if matrix.min() < 0:
-            raise ValueError("Negative values in data passed as precomputed distances.")
+            raise InputError("Negative values in data passed as precomputed distances.")
         return MatrixRows(matrix, np.arange(matrix.shape[0]))
 
     def pairwise(self, queries: MatrixRows, rows: MatrixRows) -> Floats:

@@ -24,6 +24,7 @@ from vecinos.metrics.formula import (
     distance,
 )
 from vecinos.runtime.arrays import Array, Floats, Ints, writable
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import eight, lane_sum, load_eight, store
 
@@ -61,7 +62,7 @@ class SparseMetric(Metric):
     def prepare(self, X: Any) -> Rows:
         rows = sparse_rows(X)
         if rows.shape[1] != self.n_features:
-            raise ValueError(f"X has {rows.shape[1]} columns, but {self.n_features} are needed.")
+            raise InputError(f"X has {rows.shape[1]} columns, but {self.n_features} are needed.")
         return rows
 
     def pairwise(self, queries: Rows, rows: Rows) -> Floats:
@@ -95,9 +96,9 @@ def sparse_rows(X: Any) -> Rows:
     if not sparse.issparse(table):
         return sparse.csr_array(numeric_rows(as_numbers(table)))
     if table.dtype.kind == "c":
-        raise ValueError("Complex data not supported.")
+        raise InputError("Complex data not supported.")
     if table.shape[1] > np.iinfo(np.int32).max:
-        raise ValueError(f"X has {table.shape[1]} columns, but sparse input must have under 2**31.")
+        raise InputError(f"X has {table.shape[1]} columns, but sparse input must have under 2**31.")
     rows = sparse.csr_array(table, dtype=np.float32 if table.dtype == np.float32 else np.float64)
     if not rows.has_canonical_format:
         # Two transpositions sort in linear time, unless most columns are empty.
@@ -107,7 +108,7 @@ def sparse_rows(X: Any) -> Rows:
         at = np.flatnonzero(~(np.abs(rows.data, dtype=np.float64) <= LARGEST))[0]
         row = np.searchsorted(rows.indptr, at, side="right") - 1
         what = "NaN" if np.isnan(rows.data[at]) else f"infinity, or a value beyond ±{LARGEST:g},"
-        raise ValueError(f"Input X contains {what} at row {row}, column {rows.indices[at]}.")
+        raise InputError(f"Input X contains {what} at row {row}, column {rows.indices[at]}.")
     return rows
 
 

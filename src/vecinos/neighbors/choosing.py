@@ -12,6 +12,7 @@ from vecinos.neighbors.rejection import Rejection
 from vecinos.neighbors.validation import check_groups
 from vecinos.neighbors.voters import Voters, best_k
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 
@@ -69,7 +70,7 @@ def choose_n_neighbors(
     (3, [0.25, 0.125, 1.0])
     """
     if not isinstance(estimator, Predictor):
-        raise ValueError(
+        raise InputError(
             "choose_n_neighbors takes vecinos' KNeighborsClassifier or KNeighborsRegressor, not "
             f"{type(estimator).__name__}."
         )
@@ -98,13 +99,13 @@ def fit_voters(estimator: Predictor[Any], X: Any, y: Any, sample_weight: Any = N
 
 def _check_candidates(candidates: Any, voters: Voters) -> Ints:
     if not np.iterable(candidates) or not (listed := list(candidates)):
-        raise ValueError(f"candidates must list one or more values of k, not {candidates!r}.")
+        raise InputError(f"candidates must list one or more values of k, not {candidates!r}.")
     checked = np.array([check_count("Each candidate", k) for k in listed])
     largest, n_rows, weights = checked.max(), voters.corpus.n_visible, voters.rule.weights
     if largest >= n_rows:
-        raise ValueError(
+        raise InputError(
             f"A candidate is {largest}, but leaving out one of {n_rows} rows leaves {n_rows - 1}."
         )
     if isinstance(weights, np.ndarray) and largest > len(weights):
-        raise ValueError(f"A candidate is {largest}, but weights has {len(weights)} numbers.")
+        raise InputError(f"A candidate is {largest}, but weights has {len(weights)} numbers.")
     return checked

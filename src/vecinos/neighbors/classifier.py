@@ -25,6 +25,7 @@ from vecinos.neighbors.validation import (
 )
 from vecinos.neighbors.weights import Weights, check_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.search.corpus import own_copy
 from vecinos.search.heap import NO_ROW, Skip
 
@@ -178,7 +179,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         }
         if n_outputs > 1 and any(single.values()):
             option = next(name for name, is_used in single.items() if is_used)
-            raise ValueError(f"{option} needs y to have a single column, not {n_outputs}.")
+            raise InputError(f"{option} needs y to have a single column, not {n_outputs}.")
 
     def _answers(self, classes: Array) -> Array:
         """The classes and then, if queries can be rejected, the label for that."""
@@ -266,7 +267,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         if classes is None:
             return labels.classes[0][:0]
         if labels.n_outputs > 1:
-            raise ValueError("classes can be declared only where y has a single column.")
+            raise InputError("classes can be declared only where y has a single column.")
         declared = check_labels(classes, len(classes))
         self._check_additions(labels, declared)
         return declared[:, 0]
@@ -308,7 +309,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         """The rows behind each prediction, and why a query was rejected. See `Explanation`."""
         queries, skip = self._queries(X)
         if self.outputs_2d_:
-            raise ValueError("explain needs y to have had a single column.")
+            raise InputError("explain needs y to have had a single column.")
         batches = self._verdicts(queries, skip)
         explained = ((places, self._explain(lists)) for _, places, lists, _ in batches)
         return assemble(explained, queries.shape[0])
@@ -319,7 +320,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
             return float(super().score(X, y, sample_weight))
         predicted, truth = self.predict(X), np.asarray(y, object).ravel()
         if len(truth) != len(predicted):
-            raise ValueError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")
+            raise InputError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")
         known = truth[truth != self._answers(self.classes_)[-1]]
         check_same_kind(np.array(known.tolist()), self.classes_)
         return float(np.average(predicted == truth, weights=sample_weight))

@@ -14,6 +14,7 @@ from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.vote import TOLERANCE
 from vecinos.neighbors.voters import Voters, hide_weightless
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
@@ -48,11 +49,11 @@ def resolve_feature_weights(
     if not isinstance(wanted, str):
         return wanted
     if wanted not in ("mutual_info", "levels"):
-        raise ValueError(
+        raise InputError(
             f"feature_weights must be an array, 'mutual_info' or 'levels', not {wanted!r}."
         )
     if labels.n_outputs > 1:
-        raise ValueError(f"feature_weights={wanted!r} needs y to have a single column.")
+        raise InputError(f"feature_weights={wanted!r} needs y to have a single column.")
     distance = Distance.of(estimator, np.ones(table.shape[1]))
     distance.fit(table, labels.codes())  # a metric that takes no weights is refused before the work
     informed = information_weights(
@@ -78,7 +79,7 @@ def _check_levels(levels: Sequence[float]) -> Floats:
         values = np.unique(values).astype(np.float64)
         if len(values) > 1 and values[0] >= 0 and np.isfinite(values[-1]):
             return values
-    raise ValueError(f"feature_levels must be two or more numbers, none negative, not {levels!r}.")
+    raise InputError(f"feature_levels must be two or more numbers, none negative, not {levels!r}.")
 
 
 def _search_levels(

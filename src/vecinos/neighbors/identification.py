@@ -11,6 +11,7 @@ from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.vote import TOLERANCE
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 from vecinos.search.heap import Skip
 
 
@@ -42,16 +43,16 @@ def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float
     4.5
     """
     if not isinstance(estimator, KNeighborsClassifier):
-        raise ValueError(
+        raise InputError(
             "choose_max_distance takes vecinos' KNeighborsClassifier, not "
             f"{type(estimator).__name__}."
         )
     if not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
-        raise ValueError(f"false_accept_rate must be from 0 to 1, not {false_accept_rate!r}.")
+        raise InputError(f"false_accept_rate must be from 0 to 1, not {false_accept_rate!r}.")
     corpus, labels, _, threads, verbose = fit_voters(estimator, X, y)
     assert isinstance(labels, Labels)
     if labels.n_outputs > 1 or len(labels.classes[0]) < 2:
-        raise ValueError("y must be a single column with two or more identities.")
+        raise InputError("y must be a single column with two or more identities.")
     enemies_only = Skip(labels.codes(), labels.codes())
     found = corpus.nearest(corpus.rows, 1, threads=threads, skip=enemies_only, verbose=verbose)
     return _threshold(np.sort(found.distances[:, 0]), false_accept_rate)
@@ -63,7 +64,7 @@ def _threshold(distances: Floats, rate: float) -> float:
     first_refused = distances[allowed] if allowed < len(distances) else np.inf
     accepted = distances[distances < first_refused]
     if first_refused == 0:
-        raise ValueError(
+        raise InputError(
             f"No distance gives false_accept_rate={rate}: {np.count_nonzero(distances == 0)} of "
             f"{len(distances)} rows are identical to a row of another identity."
         )

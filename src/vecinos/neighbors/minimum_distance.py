@@ -20,6 +20,7 @@ from vecinos.neighbors.representatives import medoid, representative
 from vecinos.neighbors.rule import Rule, decide, take_census
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.choice import build_index
 
@@ -145,7 +146,7 @@ class MinimumDistanceClassifier(ClassifierMixin, BaseEstimator):
 def _means(metric: Metric, table: Table, rows: Rows, members: list[Ints]) -> Table:
     """Each class's mean, in the user's units."""
     if metric.mean(rows[:1]) is None:
-        raise ValueError(
+        raise InputError(
             f"prototype='mean' needs columns that can be averaged, which metric={metric.name!r} "
             "does not have here. Use prototype='medoid'."
         )

@@ -16,6 +16,7 @@ from vecinos.neighbors.rule import Rule
 from vecinos.neighbors.targets import Targets
 from vecinos.neighbors.voters import Voters, best_k, hide_weightless
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.search.heap import Skip
@@ -67,7 +68,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         if not isinstance(self.n_neighbors, str):
             return check_count("n_neighbors", self.n_neighbors)
         if self.n_neighbors not in ("sqrt", "loo"):
-            raise ValueError(
+            raise InputError(
                 f"n_neighbors must be an integer, 'sqrt' or 'loo', not {self.n_neighbors!r}."
             )
         return None
@@ -81,7 +82,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             return
         count = len(rule.weights)
         if count < k or (count > k and not isinstance(self.n_neighbors, str)):
-            raise ValueError(f"weights has {count} numbers, but n_neighbors is {k}.")
+            raise InputError(f"weights has {count} numbers, but n_neighbors is {k}.")
 
     def _voters(self) -> Voters:
         corpus, threads = self._fitted_corpus(), thread_count(self.n_jobs)

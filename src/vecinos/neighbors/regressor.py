@@ -18,6 +18,7 @@ from vecinos.neighbors.targets import Values
 from vecinos.neighbors.validation import check_values
 from vecinos.neighbors.weights import Weights, check_weights, neighbour_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.search.corpus import own_copy
 from vecinos.search.heap import Skip
 
@@ -95,7 +96,7 @@ feature_weights, verbose
         """
         self._check_ranks(self._rule(), self._check_n_neighbors())
         if isinstance(self.feature_weights, str):
-            raise ValueError(
+            raise InputError(
                 f"feature_weights={self.feature_weights!r} needs classes. A regressor takes an "
                 "array of weights."
             )

@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.neighbors.rule import Rule, Verdicts
 from vecinos.neighbors.vote import TOLERANCE
 from vecinos.runtime.arrays import Array, Bools
+from vecinos.runtime.errors import InputError
 
 
 class Rejection(NamedTuple):
@@ -37,7 +38,7 @@ class Rejection(NamedTuple):
         _check_range("min_share", self.min_share, Real, 1, "a number from 0 to 1")
         _check_range("max_distance", self.max_distance, Real, np.inf, "a number, 0 or more")
         if rule.name == "class_mean_distance" and (self.min_votes, self.min_margin) != (None, None):
-            raise ValueError(
+            raise InputError(
                 "rule='class_mean_distance' takes k neighbours from every class, so min_votes and "
                 "min_margin have nothing to count. Use min_share or max_distance."
             )
@@ -78,7 +79,7 @@ def _check_range(name: str, value: Any, kind: type, most: float, expected: str) 
     if value is None:
         return
     if isinstance(value, bool) or not (issubclass(type(value), kind) and 0 <= value <= most):
-        raise ValueError(f"{name} must be {expected}, not {value!r}.")
+        raise InputError(f"{name} must be {expected}, not {value!r}.")
 
 
 def with_reject_label(classes: Array, reject_label: Any = None) -> Array:
@@ -90,9 +91,9 @@ def with_reject_label(classes: Array, reject_label: Any = None) -> Array:
         numeric = classes.dtype.kind in "biuf" or isinstance(classes[0], Real)
         reject_label = -1 if numeric else "rejected"
     if np.ndim(reject_label):
-        raise ValueError(f"reject_label must be a single value, not {reject_label!r}.")
+        raise InputError(f"reject_label must be a single value, not {reject_label!r}.")
     if reject_label in classes.tolist():
-        raise ValueError(
+        raise InputError(
             f"The reject label {reject_label!r} is also a class. Pass another reject_label."
         )
     kinds = {classes.dtype.kind, np.asarray(reject_label).dtype.kind}

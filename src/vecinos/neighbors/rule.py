@@ -10,6 +10,7 @@ from vecinos.neighbors.poll import Poll
 from vecinos.neighbors.vote import NO_CLASS, TIE_BREAKS, new_tally
 from vecinos.neighbors.weights import Weights, depends_on_k, is_uniform, neighbour_weights
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints, writable
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import map_chunks
 
 RULES = ("vote", "mean_distance", "class_mean_distance")
@@ -38,12 +39,12 @@ class Rule(NamedTuple):
         check_choice("rule", self.name, RULES)
         check_choice("tie_break", self.tie_break, TIE_BREAKS)
         if self.name != "vote" and not is_uniform(self.weights):
-            raise ValueError(
+            raise InputError(
                 f"rule={self.name!r} compares distances and casts no votes, so weights must be "
                 "'uniform'."
             )
         if self.name == "class_mean_distance" and self.include_ties:
-            raise ValueError(
+            raise InputError(
                 "rule='class_mean_distance' takes no include_ties: the mean of a class's k "
                 "smallest distances is the same whichever tied rows are taken."
             )

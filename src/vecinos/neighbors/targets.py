@@ -9,6 +9,7 @@ from vecinos.neighbors.averaging import means, take_sample, weighted_sums
 from vecinos.neighbors.poll import Lists, Poll, take_poll
 from vecinos.neighbors.rule import Census, Rule, take_census, winners_by_k
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.search.growing import GrowingArray
 
 
@@ -37,7 +38,7 @@ class Targets(ABC):
 
     def check_outputs(self, y: Array) -> None:
         if y.shape[1] != self.n_outputs:
-            raise ValueError(f"y has {y.shape[1]} columns, but it had {self.n_outputs} before.")
+            raise InputError(f"y has {y.shape[1]} columns, but it had {self.n_outputs} before.")
 
     def row_weights(self, rows: Ints) -> Floats:
         """What an error on these rows costs. A row of weight 0 is never a neighbour."""
@@ -126,7 +127,7 @@ def weighted_census(classes: Array, sizes: Floats, masses: Floats, class_weight:
     else:
         weights = np.array([class_weight.get(label, 1) for label in classes.tolist()], float)
     if not (weights * masses).any():
-        raise ValueError("Every row has a weight of zero, so none can be a neighbour.")
+        raise InputError("Every row has a weight of zero, so none can be a neighbour.")
     return take_census(sizes.astype(np.int64), masses, weights)
 
 
@@ -141,7 +142,7 @@ class Values(Targets):
         self._mass, self._sums = 0.0, np.zeros(self.n_outputs)
         self.append(y, masses)
         if not self._mass:
-            raise ValueError("Every row has a weight of zero, so none can be a neighbour.")
+            raise InputError("Every row has a weight of zero, so none can be a neighbour.")
 
     @property
     def values(self) -> Floats:

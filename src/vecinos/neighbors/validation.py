@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from vecinos.encoding.containers import is_missing
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 
 
 def check_labels(y: Any, n_rows: int) -> Array:
@@ -27,9 +28,9 @@ def check_labels(y: Any, n_rows: int) -> Array:
     if labels.dtype.kind == "O":
         labels = _of_one_kind(labels)
     if labels.dtype.kind in "fmM" and not np.isfinite(labels).all():
-        raise ValueError("Input y contains NaN or infinity. Every row needs a class.")
+        raise InputError("Input y contains NaN or infinity. Every row needs a class.")
     if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
-        raise ValueError(
+        raise InputError(
             "Unknown label type: continuous. y holds fractions, but a classifier needs classes. "
             "Use a regressor, or give the classes as text."
         )
@@ -43,18 +44,18 @@ def _of_one_kind(labels: Array) -> Array:
     if all(issubclass(kind, str) for kind in kinds):
         return labels
     if any(map(is_missing, cells)):
-        raise ValueError("Input y contains NaN or another gap. Every row needs a class.")
+        raise InputError("Input y contains NaN or another gap. Every row needs a class.")
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         return np.array(cells).reshape(labels.shape)
     names = " and ".join(sorted(kind.__name__ for kind in kinds))
-    raise ValueError(f"Unknown label type: y holds {names}. Use only text, or only integers.")
+    raise InputError(f"Unknown label type: y holds {names}. Use only text, or only integers.")
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[Array, Ints]:
     """The sorted classes of a single column of labels, and each row's position among them."""
     labels = check_labels(y, n_rows)
     if labels.shape[1] > 1:
-        raise ValueError(f"y should be a 1d array, but it has {labels.shape[1]} columns.")
+        raise InputError(f"y should be a 1d array, but it has {labels.shape[1]} columns.")
     return np.unique(labels[:, 0], return_inverse=True)
 
 
@@ -68,14 +69,14 @@ def check_values(y: Any, n_rows: int) -> Floats:
 
 def _check_shape(y: Any, n_rows: int) -> Array:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
     array = np.asarray(y)
     if array.ndim not in (1, 2) or array.shape[1:] == (0,):
-        raise ValueError(f"y must be a dense array of one or two dimensions, not {y!r:.60}.")
+        raise InputError(f"y must be a dense array of one or two dimensions, not {y!r:.60}.")
     if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported.")
+        raise InputError("Complex data not supported.")
     if len(array) != n_rows:
-        raise ValueError(
+        raise InputError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows, "
             f"but y has {len(array)}."
         )
@@ -86,7 +87,7 @@ def check_same_kind(labels: Array, classes: Array) -> None:
     """Refuse numbers beside classes that are text, and the reverse. NumPy would make all text."""
     if len(labels) and (labels.dtype.kind in "biuf") != (classes.dtype.kind in "biuf"):
         new, old = labels[:1].tolist()[0], classes[:1].tolist()[0]
-        raise ValueError(f"Labels such as {new!r} do not go with classes such as {old!r}.")
+        raise InputError(f"Labels such as {new!r} do not go with classes such as {old!r}.")
 
 
 def check_class_weight(class_weight: Any) -> Any:
@@ -97,7 +98,7 @@ def check_class_weight(class_weight: Any) -> Any:
         isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in class_weight.values()
     ):
         return dict(class_weight)
-    raise ValueError(
+    raise InputError(
         "class_weight must be 'balanced' or a dict from classes to finite numbers, none negative, "
         f"not {class_weight!r}."
     )
@@ -109,18 +110,18 @@ def check_weighted_classes(class_weight: Any, classes: Array) -> None:
         known = set(classes.tolist())
         unknown = [label for label in class_weight if label not in known]
         if unknown and not known.issubset(class_weight):
-            raise ValueError(f"class_weight names {unknown}, which y does not hold.")
+            raise InputError(f"class_weight names {unknown}, which y does not hold.")
 
 
 def check_groups(groups: Any, n_rows: int) -> Ints:
     """Each row's group, as a code."""
     array = np.asarray(groups)
     if array.shape != (n_rows,):
-        raise ValueError(f"groups has shape {array.shape}, but X has {n_rows} rows.")
+        raise InputError(f"groups has shape {array.shape}, but X has {n_rows} rows.")
     seen: dict[object, int] = {}
     codes = np.array([seen.setdefault(group, len(seen)) for group in array.tolist()])
     if any(map(is_missing, seen)):
-        raise ValueError("groups contains NaN or another gap. Every row needs a group.")
+        raise InputError("groups contains NaN or another gap. Every row needs a group.")
     if len(seen) < 2:
-        raise ValueError("groups holds a single group, so leaving it out leaves no rows.")
+        raise InputError("groups holds a single group, so leaving it out leaves no rows.")
     return codes

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 
 NAMED_WEIGHTS = ("uniform", "distance", "inverse_square", "rank", "dudani")
 Weights = str | Sequence[float] | Array | Callable[[Floats], Any] | None
@@ -21,12 +22,12 @@ def check_weights(weights: Weights) -> Weights:
         return weights
     by_rank = np.asarray(weights)
     if by_rank.ndim != 1 or by_rank.dtype.kind not in "fiu":
-        raise ValueError(
+        raise InputError(
             f"weights must be one of {NAMED_WEIGHTS}, a sequence of numbers by rank or a "
             f"callable, not {weights!r}."
         )
     if not (np.isfinite(by_rank).all() and (by_rank >= 0).all() and by_rank.any()):
-        raise ValueError(f"weights by rank must be finite, at least 0 and not all 0: {weights!r}.")
+        raise InputError(f"weights by rank must be finite, at least 0 and not all 0: {weights!r}.")
     return by_rank.astype(np.float64)
 
 
@@ -82,13 +83,13 @@ def _relative(part: Array, whole: Array) -> Floats:
 def _called(function: Callable[[Floats], Any], distances: Floats) -> Floats:
     raw = np.asarray(function(distances.copy()), np.float64)
     if raw.shape != distances.shape:
-        raise ValueError(
+        raise InputError(
             f"The weights function was given distances of shape {distances.shape} and must "
             f"return that shape, not {raw.shape}."
         )
     raw = np.where(distances < np.inf, raw, 0.0)
     if not (raw >= 0).all():
-        raise ValueError("The weights function returned a negative weight or NaN.")
+        raise InputError("The weights function returned a negative weight or NaN.")
     return raw
 
 

@@ -15,6 +15,7 @@ from vecinos.encoding.containers import as_table, take_rows
 from vecinos.report import style
 from vecinos.report.plane import Plane, plane_of
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 
 _MOST_ROWS = 20_000  # projected, and given to a classifier
 _MOST_CELLS = 20_000_000
@@ -177,7 +178,7 @@ def _scene(X: Any, y: Any, columns: Sequence[Any] | None, scale: bool, kept: Any
     table, labels = as_table(X), np.ravel(y)
     total, width = table.shape
     if len(labels) != total:
-        raise ValueError(f"X has {total} rows, but there are {len(labels)} labels.")
+        raise InputError(f"X has {total} rows, but there are {len(labels)} labels.")
     cells_a_row = max(1, table.nnz // total) if hasattr(table, "nnz") else width
     most = int(np.clip(_MOST_CELLS // cells_a_row, 200, _MOST_ROWS))
     rows, is_kept = style.sample(total, most), np.full(total, kept is None)

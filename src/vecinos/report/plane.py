@@ -14,6 +14,7 @@ from vecinos.encoding.columns import fit_coding
 from vecinos.encoding.containers import Table, column_names, is_frame
 from vecinos.report.style import sample
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 
 _MOST_CATEGORIES = 30  # of one column; rarer ones barely move the leading components
 _MOST_FITTED_CELLS = 2_000_000
@@ -47,18 +48,18 @@ def plane_of(table: Table, columns: Sequence[Any] | None, scale: bool) -> Plane:
 
 def _positions(columns: Sequence[Any], names: list[str], width: int) -> list[int]:
     if isinstance(columns, str) or len(columns) != 2:
-        raise ValueError(f"columns must be two names or positions, not {columns!r}.")
+        raise InputError(f"columns must be two names or positions, not {columns!r}.")
     for column in columns:
         if not (
             column in names or (isinstance(column, Integral) and -width <= int(column) < width)
         ):
-            raise ValueError(f"columns lists {column!r}, which is not a column of X.")
+            raise InputError(f"columns lists {column!r}, which is not a column of X.")
     return [names.index(column) if column in names else int(column) % width for column in columns]
 
 
 def _take_columns(table: Table, positions: list[int]) -> Table:
     if len(set(positions)) < len(positions):
-        raise ValueError("columns must be two different columns.")
+        raise InputError("columns must be two different columns.")
     if is_frame(table):
         return nw.from_native(table, eager_only=True)[:, positions].to_native()
     return table[:, positions]
@@ -68,7 +69,7 @@ def _two_columns(table: Table, names: list[str], scale: bool) -> Plane:
     coding = fit_coding(table)
     if coding.categorical.any():
         name = names[coding.categorical.argmax()]
-        raise ValueError(f"Column {name!r} holds categories, but an axis needs numbers.")
+        raise InputError(f"Column {name!r} holds categories, but an axis needs numbers.")
     points = _widened(_filled(coding.encode(table)))
     return Plane(points, (names[0], [*names, ""][1]), _spread(points) if scale else np.ones(2))
 

@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from vecinos.report import style
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 
 _MOST_CLASSES = 30
 
@@ -56,7 +57,7 @@ def plot_confusion(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
 def _paired(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     actual, predicted = np.ravel(y_true), np.ravel(y_pred)
     if len(actual) != len(predicted) or not len(actual):
-        raise ValueError(
+        raise InputError(
             f"y_true and y_pred must have one length, above 0, not {len(actual)} and "
             f"{len(predicted)}."
         )

@@ -10,6 +10,7 @@ from vecinos.encoding.containers import Table, as_table, stack_rows, take_rows
 from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Floats, Ints, is_memory_mapped
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.search.choice import build_index
 from vecinos.search.growing import GrowingArray
@@ -87,7 +88,7 @@ class Corpus:
         After an error the corpus is as it was.
         """
         if self.metric.name == "precomputed":
-            raise ValueError("Rows cannot be added under metric='precomputed'. Fit again instead.")
+            raise InputError("Rows cannot be added under metric='precomputed'. Fit again instead.")
         table = own_copy(X)
         positions = np.arange(len(self), len(self) + table.shape[0])
         added = self._index_of(self.metric, table)

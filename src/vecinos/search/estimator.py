@@ -13,6 +13,7 @@ from vecinos.encoding.containers import as_table, check_columns
 from vecinos.metrics.base import Rows
 from vecinos.metrics.fitting import Distance, describe_input
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
@@ -70,7 +71,7 @@ class NeighborsEstimator(BaseEstimator):
     def _check_k(self, k: int, queries: Rows, skip: Skip) -> None:
         leaves_one_out, n_rows = len(skip.query_tags) > 0, self._corpus.n_visible
         if k > n_rows - leaves_one_out:
-            raise ValueError(
+            raise InputError(
                 f"Expected n_neighbors {'<' if leaves_one_out else '<='} n_samples_fit, but "
                 f"n_neighbors = {k}, n_samples_fit = {n_rows}, n_samples = {queries.shape[0]}"
             )
@@ -78,7 +79,7 @@ class NeighborsEstimator(BaseEstimator):
     def _check_graph(self, distances: Floats, k: int) -> None:
         """Refuse a precomputed graph that has too few edges to fill k slots of these lists."""
         if self._corpus.metric.name == "precomputed" and np.isinf(distances[:, k - 1]).any():
-            raise ValueError(
+            raise InputError(
                 f"{k} neighbors per sample are required, but some samples have only "
                 f"{np.isfinite(distances).sum(axis=1).min()} in the precomputed graph."
             )

@@ -10,6 +10,7 @@ from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import check_columns
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
 from vecinos.search.growing import GrowingArray
@@ -132,13 +133,13 @@ class NearestNeighbors(NeighborsEstimator):
         corpus = self._fitted_corpus()
         wanted = np.ravel(list(ids) if isinstance(ids, set | frozenset) else ids)
         if wanted.size and wanted.dtype.kind not in "iu":
-            raise ValueError(f"ids must be integers, not {wanted.dtype}.")
+            raise InputError(f"ids must be integers, not {wanted.dtype}.")
         wanted = wanted.astype(np.int64)
         positions = wanted if self._id_at is None else np.searchsorted(self._id_at.values, wanted)
         positions = positions.clip(0, len(corpus) - 1)
         absent = (self._ids(positions) != wanted) | corpus.is_hidden(positions)
         if absent.any():
-            raise ValueError(f"No row has the id {wanted[absent][0]}: it is unknown or removed.")
+            raise InputError(f"No row has the id {wanted[absent][0]}: it is unknown or removed.")
         corpus.hide(positions)
         self._compact_if_due()
 
@@ -249,9 +250,9 @@ class NearestNeighbors(NeighborsEstimator):
 def _check_radius(radius: Any, n_queries: int) -> Floats:
     radii = np.asarray(radius)
     if radii.dtype.kind not in "fiu" or not (radii >= 0).all():
-        raise ValueError(f"radius must be a number of at least 0, not {radius!r}.")
+        raise InputError(f"radius must be a number of at least 0, not {radius!r}.")
     if radii.shape not in ((), (n_queries,)):
-        raise ValueError(f"radius has {radii.size} values for {n_queries} queries.")
+        raise InputError(f"radius has {radii.size} values for {n_queries} queries.")
     return radii.astype(np.float64)
 
 

@@ -15,6 +15,7 @@ from vecinos.metrics.fitting import describe_input
 from vecinos.neighbors.feature_weights import fit_labelled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.selection.resampling import kept_labels, kept_rows
 from vecinos.selection.training import TrainingSet
@@ -114,7 +115,7 @@ class Selector(BaseEstimator, ABC):
 
     def _check_protect(self) -> None:
         if unknown := [label for label in self._protected() if label not in self.classes_.tolist()]:
-            raise ValueError(
+            raise InputError(
                 f"protect lists {unknown}, not among the classes {self.classes_.tolist()}."
             )
 

@@ -14,6 +14,7 @@ from vecinos.encoding.containers import check_columns
 from vecinos.metrics.fitting import Distance
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 from vecinos.selection.base import Selector
 from vecinos.selection.resampling import kept_columns
 
@@ -135,12 +136,12 @@ def as_chain(selector: Any) -> list[Any]:
 def _checked_chain(selector: Any) -> list[Selector]:
     chain = as_chain(selector)
     if not chain or not all(isinstance(link, Selector) for link in chain):
-        raise ValueError(
+        raise InputError(
             f"selector must be a selector, such as WilsonEditing(), or a list of them; "
             f"not {selector!r}."
         )
     if len({link.metric == "precomputed" for link in chain}) > 1:
-        raise ValueError("Either all the selectors take metric='precomputed', or none does.")
+        raise InputError("Either all the selectors take metric='precomputed', or none does.")
     return chain
 
 

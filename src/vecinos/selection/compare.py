@@ -12,6 +12,7 @@ from vecinos.encoding.containers import as_table, take_rows
 from vecinos.metrics.fitting import Distance
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.classifier import SelectedClassifier, as_chain
@@ -122,7 +123,7 @@ def score_on_folds(
             kept = len(model.sample_indices_) / len(fold.y_train)
             runs[name].append((model.predict(fold.X_test), kept, seconds))
     if not actual:
-        raise ValueError("cv gave no folds.")
+        raise InputError("cv gave no folds.")
     return [_score(name, np.concatenate(actual), runs[name]) for name in selectors]
 
 
@@ -162,7 +163,7 @@ def _named(selectors: Any) -> dict[str, Any]:
             names = (name, *(f"{name} ({number + 2})" for number in range(len(named))))
             named[next(free for free in names if free not in named)] = entry
     if not named:
-        raise ValueError("selectors is empty, so there is nothing to compare.")
+        raise InputError("selectors is empty, so there is nothing to compare.")
     return named
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 
 
 class Ids:
@@ -26,10 +27,10 @@ class Ids:
         try:
             distinct = [_plain(cell) for cell in set(column)]
         except TypeError as error:
-            raise ValueError(f"Each {noun} must be a hashable id: {error}.") from None
+            raise InputError(f"Each {noun} must be a hashable id: {error}.") from None
         if any(map(is_missing, distinct)):
             row = next(row for row, cell in enumerate(column) if is_missing(cell))
-            raise ValueError(f"The {noun} is missing at row {row}.")
+            raise InputError(f"The {noun} is missing at row {row}.")
         ids = cls(noun, _as_array(_sorted(distinct)))
         return ids, np.fromiter(map(ids._positions.__getitem__, column), np.int32, len(column))
 
@@ -43,7 +44,7 @@ class Ids:
         hint = f"ids look like {next(iter(self._positions))!r}"
         if twin is not None:
             hint = f"there is {twin!r}, of type {type(twin).__name__}"
-        raise ValueError(f"Unknown {self.noun} {_plain(id)!r}: it has no ratings ({hint}).")
+        raise InputError(f"Unknown {self.noun} {_plain(id)!r}: it has no ratings ({hint}).")
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
@@ -54,7 +55,7 @@ def _as_column(noun: str, column: Any) -> Any:
     """Something with a length that can be gone through twice. Columns of text are not copied."""
     is_sequence = isinstance(column, Iterable) and not isinstance(column, str | bytes | Mapping)
     if not is_sequence or is_frame(column) or getattr(column, "ndim", 1) != 1:
-        raise ValueError(f"{noun}s must be a sequence or one column, with a cell for each rating.")
+        raise InputError(f"{noun}s must be a sequence or one column, with a cell for each rating.")
     if not hasattr(column, "dtype"):
         return list(column)
     if str(column.dtype).lower().startswith(("int", "uint")):

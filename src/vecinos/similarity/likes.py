@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 
 _LONGEST_SCALE = 10  # greater ratings are taken for counts, of plays or purchases
 
@@ -17,11 +18,11 @@ def as_ratings(ratings: Any) -> Floats:
     try:
         values = np.asarray(ratings, np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"ratings must be numbers: {error}.") from None
+        raise InputError(f"ratings must be numbers: {error}.") from None
     if values.ndim != 1:
-        raise ValueError(f"ratings must be one column, but have shape {values.shape}.")
+        raise InputError(f"ratings must be one column, but have shape {values.shape}.")
     if len(bad := np.flatnonzero(~np.isfinite(values))):
-        raise ValueError(f"The rating at row {bad[0]} is missing or infinite.")
+        raise InputError(f"The rating at row {bad[0]} is missing or infinite.")
     return values
 
 
@@ -30,7 +31,7 @@ def least_like(ratings: Floats, min_rating: Any) -> float:
     highest = ratings.max()
     if min_rating == "auto":
         if highest <= 0:
-            raise ValueError(f"No rating is a like: the highest is {highest:g}.")
+            raise InputError(f"No rating is a like: the highest is {highest:g}.")
         likes = ratings[ratings > (highest / 2 if highest <= _LONGEST_SCALE else 0)]
         if 4 * len(likes) < np.count_nonzero(ratings > 0):
             warnings.warn(
@@ -40,9 +41,9 @@ def least_like(ratings: Floats, min_rating: Any) -> float:
             )
         return float(likes.min())
     if not isinstance(min_rating, Real) or not 0 < float(min_rating) < math.inf:
-        raise ValueError(f"min_rating must be 'auto' or a number above 0, not {min_rating!r}.")
+        raise InputError(f"min_rating must be 'auto' or a number above 0, not {min_rating!r}.")
     if min_rating > highest:
-        raise ValueError(f"No rating reaches {min_rating:g}: the highest is {highest:g}.")
+        raise InputError(f"No rating reaches {min_rating:g}: the highest is {highest:g}.")
     return float(min_rating)
 
 

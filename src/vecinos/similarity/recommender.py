@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
@@ -110,12 +111,12 @@ class ItemRecommender(BaseEstimator):
         k = check_count("n_neighbors", self.n_neighbors)
         threads = thread_count(self.n_jobs)
         if ratings is None and self.min_rating != "auto":
-            raise ValueError(f"min_rating is {self.min_rating!r}, but there are no ratings.")
+            raise InputError(f"min_rating is {self.min_rating!r}, but there are no ratings.")
         user_ids, rows = Ids.learn("user", users)
         item_ids, columns = Ids.learn("item", items)
         values = np.ones(len(rows)) if ratings is None else as_ratings(ratings)
         if not 0 < len(rows) == len(columns) == len(values):
-            raise ValueError(
+            raise InputError(
                 f"Expected one or more rows, but there are {len(rows)} users, {len(columns)} items "
                 f"and {'no' if ratings is None else len(values)} ratings."
             )

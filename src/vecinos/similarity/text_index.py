@@ -12,6 +12,7 @@ from vecinos.encoding.arguments import check_count
 from vecinos.encoding.text import TextEncoder, as_texts, learn_text
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
@@ -103,7 +104,7 @@ class TextIndex(BaseEstimator):
         """Find the other documents most like one of the index, as `search` does for a string."""
         check_is_fitted(self)
         if isinstance(id, bool) or not isinstance(id, Integral) or not 0 <= id < self.n_texts_:
-            raise ValueError(f"id must be an integer from 0 to {self.n_texts_ - 1}, not {id!r}.")
+            raise InputError(f"id must be an integer from 0 to {self.n_texts_ - 1}, not {id!r}.")
         own = np.array([id], np.int64)
         n = min(check_count("n", n), self.n_texts_ - 1)
         ids, scores = self._best(self._corpus.rows[own], n, Skip(own))

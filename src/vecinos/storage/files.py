@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.storage.archive import RefusalError, open_archive, write_archive
 from vecinos.storage.fields import require
@@ -65,7 +66,7 @@ def save_with_description(model: Any, path: StrPath, description: dict[str, Any]
     try:
         write_archive(path, encoder.encode(content, ""), encoder.arrays)
     except RefusalError as refusal:
-        raise ValueError(f"The model {refusal}.") from None
+        raise InputError(f"The model {refusal}.") from None
 
 
 def load_with_description(path: StrPath) -> tuple[Any, dict[str, Any] | None]:

@@ -9,6 +9,7 @@ from vecinos.metrics.foreign import SCIPY_METRICS, ScipyMetric
 from vecinos.metrics.numeric import Mahalanobis, NumericMetric
 from vecinos.metrics.precomputed import Precomputed
 from vecinos.metrics.sparse import SparseMetric
+from vecinos.runtime.errors import InputError
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table
@@ -41,7 +42,7 @@ def write_metric(metric: Metric) -> Record:
             return {"name": metric.name, "weights": metric.weights}
         case Precomputed():
             return {"name": metric.name, "n_columns": int(metric.n_rows)}
-    raise ValueError("The model was fitted with a callable 'metric', so it cannot be saved.")
+    raise InputError("The model was fitted with a callable 'metric', so it cannot be saved.")
 
 
 def read_metric(record: Record) -> Metric:

@@ -11,6 +11,7 @@ from vecinos.cluster.kmeans import KMeans
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.minimum_distance import MinimumDistanceClassifier
 from vecinos.neighbors.regressor import KNeighborsRegressor
+from vecinos.runtime.errors import InputError
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.selection.base import Selector
 from vecinos.selection.classifier import SelectedClassifier
@@ -60,8 +61,8 @@ def _write_unfitted(model: Any, role: str) -> Record:
     if kind is None:
         found = f"{type(model).__module__}.{type(model).__qualname__}"
         if found.startswith("vecinos.distributed."):
-            raise ValueError(f"{role} keeps its data on Dask's workers, so it cannot be saved.")
-        raise ValueError(f"{role} is a {found}, but only vecinos' own estimators can be saved.")
+            raise InputError(f"{role} keeps its data on Dask's workers, so it cannot be saved.")
+        raise InputError(f"{role} is a {found}, but only vecinos' own estimators can be saved.")
     parameters = {
         name: (_write_nested if name in _HOLD_ESTIMATORS else write_parameter)(name, value)
         for name, value in model.get_params(deep=False).items()

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.base import Metric
+from vecinos.runtime.errors import InputError
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 from vecinos.storage.metrics import read_metric, write_metric
@@ -17,7 +18,7 @@ _TWISTER_WORDS = 624
 
 def write_parameter(name: str, value: Any) -> Any:
     if callable(value):
-        raise ValueError(
+        raise InputError(
             f"The parameter {name!r} is a callable, and a model file holds no code. Use one of "
             "the named options, or pickle the model."
         )
@@ -53,7 +54,7 @@ def _plain(value: Any) -> Any:
 def _write_random_state(generator: np.random.RandomState) -> Record:
     state = generator.get_state(legacy=False)
     if state["bit_generator"] != "MT19937":
-        raise ValueError("The parameter 'random_state' must be a seed or a plain RandomState.")
+        raise InputError("The parameter 'random_state' must be a seed or a plain RandomState.")
     gauss = state["gauss"] if state["has_gauss"] else None
     return {"key": state["state"]["key"], "position": state["state"]["pos"], "gauss": gauss}
 

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.columns import Form
 from vecinos.tables.schema import Schema
 from vecinos.tables.table import Table
@@ -54,7 +55,7 @@ def choose_features(
         advice = "--keep brings a column back" if reasons else "see --delimiter and --ignore"
         if _FREE_TEXT in reasons.values():
             advice += "; classify and search compare documents with --text"
-        raise ValueError(f"{table.source} has no column to use as a feature{causes} ({advice})")
+        raise InputError(f"{table.source} has no column to use as a feature{causes} ({advice})")
     table.notes += [f"{line} (--keep brings it back)" for line in left_out]
     forms = {name: table.column(name).form for name in candidates if name not in reasons}
     table.warnings += [

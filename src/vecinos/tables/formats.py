@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.grid import Grid, text_frame
 from vecinos.tables.limits import check_shape, check_unpacked
 from vecinos.tables.numbers import decimal_shown
@@ -30,7 +31,7 @@ def _parsing(kind: str) -> Iterator[None]:
         raise
     except BaseException as error:  # A panic in a Rust library is not an Exception.
         cause = str(error).partition("\n")[0][:200]
-        raise ValueError(f"is not a readable {kind} file: {cause!r}") from error
+        raise InputError(f"is not a readable {kind} file: {cause!r}") from error
 
 
 def read_xlsx(data: bytes, options: ReadOptions) -> Grid:
@@ -57,7 +58,7 @@ def _check_workbook_size(data: bytes) -> None:
     size = sum(member.file_size for member in archive.infolist())
     check_unpacked(size, len(data), "the unpacked workbook")
     if not any(name.endswith("workbook.xml") for name in archive.namelist()):
-        raise ValueError("is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx")
+        raise InputError("is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx")
     for member in archive.infolist():
         # A sheet is loaded as a full rectangle, however few of its cells are filled.
         with _parsing("xlsx"):
@@ -81,13 +82,13 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
             )
             sizes = {s.name: s.height * s.width for s in map(book.get_sheet_by_name, visible)}
         if not any(sizes.values()):
-            raise ValueError("has no visible sheet with data")
+            raise InputError("has no visible sheet with data")
         # The first sheet, unless it is a mere cover beside the others.
         return next(name for name, size in sizes.items() if 5 * size >= max(sizes.values()))
     choices = {str(at): name for at, name in enumerate(names, 1)}
     choices |= {name.casefold(): name for name in names}
     if wanted.casefold() not in choices:
-        raise ValueError(f"has no sheet {quote(wanted)}; --sheet takes {listing(names)}")
+        raise InputError(f"has no sheet {quote(wanted)}; --sheet takes {listing(names)}")
     return choices[wanted.casefold()]
 
 
@@ -106,9 +107,9 @@ def read_npy(data: bytes) -> Grid:
         read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
         shape, fortran_order, dtype = read(stream)
     if len(shape) not in ((1,) if dtype.names else (1, 2)):
-        raise ValueError(f"holds an array of shape {shape}, which is not rows and columns")
+        raise InputError(f"holds an array of shape {shape}, which is not rows and columns")
     if any(dtype[at].kind not in "biufU" for at in dtype.names or ()) or dtype.kind not in "biufUV":
-        raise ValueError(f"holds values of type {quote(dtype)}; save numbers or strings")
+        raise InputError(f"holds values of type {quote(dtype)}; save numbers or strings")
     check_shape(shape[0], shape[1] if len(shape) == 2 else len(dtype.names or ()) or 1)
     with _parsing(".npy"):
         # A view of the bytes at hand: a header that promises more cannot make us allocate it.
@@ -124,7 +125,7 @@ def read_arff(text: str) -> Grid:
     lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
     start = next((at for at, line in enumerate(lines, 1) if line[:5].lower() == "@data"), None)
     if start is None:
-        raise ValueError("starts as an ARFF file but has no @data line")
+        raise InputError("starts as an ARFF file but has no @data line")
     numbers = [at for at, line in enumerate(lines, 1) if at > start and line[:1] not in "%"]
     declarations = [_plain_declaration(line) for line in lines[:start]]
     check_shape(len(numbers), sum(line[:10].lower() == "@attribute" for line in declarations))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.rows import VALUE, Body, Row, ragged_error, skipped
 from vecinos.tables.wording import name_key, quote
@@ -88,7 +89,7 @@ def _is_header(
     if body.is_wordy(row) or names_labels or _numbers_columns(row, below, body):
         return True
     if words := body.words(row):
-        raise ValueError(
+        raise InputError(
             f"line {row.line} has both numbers and words, such as {quote(words[0])}, above columns "
             "of numbers; say whether it is a header with --header or --no-header"
         )

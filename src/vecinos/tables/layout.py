@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.grid import Grid
 from vecinos.tables.header import read_top
 from vecinos.tables.options import ReadOptions
@@ -31,7 +32,7 @@ def find_table(
     is_empty = _empty_rows(grid.cells)
     filled = np.flatnonzero(~is_empty)
     if not len(filled):
-        raise ValueError("is empty")
+        raise InputError("is empty")
     edge = _EDGE_ROWS if grid.cells.width < 1000 else _EDGE_ROWS // 5
     top, bottom = sample_rows(grid[filled[:edge]]), sample_rows(grid[filled[-edge:]])
     body = Body(top, options.missing)

@@ -1,5 +1,7 @@
 """The largest table that is read, checked before the memory for it is taken."""
 
+from vecinos.runtime.errors import InputError
+
 MAX_BYTES = 2 * 2**30
 MAX_RATIO = 200
 MAX_COLUMNS = 100_000
@@ -8,20 +10,20 @@ MAX_CELLS = 250_000_000
 
 def check_bytes(size: int, what: str) -> None:
     if size > MAX_BYTES:
-        raise ValueError(f"{what} is larger than the limit of {MAX_BYTES:,} bytes")
+        raise InputError(f"{what} is larger than the limit of {MAX_BYTES:,} bytes")
 
 
 def check_unpacked(size: int, packed: int, what: str) -> None:
     """Real tables shrink less than MAX_RATIO, so a small file can be refused well before 2 GiB."""
     check_bytes(size, what)
     if size > max(MAX_BYTES // 8, MAX_RATIO * packed):
-        raise ValueError(f"{what} is larger than the limit of {MAX_RATIO} times its packed size")
+        raise InputError(f"{what} is larger than the limit of {MAX_RATIO} times its packed size")
 
 
 def check_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise ValueError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
+        raise InputError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
     if rows * columns > MAX_CELLS:
-        raise ValueError(
+        raise InputError(
             f"{rows:,} rows of {columns:,} columns are more than the limit of {MAX_CELLS:,} cells"
         )

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vecinos.runtime.errors import InputError
+
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _DELIMITERS = frozenset(map(chr, range(128))) - {'"', "\r", "\n"}
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -48,16 +50,16 @@ class ReadOptions:
         if self.delimiter is not None:
             delimiter = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
             if delimiter not in _DELIMITERS:
-                raise ValueError(
+                raise InputError(
                     f"--delimiter takes one ASCII character, 'tab' or 'space', not {delimiter!r}"
                 )
             object.__setattr__(self, "delimiter", delimiter)
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}")
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}")
         if self.date_order not in (None, *DATE_ORDERS):
-            raise ValueError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}")
+            raise InputError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}")
         if self.skip_rows is not None and self.skip_rows < 0:
-            raise ValueError(f"--skip-rows takes a number of lines, not {self.skip_rows}")
+            raise InputError(f"--skip-rows takes a number of lines, not {self.skip_rows}")
 
 
 @dataclass(frozen=True)

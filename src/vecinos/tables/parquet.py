@@ -12,6 +12,7 @@ from typing import IO
 
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.grid import Grid
 from vecinos.tables.limits import check_shape, check_unpacked
 
@@ -34,7 +35,7 @@ def read_parquet(data: bytes) -> Grid:
             if child.wait():
                 complaints.seek(0)
                 cause = complaints.read().decode(errors="replace").strip().partition("\n")[0]
-                raise ValueError(f"is not a readable Parquet file: {cause[:200]!r}")
+                raise InputError(f"is not a readable Parquet file: {cause[:200]!r}")
         finally:
             child.kill()
     return Grid.whole(cells, "Parquet", cells.columns)

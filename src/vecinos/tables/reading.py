@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.tables import formats
 from vecinos.tables.delimited import read_delimited
@@ -41,9 +42,9 @@ def read_table(
         if grid.header is None:
             grid, notes = find_table(grid, options, schema.named_columns if schema else None)
         if grid.cells.is_empty():
-            raise ValueError("has no rows of data (--no-header if its only row is one)")
+            raise InputError("has no rows of data (--no-header if its only row is one)")
     except ValueError as error:
-        raise ValueError(f"{source}: {error}") from error
+        raise InputError(f"{source}: {error}") from error
 
     decimal = options.decimal or grid.dialect.decimal or decimal_shown(_sample(grid.cells))
     warnings = []
@@ -76,7 +77,7 @@ def read_table(
 
 def _read_grid(data: bytes, options: ReadOptions) -> Grid:
     if not data:
-        raise ValueError("is empty")
+        raise InputError("is empty")
     if data.startswith(b"PK\x03\x04"):
         return formats.read_xlsx(data, options)
     if data.startswith(b"PAR1") and (
@@ -86,7 +87,7 @@ def _read_grid(data: bytes, options: ReadOptions) -> Grid:
     if data.startswith(b"\x93NUMPY"):
         return formats.read_npy(data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise ValueError("is an .xls or password-protected workbook; save it as plain xlsx or CSV")
+        raise InputError("is an .xls or password-protected workbook; save it as plain xlsx or CSV")
     text, encoding = to_utf8(data, options.encoding)
     if formats.ARFF_START.match(text):
         return formats.read_arff(text.decode())

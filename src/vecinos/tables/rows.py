@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.dates import MONTH
 from vecinos.tables.grid import Grid
 from vecinos.tables.numbers import GAP_WORDS
@@ -104,8 +105,8 @@ def skipped(rows: Sequence[Row], where: str) -> str:
     return f"skipped {count(len(rows), 'row')} {where}, from {first}"
 
 
-def ragged_error(line: int, width: int, expected: int) -> ValueError:
-    return ValueError(
+def ragged_error(line: int, width: int, expected: int) -> InputError:
+    return InputError(
         f"line {line} has {count(width, 'field')} where other lines have {expected:,}; correct it, "
         "or see --delimiter and --skip-rows"
     )

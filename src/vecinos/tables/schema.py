@@ -5,6 +5,7 @@ from typing import Any, Self, get_args
 
 import polars as pl
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.columns import Form, Kind
 from vecinos.tables.options import DATE_ORDERS
 from vecinos.tables.table import Table
@@ -52,7 +53,7 @@ class Schema:
         """Every row of the table: Float64 numbers and dates, String categories, null gaps."""
         places = self._locate(table)
         if absent := [name for name in self.forms if name not in places]:
-            raise ValueError(
+            raise InputError(
                 f"{table.source} lacks {count(len(absent), 'column')} of the training table: "
                 f"{listing(absent)}; it has {listing(table.names)}"
             )
@@ -84,7 +85,7 @@ class Schema:
         for layout in layouts:
             if len(layout) == len(table.names):
                 return dict(zip(layout, table.names, strict=True))
-        raise ValueError(
+        raise InputError(
             f"{table.source} has {count(len(table.names), 'column')}, but without names to match "
             f"them by it needs {' or '.join(map(str, sorted(set(map(len, layouts)))))}, "
             "in the training table's order"
@@ -106,7 +107,7 @@ class Schema:
                 return schema
         except (KeyError, TypeError, ValueError):
             pass
-        raise ValueError("the description of the training table's columns is damaged")
+        raise InputError("the description of the training table's columns is damaged")
 
     def _is_sound(self) -> bool:
         forms = self.forms.values()

@@ -10,6 +10,7 @@ from typing import IO
 
 import chardet
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.limits import check_bytes, check_unpacked
 
 _CHUNK = 2**24
@@ -22,7 +23,7 @@ def read_bytes(path: Path | None) -> bytes:
     try:
         data = _read_stream(sys.stdin.buffer) if path is None else _read_file(path)
     except OSError as error:
-        raise ValueError(f"cannot be read: {error.strerror}") from error
+        raise InputError(f"cannot be read: {error.strerror}") from error
     return _gunzip(data) if data.startswith(b"\x1f\x8b") else data
 
 
@@ -30,7 +31,7 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text in UTF-8 with no byte-order mark, and the name of the encoding that it came in."""
     encoding = encoding or chardet.detect(_telling(data), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise ValueError(
+        raise InputError(
             "is not text, xlsx, Parquet or .npy; if it is text, name its encoding with --encoding"
         )
     try:
@@ -39,9 +40,9 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
             return data, "ascii"
         text = data.decode(codec)
     except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not a known text encoding") from None
+        raise InputError(f"--encoding {encoding!r} is not a known text encoding") from None
     except UnicodeError as error:
-        raise ValueError(
+        raise InputError(
             f"is not {encoding} ({error}); name its encoding with --encoding"
         ) from None
 
@@ -80,4 +81,4 @@ def _gunzip(data: bytes) -> bytes:
             stream.seek(0)
             return stream.read()
     except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"is a damaged gzip file ({error})") from error
+        raise InputError(f"is a damaged gzip file ({error})") from error

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.columns import CellError, Column, Form, as_text, read_column
 from vecinos.tables.grid import Integers
 from vecinos.tables.options import Dialect, ReadOptions
@@ -80,7 +81,7 @@ class Table:
         if re.fullmatch(r"\d{1,9}", text) and 1 <= int(text) <= len(self.names):
             return self.names[int(text) - 1]
         close = difflib.get_close_matches(text, self.names, n=1)
-        raise ValueError(
+        raise InputError(
             f"{self.source} has no column {quote(text)}"
             + (f" (did you mean {quote(close[0])}?)" if close else "")
             + f"; give a position from 1 to {len(self.names):,} or one of {listing(self.names)}"
@@ -156,7 +157,7 @@ class Table:
             message = f"{place}: {quote(self.cells[error.row, name])} {error}"
             if error.row == 0 and not self.has_header and self.cells[name].dtype == pl.String:
                 message += " (if that line names the columns, use --header)"
-            raise ValueError(message) from None
+            raise InputError(message) from None
 
     def _comment(self, name: str, column: Column, asked: Form) -> None:
         def add(messages: list[str], message: str) -> None:

@@ -6,7 +6,9 @@ workers then scale, learn from and answer every row, and only totals come back.
 
 from importlib import import_module
 
+from vecinos.runtime.errors import InputError
+
 try:
     import_module("vecinos.distributed")
 except ImportError as error:
-    raise ValueError("--scheduler needs Dask: install the extra 'distributed'") from error
+    raise InputError("--scheduler needs Dask: install the extra 'distributed'") from error

@@ -24,6 +24,7 @@ from vecinos.cli.scheduler.tallies import score, take_census, tally
 from vecinos.cli.scheduler.vectors import encoded, is_labelled, numeric, sample_rows, scaled_by_all
 from vecinos.distributed.parquet import ParquetFolder
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.tables import Table
 
 
@@ -116,7 +117,7 @@ def _answer_new(model: Model, new: ParquetFolder, args: Classify) -> Result:
         target = None
     if destination is None and (target is None or args.probabilities):
         if args.output.json:
-            raise ValueError("--json cannot hold a folder's predictions; write them with -o")
+            raise InputError("--json cannot hold a folder's predictions; write them with -o")
         check_fits_on_the_client(new)
         destination = "-"
     added = {"prediction": model.estimator.predict(X).persist()}

@@ -27,6 +27,7 @@ from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import combined
 from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 from vecinos.tables import Schema, Table
 from vecinos.tables.wording import count, quote
 
@@ -41,7 +42,7 @@ def run(args: Cluster) -> Result:
     folder = open_folder(args.file, args.reading)
     if ks is not None and ks[-1] > len(folder):
         has = f"{args.file!r} has only {count(len(folder), 'row')}"
-        raise ValueError(f"-k asks for {ks[-1]:,} clusters, but {has}")
+        raise InputError(f"-k asks for {ks[-1]:,} clusters, but {has}")
     outputs.check_outputs(files_among(args.output), [*map(str, folder.files)])
     check_table_output(args.output, [folder], folder)
 
@@ -77,7 +78,7 @@ def run(args: Cluster) -> Result:
 
 def _choose_k(X: Floats, ks: list[int] | None, args: Cluster) -> int:
     if len(X) < 3:
-        raise ValueError(f"{args.file!r} has too few rows to choose a number of clusters; give -k")
+        raise InputError(f"{args.file!r} has too few rows to choose a number of clusters; give -k")
     choice = vecinos.choose_n_clusters(X, ks, metric=args.metric, random_state=args.seed)
     among = values.spelt([*map(int, choice.candidates)])
     console.note(f"K = {choice.best} is the best of {among} by silhouette (-k sets another)")

@@ -9,6 +9,7 @@ import dask
 from distributed import Client, KilledWorker, LocalCluster
 
 from vecinos.cli import console
+from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import count, quote
 
 _CONNECT_SECONDS = 10
@@ -19,7 +20,7 @@ _KEEP_FREED_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD
 def refuse(options: Mapping[str, Any]) -> None:
     for name, is_given in options.items():
         if is_given:
-            raise ValueError(f"{name} cannot be distributed, so it does not go with --scheduler")
+            raise InputError(f"{name} cannot be distributed, so it does not go with --scheduler")
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def connected(address: Any) -> Iterator[None]:
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise ValueError(f"--scheduler cannot reach {quote(address)}: {error}") from error
+            raise InputError(f"--scheduler cannot reach {quote(address)}: {error}") from error
         stack.enter_context(client)
         stack.enter_context(client.as_current())
         if not (threads := client.nthreads()):
@@ -48,6 +49,6 @@ def connected(address: Any) -> Iterator[None]:
         try:
             yield
         except KilledWorker as error:
-            raise ValueError(
+            raise InputError(
                 "workers keep dying on one task, most likely for want of memory; see their logs"
             ) from error

@@ -11,6 +11,7 @@ from vecinos.cli import console, outputs
 from vecinos.cli.options import Outputs, Reading, given
 from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import compute
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import refuse_overwriting
 from vecinos.tables import ReadOptions
 from vecinos.tables.wording import count, listing
@@ -20,7 +21,7 @@ CELLS_ON_THE_CLIENT = 1 << 25
 
 def open_folder(path: str, reading: Reading) -> ParquetFolder:
     if path == "-":
-        raise ValueError("--scheduler reads a folder of Parquet files, not standard input")
+        raise InputError("--scheduler reads a folder of Parquet files, not standard input")
     folder = ParquetFolder(path, ReadOptions(**given(reading)))
     shape = f"{count(len(folder), 'row')} and {count(len(folder.names), 'column')}"
     console.note(f"found {shape} in {path!r} ({count(len(folder.files), 'Parquet file')})")
@@ -45,16 +46,16 @@ def check_table_output(
         if answered is not None:
             check_fits_on_the_client(answered)
     elif answered is None:
-        raise ValueError("NEW is one file, so -o needs a file's name, such as out.csv")
+        raise InputError("NEW is one file, so -o needs a file's name, such as out.csv")
     elif path.exists() and any(path.iterdir()):
-        raise ValueError(f"cannot write {output.table!r}: it is a folder that is not empty")
+        raise InputError(f"cannot write {output.table!r}: it is a folder that is not empty")
     elif not path.resolve().parent.is_dir():
-        raise ValueError(f"cannot write {output.table!r}: its folder does not exist")
+        raise InputError(f"cannot write {output.table!r}: its folder does not exist")
 
 
 def check_fits_on_the_client(folder: ParquetFolder) -> None:
     if len(folder) * len(folder.names) > CELLS_ON_THE_CLIENT:
-        raise ValueError(
+        raise InputError(
             f"with --scheduler, one output table holds at most {CELLS_ON_THE_CLIENT:,} cells; "
             "give -o the name of a new folder, such as answers/"
         )

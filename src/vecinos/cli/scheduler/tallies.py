@@ -13,6 +13,7 @@ from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import combined
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.tables import Table
 from vecinos.tables.wording import count, quote
 
@@ -58,7 +59,7 @@ def _add_pairs(*parts: pl.DataFrame, target: str) -> pl.DataFrame:
 
 def _check_few_classes(n_classes: int, target: str) -> None:
     if n_classes > _MOST_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"column {quote(target)} has more than {_MOST_CLASSES:,} values, the most classes that "
             "--scheduler takes (--target names another column)"
         )

@@ -15,6 +15,7 @@ from vecinos.cli.space import Space
 from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import compute
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.tables import Schema, Table
 from vecinos.tables.wording import listing, quote
 
@@ -28,7 +29,7 @@ def sample_rows(folder: ParquetFolder, seed: int) -> Ints:
 
 def numeric(sample: Examples) -> Examples:
     if categorical := sample.schema.categorical:
-        raise ValueError(
+        raise InputError(
             f"--scheduler takes only numbers as features, not {listing(categorical, 5)} "
             "(see --ignore)"
         )
@@ -41,7 +42,7 @@ def complete_features(table: Table, schema: Schema) -> pl.DataFrame:
     for column in features.iter_columns():
         if column.has_nulls():
             row = table.lines[column.is_null().arg_true()[0]]
-            raise ValueError(
+            raise InputError(
                 f"{table.source}, row {row:,}: column {quote(column.name)} has a gap, which "
                 "--scheduler cannot fill (see --ignore)"
             )

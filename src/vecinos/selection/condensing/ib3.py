@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.selection.condensing.shortlists import Candidates, Shortlists
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
@@ -62,7 +63,7 @@ class IB3(StreamSelector):
     def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
         for name, z in (("z_accept", self.z_accept), ("z_drop", self.z_drop)):
             if not (isinstance(z, Real) and 0 <= float(z) < math.inf):
-                raise ValueError(f"{name} must be a number, 0 or more, not {z!r}.")
+                raise InputError(f"{name} must be a number, 0 or more, not {z!r}.")
         n_seen = int(self._class_counts.sum())
         if not n_seen:
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))

@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import map_chunks
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.bitsets import Bits, pack
@@ -59,10 +60,10 @@ class SelectiveNN(Selector):
 
     def _select(self, training: TrainingSet) -> Selection:
         if not (isinstance(self.time_limit, Real) and self.time_limit >= 0):
-            raise ValueError(f"time_limit must be 0 or more seconds, not {self.time_limit!r}.")
+            raise InputError(f"time_limit must be 0 or more seconds, not {self.time_limit!r}.")
         sizes = np.bincount(training.labels[~training.protected], minlength=1)
         if sizes.max() > LARGEST_CLASS:
-            raise ValueError(
+            raise InputError(
                 f"SelectiveNN has a limit of {LARGEST_CLASS:,} rows a class, but class "
                 f"{self.classes_.tolist()[sizes.argmax()]!r} has {sizes.max():,}. ReducedNN and "
                 "FCNN also give consistent sets, at any size."

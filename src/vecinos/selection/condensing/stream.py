@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.encoding.containers import check_columns, stack_rows
 from vecinos.neighbors.validation import check_same_kind, encode_labels
 from vecinos.runtime.arrays import Array, Bools, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.selection.base import Selection, Selector, in_order
 from vecinos.selection.training import TrainingSet
 
@@ -44,7 +45,7 @@ class StreamSelector(Selector):
         each chunk. New classes may appear at any time, so `classes` is not needed.
         """
         if self.metric == "precomputed":
-            raise ValueError("partial_fit needs the rows themselves, not metric='precomputed'.")
+            raise InputError("partial_fit needs the rows themselves, not metric='precomputed'.")
         if self.__sklearn_is_fitted__():
             table = check_columns(self, X, reset=False)
             rows = self.metric_.prepare(table)

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from vecinos.encoding.arguments import check_count
 from vecinos.runtime.arrays import Ints
+from vecinos.runtime.errors import InputError
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, hear
 from vecinos.selection.editing.verdicts import Verdicts, unanimous
 from vecinos.selection.pool import Pool
@@ -57,7 +58,7 @@ class HoldoutEditing(Editor):
     def _edit(self, training: TrainingSet) -> Edit:
         k = min(self.n_neighbors, len(training))
         if check_blocks(self.n_blocks) > len(training):
-            raise ValueError(
+            raise InputError(
                 f"n_blocks={self.n_blocks} needs as many rows, but n_samples={len(training)}."
             )
         blocks = draw_blocks(check_random_state(self.random_state), len(training), self.n_blocks)
@@ -71,7 +72,7 @@ class HoldoutEditing(Editor):
 
 def check_blocks(n_blocks: Any) -> int:
     if check_count("n_blocks", n_blocks) < 2:
-        raise ValueError("n_blocks must be at least 2: one block is judged by another.")
+        raise InputError("n_blocks must be at least 2: one block is judged by another.")
     return int(n_blocks)
 
 

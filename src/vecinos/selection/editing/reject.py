@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.encoding.arguments import check_choice, check_count
 from vecinos.neighbors.rejection import with_reject_label
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.selection.editing.base import DROPPED, Edit, Editor, hear
 from vecinos.selection.editing.verdicts import votes_for
 from vecinos.selection.pool import nearest_others
@@ -59,7 +60,7 @@ class RejectEditing(Editor):
     def _edit(self, training: TrainingSet) -> Edit:
         k = self.n_neighbors
         if check_count("min_votes", self.min_votes) > k:
-            raise ValueError(f"min_votes={self.min_votes} is more than n_neighbors={k}.")
+            raise InputError(f"min_votes={self.min_votes} is more than n_neighbors={k}.")
         check_choice("rejected", self.rejected, ("drop", "mark"))
         self._output_classes()  # a reject label that is also a class fails before the search
 

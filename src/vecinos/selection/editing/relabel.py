@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from vecinos.encoding.arguments import check_count
+from vecinos.runtime.errors import InputError
 from vecinos.selection.editing.base import DROPPED, Edit, Editor, hear
 from vecinos.selection.editing.verdicts import votes_for
 from vecinos.selection.pool import nearest_others
@@ -51,7 +52,7 @@ class RelabelEditing(Editor):
     def _edit(self, training: TrainingSet) -> Edit:
         k = self.n_neighbors
         if not k / 2 < check_count("min_votes", self.min_votes) <= k:
-            raise ValueError(
+            raise InputError(
                 f"min_votes must be a majority of n_neighbors={k}, from {k // 2 + 1} to {k}, "
                 f"not {self.min_votes}."
             )
