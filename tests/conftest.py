@@ -1,6 +1,14 @@
 import pytest
 
 from benchmarks.datasets import DATA
+from vecinos.runtime.tiers import compiling
+
+
+@pytest.fixture(autouse=True)
+def _compiled_code():
+    """Otherwise the path that a test takes would depend on the tests before it."""
+    with compiling(always=True):
+        yield
 
 
 @pytest.fixture(scope="session")

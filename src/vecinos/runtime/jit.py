@@ -9,16 +9,25 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
+
+from vecinos.runtime.compiler import attach_helper, new_kernel
+from vecinos.runtime.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^from vecinos\.([\w.]+) import", re.MULTILINE)
 # Without reference counting, passing arrays and taking views cost nothing.
-_OPTIONS = {"nogil": True, "_nrt": False, "fastmath": False, "error_model": "numpy"}
+_OPTIONS = {
+    "nogil": True,
+    "_nrt": False,
+    "fastmath": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -32,34 +41,41 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a helper that only kernels call, and merge it into them."""
+    """Compile a helper into the kernels that call it. To Python it stays a plain function."""
     return _helper(function, forceinline=True)
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a helper that only kernels call, too large or too rare to merge into them."""
+    """Like `inline`, for a helper that is too large or too rare to merge into its callers."""
     return _helper(function, forceinline=False)
 
 
+def is_cached(compiled: Callable[..., Any]) -> bool:
+    """Whether the disk holds this kernel's machine code, for some types of argument."""
+    return not numba.config.DISABLE_JIT and cast(Any, compiled)._cache.has_entries()
+
+
 def _helper(function: Function, forceinline: bool) -> Function:
-    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=forceinline, **unwrapped, **_OPTIONS)(function))
+    if not numba.config.DISABLE_JIT:
+        attach_helper(function, forceinline=forceinline, **_OPTIONS)
+    return function
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
-    # Numba checks only the kernel's own file for changes, but names cache entries by qualname.
-    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename))}"
-    try:
-        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
-    except RuntimeError:  # no writable cache folder
-        compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
-    return cast(Function, compiled)
+    if numba.config.DISABLE_JIT:
+        return cast(Function, _refuse_to_run)
+    source = Path(function.__code__.co_filename)
+    return cast(Function, new_kernel(function, lambda: _fingerprint(source), **options))
+
+
+def _refuse_to_run(*args: Any) -> NoReturn:
+    raise InputError("This job needs compiled code, which NUMBA_DISABLE_JIT turns off. Unset it.")
 
 
 @cache
 def _fingerprint(module: Path) -> str:
     """A hash of a module and of all the package's modules that it imports, however indirectly."""
-    digest = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"")
+    digest = hashlib.sha256()
     found = [module]
     for path in found:
         own_hash, imports = _read(path)

@@ -84,8 +84,8 @@ def scan_leaves(
             group, members, row = group_of(block.active, at, count), min(GROUP, count - at), start
             while row < stop:
                 row, found = _screen_panels(
-                    packed.panels, encoded.words, encoded.bias, thresholds, group, members, row, stop,
-                    tree.order, block.fetched, block.candidates,
+                    packed.panels, encoded.words, encoded.bias, thresholds, group, members, row,
+                    stop, tree.order, block.fetched, block.candidates,
                 )  # fmt: skip
                 if len(block.refinement.codes):
                     refined += found
