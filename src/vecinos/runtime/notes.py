@@ -1,0 +1,67 @@
+"""Notes: what a job has read or decided, for the user who was not asked.
+
+Code at any depth calls `note` or `warn`, and never prints. An object keeps the notes of its own
+work with `collecting`; the command line shows each as it comes with `listening`.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from vecinos.runtime.errors import Argument, Message
+
+Listener = Callable[[Message], None]
+
+_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class Caution(Message):
+    """A note about something that the user should look at."""
+
+
+def note(*parts: str | Argument) -> None:
+    """Say what was read or decided."""
+    tell(Message(*parts))
+
+
+def warn(*parts: str | Argument) -> None:
+    """Say what the user should look at, as a note and as a `UserWarning`."""
+    tell(Caution(*parts))
+
+
+def tell(message: Message) -> None:
+    """Pass a note to those who listen."""
+    for listener in _listeners.get():
+        listener(message)
+    if isinstance(message, Caution):
+        warnings.warn(UserWarning(message), stacklevel=_frames_to_caller())
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Call `listener` with each note made in this thread, besides those who listen already."""
+    token = _listeners.set((*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Message]]:
+    """Yield a list that gains each note once."""
+    notes: list[Message] = []
+    with listening(lambda message: None if message in notes else notes.append(message)):
+        yield notes
+
+
+def _frames_to_caller() -> int:
+    """The `stacklevel` that blames a warning on the first line outside this package."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return level
