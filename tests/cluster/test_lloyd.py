@@ -41,7 +41,7 @@ def test_many_blocks_on_principal_components_with_and_without_memory(spare_bytes
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", spare_bytes)
     X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 30, 100, np.float32)
-    assert LocalPoints(X, None, False, 30, 1)._layout.screen.sketch.width < 100
+    assert LocalPoints(X, None, False, 30, 1)._layout.screen.projection.width < 100
     assert_follows(X, start, 6)
 
 
