@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from vecinos.tables import choose_features, read_table
+from vecinos.tables import choose_features, open_table
 
 COLUMNS = 20
 
@@ -41,7 +41,7 @@ def files(rows: int, folder: Path) -> Iterator[tuple[str, Path, dict[str, str]]]
 
 
 def read_with_vecinos(path: Path) -> pl.DataFrame:
-    table = read_table(path)
+    table = open_table(path)
     schema = choose_features(table, target="label")
     return schema.features(table).with_columns(table.labels("label"))
 

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from vecinos.tables import ReadOptions, choose_features, read_table
+from vecinos.runtime.notes import collecting
+from vecinos.tables import ReadOptions, Table, choose_features, open_table
 
 
 @pytest.fixture
@@ -13,9 +14,16 @@ def read(tmp_path):
     def read(content, schema=None, **options):
         path = tmp_path / f"table{next(numbers)}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, ReadOptions(**options), schema=schema)
+        return open_table(Table(path, ReadOptions(**options)), schema)
 
     return read
+
+
+@pytest.fixture
+def notes():
+    """The notes and warnings so far."""
+    with collecting() as notes:
+        yield notes
 
 
 @pytest.fixture

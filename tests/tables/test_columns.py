@@ -39,7 +39,7 @@ def test_numbers(values, cells, numbers):
 @pytest.mark.parametrize(("cell", "delimiter"), [("1.234", ";"), ("1,234", "\t"), ("1,234", ",")])
 def test_three_digits_after_a_mark_are_ambiguous(values, cell, delimiter):
     text = column("7", cell, delimiter=delimiter)
-    with pytest.raises(ValueError, match=f"line 3, column 'x': '{cell}' .* --decimal"):
+    with pytest.raises(ValueError, match=f"line 3, column 'x': '{cell}' .* decimal='.' or"):
         values(text)
     assert values(text, decimal=cell[1])["x"] == [7, 1.234]
     assert values(text, decimal=".,".replace(cell[1], ""))["x"] == [7, 1234]
@@ -62,7 +62,7 @@ def test_one_slip_does_not_turn_decimals_into_thousands(values):
 @pytest.mark.parametrize("stray", ["oops", "inf", "1e999", "#DIV/0!", "2,5", "<5", "3 kg"])
 def test_a_stray_word_is_reported_with_its_line(values, stray):
     text = column("1.5", "2.5", stray, "4.5")
-    with pytest.raises(ValueError, match=r"line 4, column 'x': .*--missing.*--categorical"):
+    with pytest.raises(ValueError, match=r"line 4, column 'x': .*missing=.*categorical="):
         values(text)
     assert values(text, missing=[stray])["x"] == [1.5, 2.5, None, 4.5]
     assert values(text, categorical=["x"])["x"][2] == stray
@@ -109,7 +109,7 @@ def test_dates_are_days(values, cell, moment):
 
 def test_day_and_month_may_be_ambiguous(values):
     text = column("05/05/2024", "01/02/2024")
-    with pytest.raises(ValueError, match=r"line 3, column 'x': '01/02/2024' .* --date-order"):
+    with pytest.raises(ValueError, match=r"line 3, column 'x': '01/02/2024' .* date_order='dmy'"):
         values(text)
     assert values(text, date_order="dmy")["x"][1] == days(2024, 2, 1)
     assert values(text, date_order="mdy")["x"][1] == days(2024, 1, 2)
@@ -138,9 +138,8 @@ def test_labels(read, cells, labels):
 
 def test_labels_that_differ_by_case_stay_apart_with_a_warning(read):
     table = read("x,y\n1,hid\n2,hId\n3,had\n")
-    assert table.labels("y").to_list() == ["hid", "hId", "had"]
-    [warning] = table.warnings
-    assert "'hId', 'hid'" in warning
+    with pytest.warns(UserWarning, match="'hId', 'hid'"):
+        assert table.labels("y").to_list() == ["hid", "hId", "had"]
 
 
 def test_columns_are_found_by_name_or_position(read):

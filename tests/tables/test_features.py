@@ -39,11 +39,11 @@ def table_with(name, cells):
         ("blank", [None] * ROWS),
     ],
 )
-def test_what_only_names_a_row_is_left_out_unless_kept(read, name, cells):
+def test_what_only_names_a_row_is_left_out_unless_kept(read, notes, name, cells):
     table = read(table_with(name, cells))
     first, size, target = table.names
     assert choose_features(table, target=target).names == [size]
-    assert f"{first!r} is left out" in table.notes[-1]
+    assert f"{first!r} is left out" in notes[-1]
     if name != "id":
         assert choose_features(table, target=target, keep=[first]).names == [first, size]
 
@@ -187,13 +187,13 @@ def test_a_stored_number_is_not_taken_for_a_date(read):
         ([-1, -1, -1, 1, 1, 1], None),
     ],
 )
-def test_a_code_for_gaps_is_pointed_out(read, cells, code):
+def test_a_code_for_missing_values_is_pointed_out(read, recwarn, cells, code):
     text = "x\n" + "\n".join(map(str, cells))
     table = read(text)
     choose_features(table)
-    advice = [warning.rpartition(" ")[2] for warning in table.warnings]
-    assert advice == ([f"--missing={code}"] if code else [])
+    advice = [str(warning.message).rpartition(" ")[2] for warning in recwarn]
+    assert advice == ([f"missing={code}"] if code else [])
     if code:
         table = read(text, missing=[str(code)])
         assert choose_features(table).features(table)["x"].null_count() == 3
-        assert not table.warnings
+        assert len(recwarn) == 1

@@ -12,7 +12,8 @@ import polars as pl
 import pytest
 
 from tests.tables.workbooks import cell, workbook
-from vecinos.tables import choose_features, limits, read_table, write_table
+from vecinos.runtime.errors import InputError
+from vecinos.tables import choose_features, limits, open_table, write_table
 
 COLUMNS = {
     "isla": ["Cádiz", "León", "Cádiz", None],
@@ -80,7 +81,7 @@ def test_every_form_gives_the_same_values(values, form):
 
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMS["gzip"])))
-    assert read_table("-").numbers("peso").to_list() == COLUMNS["peso"]
+    assert open_table("-").numbers("peso").to_list() == COLUMNS["peso"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -92,15 +93,15 @@ def test_a_late_first_accent(read, encoding, rows):
 
 def test_the_encoding_can_be_named(read):
     assert read("x,y\n1,привет\n".encode("koi8-r"), encoding="koi8-r").labels("y")[0] == "привет"
-    with pytest.raises(ValueError, match=r"is not utf-8 .*--encoding"):
+    with pytest.raises(InputError, match=r"is not utf-8 .*encoding="):
         read(FORMS["cp1252"], encoding="utf-8")
 
 
-def test_sheets(read):
+def test_sheets(read, notes):
     book = workbook(train=[["a"], [1]], Test=[["b"], [2]])
-    assert "--sheet chooses among 'train', 'Test'" in read(book).notes[0]
     assert [read(book, sheet=sheet).names for sheet in (None, "test", "2")] == [["a"], ["b"], ["b"]]
-    with pytest.raises(ValueError, match="no sheet 'x'; --sheet takes 'train', 'Test'"):
+    assert "sheet=... chooses among 'train', 'Test'" in notes[0]
+    with pytest.raises(InputError, match="no sheet 'x'; sheet takes 'train', 'Test'"):
         read(book, sheet="x")
 
 
@@ -124,7 +125,7 @@ def test_parquet_types(values, read, tmp_path):
     stored = {"d": [date(1970, 1, 3)], "t": [datetime(1970, 1, 1, 6)], "b": [True], "x": [np.nan]}
     assert values(parquet(stored)) == {"d": [2], "t": [0.25], "b": ["true"], "x": [None]}
     table = read(parquet({"x": [1.5], "list": [[1, 2]]}))
-    with pytest.raises(ValueError, match=r"column 'list'.*--ignore"):
+    with pytest.raises(InputError, match=r"column 'list'.*ignore="):
         choose_features(table)
     write_table(table, tmp_path / "copy.parquet")
     assert pl.read_parquet(tmp_path / "copy.parquet").equals(table.cells)
@@ -159,7 +160,7 @@ def test_npy_of_one_column_or_of_records(values):
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
 def test_unreadable_files(values, content, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         values(content)
 
 
@@ -167,21 +168,21 @@ def test_parquet_that_would_abort_the_process(read):
     content = io.BytesIO()
     pl.DataFrame({"x": [1.5, None, 2.5, 3.5]}).write_parquet(content, compression="uncompressed")
     four_values, minus_twenty = b",\x15\x08", b",\x15\x27"  # in the header of a page
-    with pytest.raises(ValueError, match="not a readable Parquet"):
+    with pytest.raises(InputError, match="not a readable Parquet"):
         read(content.getvalue().replace(four_values, minus_twenty))
 
 
 def test_a_missing_file_or_a_folder(tmp_path):
     for path in (tmp_path / "absent.csv", tmp_path):
-        with pytest.raises(ValueError, match="cannot be read"):
-            read_table(path)
+        with pytest.raises(InputError, match="cannot be read"):
+            open_table(path)
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_damage_raises_nothing_but_value_errors(values, form):
+def test_damage_raises_nothing_but_input_errors(values, form):
     rng = random.Random(0)
     refused = 0
-    for _ in range(5 if form == "parquet" else 25):  # each of those starts a process
+    for _ in range(25):
         content = bytearray(FORMS[form])
         at = rng.randrange(len(content))
         content[at : at + rng.choice([1, 3, 999])] = rng.choices(
@@ -189,7 +190,7 @@ def test_damage_raises_nothing_but_value_errors(values, form):
         )
         try:
             values(bytes(content))
-        except ValueError:
+        except InputError:
             refused += 1
     assert refused
 
@@ -207,25 +208,25 @@ def test_damage_raises_nothing_but_value_errors(values, form):
 )
 def test_the_limit_on_bytes(read, monkeypatch, content, what):
     monkeypatch.setattr(limits, "MAX_BYTES", 20_000)
-    with pytest.raises(ValueError, match=f"{what} is larger than the limit of 20,000 bytes"):
+    with pytest.raises(InputError, match=f"{what} is larger than the limit of 20,000 bytes"):
         read(content)
 
 
 def test_the_limit_on_the_ratio_of_compression(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 800_000)
     assert len(read(gzip.compress(b"1,2\n" * 25_000))) == 25_000
-    with pytest.raises(ValueError, match="200 times its packed size"):
+    with pytest.raises(InputError, match="200 times its packed size"):
         read(gzip.compress(b"1,2\n" * 25_001))
 
 
 def test_the_limits_on_columns_and_cells(read):
-    with pytest.raises(ValueError, match="100,001 columns are more than the limit"):
+    with pytest.raises(InputError, match="100,001 columns are more than the limit"):
         read("1," * 100_000 + "1\n")
-    with pytest.raises(ValueError, match="limit of 250,000,000 cells"):
+    with pytest.raises(InputError, match="limit of 250,000,000 cells"):
         read(workbook(data=f'<row r="1">{cell("A1", 1)}{cell("XFD1048576", 1)}</row>'))
-    with pytest.raises(ValueError, match="limit of 250,000,000 cells"):
+    with pytest.raises(InputError, match="limit of 250,000,000 cells"):
         read(npy(np.zeros((9, 2))).replace(b"(9, 2), }        ", b"(900000000, 2), }"))
-    with pytest.raises(ValueError, match="line 5001 has 5,001 fields, far more than the others"):
+    with pytest.raises(InputError, match="line 5001 has 5,001 fields, far more than the others"):
         read("1,2\n" * 5000 + "," * 5000 + "\n")
 
 

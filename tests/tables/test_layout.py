@@ -97,7 +97,7 @@ def test_header_and_rows(read, text, names, rows):
         ("a,b,c,d\n1,2,3\n4,5,6\n7,8,9\n", "line 1 has 4 fields"),
         ("a,b,c\n1,5,2,x\n2,5,3,y\n3,5,1,x\n", "line 1 has 3 fields"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a cell opens with a quote"),
-        ("1,oops,7\n4,5,6\n7,8,1\n", "line 1 .* 'oops'.* --header or --no-header"),
+        ("1,oops,7\n4,5,6\n7,8,1\n", "line 1 .* 'oops'.* header=True or header=False"),
     ],
 )
 def test_refusals_name_the_cause(read, text, message):
@@ -124,14 +124,16 @@ def test_options_overrule_what_the_file_suggests(read):
     ],
 )
 def test_bad_options_are_named(read, option):
-    with pytest.raises(ValueError, match="--" + next(iter(option)).replace("_", "-")):
+    with pytest.raises(
+        ValueError, match=f"^{next(iter(option))} takes|{next(iter(option))}=.* not a known"
+    ):
         read("a,b\n1,2\n", **option)
 
 
-def test_what_is_skipped_is_told(read):
-    notes = "\n".join(read("Survey\na,b\nx,1\ny,2\nTotal,3\n").notes)
-    assert "line 1: 'Survey'" in notes
-    assert "line 5: 'Total'" in notes
+def test_what_is_skipped_is_told(read, notes):
+    read("Survey\na,b\nx,1\ny,2\nTotal,3\n")
+    assert "line 1: 'Survey'" in notes[1]
+    assert "line 5: 'Total'" in notes[2]
 
 
 @pytest.mark.parametrize("loose", ["", '5" nail'])
@@ -161,5 +163,5 @@ def test_a_title_above_lines_longer_than_the_sniffed_sample(read):
 
 
 def test_a_header_of_dates_is_pointed_out(values):
-    with pytest.raises(ValueError, match=r"line 1.*'1/22/20'.*--header"):
+    with pytest.raises(ValueError, match=r"line 1.*'1/22/20'.*header=True"):
         values("land,1/22/20,1/23/20\nes,5,3\npt,1,8\n")

@@ -7,7 +7,7 @@ import io
 import pytest
 
 from tests.tables.workbooks import workbook
-from vecinos.tables import choose_features, read_table
+from vecinos.tables import choose_features, open_table
 
 # File: rows, columns, the positions of those left out, gaps among the features, and one cell
 # of the last row with its position.
@@ -35,7 +35,7 @@ WILD = {
 @pytest.mark.parametrize("name", WILD)
 def test_wild_files(data_dir, name):
     rows, columns, left_out, gaps, (position, value) = WILD[name]
-    table = read_table(data_dir / "wild" / name)
+    table = open_table(data_dir / "wild" / name)
     features = choose_features(table).features(table)
     assert table.cells.shape == (rows, columns)
     assert [n for n in table.names if n not in features] == [table.find(at) for at in left_out]
@@ -44,7 +44,7 @@ def test_wild_files(data_dir, name):
 
 
 def test_ten_thousand_columns(data_dir):
-    table = read_table(data_dir / "faces-orl.csv.gz")
+    table = open_table(data_dir / "faces-orl.csv.gz")
     schema = choose_features(table, target="class")
     assert (len(table), len(schema.names), schema.categorical) == (400, 10_304, [])
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vecinos.tables import check_destination, read_table, write_table
+from vecinos.tables import check_destination, open_table, write_table
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_no_cell_becomes_a_formula(read, written, tmp_path):
     header, *rows = csv.reader(io.StringIO(written(table, {"@p": cells}).decode()))
     assert header == ["n", "'=x", "'@p"]
     assert [row[1:] for row in rows] == [[c, c] for c in ["'" + c for c in risky] + safe]
-    again = read_table(tmp_path / "out.csv")
+    again = open_table(tmp_path / "out.csv")
     assert again.labels(again.find("=x")).to_list() == table.labels("=x").to_list()
 
 

@@ -16,13 +16,18 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import typer
 
 from vecinos.cli import console
 from vecinos.cli.app import execute, parse
 from vecinos.cli.commands import COMMANDS
+from vecinos.runtime.errors import InputError
 
+# Click's class, or that of the copy that newer releases of Typer carry.
+_UsageError: Any = typer.BadParameter.__base__
+_BUG = 1
 _BAD_INPUT = 2
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
@@ -67,14 +72,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         _discard_output()
         return _PIPE_CLOSED
-    except (typer.TyperException, ValueError, OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError, _UsageError) as error:
         console.error(_cause(error))
         return _BAD_INPUT
+    except Exception:
+        console.bug()
+        return _BUG
     return 0
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, typer.TyperException):
+    if isinstance(error, InputError):
+        return error.message
+    if isinstance(error, _UsageError):
         return f"{error.format_message().rstrip('.')} (see --help)"
     if isinstance(error, MemoryError):
         return "there is not enough memory for this table; try fewer rows or columns"

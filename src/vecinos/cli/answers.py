@@ -15,7 +15,7 @@ from vecinos.cli.scores import Trial, score
 from vecinos.cli.spelling import as_in_training
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.tables import Schema, Table
+from vecinos.tables import RawTable, Schema
 from vecinos.tables.wording import count, listing, quote
 
 _FAR = 1.5  # times the distance of the farthest training row
@@ -23,7 +23,7 @@ _DISTANCES_AT_ONCE = 1 << 22
 
 
 class NewRows(NamedTuple):
-    table: Table
+    table: RawTable
     X: pl.DataFrame
     truth: pl.Series | None
 
@@ -33,7 +33,6 @@ def read_new(path: str, reading: Reading, schema: Schema, task: str) -> NewRows:
     X, truth = schema.features(table), None
     if task != "cluster" and (target := schema.find_target(table)):
         truth = table.labels(target) if task == "classify" else table.numbers(target)
-    console.relay(table)
     empty = X.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
     if empty.any():
         console.warn(
@@ -111,7 +110,7 @@ def assign(model: Model, features: pl.DataFrame) -> dict[str, Array]:
     return {"cluster": model.predict(features), "distance": model.map(nearest, features, show=True)}
 
 
-def _warn_of_far_rows(table: Table, distances: Floats, reach: float) -> None:
+def _warn_of_far_rows(table: RawTable, distances: Floats, reach: float) -> None:
     if (far := distances > _FAR * reach).any():
         console.warn(
             f"no cluster really fits {_rows(table, far)}, up to {number(distances.max())} from a "
@@ -119,7 +118,7 @@ def _warn_of_far_rows(table: Table, distances: Floats, reach: float) -> None:
         )
 
 
-def _rows(table: Table, chosen: Array) -> str:
+def _rows(table: RawTable, chosen: Array) -> str:
     lines = table.lines[chosen]
     shown = ", ".join(map(str, lines[:5])) + (" and more" if len(lines) > 5 else "")
     return f"{count(len(lines), 'row')} (line{'s' * (len(lines) > 1)} {shown})"

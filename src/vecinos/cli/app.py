@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import Annotated, Any
@@ -23,7 +23,7 @@ def parse(commands: Sequence[type], words: Sequence[str]) -> Any:
     )
     app.callback()(_vecinos)
     for command in commands:
-        app.command(command.__name__.lower(), cls=_Sectioned)(_as_function(command))
+        app.command(command.__name__.lower(), cls=_Command)(_as_function(command))
     root = typer.main.get_command(app)
     return root.main(list(words) or ["--help"], "vecinos", standalone_mode=False)
 
@@ -84,10 +84,19 @@ def _build(group: type, values: dict[str, Any]) -> Any:
     )
 
 
-class _Sectioned(TyperCommand):
-    """Plain help, with each option under the heading of its `rich_help_panel`."""
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Tell the console of the options, and warn of one that is given again."""
+        console.spell_for(self.params)
+        _, _, occurrences = self.make_parser(ctx).parse_args([*args])
+        for option, times in Counter[Any](occurrences).items():
+            if times > 1 and not option.multiple and (option.secondary_opts or not option.is_flag):
+                flags = "/".join([option.opts[0], *option.secondary_opts])
+                console.warn(f"{flags} is given {times} times, and only the last is used")
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Plain help, with each option under the heading of its `rich_help_panel`."""
         sections = defaultdict(list)
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):

@@ -61,7 +61,7 @@ def run(args: Cluster) -> Result:
     result = Result({"rows": len(table)} | model.facts(), aside=args.output.table == "-")
     result.extend(_summary(kmeans, X, choice))
     if target is not None:
-        result.extend(_agreement(table.labels(target), kmeans.labels_))
+        result.extend(_agreement(table.labels(target).alias(target), kmeans.labels_))
     result.extend(_profiles(model, examples))
     outputs.save(model, args.output.save)
     if args.output.table is not None:

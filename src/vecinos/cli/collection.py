@@ -88,7 +88,6 @@ class Documents(Collection):
             queries = [line for line in read_lines(path, reading.encoding).texts("text") if line]
         else:
             table = read(path, reading)
-            console.relay(table)
             if not (name := table.match(self.column) or wordiest_column(table, [])[0]):
                 raise InputError(f"{table.source} has no column {quote(self.column)} of queries")
             console.note(f"the queries are in column {quote(name)}")
@@ -131,13 +130,11 @@ class Rows(Collection):
         schema, table = self.model.schema, table_of(cells, "--query", dialect)
         table.options = ReadOptions(missing=schema.missing)
         features = schema.features(table)
-        console.relay(table)
         return self._nearest(features, n)
 
     def ask_file(self, path: str, reading: Reading, n: int) -> tuple[Sequence[str | int], Found]:
         table = read(path, reading, self.model.schema)
         features = self.model.schema.features(table)
-        console.relay(table)
         return range(1, len(table) + 1), self._nearest(features, n)
 
     def like(self, position: int, n: int) -> Found:

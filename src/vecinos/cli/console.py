@@ -9,14 +9,17 @@ import math
 import os
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from vecinos.tables import Table
+from vecinos.cli.flags import spell
+from vecinos.runtime.errors import Message
+from vecinos.runtime.notes import Caution, listening
 
 # Control codes, line separators, the marks that reverse text, and halves of characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,6 +28,7 @@ _WIDEST_CELL = 60
 _COMPILING = "compiling for this processor; later runs reuse the code and start at once"
 
 _said: dict[str, str] = {}  # the lines on standard error, by what would count as a repeat
+_parameters: list[Any] = []  # the running command's
 
 
 class Grid(NamedTuple):
@@ -66,26 +70,33 @@ def show(result: Result, as_json: bool = False) -> None:
         print("\n".join(lines), file=sys.stderr if result.aside else sys.stdout, flush=True)
 
 
+def spell_for(parameters: Sequence[Any]) -> None:
+    """From now on, name the library's arguments as these options of the command."""
+    _parameters[:] = parameters
+
+
+def spelt(message: str) -> str:
+    return Message(message).spelt(partial(spell, parameters=_parameters))
+
+
 def note(message: str) -> None:
     """Say what was read or decided, unless that has been said."""
-    _say_once(f"note: {message}", message)
+    kind = "warning" if isinstance(message, Caution) else "note"
+    _say_once(f"{kind}: {spelt(message)}", message)
 
 
 def warn(message: str) -> None:
-    """Say what the user should look at, unless that has been said."""
-    _say_once(f"warning: {message}", message)
+    note(Caution(message))
 
 
 def error(message: str) -> None:
-    print(f"error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    print(f"error: {printable(' '.join(spelt(message).splitlines()))}", file=sys.stderr)
 
 
-def relay(table: "Table") -> None:
-    """Pass on what reading a table has had to say so far."""
-    for message in table.notes:
-        note(message)
-    for message in table.warnings:
-        warn(message)
+def bug() -> None:
+    """Show the exception that is being handled."""
+    print(*map(printable, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)
+    error("this is a bug in vecinos, not a fault of your input; please report the lines above")
 
 
 def remarks(kind: str) -> list[str]:
@@ -118,13 +129,13 @@ def number(value: float) -> str:
 
 @contextmanager
 def session() -> Iterator[None]:
-    """For the length of one command, turn the library's warnings into plain lines."""
+    """For the length of one command, show the library's notes and warnings as plain lines."""
     _said.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if not shows_progress():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), listening(note):
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = _show_warning
         yield
@@ -147,7 +158,10 @@ def announcing_compilation() -> Iterator[None]:
 
 
 def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
-    text = " ".join(str(message).split())
+    given = message.args[0] if isinstance(message, Warning) and message.args else message
+    if isinstance(given, Caution):
+        return  # It came as a note too.
+    text = " ".join((spelt(given) if isinstance(given, Message) else str(message)).split())
     # Each fold repeats a warning, with its own counts.
     _say_once(f"warning: {text}", _NUMBERS.sub("", text))
 

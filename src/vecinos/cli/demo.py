@@ -7,7 +7,7 @@ from vecinos.cli import console, outputs
 from vecinos.cli.app import execute, parse
 from vecinos.cli.commands import COMMANDS, Demo
 from vecinos.cli.console import Result
-from vecinos.tables import read_table
+from vecinos.tables import open_table
 
 PENGUINS = Path(__file__).with_name("data") / "penguins.csv"
 
@@ -22,7 +22,7 @@ _STEPS = {
 def run(args: Demo) -> Result:
     outputs.check_outputs(args.output, [str(PENGUINS)])
     if args.output.table is not None:
-        table = read_table(PENGUINS)
+        table = open_table(PENGUINS)
         outputs.write(table, args.output.table)
         console.note(_CREDIT)
         return Result({"rows": len(table)})

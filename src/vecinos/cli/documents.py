@@ -4,13 +4,12 @@ import io
 import os
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from vecinos.cli import console
 from vecinos.cli.options import Reading, given
 from vecinos.runtime.errors import InputError
-from vecinos.tables import ReadOptions, Table
+from vecinos.tables import RawTable
 from vecinos.tables.limits import check_bytes
 from vecinos.tables.options import Dialect
 from vecinos.tables.sources import read_bytes, to_utf8
@@ -21,13 +20,12 @@ _SAMPLE_BYTES = 4096
 _SAMPLE_ROWS = 1000
 
 
-def table_of(cells: pl.DataFrame, source: str, dialect: Dialect | None = None) -> Table:
+def table_of(cells: pl.DataFrame, source: str, dialect: Dialect | None = None) -> RawTable:
     """A table that was put together here, so that it can be read and written like any other."""
-    lines = np.arange(1, cells.height + 1)
-    return Table(source, None, cells, lines, frozenset(), dialect or Dialect(), ReadOptions())
+    return RawTable(cells, source, dialect or Dialect())
 
 
-def read_folder(folder: Path, encoding: str | None) -> Table:
+def read_folder(folder: Path, encoding: str | None) -> RawTable:
     """The columns `file` and `text`, for each text file in a folder or below it."""
     paths, others = text_files(folder)
     check_bytes(sum(path.stat().st_size for path in paths), f"the text in {str(folder)!r}")
@@ -36,7 +34,7 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
         name = console.printable(path.relative_to(folder).as_posix())
         try:
             texts[name] = _read_text(str(path), encoding)
-        except ValueError as error:
+        except InputError as error:
             console.warn(f"a file is left out: {error}")
     if not texts:
         raise InputError(f"the folder {str(folder)!r} has no text files (.txt, .md or .rst)")
@@ -66,7 +64,7 @@ def is_prose(path: str, reading: Reading) -> bool:
     return "\t" not in sample and 2 * sum(map(str.isalpha, sample)) > len(sample)
 
 
-def read_lines(path: str, encoding: str | None) -> Table:
+def read_lines(path: str, encoding: str | None) -> RawTable:
     """The column `text`, with a row for each line, so that a row's number is its line's."""
     lines = [line.strip() for line in io.StringIO(_read_text(path, encoding), newline=None)]
     source = "standard input" if path == "-" else repr(path)
@@ -80,11 +78,11 @@ def _read_text(path: str, encoding: str | None) -> str:
     try:
         data = read_bytes(None if path == "-" else Path(path))
         return to_utf8(data, encoding)[0].decode() if data else ""
-    except ValueError as error:
-        raise InputError(f"{path!r} {error}") from error
+    except InputError as error:
+        raise InputError(f"{path!r} ", error.message) from error
 
 
-def wordiest_column(table: Table, ignore: list[str]) -> tuple[str | None, float]:
+def wordiest_column(table: RawTable, ignore: list[str]) -> tuple[str | None, float]:
     """Of the columns of words that seldom repeat, the longest, and the words in a cell of it."""
     best: tuple[str | None, float] = (None, 0.0)
     most_letters = 0

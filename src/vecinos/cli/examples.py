@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from vecinos.cli import console
-from vecinos.cli.options import Columns, Features, Reading, given
+from vecinos.cli.options import Columns, Features, Reading
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.tables import ReadOptions, Schema, Table, choose_features, read_table
+from vecinos.tables import RawTable, Schema, choose_features, open_table
 from vecinos.tables.columns import Form
 from vecinos.tables.features import schema_of
 from vecinos.tables.numbers import GAP_WORDS, common_unit, read_numbers
@@ -29,7 +29,7 @@ _FEW_FRACTIONS = 10  # half-star ratings are classes
 class Examples:
     """Some rows of a table, as features and what goes with them."""
 
-    table: Table
+    table: RawTable
     schema: Schema
     rows: Ints  # positions in the table
     X: pl.DataFrame
@@ -63,21 +63,20 @@ class Examples:
         )
 
 
-def read(path: str, reading: Reading, schema: Schema | None = None) -> Table:
-    return read_table(path, ReadOptions(**given(reading)), schema=schema)
+def read(path: str, reading: Reading, schema: Schema | None = None) -> RawTable:
+    return open_table(reading.table(path), schema)
 
 
-def unlabelled(table: Table, columns: Features, target: str | None = None) -> Examples:
+def unlabelled(table: RawTable, columns: Features, target: str | None = None) -> Examples:
     """All the rows. A `target` is only kept out of the features."""
     schema = _schema(table, columns, target, ())
     X = schema.features(table)
-    console.relay(table)
     console.note(f"using {_describe(schema)}")
     return Examples(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
 
 
 def labelled(
-    table: Table,
+    table: RawTable,
     columns: Columns,
     *,
     numeric: bool = False,
@@ -122,7 +121,6 @@ def labelled(
             "nothing to learn (--target names another column)"
         )
 
-    console.relay(table)
     _warn_of_predictions(schema)
     what = "a number" if numeric else f"{len(examples.class_sizes):,} classes"
     console.note(f"learning {quote(target)} ({what}) from {_describe(schema)}")
@@ -148,7 +146,7 @@ def class_sizes(labels: Array) -> dict[str, int]:
 
 
 def _schema(
-    table: Table, columns: Features, target: str | None, reserved: Collection[str]
+    table: RawTable, columns: Features, target: str | None, reserved: Collection[str]
 ) -> Schema:
     ignore = {*table.find_all(columns.ignore or ()), *reserved}
     only = table.find_all(columns.features or ())
@@ -179,7 +177,7 @@ def _describe(schema: Schema) -> str:
     return f"{count(len(names), 'feature')}: {listing(names, 8)}"
 
 
-def _classes(table: Table, name: str) -> pl.Series:
+def _classes(table: RawTable, name: str) -> pl.Series:
     """The labels, unless they are measurements that the user took for classes."""
     labels = table.labels(name)
     if (labels.str.len_chars() > _LONGEST_LABEL).any():
@@ -198,13 +196,13 @@ def _classes(table: Table, name: str) -> pl.Series:
             "or give it to --categorical if they are classes after all"
         )
     if len(values) > _MANY_VALUES:
-        table.warnings.append(
+        console.warn(
             f"column {quote(name)} has {len(values):,} numbers, each taken as a class; {advice}"
         )
     return labels
 
 
-def _numbers(table: Table, name: str) -> pl.Series:
+def _numbers(table: RawTable, name: str) -> pl.Series:
     kind = table.column(name).form.kind
     if kind == "date":
         raise InputError(f"column {quote(name)} holds dates, not numbers (--target names another)")
@@ -222,7 +220,7 @@ def _groups(labels: pl.Series) -> Ints:
     return np.where(codes > 0, codes, -1 - np.arange(len(codes)))
 
 
-def _weights(table: Table, name: str) -> Floats:
+def _weights(table: RawTable, name: str) -> Floats:
     weights: Floats = table.numbers(name).to_numpy()
     if len(bad := np.flatnonzero(~(weights >= 0))):
         raise InputError(

@@ -6,9 +6,12 @@ of the library it has that argument's name, and None leaves the library's defaul
 
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, dataclass_transform
 
 import typer
+
+if TYPE_CHECKING:
+    from vecinos.tables import Table
 
 T = TypeVar("T")
 
@@ -98,7 +101,7 @@ METHODS_HELP = (
 
 @options
 class Reading:
-    """The fields of `vecinos.tables.ReadOptions`."""
+    """The keywords of `read_table`."""
 
     delimiter: Annotated[Text, reading_option("--delimiter", "CHAR", "Or tab, or space.")] = None
     decimal: Annotated[Text, reading_option("--decimal", "MARK", "The decimal mark: . or ,")] = None
@@ -115,12 +118,18 @@ class Reading:
     ] = None
     missing: Annotated[
         Texts,
-        reading_option("--missing", "WORD", "Marks a gap, as ? and empty cells do. Repeatable."),
+        reading_option("--missing", "WORD", "Marks a missing value, as ? does. Repeatable."),
     ] = None
     categorical: Annotated[
         Texts, reading_option("--categorical", "COLS", "Columns whose numbers are codes.")
     ] = None
     date_order: Annotated[Text, reading_option("--date-order", "ORDER", "dmy, mdy or ymd.")] = None
+
+    def table(self, path: str) -> "Table":
+        """The table of a file, read when first used: new data is read against a model's columns."""
+        from vecinos.tables import ReadOptions, Table
+
+        return Table(path, ReadOptions(**given(self)))
 
 
 @options
@@ -191,7 +200,7 @@ class Distance:
             "NAME",
             "euclidean, manhattan, chebyshev, minkowski, cosine, mahalanobis, haversine, hamming, "
             "gower, heom, hvdm or any other of the library's. [default: euclidean, or a mixed "
-            "distance if there are categories or gaps]",
+            "distance if there are categories or missing values]",
             callback=keyword,
         ),
     ] = None

@@ -9,7 +9,7 @@ from vecinos.cli import console
 from vecinos.cli.options import Printing
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import refuse_overwriting
-from vecinos.tables import Table, check_destination, write_table
+from vecinos.tables import RawTable, check_destination, write_table
 from vecinos.tables.wording import count
 
 _TABLES = ("-o", "--dropped")
@@ -63,9 +63,8 @@ def _check_file(path: Path, sources: list[str]) -> None:
     raise InputError(f"cannot write {str(path)!r}: {cause}")
 
 
-def write(table: Table, destination: str, added: Mapping[str, Any] | None = None) -> None:
+def write(table: RawTable, destination: str, added: Mapping[str, Any] | None = None) -> None:
     write_table(table, destination, added)
-    console.relay(table)
     if destination != "-":
         console.note(f"wrote {count(len(table), 'row')} to {destination!r}")
 

@@ -9,7 +9,7 @@ from vecinos.cli import console
 from vecinos.cli.options import RatingColumns
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
-from vecinos.tables import Table
+from vecinos.tables import RawTable
 from vecinos.tables.dates import looks_like_dates
 from vecinos.tables.wording import count, listing, name_key, quote
 
@@ -24,7 +24,7 @@ _NAMES = {
 
 
 def read_ratings(
-    table: Table, columns: RatingColumns
+    table: RawTable, columns: RatingColumns
 ) -> tuple[pl.Series, pl.Series, Floats | None]:
     """Users, items and any ratings, for the rows that name both a user and an item."""
     user, item, rating = _find_columns(table, columns)
@@ -34,7 +34,6 @@ def read_ratings(
         raise InputError(f"{table.source} has no row with both {quote(user)} and {quote(item)}")
     ratings = None if rating is None else table.numbers(rating).filter(complete)
 
-    console.relay(table)
     rated = f"ratings in {quote(rating)}" if rating else "every row is a like"
     console.note(f"users are in {quote(user)}, items in {quote(item)}, and {rated} (see --columns)")
     if lacking := len(table) - int(complete.sum()):
@@ -45,7 +44,7 @@ def read_ratings(
     return users.filter(complete), items.filter(complete), values
 
 
-def _find_columns(table: Table, columns: RatingColumns) -> tuple[str, str, str | None]:
+def _find_columns(table: RawTable, columns: RatingColumns) -> tuple[str, str, str | None]:
     if columns.columns:
         names = table.find_all(columns.columns)
         if len(names) not in (2, 3):
@@ -65,7 +64,7 @@ def _find_columns(table: Table, columns: RatingColumns) -> tuple[str, str, str |
     return user, item, rating
 
 
-def _could_be_ratings(table: Table, name: str) -> bool:
+def _could_be_ratings(table: RawTable, name: str) -> bool:
     """Numbers, but not the seconds of a timestamp. A stray word matters only if they are used."""
     try:
         column = table.column(name)
@@ -74,7 +73,7 @@ def _could_be_ratings(table: Table, name: str) -> bool:
     return column.form.kind == "number" and bool((column.values.abs() < 1e8).all())
 
 
-def _named(table: Table, role: str) -> str | None:
+def _named(table: RawTable, role: str) -> str | None:
     """The first column with a usual name for its part: userId, id_cliente or Book-Rating."""
     pattern = rf"(?:id.?)?(?:{_NAMES[role]})s?(?:.?id)?"
     if role in ("rating", "title"):
@@ -82,7 +81,7 @@ def _named(table: Table, role: str) -> str | None:
     return next((name for name in table.names if re.fullmatch(pattern, name_key(name))), None)
 
 
-def read_titles(table: Table) -> dict[str, str]:
+def read_titles(table: RawTable) -> dict[str, str]:
     """Each item's title. Without telling names, items are in the first column and titles next."""
     title = _named(table, "title")
     rest = [name for name in table.names if name != title]
@@ -91,6 +90,5 @@ def read_titles(table: Table) -> dict[str, str]:
     if item is None or title is None:
         raise InputError(f"{table.source} needs a column of items and one of their titles")
     pairs = zip(table.labels(item), table.texts(title), strict=True)
-    console.relay(table)
     console.note(f"the titles of {quote(item)} are in {quote(title)}")
     return {item: title for item, title in pairs if item is not None and title}

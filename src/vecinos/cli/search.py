@@ -29,7 +29,7 @@ from vecinos.runtime.errors import InputError
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.archive import is_model_file
-from vecinos.tables import Table, choose_features
+from vecinos.tables import RawTable, choose_features
 from vecinos.tables.wording import count, listing, quote, unique_names
 
 _OPENING = 200  # characters that show a file
@@ -72,14 +72,13 @@ def _build(args: Search) -> Collection:
         table = read_lines(args.file, args.reading.encoding)
         return _documents(table, "text", table.cells, args)
     table = read(args.file, args.reading)
-    console.relay(table)
     if (column := _text_column(table, args)) is None:
         return _rows(table, args)
     ignored = table.find_all(args.columns.ignore or ())
     return _documents(table, column, _cells_but(table, ignored), args)
 
 
-def _text_column(table: Table, args: Search) -> str | None:
+def _text_column(table: RawTable, args: Search) -> str | None:
     """The column to search for words, or None if it is rows that are to be compared."""
     if args.wording.text is not None:
         return table.find(args.wording.text)
@@ -100,7 +99,7 @@ def _text_column(table: Table, args: Search) -> str | None:
     return None if is_a_row and has_numbers else name
 
 
-def _documents(table: Table, column: str, cells: pl.DataFrame, args: Search) -> Documents:
+def _documents(table: RawTable, column: str, cells: pl.DataFrame, args: Search) -> Documents:
     refuse_for_text(given(args.distance) | given(args.columns), column)
     model = args.wording.model
     console.note(f"searching {quote(column)} by {describe_vectors(model)} (see --text, --model)")
@@ -108,7 +107,7 @@ def _documents(table: Table, column: str, cells: pl.DataFrame, args: Search) -> 
     return Documents(cells, table.dialect, index.set_params(verbose=False), column)
 
 
-def _rows(table: Table, args: Search) -> Rows:
+def _rows(table: RawTable, args: Search) -> Rows:
     if args.distance.metric == "precomputed":
         raise InputError("search computes its own distances, so it takes no --metric precomputed")
     examples = unlabelled(table, _without_labels(table, args.columns))
@@ -121,7 +120,7 @@ def _rows(table: Table, args: Search) -> Rows:
     return Rows(_cells_but(table, hidden), table.dialect, model)
 
 
-def _without_labels(table: Table, columns: Features) -> Features:
+def _without_labels(table: RawTable, columns: Features) -> Features:
     """Beside numbers, categories are what the user wants to be told, and not what to compare."""
     if columns.features:
         return columns
@@ -134,9 +133,9 @@ def _without_labels(table: Table, columns: Features) -> Features:
     return replace(columns, ignore=[*ignore, *labels])
 
 
-def _cells_but(table: Table, hidden: list[str]) -> pl.DataFrame:
+def _cells_but(table: RawTable, hidden: list[str]) -> pl.DataFrame:
     unwanted = {*hidden, *(name for name, dtype in table.cells.schema.items() if dtype.is_nested())}
-    return pl.DataFrame([table.texts(name) for name in table.names if name not in unwanted])
+    return pl.DataFrame({name: table.texts(name) for name in table.names if name not in unwanted})
 
 
 def _answer(collection: Collection, args: Search) -> tuple[Sequence[str | int], Found]:

@@ -15,7 +15,7 @@ from vecinos.cli.pictures import plot_columns, report_selection
 from vecinos.cli.recipe import selecting
 from vecinos.cli.space import choose_space
 from vecinos.runtime.arrays import Array, Ints
-from vecinos.tables import Table
+from vecinos.tables import RawTable
 from vecinos.tables.wording import count, quote
 
 _USUAL_METHODS = ["wilson", "hart"]
@@ -108,7 +108,7 @@ def _sizes(
     return Result(facts, [f"{line}: {', '.join(steps)}", grid])
 
 
-def _suspects(table: Table, examples: Examples, fates: _Fates) -> Result:
+def _suspects(table: RawTable, examples: Examples, fates: _Fates) -> Result:
     if not len(fates.suspects):
         return Result()
     shown = fates.suspects[:_SUSPECTS_LISTED]

@@ -18,7 +18,7 @@ from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.tasks import Task, compute, stacked, task
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.tables import ReadOptions, Table, write_table
+from vecinos.tables import RawTable, ReadOptions, write_table
 from vecinos.tables.options import Dialect
 from vecinos.tables.wording import listing
 
@@ -34,7 +34,7 @@ class _Piece(NamedTuple):
     n_rows: int
     options: ReadOptions
 
-    def read(self, columns: Sequence[str]) -> Table:
+    def read(self, columns: Sequence[str]) -> RawTable:
         with _reading(self.path) as scan:
             cells = scan.select(pl.selectors.by_name(columns)).slice(self.start, self.n_rows)
             rows = self.start + np.arange(self.n_rows)
@@ -89,7 +89,7 @@ class ParquetFolder:
         """The results of `each_piece` as one array."""
         return stacked(parts, self._sizes, dtype, *widths)
 
-    def take(self, rows: Ints) -> Table:
+    def take(self, rows: Ints) -> RawTable:
         """Bring some rows, given in ascending order, to the client."""
         by_piece = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         parts = [
@@ -131,12 +131,12 @@ def _cells(piece: _Piece, columns: Sequence[str], rows: Ints) -> pl.DataFrame:
     return piece.read(columns).cells[rows]
 
 
-def _write(table: Table, path: Path, *columns: Array, names: list[str]) -> None:
+def _write(table: RawTable, path: Path, *columns: Array, names: list[str]) -> None:
     write_table(table, path, dict(zip(names, columns, strict=True)))
 
 
-def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> Table:
-    return Table(repr(str(path)), path, cells, rows + 1, frozenset(), Dialect(decimal="."), options)
+def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> RawTable:
+    return RawTable(cells, repr(str(path)), Dialect(decimal="."), options, rows + 1, path)
 
 
 def _list_files(path: Path) -> tuple[list[Path], list[str]]:

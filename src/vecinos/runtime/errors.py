@@ -5,13 +5,15 @@ from typing import Any, NamedTuple, Self
 
 
 class Argument(NamedTuple):
-    """A keyword argument that a message recommends, with a value if there is one to suggest."""
+    """A keyword argument that a message recommends, with a value to suggest or `...` for any."""
 
     name: str
     value: object = None
 
     def __str__(self) -> str:
-        return self.name if self.value is None else f"{self.name}={self.value!r}"
+        if self.value is None:
+            return self.name
+        return f"{self.name}={'...' if self.value is ... else repr(self.value)}"
 
 
 class Message(str):
@@ -37,6 +39,16 @@ class Message(str):
 
     def spelt(self, spell: Callable[[Argument], str]) -> str:
         return "".join(spell(part) if isinstance(part, Argument) else part for part in self.parts)
+
+
+def see(*names: str) -> Message:
+    """The end of a message, pointing to the arguments that settle the matter.
+
+    >>> Message("no table was found", see("delimiter", "skip_rows"))
+    'no table was found (see delimiter=... and skip_rows=...)'
+    """
+    parts = [part for name in names for part in (" and ", Argument(name, ...))]
+    return Message(" (see ", *parts[1:], ")")
 
 
 class InputError(ValueError):

@@ -14,6 +14,7 @@ from numpy.lib import format as npy
 
 from vecinos import __version__
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write
 
 FORMAT, VERSION = "vecinos model", 1
@@ -141,10 +142,10 @@ def open_archive(path: StrPath) -> Iterator[Archive]:
             with zipfile.ZipFile(stream) as members:
                 yield Archive(members, size)
         except RefusalError as refusal:
-            raise ValueError(f"The file {name} {refusal}.") from None
+            raise InputError(f"The file {name} {refusal}.") from None
         except MemoryError:
             raise
         # zipfile, zlib, json and NumPy each have errors of their own for bad bytes.
         except Exception as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:300]
-            raise ValueError(f"The model file {name} is damaged: {cause.rstrip('.')}.") from error
+            raise InputError(f"The model file {name} is damaged: {cause.rstrip('.')}.") from error

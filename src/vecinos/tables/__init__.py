@@ -1,47 +1,29 @@
 """Tables as people save them: reading, choosing features, matching new data, writing.
 
-Training::
+`read_table` and `Table` are public. The rest of the library works on a `RawTable`::
 
-    table = read_table("train.csv", ReadOptions(decimal=","))     # or "-" for standard input
-    target = table.find("class")                                  # a name or a 1-based position
-    schema = choose_features(table, target=target, ignore=table.find_all(["notes,3-5"]))
-    X = schema.features(table)      # Polars frame: Float64 numbers and dates, String categories
-    y = table.labels(target)        # or table.numbers(target); gaps are nulls in all three
-    saved = schema.to_json()        # plain dicts and lists; Schema.from_json reverses it
+    train = open_table("train.csv")
+    target = train.find("class")                    # a name, or a position from 1
+    schema = choose_features(train, target=target)
+    X, y = schema.features(train), train.labels(target)
 
-New data::
+    new = open_table("new.csv", schema)
+    write_table(new, "out.csv", {"prediction": model.predict(schema.features(new))})
 
-    new = read_table("new.csv", options, schema=schema)
-    X = schema.features(new)        # the training columns, order and kinds; every row is there
-    truth = schema.find_target(new) # the name of its label column, or None
-    write_table(new, "out.csv", {"prediction": predictions})      # or "-" for standard output
+A column is parsed when first asked for, so a fault in an unused column harms nobody. Decisions are
+reported through `runtime.notes`.
 
-`Table.take(rows)` gives some of the rows, and `Table.texts(name)` a column of free text.
-`check_destination` refuses a bad output path before any work is done.
-
-A column is interpreted when first asked for, so a fault in an unused column harms nobody. What was
-decided gathers in `Table.notes` and `Table.warnings`: print them after taking what you need. Bad
-input raises ValueError with the file, the line, the value and the option that settles it. Users'
-text is quoted in all of these with its control characters escaped.
-
-The way through the modules: `sources` (bytes) → `delimited`, `parquet` or `formats` (a grid of
-cells) → `layout`, with `rows` and `header` (the records) → `table`, with `columns`, `numbers` and
+The way through the modules: `sources` (bytes) → `delimited`, `arrow` or `formats` (a grid of
+cells) → `layout`, with `rows` and `header` (the records) → `raw`, with `columns`, `numbers` and
 `dates` (the values) → `features` and `schema`.
 """
 
-from vecinos.tables.features import choose_features
-from vecinos.tables.options import ReadOptions
-from vecinos.tables.reading import read_table
-from vecinos.tables.schema import Schema
-from vecinos.tables.table import Table
-from vecinos.tables.writing import check_destination, write_table
-
-__all__ = [
-    "ReadOptions",
-    "Schema",
-    "Table",
-    "check_destination",
-    "choose_features",
-    "read_table",
-    "write_table",
-]
+from vecinos.tables.features import choose_features as choose_features
+from vecinos.tables.options import ReadOptions as ReadOptions
+from vecinos.tables.raw import RawTable as RawTable
+from vecinos.tables.schema import Schema as Schema
+from vecinos.tables.table import Table as Table
+from vecinos.tables.table import TableLike as TableLike
+from vecinos.tables.table import open_table as open_table
+from vecinos.tables.writing import check_destination as check_destination
+from vecinos.tables.writing import write_table as write_table

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.dates import looks_like_dates, read_dates
 from vecinos.tables.numbers import GAP_WORDS, bare_numbers, blank, common_unit, read_numbers
 from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
@@ -26,14 +27,14 @@ class Form:
 @dataclass(frozen=True)
 class Column:
     form: Form
-    values: pl.Series  # Float64, or String for categories and text; gaps are nulls
+    values: pl.Series  # Float64, or String for categories and text; missing values are nulls
 
 
-class CellError(ValueError):
+class CellError(InputError):
     """A cell that cannot be read. The table adds where it is."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(problem)
+    def __init__(self, row: int, *problem: str | Argument) -> None:
+        super().__init__(*problem)
         self.row = row
 
 
@@ -61,14 +62,33 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
         return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-        raise CellError(0, "is not a single number, date or text; leave it out with --ignore")
+        raise CellError(0, "is not a single number, date or text", see("ignore"))
     if cells.dtype == pl.Duration:
         return cells.dt.to_string()
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
 
 
+def as_typed(cells: pl.Series, column: Column) -> pl.Series:
+    """The column in the type that a user expects, and as text where a number would lose digits."""
+    values, is_missing = column.values, column.values.is_null()
+    if cells.dtype != pl.String:
+        return cells.clone().scatter(is_missing.arg_true(), None) if is_missing.any() else cells
+    if column.form.kind == "date":
+        moments = (values * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        if cells.filter(~is_missing).str.contains(r"^\s*\d+:").all():
+            return moments.dt.time()
+        return moments.dt.date() if (values == values.floor()).all() else moments
+    if column.form.kind == "category":
+        # Tidying would join the lines of a document.
+        return cells.zip_with(cells.str.contains("\n") & ~is_missing, values)
+    if cells.str.contains(r"^\s*(?:0\d|-?\d{16,}\s*$)").any():
+        return blank(cells.str.strip_chars(), is_missing)
+    whole = blank(cells.str.strip_chars().cast(pl.Int64, strict=False), is_missing)
+    return whole if whole.cast(pl.Float64).equals(values) else values
+
+
 def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
-    """Each cell without what cannot be seen, with 1.0 as 1 and gaps as nulls."""
+    """Each cell without what cannot be seen, with 1.0 as 1 and missing values as nulls."""
     cells = as_text(cells)
     distinct = cells.drop_nulls().unique()
     text = (
@@ -91,7 +111,7 @@ def _read_stored(cells: pl.Series) -> Column:
         return Column(Form("date"), cells.dt.epoch("ms") / 86_400e3)
     numbers = cells.cast(pl.Float64).fill_nan(None)
     if (infinite := numbers.is_infinite()).any():
-        raise CellError(infinite.arg_true()[0], "is not a finite number; correct it or --ignore it")
+        raise CellError(infinite.arg_true()[0], "is not a finite number", see("ignore"))
     return Column(Form("number"), numbers)
 
 
@@ -104,7 +124,7 @@ def _read_written(
     is_padded = (cells[-1] or "").startswith(" ")
     numbers = bare_numbers(cells.str.strip_chars() if is_padded else cells, dialect.likely_decimal)
     if numbers.null_count() > cells.null_count():
-        others = _without_gaps(cells.filter(numbers.is_null()).unique(), options.missing)
+        others = _without_missing(cells.filter(numbers.is_null()).unique(), options.missing)
         if form is None and not numbers.count() and not others.str.contains(r"\d").any():
             return Column(Form("category"), read_categories(cells, options.missing))
         if others.count():
@@ -115,7 +135,7 @@ def _read_written(
 def _read_carefully(
     cells: pl.Series, options: ReadOptions, dialect: Dialect, form: Form | None
 ) -> Column:
-    text = _without_gaps(cells, options.missing)
+    text = _without_missing(cells, options.missing)
     distinct = text.drop_nulls().unique(maintain_order=True)
     if form.kind == "date" if form else looks_like_dates(distinct.head(200)):
         found, (reading, *rivals) = _date_readings(distinct, options, form)
@@ -130,18 +150,19 @@ def _read_carefully(
     for rival in rivals:
         if (differs := reading != rival).any():
             row = (text == distinct.filter(differs)[0]).arg_true()[0]
-            raise CellError(row, _AMBIGUOUS[found.kind])
+            problem, name, one, other = _AMBIGUOUS[found.kind]
+            raise CellError(row, problem, Argument(name, one), " or ", Argument(name, other))
     return Column(found, values)
 
 
-def _without_gaps(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
+def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     text = cells.str.strip_chars()
     return blank(text, text.str.to_lowercase().is_in([*GAP_WORDS, *map(str.lower, missing)]))
 
 
 _AMBIGUOUS = {
-    "number": "may have decimals or thousands; give the decimal mark: --decimal . or --decimal ,",
-    "date": "may have the day or the month first; say which: --date-order dmy or --date-order mdy",
+    "number": ("may have decimals or thousands; give the decimal mark: ", "decimal", ".", ","),
+    "date": ("may have the day or the month first; say which: ", "date_order", "dmy", "mdy"),
 }
 
 
@@ -192,15 +213,15 @@ def _mostly_values(
     return stray_share <= 0.5 or reading.count() > 3 * words
 
 
-def _stray_advice(found: Form, strays: int, imposed: Form | None) -> str:
+def _stray_advice(found: Form, strays: int, imposed: Form | None) -> Message:
     what = f"a {found.kind}" + (f" in {found.unit}" if found.unit else "")
     others = f" (the first of {strays:,} such cells)" if strays > 1 else ""
-    advice = f"is not {what}{others}; correct it, or name it with --missing if it marks a gap"
-    return advice if imposed else f"{advice}, or give the column to --categorical or --ignore"
+    remedies = see("missing") if imposed else see("missing", "categorical", "ignore")
+    return Message(f"is not {what}{others}; correct it, or say how to read it", remedies)
 
 
 def _without_codes(numbers: pl.Series, missing: Sequence[str], dialect: Dialect) -> pl.Series:
-    """A code such as -200 marks a gap also where it is written -200,0."""
+    """A code such as -200 is a missing value also where it is written -200,0."""
     for word in missing:
         with suppress(ValueError):
             numbers = blank(numbers, numbers == float(word.replace(dialect.decimal or ".", ".")))

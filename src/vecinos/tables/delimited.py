@@ -9,7 +9,7 @@ import clevercsv
 import numpy as np
 import polars as pl
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import InputError, see
 from vecinos.runtime.threads import map_chunks
 from vecinos.tables.grid import Grid, Integers, text_frame
 from vecinos.tables.limits import MAX_BYTES, check_shape
@@ -146,7 +146,8 @@ def _split_leniently(
     except csv.Error:
         raise InputError(
             f"line {starts[-1]}: a cell opens with a quote but does not end with one; "
-            'write a quote inside a quoted cell twice (""), or name another --delimiter'
+            'write a quote inside a quoted cell twice ("")',
+            see("delimiter"),
         ) from None
     lines, widths = np.array(starts[:-1]), np.array([len(row) for row in rows])
     _check_widths(widths, lines)

@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.runtime.notes import note, warn
 from vecinos.tables.columns import Form
+from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
-from vecinos.tables.table import Table
 from vecinos.tables.wording import listing, name_key, quote
 
 # "id" must be a word of its own: userId and id_estacion, but neither humid nor ACID.
@@ -31,7 +32,7 @@ _ENOUGH_ROWS = 10  # with fewer, any column may count up or never repeat by chan
 
 
 def choose_features(
-    table: Table,
+    table: RawTable,
     *,
     target: str | None = None,
     ignore: Collection[str] = (),
@@ -39,8 +40,8 @@ def choose_features(
 ) -> Schema:
     """Every column but the target, those to `ignore`, and ids and free text not named in `keep`.
 
-    Columns are given by their exact names, as `Table.find` returns them. Each one that is left out
-    unasked gets a line in `table.notes`.
+    Columns are given by their exact names, as `RawTable.find` returns them. Each one left out
+    unasked gets a note.
     """
     unwanted, forced = {target, *ignore}, {*keep, *table.find_all(table.options.categorical)}
     candidates = [name for name in table.names if name not in unwanted]
@@ -52,22 +53,21 @@ def choose_features(
     left_out = [f"column {quote(name)} is left out: {reason}" for name, reason in reasons.items()]
     if len(reasons) == len(candidates):
         causes = "".join(f"; {line}" for line in left_out[:3])
-        advice = "--keep brings a column back" if reasons else "see --delimiter and --ignore"
-        if _FREE_TEXT in reasons.values():
-            advice += "; classify and search compare documents with --text"
-        raise InputError(f"{table.source} has no column to use as a feature{causes} ({advice})")
-    table.notes += [f"{line} (--keep brings it back)" for line in left_out]
+        advice = ["keep", *["text"] * (_FREE_TEXT in reasons.values())]
+        remedies = see(*advice) if reasons else see("delimiter", "ignore")
+        raise InputError(f"{table.source} has no column to use as a feature{causes}", remedies)
+    for line in left_out:
+        note(f"{line} (", Argument("keep", ...), " brings it back)")
     forms = {name: table.column(name).form for name in candidates if name not in reasons}
-    table.warnings += [
-        f"column {quote(name)} is used as a quantity; for a code, see --categorical or --ignore"
-        for name, form in forms.items()
-        if form.kind == "number" and name not in forced and _looks_like_codes(table, name)
-    ]
-    _warn_of_gap_codes(table, [name for name, form in forms.items() if form.kind == "number"])
+    for name, form in forms.items():
+        if form.kind == "number" and name not in forced and _looks_like_codes(table, name):
+            doubt = f"column {quote(name)} is used as a quantity, but may be a code"
+            warn(doubt, see("categorical", "ignore"))
+    _warn_of_missing_codes(table, [name for name, form in forms.items() if form.kind == "number"])
     return schema_of(table, forms, target)
 
 
-def schema_of(table: Table, forms: dict[str, Form], target: str | None) -> Schema:
+def schema_of(table: RawTable, forms: dict[str, Form], target: str | None) -> Schema:
     return Schema(
         forms=forms,
         target=target,
@@ -79,12 +79,14 @@ def schema_of(table: Table, forms: dict[str, Form], target: str | None) -> Schem
     )
 
 
-def _why_not(table: Table, name: str, forced: Collection[str], is_alone: bool) -> str | None:
+def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool) -> str | None:
     if name in forced:
         return None
+    if name in table.index:
+        return "it is the index of a pandas frame"
     try:
         column = table.column(name)
-    except ValueError:
+    except InputError:
         # An id such as 12b among plain ones is no fault, since the column will not be used.
         if not (_ID_NAME.search(name) and _rarely_repeat(table.texts(name))):
             raise
@@ -124,14 +126,14 @@ def _why_not_categories(name: str, values: pl.Series) -> str | None:
     return None
 
 
-def _looks_like_codes(table: Table, name: str) -> bool:
+def _looks_like_codes(table: RawTable, name: str) -> bool:
     """By its name, or by a leading zero as in the postcode 08001. A month 08 is not one."""
-    cells = table.cells.get_column(name).head(_CODES_SAMPLED)
+    cells = table.cells.get_column(name).alias("").head(_CODES_SAMPLED)
     is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0[0-9]{2,}\s*$").any()
     return bool(is_padded or _ID_NAME.search(name))
 
 
-def _is_unnamed_id(table: Table, values: pl.Series) -> bool:
+def _is_unnamed_id(table: RawTable, values: pl.Series) -> bool:
     """For a first column with no name, where only the numbers can tell."""
     if not (_are_whole(values) and _rarely_repeat(values)):
         return False
@@ -147,19 +149,17 @@ def _is_unnamed_id(table: Table, values: pl.Series) -> bool:
     return bool(len(numbers) >= 100 and numbers.min() >= 10_000 and 0.75 < rising < 0.99)
 
 
-def _warn_of_gap_codes(table: Table, names: list[str]) -> None:
+def _warn_of_missing_codes(table: RawTable, names: list[str]) -> None:
     holders = defaultdict(list)
     for name in names:
-        if code := _gap_code(table.column(name).values):
+        if code := _missing_code(table.column(name).values):
             holders[code].append(name)
-    table.warnings += [
-        f"{code} stands apart from the other numbers of {listing(columns, 3)}; if it marks a gap, "
-        f"give --missing={code}"
-        for code, columns in holders.items()
-    ]
+    for code, columns in holders.items():
+        doubt = f"{code} stands apart from the other numbers of {listing(columns, 3)}"
+        warn(f"{doubt}; if it marks a missing value, give ", Argument("missing", code))
 
 
-def _gap_code(values: pl.Series) -> int | None:
+def _missing_code(values: pl.Series) -> int | None:
     """A repeated -200 among numbers that are never negative, or 999 far above all others."""
     numbers = values.drop_nulls().to_numpy()
     lowest, highest = numbers.min(initial=0), numbers.max(initial=0)

@@ -3,8 +3,6 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import arff
@@ -12,8 +10,8 @@ import numpy as np
 import polars as pl
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from vecinos.runtime.errors import InputError
-from vecinos.tables.grid import Grid, text_frame
+from vecinos.runtime.errors import Argument, InputError, Message
+from vecinos.tables.grid import Grid, parsing, text_frame
 from vecinos.tables.limits import check_shape, check_unpacked
 from vecinos.tables.numbers import decimal_shown
 from vecinos.tables.options import Dialect, ReadOptions
@@ -22,24 +20,12 @@ from vecinos.tables.wording import listing, quote
 ARFF_START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 
 
-@contextmanager
-def _parsing(kind: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into one ValueError."""
-    try:
-        yield
-    except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
-        raise
-    except BaseException as error:  # A panic in a Rust library is not an Exception.
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"is not a readable {kind} file: {cause!r}") from error
-
-
 def read_xlsx(data: bytes, options: ReadOptions) -> Grid:
     _check_workbook_size(data)
-    with _parsing("xlsx"):
+    with parsing("xlsx file"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     name = _choose_sheet(book, options.sheet)
-    with _parsing("xlsx"):
+    with parsing("xlsx file"):
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     # Stored numbers are spelt like those that were typed as text, so one mark reads them all.
     typed = (value for row in rows for value in row if isinstance(value, str))
@@ -47,13 +33,14 @@ def read_xlsx(data: bytes, options: ReadOptions) -> Grid:
     cells = text_frame([[_spell(value, decimal) for value in row] for row in rows])
     description = f"sheet {quote(name)}"
     if len(book.sheet_names) > 1 and options.sheet is None:
-        description += f"; --sheet chooses among {listing(book.sheet_names)}"
+        others = f" chooses among {listing(book.sheet_names)}"
+        description = Message(f"{description}; ", Argument("sheet", ...), others)
     grid = Grid.whole(cells, description, header=None)[options.skip_rows :]
     return replace(grid, dialect=Dialect(";" if decimal == "," else ",", decimal, "\n", True))
 
 
 def _check_workbook_size(data: bytes) -> None:
-    with _parsing("xlsx"):
+    with parsing("xlsx file"):
         archive = zipfile.ZipFile(io.BytesIO(data))
     size = sum(member.file_size for member in archive.infolist())
     check_unpacked(size, len(data), "the unpacked workbook")
@@ -61,7 +48,7 @@ def _check_workbook_size(data: bytes) -> None:
         raise InputError("is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx")
     for member in archive.infolist():
         # A sheet is loaded as a full rectangle, however few of its cells are filled.
-        with _parsing("xlsx"):
+        with parsing("xlsx file"):
             xml = archive.read(member)
         letters = set(re.findall(rb"""\sr=["']([A-Za-z]{1,7})\d""", xml))
         rows = set(re.findall(rb"""\sr=["'][A-Za-z]*(\d{1,12})""", xml))
@@ -76,7 +63,7 @@ def _column_number(letters: bytes) -> int:
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is None:
-        with _parsing("xlsx"):
+        with parsing("xlsx file"):
             visible = (
                 s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
             )
@@ -88,7 +75,9 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     choices = {str(at): name for at, name in enumerate(names, 1)}
     choices |= {name.casefold(): name for name in names}
     if wanted.casefold() not in choices:
-        raise InputError(f"has no sheet {quote(wanted)}; --sheet takes {listing(names)}")
+        raise InputError(
+            f"has no sheet {quote(wanted)}; ", Argument("sheet"), f" takes {listing(names)}"
+        )
     return choices[wanted.casefold()]
 
 
@@ -102,7 +91,7 @@ def _spell(value: object, decimal: str) -> str | None:
 
 def read_npy(data: bytes) -> Grid:
     stream = io.BytesIO(data)
-    with _parsing(".npy"):
+    with parsing(".npy file"):
         old = np.lib.format.read_magic(stream) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
         shape, fortran_order, dtype = read(stream)
@@ -111,7 +100,7 @@ def read_npy(data: bytes) -> Grid:
     if any(dtype[at].kind not in "biufU" for at in dtype.names or ()) or dtype.kind not in "biufUV":
         raise InputError(f"holds values of type {quote(dtype)}; save numbers or strings")
     check_shape(shape[0], shape[1] if len(shape) == 2 else len(dtype.names or ()) or 1)
-    with _parsing(".npy"):
+    with parsing(".npy file"):
         # A view of the bytes at hand: a header that promises more cannot make us allocate it.
         array = np.frombuffer(data, dtype, offset=stream.tell())
         array = array.reshape(shape, order="F" if fortran_order else "C")
@@ -129,7 +118,7 @@ def read_arff(text: str) -> Grid:
     numbers = [at for at, line in enumerate(lines, 1) if at > start and line[:1] not in "%"]
     declarations = [_plain_declaration(line) for line in lines[:start]]
     check_shape(len(numbers), sum(line[:10].lower() == "@attribute" for line in declarations))
-    with _parsing("ARFF"):
+    with parsing("ARFF file"):
         records = [line.replace("<null>", "?") for line in lines[start:]]
         content = arff.loads("\n".join(declarations + records))
     names = [name for name, _ in content["attributes"]]

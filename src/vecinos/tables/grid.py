@@ -1,6 +1,7 @@
 """Cells with their place in the file, before or after the header is known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vecinos.runtime.errors import InputError
 from vecinos.tables.options import Dialect
 
 Integers = NDArray[np.int64]
@@ -24,6 +26,8 @@ class Grid:
     # The header's cells: empty if the file has no header, None while that is not known.
     header: Sequence[str] | None = None
     target: str | None = None  # the column that the file itself calls its output
+    index: frozenset[str] = frozenset()  # the columns that hold a pandas frame's index
+    takes: Sequence[str] = ()  # the reading options that apply to this format but not to all
 
     @classmethod
     def whole(cls, cells: pl.DataFrame, description: str, header: Sequence[str] | None) -> Self:
@@ -36,6 +40,18 @@ class Grid:
         return replace(
             self, cells=self.cells[rows], lines=self.lines[rows], widths=self.widths[rows]
         )
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an InputError."""
+    try:
+        yield
+    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
+        raise
+    except BaseException as error:  # A panic in a Rust library is not an Exception.
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"is not a readable {kind}: {cause!r}") from error
 
 
 def text_frame(rows: Sequence[Sequence[str | None]]) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.rows import VALUE, Body, Row, ragged_error, skipped
 from vecinos.tables.wording import name_key, quote
@@ -28,17 +28,20 @@ def read_top(
             _refuse_split_numbers(rows[start - 1], body)
         is_record = body.fits if expected is not None else lambda row: not body.is_remark(row)
         start = next((at for at in range(start) if is_record(rows[at])), start)
-    notes = [skipped(rows[:start], "above the table (see --skip-rows)")] if start else []
+    notes: list[str] = []
+    if start:
+        notes.append(Message(skipped(rows[:start], "above the table"), see("skip_rows")))
     if not has_header:
-        return start, [], [*notes, "there is no header, so columns are numbered (see --header)"]
+        numbered = Message("there is no header, so columns are numbered", see("header"))
+        return start, [], [*notes, numbered]
 
     header, *below = rows[start:]
     if body.values(header):
         # Above R's row names it is a field short, and R has changed what it took for names.
-        advice = (
-            "--no-header if it is data" if body.fits(header) else "if it is a record, it is lost"
-        )
-        notes.append(f"line {header.line} is read as the header, though it has numbers ({advice})")
+        lost = "if it is a record, it is lost"
+        advice = Message(Argument("header", False), " if it is data") if body.fits(header) else lost
+        doubt = f"line {header.line} is read as the header, though it has numbers"
+        notes.append(Message(f"{doubt} (", advice, ")"))
     # A row of dashes says "no units" in a training table, but in new data it wants an answer.
     if len(below) > 1 and (
         body.is_units(below[0]) or (expected is None and set(below[0].filled) == {"-"})
@@ -91,7 +94,10 @@ def _is_header(
     if words := body.words(row):
         raise InputError(
             f"line {row.line} has both numbers and words, such as {quote(words[0])}, above columns "
-            "of numbers; say whether it is a header with --header or --no-header"
+            "of numbers; say whether it is a header with ",
+            Argument("header", True),
+            " or ",
+            Argument("header", False),
         )
     return False
 

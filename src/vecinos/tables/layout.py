@@ -67,7 +67,7 @@ def _footer(rows: Sequence[Row], body: Body) -> Sequence[Row]:
         if (is_total or is_note) and not any(label in other.cells for other in rows[:at]):
             end = at
         elif body.is_remark(row):
-            # A lone cell may also be a record with gaps, so something more must set it apart.
+            # A lone cell may also be a sparse record, so something more must set it apart.
             if body.words(row) or not body.fits(row) or _FOOTNOTE.match(label) or after_blank:
                 end = at
         elif not body.is_scant(row):

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-# Gaps in a column of numbers or dates. Among categories they are values: NA is Namibia.
+# Missing values in a column of numbers or dates. Among categories they are values: NA is Namibia.
 GAP_WORDS = frozenset(
     ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "<null>", "none", "\\n"]
 ) | {"-", "--", "–", "—", ".", ".."}

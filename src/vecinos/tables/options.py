@@ -1,9 +1,10 @@
 """What the user may say about a file, and how a file is spelt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _DELIMITERS = frozenset(map(chr, range(128))) - {'"', "\r", "\n"}
@@ -12,54 +13,44 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a file leaves open. Each field is the command-line option of the same name.
-
-    Parameters
-    ----------
-    delimiter : str, optional
-        One character, or "tab", "space", "comma" or "semicolon". A run of spaces counts as one.
-    decimal : {".", ","}, optional
-        The decimal mark. The other one then separates thousands.
-    header : bool, optional
-        Whether the first row names the columns.
-    skip_rows : int, optional
-        Lines to pass over. When given, even as 0, the table starts right after them.
-    encoding : str, optional
-        Any text encoding that Python knows.
-    sheet : str, optional
-        A workbook's sheet, by name or 1-based position.
-    missing : sequence of str
-        Cells that stand for a gap, besides empty ones and "?".
-    categorical : sequence of str
-        Columns that hold categories whatever they look like, as `Table.find_all` takes them.
-    date_order : {"dmy", "mdy", "ymd"}, optional
-        How to read a date such as 01/02/03.
-    """
+    """The keywords of `read_table`, checked and in one form each."""
 
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
-    sheet: str | None = None
-    missing: Sequence[str] = ()
-    categorical: Sequence[str] = ()
+    sheet: Any = None
+    missing: Any = ()
+    categorical: Any = ()
     date_order: str | None = None
 
     def __post_init__(self) -> None:
-        if self.delimiter is not None:
-            delimiter = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
-            if delimiter not in _DELIMITERS:
-                raise InputError(
-                    f"--delimiter takes one ASCII character, 'tab' or 'space', not {delimiter!r}"
-                )
-            object.__setattr__(self, "delimiter", delimiter)
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}")
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise InputError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}")
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise InputError(f"--skip-rows takes a number of lines, not {self.skip_rows}")
+        vars(self).update(
+            delimiter=_DELIMITER_NAMES.get(str(self.delimiter).lower(), self.delimiter),
+            sheet=None if self.sheet is None else str(self.sheet),
+            missing=tuple(map(str, as_list(self.missing))),
+            categorical=tuple(as_list(self.categorical)),
+        )
+        for name, is_valid, wanted in (
+            ("delimiter", str(self.delimiter) in _DELIMITERS, "one ASCII character, tab or space"),
+            ("decimal", self.decimal in (".", ","), "'.' or ','"),
+            ("header", isinstance(self.header, bool), "True or False"),
+            ("skip_rows", str(self.skip_rows).isdecimal(), "a number of lines"),
+            ("date_order", self.date_order in DATE_ORDERS, "dmy, mdy or ymd"),
+        ):
+            if not is_valid and (value := getattr(self, name)) is not None:
+                raise InputError(Argument(name), f" takes {wanted}, not {value!r}")
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value not in (None, ())}
+
+
+def as_list(values: Any) -> list[Any]:
+    """None, one value or several, as a list."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [] if values is None else [values]
 
 
 @dataclass(frozen=True)

@@ -1,88 +1,124 @@
-"""From a file to a table."""
+"""From a file or a frame to a grid, and from there to a table."""
 
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from vecinos.runtime.errors import InputError
-from vecinos.runtime.files import StrPath
+from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.runtime.notes import note, warn
 from vecinos.tables import formats
 from vecinos.tables.delimited import read_delimited
 from vecinos.tables.grid import Grid
 from vecinos.tables.layout import find_table
 from vecinos.tables.numbers import decimal_shown
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.parquet import read_parquet
+from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
 from vecinos.tables.sources import read_bytes, to_utf8
-from vecinos.tables.table import Table
 from vecinos.tables.wording import count, listing, quote, unique_names
 
 _SAMPLE_CELLS = 100_000
+_FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet")
 
 
-def read_table(
-    path: StrPath, options: ReadOptions | None = None, *, schema: Schema | None = None
-) -> Table:
-    """Read a file, or standard input for "-". Its content tells the format, not its name.
+def read_grid(source: Any, options: ReadOptions) -> Grid:
+    """The cells of a file, of standard input for "-", or of a frame."""
+    with naming(source):
+        if isinstance(source, str | os.PathLike):
+            return _parse(read_bytes(_path(source)), options)
+        if isinstance(source, pl.DataFrame):
+            return Grid.whole(source.clone(), "Polars", source.columns)
+        if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+            from vecinos.tables.arrow import read_pandas
 
-    With the `schema` of a training table the file is new data: what it is too short to show (a
-    header, the decimal mark) is taken from there, and so are the words that mark a gap.
+            return read_pandas(source)
+    kind = type(source).__name__
+    raise InputError(f"a table is a path, a Table, or a pandas or Polars frame, not {kind}")
+
+
+def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None) -> RawTable:
+    """Find the header and the records in the grid that was read from `origin`.
+
+    With the `schema` of a training table the grid is new data: what it is too short to show (a
+    header, the decimal mark) is taken from there, and so are the words for a missing value.
     """
-    options = options or ReadOptions()
     if schema is not None:
         options = replace(options, missing=(*schema.missing, *options.missing))
-    file = None if os.fspath(path) == "-" else Path(path)
-    source = "standard input" if file is None else repr(str(file))
-    try:
-        grid = _read_grid(read_bytes(file), options)
-        notes: list[str] = []
+    notes: list[str] = []
+    with naming(origin) as source:
         if grid.header is None:
             grid, notes = find_table(grid, options, schema.named_columns if schema else None)
         if grid.cells.is_empty():
-            raise InputError("has no rows of data (--no-header if its only row is one)")
-    except ValueError as error:
-        raise InputError(f"{source}: {error}") from error
+            raise InputError("has no rows of data", see("header") if "header" in grid.takes else "")
 
     decimal = options.decimal or grid.dialect.decimal or decimal_shown(_sample(grid.cells))
-    warnings = []
-    if decimal is None and schema is not None and schema.delimiter == grid.dialect.delimiter:
+    is_borrowed = decimal is None and schema and schema.delimiter == grid.dialect.delimiter
+    if schema and is_borrowed:
         decimal = schema.decimal
-        if decimal and decimal != grid.dialect.likely_decimal:
-            warnings = _doubts_of_mark(grid.cells, decimal, source)
     header = grid.header or [""] * grid.cells.width
     names = unique_names(name or f"column_{at}" for at, name in enumerate(header, 1))
-    pairs = zip(header, names, strict=True)
-    if renamed := [name for given, name in pairs if given and given != name]:
-        notes.append(f"columns that repeat a name are called {listing(renamed, 5)}")
-    cells = grid.cells
+    cells = grid.cells.clone()
     cells.columns = names
-    summary = f"{count(cells.height, 'row')} and {count(cells.width, 'column')}"
-    spelling = grid.description + (", with decimal commas" if decimal == "," else "")
-    return Table(
-        source=source,
-        path=file,
-        cells=cells,
-        lines=grid.lines,
-        unnamed=frozenset(name for name, given in zip(names, header, strict=True) if not given),
-        dialect=replace(grid.dialect, decimal=decimal),
-        options=options,
-        declared_target=grid.target,
-        notes=[f"read {summary} from {source} ({spelling})", *notes],
-        warnings=warnings,
+
+    size = f"{count(cells.height, 'row')} and {count(cells.width, 'column')}"
+    mark = ", with decimal commas" if decimal == "," else ""
+    note(f"read {size} from {source} (", grid.description, f"{mark})")
+    for message in notes:
+        note(message)
+    pairs = list(zip(header, names, strict=True))
+    if renamed := [name for given, name in pairs if given and given != name]:
+        note(f"columns that repeat a name are called {listing(renamed, 5)}")
+    for name in _FORMAT_OPTIONS:
+        if name in options.given() and name not in grid.takes:
+            note(Argument(name), f" does not apply to {source}, and has no effect on it")
+    if is_borrowed and decimal and decimal != grid.dialect.likely_decimal:
+        _warn_of_borrowed_mark(grid.cells, decimal, source)
+    last = next((name for name in reversed(names) if name not in grid.index), None)
+    return RawTable(
+        cells,
+        source,
+        replace(grid.dialect, decimal=decimal),
+        options,
+        grid.lines,
+        path=_path(origin),
+        unnamed=frozenset(name for given, name in pairs if not given),
+        index=grid.index,
+        declared_target=last if grid.index else grid.target,
     )
 
 
-def _read_grid(data: bytes, options: ReadOptions) -> Grid:
+@contextmanager
+def naming(source: Any) -> Iterator[str]:
+    """Yield what messages call a source, and put that in front of any InputError."""
+    name = "standard input" if isinstance(source, str | os.PathLike) else "the frame"
+    name = repr(str(path)) if (path := _path(source)) else name
+    try:
+        yield name
+    except InputError as error:
+        raise InputError(f"{name}: ", error.message) from error.__cause__
+
+
+def _path(source: Any) -> Path | None:
+    is_file = isinstance(source, str | os.PathLike) and os.fspath(source) != "-"
+    return Path(source) if is_file else None
+
+
+def _parse(data: bytes, options: ReadOptions) -> Grid:
     if not data:
         raise InputError("is empty")
     if data.startswith(b"PK\x03\x04"):
-        return formats.read_xlsx(data, options)
+        return replace(formats.read_xlsx(data, options), takes=("header", "skip_rows", "sheet"))
     if data.startswith(b"PAR1") and (
         data.endswith(b"PAR1") or not data[4:5].decode("latin-1").isprintable()
     ):
+        from vecinos.tables.arrow import read_parquet  # PyArrow is slow to import.
+
         return read_parquet(data)
     if data.startswith(b"\x93NUMPY"):
         return formats.read_npy(data)
@@ -90,19 +126,20 @@ def _read_grid(data: bytes, options: ReadOptions) -> Grid:
         raise InputError("is an .xls or password-protected workbook; save it as plain xlsx or CSV")
     text, encoding = to_utf8(data, options.encoding)
     if formats.ARFF_START.match(text):
-        return formats.read_arff(text.decode())
-    return read_delimited(text, encoding, options)
+        return replace(formats.read_arff(text.decode()), takes=("encoding",))
+    takes = ("delimiter", "header", "skip_rows", "encoding")
+    return replace(read_delimited(text, encoding, options), takes=takes)
 
 
-def _doubts_of_mark(cells: pl.DataFrame, decimal: str, source: str) -> list[str]:
+def _warn_of_borrowed_mark(cells: pl.DataFrame, decimal: str, source: str) -> None:
     """New data may come from another program, so say where training's decimal mark decides."""
     sample = _sample(cells)
     doubtful = sample.filter(sample.str.contains(r"^\W*[1-9][0-9]{0,2}[.,][0-9]{3}\D*$"))
-    return [
-        f"{quote(cell)} in {source} may have decimals or thousands; the decimal mark is taken to "
-        f"be {decimal!r}, as in training (see --decimal)"
-        for cell in doubtful.head(1)
-    ]
+    for cell in doubtful.head(1):
+        doubt = f"{quote(cell)} in {source} may have decimals or thousands"
+        warn(
+            f"{doubt}; the decimal mark is taken to be {decimal!r}, as in training", see("decimal")
+        )
 
 
 def _sample(cells: pl.DataFrame) -> pl.Series:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import InputError, see
 from vecinos.tables.dates import MONTH
 from vecinos.tables.grid import Grid
 from vecinos.tables.numbers import GAP_WORDS
@@ -41,7 +41,7 @@ class Body:
     """What the typical row looks like."""
 
     def __init__(self, rows: Sequence[Row], missing: Collection[str]) -> None:
-        self.gaps = GAP_WORDS | {word.lower() for word in missing}
+        self.missing = GAP_WORDS | {word.lower() for word in missing}
         # Lone cells are titles and notes, unless they are values or there is nothing else.
         voters = [row for row in rows if len(row.filled) > 1 or VALUE.fullmatch(row.filled[0])]
         voters = voters if 4 * len(voters) > len(rows) else list(rows)
@@ -58,7 +58,7 @@ class Body:
         }
 
     def _is_measured(self, cells: Sequence[str], pattern: re.Pattern[str]) -> bool:
-        known = [cell for cell in cells[1:] or cells if cell.lower() not in self.gaps][-9:]
+        known = [cell for cell in cells[1:] or cells if cell.lower() not in self.missing][-9:]
         return 2 * sum(bool(pattern.fullmatch(cell)) for cell in known) >= max(len(known), 1)
 
     def fits(self, row: Row) -> bool:
@@ -75,14 +75,14 @@ class Body:
     def words(self, row: Row) -> list[str]:
         cells = ((row.cells[at], pattern) for at, pattern in self.measured.items())
         return [
-            c for c, pattern in cells if c.lower() not in self.gaps and not pattern.fullmatch(c)
+            c for c, pattern in cells if c.lower() not in self.missing and not pattern.fullmatch(c)
         ]
 
     def is_wordy(self, row: Row) -> bool:
         return len(self.words(row)) >= max(len(self.values(row)), 1)
 
     def is_units(self, row: Row) -> bool:
-        only_words = len(self.words(row)) == sum(cell not in self.gaps for cell in row.filled)
+        only_words = len(self.words(row)) == sum(cell not in self.missing for cell in row.filled)
         return only_words and any(map(_UNIT.fullmatch, row.filled))
 
     def is_scant(self, row: Row) -> bool:
@@ -107,8 +107,8 @@ def skipped(rows: Sequence[Row], where: str) -> str:
 
 def ragged_error(line: int, width: int, expected: int) -> InputError:
     return InputError(
-        f"line {line} has {count(width, 'field')} where other lines have {expected:,}; correct it, "
-        "or see --delimiter and --skip-rows"
+        f"line {line} has {count(width, 'field')} where other lines have {expected:,}",
+        see("delimiter", "skip_rows"),
     )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from vecinos.runtime.errors import InputError
 from vecinos.tables.columns import Form, Kind
 from vecinos.tables.options import DATE_ORDERS
-from vecinos.tables.table import Table
+from vecinos.tables.raw import RawTable
 from vecinos.tables.wording import count, listing
 
 
@@ -49,8 +49,8 @@ class Schema:
     def named_columns(self) -> list[str]:
         return self.columns if self.has_header else []
 
-    def features(self, table: Table) -> pl.DataFrame:
-        """Every row of the table: Float64 numbers and dates, String categories, null gaps."""
+    def features(self, table: RawTable) -> pl.DataFrame:
+        """Every row of the table: Float64 numbers and dates, String categories, and nulls."""
         places = self._locate(table)
         if absent := [name for name in self.forms if name not in places]:
             raise InputError(
@@ -63,7 +63,7 @@ class Schema:
             columns[name] = columns[name].replace(_BOOLEANS)
         return pl.DataFrame(columns)
 
-    def find_target(self, table: Table) -> str | None:
+    def find_target(self, table: RawTable) -> str | None:
         """The table's label column, if it has one with any label in it."""
         name = None if self.target is None else self._locate(table).get(self.target)
         if (
@@ -73,7 +73,7 @@ class Schema:
             return None
         return name
 
-    def _locate(self, table: Table) -> dict[str, str]:
+    def _locate(self, table: RawTable) -> dict[str, str]:
         """The table's name for each training column that it has."""
         by_name = {name: match for name in self.columns if (match := table.match(name))}
         # An exact name is not also a loose match for its twin in another case.

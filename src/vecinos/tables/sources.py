@@ -10,7 +10,7 @@ from typing import IO
 
 import chardet
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.tables.limits import check_bytes, check_unpacked
 
 _CHUNK = 2**24
@@ -31,20 +31,16 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text in UTF-8 with no byte-order mark, and the name of the encoding that it came in."""
     encoding = encoding or chardet.detect(_telling(data), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError(
-            "is not text, xlsx, Parquet or .npy; if it is text, name its encoding with --encoding"
-        )
+        raise InputError("is not text, xlsx, Parquet or .npy", see("encoding"))
     try:
         codec = codecs.lookup(encoding).name
         if codec in ("utf-8", "cp1252") and data.isascii():
             return data, "ascii"
         text = data.decode(codec)
     except LookupError:
-        raise InputError(f"--encoding {encoding!r} is not a known text encoding") from None
+        raise InputError(Argument("encoding", encoding), " is not a known text encoding") from None
     except UnicodeError as error:
-        raise InputError(
-            f"is not {encoding} ({error}); name its encoding with --encoding"
-        ) from None
+        raise InputError(f"is not {encoding} ({error})", see("encoding")) from None
 
     return (data if codec == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8), codec
 

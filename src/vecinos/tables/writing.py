@@ -14,8 +14,9 @@ import polars as pl
 
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write, refuse_overwriting
-from vecinos.tables.columns import as_text
-from vecinos.tables.table import Table
+from vecinos.runtime.notes import note
+from vecinos.tables.columns import Form, as_text, as_typed
+from vecinos.tables.raw import RawTable
 from vecinos.tables.wording import quote, unique_names
 
 _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
@@ -26,7 +27,7 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> None:
-    """Raise ValueError if a table cannot be written there, or would replace one of `inputs`."""
+    """Raise InputError if a table cannot be written there, or would replace one of `inputs`."""
     if os.fspath(destination) == "-":
         return
     path = Path(destination)
@@ -41,7 +42,7 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
 
 
 def write_table(
-    table: Table, destination: StrPath, added: Mapping[str, Any] | None = None
+    table: RawTable, destination: StrPath, added: Mapping[str, Any] | None = None
 ) -> list[str]:
     """Write the table and the `added` columns to a file, or to standard output for "-".
 
@@ -51,14 +52,13 @@ def write_table(
     check_destination(destination, [table.path] if table.path else [])
     added = added or {}
     names = unique_names([*table.names, *added])[len(table.names) :]
-    columns = [_series(name, values) for name, values in zip(names, added.values(), strict=True)]
-    if any(len(column) != len(table) for column in columns):
+    values = [*map(_series, added.values())]
+    if any(len(column) != len(table) for column in values):
         raise InputError(f"each added column needs {len(table)} values, one for each row")
-    table.notes += [
-        f"the table has a column {quote(wanted)} already, so the new one is {quote(name)}"
-        for wanted, name in zip(added, names, strict=True)
-        if wanted != name
-    ]
+    for wanted, name in zip(added, names, strict=True):
+        if wanted != name:
+            note(f"the table has a column {quote(wanted)} already, so the new one is {quote(name)}")
+    columns = dict(zip(names, values, strict=True))
     if os.fspath(destination) == "-":
         sys.stdout.flush()
         sys.stdout.buffer.write(_delimited(table, columns, None))
@@ -78,13 +78,13 @@ def _format(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _series(name: str, values: Any) -> pl.Series:
+def _series(values: Any) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype == object:
         values = values.tolist()
-    return pl.Series(name, values, strict=False, nan_to_null=True)
+    return pl.Series("", values, strict=False, nan_to_null=True)
 
 
-def _delimited(table: Table, added: list[pl.Series], path: Path | None) -> bytes:
+def _delimited(table: RawTable, added: dict[str, pl.Series], path: Path | None) -> bytes:
     dialect = table.dialect
     delimiter = dialect.delimiter
     if path and _format(path) in (".tsv", ".tab"):
@@ -96,12 +96,13 @@ def _delimited(table: Table, added: list[pl.Series], path: Path | None) -> bytes
     def spell(cells: pl.Series) -> pl.Series:
         return cells if cells.dtype.is_numeric() else _inert(as_text(cells), on_screen)
 
-    nested = [name for name, dtype in table.cells.schema.items() if dtype.is_nested()]
-    if nested:
-        raise InputError(f"column {quote(nested[0])} holds lists, which only .parquet can store")
-    frames = [pl.DataFrame([spell(column) for column in (*table.cells.iter_columns(), *added)])]
+    columns = {name: table.cells.get_column(name).alias("") for name in table.names} | added
+    for name, cells in columns.items():
+        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+            raise InputError(f"column {quote(name)} holds lists or bytes; write a .parquet file")
+    frames = [pl.DataFrame({str(at): spell(cells) for at, cells in enumerate(columns.values())})]
     if table.has_header or added:
-        frames.insert(0, spell(pl.Series(frames[0].columns)).to_frame().transpose())
+        frames.insert(0, spell(pl.Series([*columns])).to_frame().transpose())
     content = io.BytesIO()
     if dialect.byte_order_mark and path:
         content.write("\ufeff".encode())
@@ -124,22 +125,17 @@ def _inert(text: pl.Series, on_screen: bool) -> pl.Series:
     return text.str.replace_all(_CONTROL, "\ufffd") if on_screen else text
 
 
-def _parquet(table: Table, added: list[pl.Series]) -> bytes:
+def _parquet(table: RawTable, added: dict[str, pl.Series]) -> bytes:
     content = io.BytesIO()
-    pl.DataFrame([*(_typed(table, name) for name in table.names), *added]).write_parquet(content)
+    columns = {name: _numbers_or_cells(table, name) for name in table.names}
+    pl.DataFrame(columns | added).write_parquet(content)
     return content.getvalue()
 
 
-def _typed(table: Table, name: str) -> pl.Series:
+def _numbers_or_cells(table: RawTable, name: str) -> pl.Series:
     """Numbers as numbers, unless that would lose leading zeros, a unit or an id's last digits."""
-    cells = table.cells.get_column(name)
-    if cells.dtype != pl.String or cells.str.contains(r"^\s*(?:0\d|-?\d{16,}\s*$)").any():
-        return cells
-    with suppress(ValueError):
-        column = table.column(name)
-        if column.form.kind == "number" and not column.form.unit:
-            whole = cells.cast(pl.Int64, strict=False)
-            return (
-                whole if whole.cast(pl.Float64).equals(column.values) else column.values.alias(name)
-            )
+    cells = table.cells.get_column(name).alias("")
+    with suppress(InputError):
+        if cells.dtype == pl.String and table.column(name).form == Form("number"):
+            return as_typed(cells, table.column(name))
     return cells

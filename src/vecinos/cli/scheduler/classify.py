@@ -25,7 +25,7 @@ from vecinos.cli.scheduler.vectors import encoded, is_labelled, numeric, sample_
 from vecinos.distributed.parquet import ParquetFolder
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
-from vecinos.tables import Table
+from vecinos.tables import RawTable
 
 
 def run(args: Classify) -> Result:
@@ -94,7 +94,7 @@ def _fit_classifier(args: Classify, train: ParquetFolder) -> Model:
     return Model(sample.schema, encoding, estimator, class_sizes=sizes)
 
 
-def _labels(table: Table, target: str, classes: Array) -> Array:
+def _labels(table: RawTable, target: str, classes: Array) -> Array:
     return as_array(table.labels(target).fill_null(str(classes[0]))).astype(classes.dtype)
 
 

@@ -28,7 +28,7 @@ from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import combined
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.tables import Schema, Table
+from vecinos.tables import RawTable, Schema
 from vecinos.tables.wording import count, quote
 
 _FEATURES_LISTED = 10
@@ -92,7 +92,7 @@ def _centres_only(kmeans: Any) -> Any:
     return plain
 
 
-def _distances(table: Table, model: Model) -> Floats:
+def _distances(table: RawTable, model: Model) -> Floats:
     features = complete_features(table, model.schema)
     return model.map(lambda X: model.estimator.transform(X).min(axis=1), features)
 
@@ -119,7 +119,7 @@ def _describe_clusters(
     return result
 
 
-def _cluster_sums(table: Table, labels: Array, schema: Schema, k: int) -> Floats:
+def _cluster_sums(table: RawTable, labels: Array, schema: Schema, k: int) -> Floats:
     """For each cluster, the rows and then each feature's sum."""
     columns = [None, *complete_features(table, schema).to_numpy().T]
     return np.column_stack([np.bincount(labels, column, k) for column in columns])

@@ -14,7 +14,7 @@ from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import combined
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.tables import Table
+from vecinos.tables import RawTable
 from vecinos.tables.wording import count, quote
 
 _MOST_CLASSES = 1000
@@ -28,7 +28,7 @@ def take_census(folder: ParquetFolder, target: str) -> pl.DataFrame:
     return census
 
 
-def _count_classes(table: Table, start: int, target: str) -> pl.DataFrame:
+def _count_classes(table: RawTable, start: int, target: str) -> pl.DataFrame:
     rows = {"label": table.labels(target), "rows": 1, "first": start + np.arange(len(table))}
     return _add_classes(pl.DataFrame(rows).drop_nulls().cast({"rows": pl.Int64}), target=target)
 
@@ -46,7 +46,7 @@ def tally(folder: ParquetFolder, target: Any, answers: Any) -> pl.DataFrame:
     return pairs
 
 
-def _count_pairs(table: Table, answers: Array, target: str) -> pl.DataFrame:
+def _count_pairs(table: RawTable, answers: Array, target: str) -> pl.DataFrame:
     rows = pl.DataFrame({"label": table.labels(target), "answer": answers, "rows": 1})
     return _add_pairs(rows.drop_nulls().cast({"rows": pl.Int64}), target=target)
 

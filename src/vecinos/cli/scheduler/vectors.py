@@ -16,7 +16,7 @@ from vecinos.distributed.parquet import ParquetFolder
 from vecinos.distributed.tasks import compute
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.tables import Schema, Table
+from vecinos.tables import RawTable, Schema
 from vecinos.tables.wording import listing, quote
 
 
@@ -37,7 +37,7 @@ def numeric(sample: Examples) -> Examples:
     return sample
 
 
-def complete_features(table: Table, schema: Schema) -> pl.DataFrame:
+def complete_features(table: RawTable, schema: Schema) -> pl.DataFrame:
     features = schema.features(table)
     for column in features.iter_columns():
         if column.has_nulls():
@@ -57,7 +57,7 @@ def encoded(folder: ParquetFolder, schema: Schema, encoding: Encoding) -> Any:
     return folder.array(parts, np.float64, len(columns))
 
 
-def _vectors(table: Table, schema: Schema, encoding: Encoding) -> Floats:
+def _vectors(table: RawTable, schema: Schema, encoding: Encoding) -> Floats:
     return np.ascontiguousarray(encoding.apply(complete_features(table, schema)), np.float64)
 
 
@@ -84,7 +84,7 @@ def scaled_by_all(
 
 
 def _moments(
-    table: Table, schema: Schema, encoding: Encoding, origin: Floats, target: str | None
+    table: RawTable, schema: Schema, encoding: Encoding, origin: Floats, target: str | None
 ) -> tuple[int, Floats, Floats] | None:
     X = _vectors(table, schema, encoding) - origin
     if target is not None:
@@ -92,5 +92,5 @@ def _moments(
     return (len(X), X.mean(axis=0), X.var(axis=0)) if len(X) else None
 
 
-def is_labelled(table: Table, target: str) -> Array:
+def is_labelled(table: RawTable, target: str) -> Array:
     return table.labels(target).is_not_null().to_numpy()
