@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from vecinos.storage import released_names as _released_names
+
 if TYPE_CHECKING:
     from vecinos.cluster.choosing import choose_n_clusters as choose_n_clusters
     from vecinos.cluster.kmeans import KMeans as KMeans
@@ -70,6 +72,8 @@ _HOMES: dict[str, str] = {
 }
 
 __all__ = list(_HOMES)
+
+_released_names.install()
 
 
 def __getattr__(name: str) -> object:

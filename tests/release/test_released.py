@@ -1,7 +1,6 @@
 """Programs written against a release keep working, and its pickles keep opening."""
 
 import json
-import pickle
 
 import joblib
 import pytest
@@ -68,9 +67,11 @@ def test_json_keys(release, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_pickle_opens_whole(path):
-    model = joblib.load(path)
-    again = pickle.loads(pickle.dumps(model))
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+def test_a_pickle_opens_whole(path, mmap_mode, tmp_path):
+    model = joblib.load(path, mmap_mode)
+    joblib.dump(model, tmp_path / "again.joblib")
+    again = joblib.load(tmp_path / "again.joblib", mmap_mode)
     expected = roughly(frozen(path.parents[1], "answers")[path.stem])
     assert ask(again, path.stem) == expected
     assert ask(model, path.stem) == expected

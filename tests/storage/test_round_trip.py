@@ -19,8 +19,8 @@ import vecinos
 from tests.storage.examples import EXAMPLES, answers, interview, make, mixed, numbers, plain, thin
 from vecinos import KNeighborsClassifier, NearestNeighbors
 from vecinos.encoding.embeddings import EmbeddingEncoder
+from vecinos.storage.estimator import KINDS
 from vecinos.storage.files import load_with_description, save_with_description
-from vecinos.storage.models import KINDS
 
 
 @pytest.fixture
@@ -42,8 +42,7 @@ def test_every_public_estimator_has_a_kind_and_an_example():
     estimators = {
         item for item in public if isinstance(item, type) and issubclass(item, BaseEstimator)
     }
-    assert estimators == {kind.estimator for kind in KINDS.values()}
-    assert EXAMPLES.keys() == KINDS.keys()
+    assert estimators == {KINDS[kind] for kind in EXAMPLES}
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)

@@ -124,7 +124,7 @@ class Model:
         save_with_description(self.estimator, path, self.description())
 
     def description(self) -> dict[str, Any]:
-        from vecinos.storage.similarity import write_encoder
+        from vecinos.storage.encoders import write_encoder
 
         vectorizer, text = self.encoding.vectorizer, self.encoding.text
         return {
@@ -160,7 +160,7 @@ class Model:
 
     @classmethod
     def described(cls, estimator: Any, description: dict[str, Any]) -> Self:
-        from vecinos.storage.similarity import read_encoder
+        from vecinos.storage.encoders import read_encoder
 
         schema, vectorizer = Schema.from_json(description["schema"]), description["vectorizer"]
         text = description["text"]

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
@@ -28,9 +27,14 @@ from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
+from vecinos.storage import fields
+from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.fields import Record, require
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator, kind="kmeans"
+):
     """k-means clustering, with a refinement that escapes poor local minima.
 
     Lloyd's algorithm (1982) from greedy k-means++ (Arthur & Vassilvitskii 2007), then breathing
@@ -114,6 +118,7 @@ default="k-means++"
         self.metric = metric
         self.n_jobs = n_jobs
 
+    @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of X: an array, a memory map, a sparse matrix or a numeric frame."""
         settings = self._settings()
@@ -122,17 +127,19 @@ default="k-means++"
         if not any(block.weights.any() for block in points.blocks):
             raise InputError("Every row of X is zero, so none has a direction for metric='cosine'.")
         self._fit_points(points, self._start(points), settings)
-        check_columns(self, table, reset=True)  # only now, so that a failure leaves the old fit
+        check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
         self.inertia_ += blank_weight
         return self
 
+    @snapshot
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of equally near ones, the first."""
         points, _ = self._new_points(X)
         points.label(self.cluster_centers_)
         return points.final_labels()
 
+    @snapshot
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre."""
         points, _ = self._new_points(X)
@@ -143,16 +150,19 @@ default="k-means++"
             distances[points.weights() == 0] = 1
         return distances
 
+    @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
         points, blank_weight = self._new_points(X, sample_weight)
         points.label(self.cluster_centers_)
         return -(self._inertia(float(points.errors().sum())) + blank_weight)
 
+    @atomic
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @atomic
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
         """Fit, and return `transform(X)`."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
@@ -236,6 +246,24 @@ default="k-means++"
         spherical, threads = self.metric == "cosine", thread_count(self.n_jobs)
         weights, blank_weight = blanked(rows, weights, threads) if spherical else (weights, 0.0)
         return LocalPoints(rows, weights, spherical, n_clusters, threads), blank_weight
+
+    def _write_state(self) -> Record:
+        return {
+            "centres": self.cluster_centers_,
+            "labels": fields.narrowed(self.labels_),
+            "inertia": float(self.inertia_),
+            "n_iter": int(self.n_iter_),
+        }
+
+    def _read_state(self, record: Record) -> None:
+        self.cluster_centers_ = fields.floats(record, "centres", (None, self.n_features_in_))
+        self.labels_ = fields.array(record, "labels", kinds="iu").astype(np.int32)
+        self.inertia_, self.n_iter_ = float(record["inertia"]), fields.count(record, "n_iter")
+
+    def _check_loaded(self) -> None:
+        self._settings()
+        require(len(self.cluster_centers_), "there are no centres")
+        fields.positions({"labels": self.labels_}, "labels", len(self.cluster_centers_))
 
     @property
     def _n_features_out(self) -> int:

@@ -28,9 +28,12 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.search.corpus import own_copy
 from vecinos.search.heap import NO_ROW, Skip
+from vecinos.storage import fields
+from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.fields import Record
 
 
-class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
+class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"):
     """Classify by the k nearest rows (Fix and Hodges, 1951), under any of the classical rules.
 
     A drop-in for scikit-learn's class of the same name, except that a tied vote goes to the
@@ -194,6 +197,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         self._fitted_corpus()
         return self._targets.n_outputs > 1
 
+    @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Hold the rows of X, by reference, and their classes.
 
@@ -233,6 +237,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         plain._learn(table, y, labels, None)
         return plain.n_neighbors_
 
+    @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a copy of some rows. The answers are then those of one `fit` on all rows so far.
 
@@ -278,6 +283,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         check_same_kind(y[:, 0], labels.classes[0])
         self._answers(y[:, 0])
 
+    @snapshot
     def predict(self, X: Any) -> Array:
         """The class of each row of X, or the reject label.
 
@@ -294,6 +300,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         columns = [choices[chosen] for choices, chosen in zip(answers, codes, strict=True)]
         return np.column_stack(columns) if len(columns) > 1 else columns[0]
 
+    @snapshot
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the score: an array (queries, classes), or one for each output.
 
@@ -305,6 +312,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
             pass
         return shares if len(shares) > 1 else shares[0]
 
+    @snapshot
     def explain(self, X: Any) -> Explanation:
         """The rows behind each prediction, and why a query was rejected. See `Explanation`."""
         queries, skip = self._queries(X)
@@ -314,6 +322,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
         explained = ((places, self._explain(lists)) for _, places, lists, _ in batches)
         return assemble(explained, queries.shape[0])
 
+    @snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. A rejection counts as an error, except where y holds the reject label."""
         if not self._rejection().is_on:
@@ -363,6 +372,30 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels]):
             rejected=reasons != "",
             reason=reasons,
         )
+
+    def _write_state(self) -> Record:
+        labels = self._targets
+        outputs = [
+            {"classes": classes, "labels": fields.narrowed(labels.codes(output))}
+            for output, classes in enumerate(labels.classes)
+        ]
+        learnt = {"outputs": outputs, "class_weight": labels.class_weight, "tie_seed": self._seed}
+        return super()._write_state() | learnt
+
+    def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Labels:
+        classes = list(map(fields.classes, record["outputs"]))
+        columns = [
+            known[fields.positions(output, "labels", len(known), (n_rows,))]
+            for known, output in zip(classes, record["outputs"], strict=True)
+        ]
+        class_weight = check_class_weight(record["class_weight"])
+        labels = Labels(np.column_stack(columns), weights, class_weight)
+        labels.declare(classes[0])
+        self._seed = fields.count(record, "tie_seed")
+        return labels
+
+    def _check_loaded(self) -> None:
+        self._check_options(self._default_k(), self._targets.n_outputs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice
@@ -13,6 +13,7 @@ from vecinos.encoding.containers import Table, as_table, check_columns, stack_ro
 from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.numeric import Mahalanobis
+from vecinos.metrics.precomputed import MatrixRows
 from vecinos.neighbors.feature_weights import fit_labelled_metric
 from vecinos.neighbors.poll import Poll
 from vecinos.neighbors.predictor import warn_of_no_voter
@@ -23,13 +24,18 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.choice import build_index
+from vecinos.storage import fields
+from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.fields import Record, require
+from vecinos.storage.metrics import read_metric, write_metric
+from vecinos.storage.tables import read_table, write_table
 
 _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
 _INVERSE_DISTANCES = Rule(weights="distance", tie_break="nearest")
 _SLOTS_AT_ONCE = 1 << 21
 
 
-class MinimumDistanceClassifier(ClassifierMixin, BaseEstimator):
+class MinimumDistanceClassifier(ClassifierMixin, Estimator, kind="minimum_distance"):
     """Keep one prototype for each class, and predict the class of the nearest.
 
     Of equally near prototypes, the first in `classes_` wins. A prediction costs one distance for
@@ -84,6 +90,7 @@ class MinimumDistanceClassifier(ClassifierMixin, BaseEstimator):
         self.feature_weights = feature_weights
         self.n_jobs = n_jobs
 
+    @atomic
     def fit(self, X: Any, y: Any) -> Self:
         """Choose each class's prototype."""
         check_choice("prototype", self.prototype, _PROTOTYPES)
@@ -105,11 +112,13 @@ class MinimumDistanceClassifier(ClassifierMixin, BaseEstimator):
         self._index = build_index(metric, kept)
         return self
 
+    @snapshot
     def predict(self, X: Any) -> Array:
         """The class of the nearest prototype to each row of X."""
         winners = np.concatenate(list(self._winners(self._queries(X))))
         return np.asarray(self.classes_[winners])
 
+    @snapshot
     def predict_proba(self, X: Any) -> Floats:
         """The inverse distances to the prototypes, scaled to add up to 1."""
         queries = self._queries(X)
@@ -138,6 +147,32 @@ class MinimumDistanceClassifier(ClassifierMixin, BaseEstimator):
             unanswered += int(np.count_nonzero(~verdicts.answered))
             yield verdicts.winners
         warn_of_no_voter(unanswered, "the class priors")
+
+    def _write_state(self) -> Record:
+        rows = self._index.rows
+        return {
+            "classes": self.classes_,
+            "class_sizes": self._census.sizes,
+            "metric": write_metric(self._index.metric),
+            "feature_weights": self.feature_weights_,
+            "prototypes": write_table(self.prototypes_),
+            "positions": rows.positions if isinstance(rows, MatrixRows) else None,
+        }
+
+    def _read_state(self, record: Record) -> None:
+        self.classes_ = fields.classes(record)
+        each, width = self.classes_.shape, self.n_features_in_
+        self.feature_weights_ = fields.weights(record, "feature_weights", width)
+        self.prototypes_ = read_table(record["prototypes"])
+        require(self.prototypes_.shape == (*each, width), "the prototypes have the wrong shape")
+        sizes = fields.positions(record, "class_sizes", shape=each)
+        require(sizes.all(), "a class is empty")
+        self._census = take_census(sizes, sizes.astype(np.float64), np.ones(each))
+        metric = read_metric(record["metric"])
+        rows = metric.prepare(self.prototypes_)
+        if isinstance(rows, MatrixRows):
+            rows.positions = fields.positions(record, "positions", width, each)
+        self._index = build_index(metric, rows)
 
     def __sklearn_tags__(self) -> Any:
         return describe_input(super().__sklearn_tags__(), self.metric)

@@ -15,11 +15,13 @@ from vecinos.neighbors.finding import Batch
 from vecinos.neighbors.rule import Rule
 from vecinos.neighbors.targets import Targets
 from vecinos.neighbors.voters import Voters, best_k, hide_weightless
-from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.search.heap import Skip
+from vecinos.storage import fields
+from vecinos.storage.fields import Record
 
 _LARGEST_CANDIDATE = 50
 
@@ -95,6 +97,23 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         for places, lists in voters.lists(queries, skip, k):
             self._check_graph(lists.distances, k)
             yield places, lists
+
+    def _write_state(self) -> Record:
+        learnt = {"sample_weight": self._targets.masses, "n_neighbors": int(self.n_neighbors_)}
+        return self._corpus.write() | learnt
+
+    def _read_state(self, record: Record) -> None:
+        """Neither k nor the feature weights are chosen again."""
+        corpus = self._read_corpus(record)
+        sample_weight = fields.weights(record, "sample_weight", len(corpus))
+        self._targets = self._read_targets(record, len(corpus), sample_weight)
+        hide_weightless(corpus, self._targets, np.arange(len(corpus)))
+        self.n_neighbors_ = fields.count(record, "n_neighbors", least=1)
+        weights = corpus.distance.feature_weights
+        self.feature_weights_ = None if weights is None else np.array(weights, np.float64)
+
+    def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> TargetsType:
+        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -21,9 +21,12 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.search.corpus import own_copy
 from vecinos.search.heap import Skip
+from vecinos.storage import fields
+from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.fields import Record, require
 
 
-class KNeighborsRegressor(RegressorMixin, Predictor[Values]):
+class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
     """Predict the weighted mean of the targets of the k nearest rows.
 
     A drop-in for scikit-learn's class of the same name. A query with no neighbour at a finite
@@ -88,6 +91,7 @@ feature_weights, verbose
         include_ties = check_flag("include_ties", self.include_ties)
         return Rule(weights=check_weights(self.weights), include_ties=include_ties)
 
+    @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Hold the rows of X, by reference, and their targets.
 
@@ -108,6 +112,7 @@ feature_weights, verbose
         self._check_ranks(self._rule(), self.n_neighbors_)
         return self
 
+    @atomic
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a copy of some rows. The answers are then those of one `fit` on all rows so far.
 
@@ -125,6 +130,7 @@ feature_weights, verbose
         self._settle(rows)
         return self
 
+    @snapshot
     def predict(self, X: Any) -> Floats:
         """The prediction for each row of X; with None, for each training row from the others."""
         queries, skip = self._queries(X)
@@ -133,6 +139,7 @@ feature_weights, verbose
             predictions[places] = means(sums, self._targets.mean)[:, 0]
         return self._shaped(predictions)
 
+    @snapshot
     def explain(self, X: Any) -> Explanation:
         """The neighbours behind each prediction, and their shares in it. See `Explanation`."""
         queries, skip = self._queries(X)
@@ -167,6 +174,15 @@ feature_weights, verbose
             rejected=np.zeros(count, bool),
             reason=np.full(count, "", object),
         )
+
+    def _write_state(self) -> Record:
+        return super()._write_state() | {"targets": self._shaped(self._targets.values)}
+
+    def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Values:
+        self._is_flat = np.ndim(record["targets"]) == 1
+        values = fields.floats(record, "targets", (n_rows,) if self._is_flat else (n_rows, None))
+        require(values.size, "there are no targets")
+        return Values(values.reshape(n_rows, -1), weights)
 
     def _shaped(self, by_output: Array) -> Array:
         return by_output[..., 0] if self._is_flat else by_output

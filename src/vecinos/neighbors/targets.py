@@ -10,7 +10,7 @@ from vecinos.neighbors.poll import Lists, Poll, take_poll
 from vecinos.neighbors.rule import Census, Rule, take_census, winners_by_k
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.search.growing import GrowingArray
+from vecinos.search.growing_array import GrowingArray
 
 
 class Targets(ABC):
@@ -55,7 +55,7 @@ class Labels(Targets):
     def __init__(self, y: Array, masses: Floats | None = None, class_weight: Any = None) -> None:
         """`y` is (rows, outputs), as `check_labels` returns it."""
         super().__init__()
-        self.n_outputs, self._class_weight = y.shape[1], class_weight
+        self.n_outputs, self.class_weight = y.shape[1], class_weight
         self.classes = [y[:0, 0]] * self.n_outputs
         self._codes = [GrowingArray(np.empty(0, np.int64)) for _ in self.classes]
         self._totals = [np.empty((2, 0)) for _ in self.classes]  # of rows and of masses
@@ -101,7 +101,7 @@ class Labels(Targets):
 
     def _census(self, output: int) -> Census:
         sizes, masses = self._totals[output]
-        return weighted_census(self.classes[output], sizes, masses, self._class_weight)
+        return weighted_census(self.classes[output], sizes, masses, self.class_weight)
 
     def row_weights(self, rows: Ints) -> Floats:
         return super().row_weights(rows) * self.censuses[0].weights[self.codes()[rows]]

@@ -13,9 +13,12 @@ from vecinos.runtime.arrays import Floats, Ints, is_memory_mapped
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.search.choice import build_index
-from vecinos.search.growing import GrowingArray
+from vecinos.search.growing_array import GrowingArray
 from vecinos.search.heap import NO_TAGS, REMOVED, NeighborHeap, Skip
 from vecinos.search.index import NO_SKIP, Balls, Index, Neighbours
+from vecinos.storage.fields import Record
+from vecinos.storage.parameters import read_parameter, write_distance
+from vecinos.storage.tables import read_table, write_table
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than searching them apart
@@ -173,13 +176,19 @@ class Corpus:
                 yield balls
                 advance(len(balls.queries))
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Prepared rows are often a view of the table, which pickle would store a second time.
-        return {name: value for name, value in vars(self).items() if name != "_indexes"}
+    def write(self, rows: Ints | None = None) -> Record:
+        """The record of all rows or of some, and of the distance that was fitted on them."""
+        table, labels = self.table, self._labels
+        if rows is not None and len(rows) < len(self):
+            table, labels = take_rows(table, rows), None if labels is None else labels[rows]
+        distance = write_distance(self.distance._asdict())
+        return {"distance": distance, "table": write_table(table), "hvdm_labels": labels}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._indexes = [self._index_of(self.metric, table) for table in self._tables]
+    @classmethod
+    def read(cls, record: Record, algorithm: str) -> "Corpus":
+        arguments = record["distance"].items()
+        distance = Distance(**{name: read_parameter(name, value) for name, value in arguments})
+        return cls(read_table(record["table"]), record["hvdm_labels"], distance, algorithm)
 
 
 def own_copy(X: Any) -> Table:

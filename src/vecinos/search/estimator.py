@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice, check_count
@@ -18,9 +17,11 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP, Neighbours
+from vecinos.storage.estimator import Estimator, snapshot
+from vecinos.storage.fields import Record, require
 
 
-class NeighborsEstimator(BaseEstimator):
+class NeighborsEstimator(Estimator):
     """An estimator that holds a `Corpus`.
 
     A subclass has the parameters `n_neighbors`, `algorithm`, `leaf_size`, `metric`, `p`,
@@ -38,6 +39,12 @@ class NeighborsEstimator(BaseEstimator):
         check_columns(self, table, reset=True)
         self.effective_metric_, self.effective_metric_params_ = distance.effective()
         self._corpus = corpus
+        return corpus
+
+    def _read_corpus(self, record: Record) -> Corpus:
+        self._corpus = corpus = Corpus.read(record, self.algorithm)
+        require(corpus.table.shape[1] == self.n_features_in_, "the table has the wrong width")
+        self.effective_metric_, self.effective_metric_params_ = corpus.distance.effective()
         return corpus
 
     def _fitted_corpus(self) -> Corpus:
@@ -91,6 +98,7 @@ class NeighborsEstimator(BaseEstimator):
     def _n_ids(self) -> int:
         return len(self._corpus)
 
+    @snapshot
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -116,6 +124,7 @@ class NeighborsEstimator(BaseEstimator):
         distances, positions = self._nearest(queries, skip, k)
         return (distances, self._ids(positions)) if return_distance else self._ids(positions)
 
+    @snapshot
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:

@@ -13,11 +13,14 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
-from vecinos.search.growing import GrowingArray
+from vecinos.search.growing_array import GrowingArray
 from vecinos.search.heap import Skip
+from vecinos.storage import fields
+from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.fields import Record
 
 
-class NearestNeighbors(NeighborsEstimator):
+class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
     """Exact nearest-neighbour search, on rows that can be added and removed.
 
     A drop-in for scikit-learn's class of the same name. Every answer is the one that an
@@ -100,6 +103,7 @@ class NearestNeighbors(NeighborsEstimator):
         self.feature_weights = feature_weights
         self.verbose = verbose
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Hold the rows of X, by reference. Only `metric="hvdm"` reads the labels `y`."""
         if self.n_neighbors is not None:
@@ -110,6 +114,7 @@ class NearestNeighbors(NeighborsEstimator):
         self._id_at: GrowingArray | None = None  # None while ids are positions
         return self
 
+    @atomic
     def add(self, X: Any, y: Any = None) -> Ints:
         """Add a copy of some rows, and return their ids. An id is never given twice.
 
@@ -125,6 +130,7 @@ class NearestNeighbors(NeighborsEstimator):
         self._compact_if_due()
         return ids
 
+    @atomic
     def remove(self, ids: Any) -> None:
         """Remove the rows with these ids. The others keep theirs.
 
@@ -168,6 +174,7 @@ class NearestNeighbors(NeighborsEstimator):
             return corpus.rows[held], Skip(held)
         return super()._queries(X)
 
+    @snapshot
     def radius_neighbors(
         self,
         X: Any = None,
@@ -199,6 +206,7 @@ class NearestNeighbors(NeighborsEstimator):
             return _ragged(distances, starts), _ragged(ids, starts)
         return _ragged(ids, starts)
 
+    @snapshot
     def radius_neighbors_graph(
         self,
         X: Any = None,
@@ -245,6 +253,23 @@ class NearestNeighbors(NeighborsEstimator):
                 nearest_first = start + distances[start:end].argsort(kind="stable")
                 distances[start:end], ids[start:end] = distances[nearest_first], ids[nearest_first]
         return distances, ids, graph.indptr
+
+    def _write_state(self) -> Record:
+        """Removed rows are left out, unless their positions matter or no other row is left."""
+        corpus = self._corpus
+        rows = corpus.visible()
+        if corpus.metric.name == "precomputed" or not len(rows):
+            rows = np.arange(len(corpus))
+        removed = np.flatnonzero(corpus.is_hidden(rows))
+        ids = fields.narrowed(self._ids(rows))
+        return corpus.write(rows) | {"ids": ids, "next_id": int(self._next_id), "removed": removed}
+
+    def _read_state(self, record: Record) -> None:
+        corpus = self._read_corpus(record)
+        corpus.hide(fields.ascending(record, "removed", len(corpus)))
+        self._next_id = fields.count(record, "next_id")
+        ids = fields.ascending(record, "ids", self._next_id, (len(corpus),))
+        self._id_at = None if self._next_id == len(ids) else GrowingArray(ids)
 
 
 def _check_radius(radius: Any, n_queries: int) -> Floats:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from vecinos.encoding.arguments import check_count, check_flag
@@ -19,6 +18,10 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.selection.resampling import kept_labels, kept_rows
 from vecinos.selection.training import TrainingSet
+from vecinos.storage import fields
+from vecinos.storage.estimator import Estimator, atomic
+from vecinos.storage.fields import Record, require
+from vecinos.storage.metrics import read_metric, write_metric
 
 
 class Selection(NamedTuple):
@@ -33,7 +36,7 @@ class Selection(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Selector(BaseEstimator, ABC):
+class Selector(Estimator, ABC):
     """An estimator that chooses some of its training rows.
 
     It has no `transform`, so imbalanced-learn's `Pipeline` takes it for a sampler.
@@ -73,6 +76,7 @@ class Selector(BaseEstimator, ABC):
     def _select(self, training: TrainingSet) -> Selection:
         """Check the method's own parameters, other than `n_neighbors`, and apply its rule."""
 
+    @atomic
     def fit(self, X: Any, y: Any) -> Self:
         """Choose rows, and list them in `sample_indices_`.
 
@@ -90,6 +94,7 @@ class Selector(BaseEstimator, ABC):
         self._record(self._select(training), training.first_rows())
         return self
 
+    @atomic
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Choose rows, and return them with their labels, in the containers that they came in.
 
@@ -100,8 +105,7 @@ class Selector(BaseEstimator, ABC):
         return kept_rows(X, kept, self.metric_.name == "precomputed"), kept_labels(y, kept, labels)
 
     def _learn(self, X: Any, y: Any) -> tuple[Table, Ints]:
-        """Forget any earlier fit, and learn the columns, the classes and the distance."""
-        self.__dict__.pop("sample_indices_", None)
+        """Learn the columns, the classes and the distance."""
         table = check_columns(self, X, reset=True)
         self.classes_, labels = encode_labels(y, table.shape[0])
         k = check_count("n_neighbors", getattr(self, "n_neighbors", 1))
@@ -146,6 +150,32 @@ class Selector(BaseEstimator, ABC):
             )
         ascending = np.argsort(selection.rows, kind="stable")
         self.sample_indices_, self._labels = selection.rows[ascending], selection.labels[ascending]
+
+    def _write_state(self) -> Record:
+        return {
+            "classes": self.classes_,
+            "metric": write_metric(self.metric_),
+            "feature_weights": self.feature_weights_,
+            "kept": self.sample_indices_,
+            "conflicts": getattr(self, "conflicts_", None),
+            "optimal": getattr(self, "optimal_", None),
+            "labels": fields.narrowed(self._labels),
+            "suspects": None,
+            "stream": None,
+        }
+
+    def _read_state(self, record: Record) -> None:
+        self.classes_, self.metric_ = fields.classes(record), read_metric(record["metric"])
+        self.feature_weights_ = fields.weights(record, "feature_weights", self.n_features_in_)
+        self.sample_indices_ = kept = fields.ascending(record, "kept")
+        self._labels = fields.positions(record, "labels", len(self.classes_) + 1, kept.shape)
+        if record["conflicts"] is not None:
+            self.conflicts_ = fields.positions(record, "conflicts")
+        if record["optimal"] is not None:
+            self.optimal_ = bool(record["optimal"])
+
+    def _check_loaded(self) -> None:
+        require((self._labels < len(self._output_classes())).all(), "labels is out of range")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "sample_indices_" in vars(self)

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -17,13 +17,17 @@ from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.selection.base import Selector
 from vecinos.selection.resampling import kept_columns
+from vecinos.storage import fields
+from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.fields import Record, require
+from vecinos.storage.models import read_model
 
 
 def _has_probabilities(model: "SelectedClassifier") -> bool:
     return model.classifier is None or hasattr(model.classifier, "predict_proba")
 
 
-class SelectedClassifier(ClassifierMixin, BaseEstimator):
+class SelectedClassifier(ClassifierMixin, Estimator, kind="selected"):
     """Select rows, then fit a classifier on them. Prediction selects nothing.
 
     In a cross-validation or a search, selection therefore happens inside each training fold.
@@ -64,6 +68,7 @@ class SelectedClassifier(ClassifierMixin, BaseEstimator):
         self.selector = selector
         self.classifier = classifier
 
+    @atomic
     def fit(self, X: Any, y: Any) -> Self:
         """Apply the selectors to (X, y), and fit the classifier on what is left."""
         selectors = [clone(selector) for selector in _checked_chain(self.selector)]
@@ -90,12 +95,14 @@ class SelectedClassifier(ClassifierMixin, BaseEstimator):
             classifier.set_params(**Distance(selector.metric_)._asdict())
         return classifier
 
+    @snapshot
     def predict(self, X: Any) -> Array:
         """The classifier's label for each row of X."""
         queries = self._queries(X)
         return np.asarray(self.classifier_.predict(queries))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @snapshot
     def predict_proba(self, X: Any) -> Floats:
         """The classifier's probabilities, with a column for each of `classes_`."""
         queries = self._queries(X)
@@ -109,6 +116,21 @@ class SelectedClassifier(ClassifierMixin, BaseEstimator):
         table = check_columns(self, X, reset=False)
         precomputed = self.selectors_[0].metric == "precomputed"
         return kept_columns(table, self.sample_indices_) if precomputed else table
+
+    def _write_state(self) -> Record:
+        estimators = {"selectors": self.selectors_, "classifier": self.classifier_}
+        return estimators | {"kept": self.sample_indices_, "classes": self.classes_}
+
+    def _read_state(self, record: Record) -> None:
+        self.selectors_ = _checked_chain(list(map(read_model, record["selectors"])))
+        self.classifier_ = read_model(record["classifier"])
+        self.sample_indices_ = fields.ascending(record, "kept")
+        self.classes_ = fields.classes(record)
+
+    def _check_loaded(self) -> None:
+        known = set(self.classes_.tolist())
+        require(known.issuperset(self.classifier_.classes_.tolist()), "a class is missing")
+        require(self.n_features_in_ == self.selectors_[0].n_features_in_, "the columns differ")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count
@@ -18,6 +17,10 @@ from vecinos.search.heap import NO_ROW, Skip
 from vecinos.similarity.cosine import as_similarity, cosine_corpus
 from vecinos.similarity.ids import Ids
 from vecinos.similarity.likes import as_ratings, least_like, like_matrix, strengths_of
+from vecinos.storage import fields
+from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.fields import Record, require
+from vecinos.storage.tables import read_table, write_table
 
 _ITEMS_AT_ONCE = 4096
 # Far enough from 0 for the engine's screen to dismiss the many items that share no user.
@@ -33,7 +36,7 @@ class Suggestion(NamedTuple):
     contributions: Floats  # they add up to the score
 
 
-class ItemRecommender(BaseEstimator):
+class ItemRecommender(Estimator, kind="recommender"):
     """Suggest items that are liked by the same users as those that a user likes.
 
     Two items are as similar as the cosine of their likes, in which a user with m likes has weight
@@ -98,6 +101,7 @@ class ItemRecommender(BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @atomic
     def fit(self, users: Any, items: Any, ratings: Any = None) -> Self:
         """Find each item's neighbours.
 
@@ -137,6 +141,7 @@ class ItemRecommender(BaseEstimator):
     def items_(self) -> Array:
         return self._items.values
 
+    @snapshot
     def similar_items(self, item: Hashable, n: int = 10) -> tuple[Array, Floats]:
         """The n items most like this one, best first, and their similarities, from 0 to 1.
 
@@ -149,6 +154,7 @@ class ItemRecommender(BaseEstimator):
         found = _neighbours(self._corpus, own, check_count("n", n), thread_count(self.n_jobs))
         return self.items_[found.indices], found.data
 
+    @snapshot
     def recommend(self, user: Hashable, n: int = 10) -> tuple[Array, Floats]:
         """The n best items that the user has not rated, best first, and the votes that they got.
 
@@ -157,6 +163,7 @@ class ItemRecommender(BaseEstimator):
         _, _, best, scores = self._poll(user, n)
         return self.items_[best], scores
 
+    @snapshot
     def explain(self, user: Hashable, n: int = 10) -> list[Suggestion]:
         """The answer of `recommend`, with the reasons.
 
@@ -190,6 +197,36 @@ class ItemRecommender(BaseEstimator):
         new = np.flatnonzero(~np.isin(candidates, rated))
         best = new[np.argsort(-totals[new], kind="stable")[:n]]
         return rated, votes, candidates[best], totals[best]
+
+    def _write_state(self) -> Record:
+        return {
+            "users": self.users_,
+            "items": self.items_,
+            "likes": write_table(self._likes),
+            "votes": write_table(self._votes),
+            "min_rating": self.min_rating_,
+        }
+
+    def _read_state(self, record: Record) -> None:
+        self._users, self._items = _read_ids(record, "user"), _read_ids(record, "item")
+        self._likes = _read_matrix(record, "likes", (len(self._users), len(self._items)))
+        self._votes = _read_matrix(record, "votes", (len(self._items), len(self._items)))
+        self._corpus = None
+        self.min_rating_ = None if record["min_rating"] is None else float(record["min_rating"])
+
+
+def _read_ids(record: Record, noun: str) -> Ids:
+    values = fields.array(record, f"{noun}s")
+    require(0 < len(values) == len(set(values.tolist())), f"the {noun}s are not distinct")
+    return Ids(noun, values)
+
+
+def _read_matrix(record: Record, name: str, shape: tuple[int, int]) -> Any:
+    matrix = read_table(record[name])
+    require(isinstance(matrix, sparse.csr_array), f"{name} is not a sparse array")
+    require(matrix.shape == shape, f"{name} has the wrong shape, {matrix.shape}")
+    require(((matrix.data >= 0) & (matrix.data < np.inf)).all(), f"{name} is out of range")
+    return matrix
 
 
 def _by_item(likes: Any) -> Corpus:

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count
@@ -19,9 +18,13 @@ from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 from vecinos.similarity.cosine import as_similarity, cosine_corpus
+from vecinos.storage.encoders import read_encoder, write_encoder
+from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.fields import Record
+from vecinos.storage.tables import read_table, write_table
 
 
-class TextIndex(BaseEstimator):
+class TextIndex(Estimator, kind="text_index"):
     """Exact search among documents, by the cosine of their vectors.
 
     Parameters
@@ -60,6 +63,7 @@ class TextIndex(BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @atomic
     def fit(self, texts: Iterable[str], y: Any = None) -> Self:
         """Index some documents.
 
@@ -75,6 +79,7 @@ class TextIndex(BaseEstimator):
         self.n_texts_ = len(self._corpus)
         return self
 
+    @snapshot
     def search(self, queries: str | Iterable[str], n: int = 10) -> tuple[Ints, Floats]:
         """Find the documents most like each query, best first.
 
@@ -100,6 +105,7 @@ class TextIndex(BaseEstimator):
             return np.empty((0, n), np.int64), np.empty((0, n))
         return self._best(self._corpus.metric.prepare(self._encoder.encode(texts)), n, NO_SKIP)
 
+    @snapshot
     def similar_texts(self, id: int, n: int = 10) -> tuple[Ints, Floats]:
         """Find the other documents most like one of the index, as `search` does for a string."""
         check_is_fitted(self)
@@ -109,6 +115,15 @@ class TextIndex(BaseEstimator):
         n = min(check_count("n", n), self.n_texts_ - 1)
         ids, scores = self._best(self._corpus.rows[own], n, Skip(own))
         return ids[0], scores[0]
+
+    def _write_state(self) -> Record:
+        return {"vectors": write_table(self._corpus.table)} | write_encoder(self._encoder)
+
+    def _read_state(self, record: Record) -> None:
+        vectors = read_table(record["vectors"])
+        self._encoder = read_encoder(record, vectors.shape[1], self.n_jobs, self.verbose)
+        self._corpus = cosine_corpus(vectors)
+        self.n_texts_ = len(self._corpus)
 
     def _best(self, queries: Rows, n: int, skip: Skip) -> tuple[Ints, Floats]:
         threads = thread_count(self.n_jobs)

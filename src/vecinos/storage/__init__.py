@@ -1,7 +1,6 @@
-"""Model files. docs/model-files.md describes the format, which every later release must read.
+"""Model files and pickles. docs/model-files.md has the format, which every later release must read.
 
-An estimator becomes a *record*: a dict of plain values and arrays, under names that belong to the
-format and not to the class. A pair of functions for each kind writes the record and rebuilds the
-estimator from it; they are the only code outside a class that touches its fitted state. `values`
-turns records into JSON and arrays, and `archive` puts those in a file.
+An `Estimator` writes what it has learnt as a *record*: a dict of plain values and arrays, under
+names that belong to the format and not to the class. A pickle holds the record as it is. For a
+model file, `values` turns it into JSON and arrays, and `archive` writes those.
 """

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints, writable
 
 Record = dict[str, Any]
 Shape = tuple[int | None, ...]  # None stands for any length
@@ -37,7 +37,7 @@ def array(record: Record, name: str, shape: Shape = ANY_LENGTH, kinds: str | Non
 
 
 def floats(record: Record, name: str, shape: Shape = ANY_LENGTH) -> Floats:
-    values = np.ascontiguousarray(array(record, name, shape, "f"), np.float64)
+    values = writable(array(record, name, shape, "f"), np.float64)
     require(np.isfinite(values).all(), f"{name} is not finite")
     return values
 
@@ -54,7 +54,7 @@ def weights(record: Record, name: str, length: int | None) -> Floats | None:
 def positions(
     record: Record, name: str, below: int = _LARGEST_COUNT, shape: Shape = ANY_LENGTH
 ) -> Ints:
-    values = np.ascontiguousarray(array(record, name, shape, "iu"), np.int64)
+    values = writable(array(record, name, shape, "iu"), np.int64)
     require(((values >= 0) & (values < below)).all(), f"{name} is out of range")
     return values
 
@@ -69,7 +69,7 @@ def ascending(
 
 def classes(record: Record, name: str = "classes") -> Array:
     """Distinct labels, sorted."""
-    values = array(record, name)
+    values = np.array(array(record, name))
     require(len(values) and (values[:-1] < values[1:]).all(), f"{name} is empty or out of order")
     return values
 

@@ -5,7 +5,7 @@ import numpy as np
 from vecinos.encoding.columns import Coding
 from vecinos.metrics import dense, mixed
 from vecinos.metrics.base import Metric, Rows
-from vecinos.metrics.foreign import SCIPY_METRICS, ScipyMetric
+from vecinos.metrics.foreign import SCIPY_METRICS, CallableMetric, ScipyMetric
 from vecinos.metrics.numeric import Mahalanobis, NumericMetric
 from vecinos.metrics.precomputed import Precomputed
 from vecinos.metrics.sparse import SparseMetric
@@ -42,7 +42,10 @@ def write_metric(metric: Metric) -> Record:
             return {"name": metric.name, "weights": metric.weights}
         case Precomputed():
             return {"name": metric.name, "n_columns": int(metric.n_rows)}
-    raise InputError("The model was fitted with a callable 'metric', so it cannot be saved.")
+        case CallableMetric():  # which a pickle can hold, and a model file refuses
+            function = {"function": metric.function, "parameters": metric.params}
+            return {"name": metric.name, "sparse": metric.is_sparse} | function
+    raise InputError(f"The metric {metric.name!r} cannot be saved.")
 
 
 def read_metric(record: Record) -> Metric:
@@ -54,6 +57,8 @@ def read_metric(record: Record) -> Metric:
     if name == "mahalanobis":
         centre = fields.floats(record, "centre")
         return Mahalanobis(centre, fields.floats(record, "axes", centre.shape * 2))
+    if name == "callable" and callable(record["function"]):
+        return CallableMetric(record["function"], record["parameters"], record["sparse"])
     if name == "precomputed":
         return Precomputed(fields.count(record, "n_columns", least=1))
     require(name in SCIPY_METRICS, "a metric has no known name")

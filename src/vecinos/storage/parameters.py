@@ -37,6 +37,15 @@ def read_parameter(name: str, value: Any) -> Any:
     return value
 
 
+def write_distance(arguments: Record) -> Record:
+    """The arguments of a distance. A callable, and what it is passed, stay as they are."""
+    if callable(arguments["metric"]):
+        return arguments
+    if isinstance(arguments["metric"], dict):  # already the record of a fitted metric
+        return {name: v if name == "metric" else _plain(v) for name, v in arguments.items()}
+    return {name: write_parameter(name, value) for name, value in arguments.items()}
+
+
 def _plain(value: Any) -> Any:
     """A series or any other container as the array or list that estimators take it for."""
     if isinstance(value, dict):

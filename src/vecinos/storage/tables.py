@@ -13,7 +13,13 @@ from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 
-def write_table(table: Table) -> Record:
+def write_table(table: Table) -> Any:
+    """A table in a record. A frame or a sparse matrix stays as it is, unless it goes to a file."""
+    return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
+
+
+def table_as_arrays(table: Table) -> Record:
+    """A frame or a sparse matrix as a model file holds it."""
     if is_frame(table):
         frame = nw.from_native(table, eager_only=True)
         return {
@@ -21,8 +27,6 @@ def write_table(table: Table) -> Record:
             "library": "pandas" if frame.implementation.is_pandas_like() else "polars",
             "columns": list(map(_write_column, frame.iter_columns(), read_columns(table))),
         }
-    if not sparse.issparse(table):
-        return {"layout": "dense", "values": table}
     rows = table.tocsr()
     return {
         "layout": "sparse",
@@ -45,7 +49,9 @@ def _write_column(series: nw.Series[Any], column: Column) -> Record:
     }
 
 
-def read_table(record: Record) -> Table:
+def read_table(record: Any) -> Table:
+    if is_frame(record) or sparse.issparse(record):
+        return record
     match record["layout"]:
         case "dense":
             return fields.array(record, "values", (None, None))

@@ -11,11 +11,16 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
 
-from vecinos.encoding.containers import is_missing
+from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
 from vecinos.storage.archive import is_storable
 from vecinos.storage.fields import narrowed
+from vecinos.storage.models import write_model
+from vecinos.storage.tables import table_as_arrays
 
 
 class Encoder:
@@ -42,13 +47,17 @@ class Encoder:
             return [self.encode(item, where) for item in value]
         if isinstance(value, tuple | range):
             return {"$tuple": self.encode(list(value), where)}
+        if is_frame(value) or sparse.issparse(value):
+            return self.encode(table_as_arrays(value), where)
+        if isinstance(value, BaseEstimator):
+            return self.encode(write_model(value, where), where)
         return _encode_cell(value, where)
 
     def _array(self, array: Array, where: str) -> Any:
         if array.dtype.kind in "OT":
             return {"$objects": self._objects(array, where)}
         if not is_storable(array.dtype):
-            raise ValueError(f"{where} has the dtype {array.dtype}, which cannot be saved.")
+            raise InputError(f"{where} has the dtype {array.dtype}, which cannot be saved.")
         self.arrays.append(array)
         return {"$array": len(self.arrays) - 1}
 
@@ -80,7 +89,8 @@ def _encode_cell(value: Any, where: str) -> Any:
         return {"$datetime" if isinstance(value, datetime) else tag: value.isoformat()}
     if isinstance(value, bytes):
         return {"$bytes": value.hex()}
-    raise ValueError(f"{where} holds a {type(value).__name__}, which cannot be saved.")
+    what = "callable" if callable(value) else type(value).__name__
+    raise InputError(f"{where} holds a {what}, which cannot be saved.")
 
 
 def decode(node: Any, read_array: Callable[[int], Array]) -> Any:

@@ -27,7 +27,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class DROP3(Selector):
+class DROP3(Selector, kind="drop3"):
     """Edit, then remove each row whose associates do as well without it (Wilson & Martinez, 2000).
 
     A row's associates are the training rows, kept or not, that have it among their k + 1 nearest

@@ -13,7 +13,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class FCNN(Selector):
+class FCNN(Selector, kind="fcnn"):
     """Grow a consistent set outwards from the centres of the classes (Angiulli, 2007).
 
     It starts with each class's row nearest its mean, or its medoid where the distance has no

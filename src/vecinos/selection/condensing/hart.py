@@ -13,7 +13,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class HartCondensing(Selector):
+class HartCondensing(Selector, kind="hart"):
     """Sweep the rows, keeping each that the kept ones get wrong, until none is (Hart, 1968).
 
     The result is consistent: every row but those in `conflicts_` is strictly nearer to a kept row

@@ -17,7 +17,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class IB2(StreamSelector):
+class IB2(StreamSelector, kind="ib2"):
     """In one pass, keep each row that those kept so far get wrong (Aha, Kibler & Albert, 1991).
 
     With one neighbour this is the first sweep of Hart's rule, so the result need not be

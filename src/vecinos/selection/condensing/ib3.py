@@ -15,6 +15,8 @@ from vecinos.selection.condensing.shortlists import Candidates, Shortlists
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
 from vecinos.selection.condensing.sweep import sweep
 from vecinos.selection.training import TrainingSet
+from vecinos.storage import fields
+from vecinos.storage.fields import Record, require
 
 _LISTED = 16  # stored rows, among which an acceptable one nearly always is
 _PAIRS_AT_ONCE = 1 << 13
@@ -22,7 +24,7 @@ _NOBODY = -1
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class IB3(StreamSelector):
+class IB3(StreamSelector, kind="ib3"):
     """IB2 that trusts only rows with a good record, and so resists noise (Aha et al., 1991).
 
     Each stored row counts how often it would have classified later rows correctly. It is
@@ -93,6 +95,19 @@ class IB3(StreamSelector):
         _clear_unacceptable(store, acceptable)
         self._records = records[:, store.stored]
         return Outcome(store.stored, acceptable)
+
+    def _write_state(self) -> Record:
+        record, (successes, trials) = super()._write_state(), self._records
+        record["stream"] |= {"seed": self._seed, "successes": successes, "trials": trials}
+        return record
+
+    def _read_state(self, record: Record) -> None:
+        super()._read_state(record)
+        stream, each_row = record["stream"], self._stored_labels.shape
+        successes = fields.positions(stream, "successes", shape=each_row)
+        trials = fields.positions(stream, "trials", shape=each_row)
+        require((successes <= trials).all(), "a row has more successes than trials")
+        self._seed, self._records = fields.count(stream, "seed"), np.array([successes, trials])
 
 
 class _Store(NamedTuple):

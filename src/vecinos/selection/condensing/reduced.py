@@ -20,7 +20,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class ReducedNN(Selector):
+class ReducedNN(Selector, kind="reduced"):
     """Remove kept rows, in row order, for as long as no row turns wrong (Gates, 1972).
 
     Each row holds a short list of its nearest kept rows, and searches again only when that runs

@@ -22,7 +22,7 @@ _PAIRS_AT_ONCE = 1 << 18
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SelectiveNN(Selector):
+class SelectiveNN(Selector, kind="selective"):
     """The smallest set in which each row has a friend nearer than all its enemies, kept or not.
 
     Such a set is consistent (Ritter et al., 1975). Finding it is a set cover for each class, held

@@ -11,6 +11,11 @@ from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.selection.base import Selection, Selector, in_order
 from vecinos.selection.training import TrainingSet
+from vecinos.storage import fields
+from vecinos.storage.estimator import atomic
+from vecinos.storage.fields import Record, require
+from vecinos.storage.metrics import read_prepared_rows
+from vecinos.storage.tables import write_table
 
 _UNSEEN = np.iinfo(np.int64).max
 
@@ -37,6 +42,7 @@ class StreamSelector(Selector):
         self._start()
         return self._take(training)
 
+    @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Take more rows. `sample_indices_` counts positions from the first row ever given.
 
@@ -86,6 +92,31 @@ class StreamSelector(Selector):
         positions = np.append(self._stored_positions, n_seen + order)
         self._stored_labels, self._stored_positions = training.labels[stored], positions[stored]
         self._stored_rows = None if chunk.metric.name == "precomputed" else training.rows[stored]
-        self._class_counts += np.bincount(chunk.labels, minlength=chunk.n_classes)
+        counts = np.bincount(chunk.labels, minlength=chunk.n_classes)
+        self._class_counts, self._first_rows = self._class_counts + counts, self._first_rows.copy()
         np.minimum.at(self._first_rows, chunk.labels, n_seen + chunk.everyone)
         return Selection(positions[kept], training.labels[kept])
+
+    def _write_state(self) -> Record:
+        rows = self._stored_rows
+        stream = {
+            "class_counts": self._class_counts,
+            "first_rows": self._first_rows,
+            "rows": None if rows is None or not rows.shape[0] else write_table(rows),
+            "labels": self._stored_labels,
+            "positions": self._stored_positions,
+        }
+        return super()._write_state() | {"stream": stream}
+
+    def _read_state(self, record: Record) -> None:
+        super()._read_state(record)
+        stream, each_class = record["stream"], self.classes_.shape
+        self._class_counts = fields.positions(stream, "class_counts", shape=each_class)
+        n_seen = int(self._class_counts.sum())
+        self._first_rows = fields.positions(stream, "first_rows", n_seen, each_class)
+        self._stored_labels = labels = fields.positions(stream, "labels", len(self.classes_))
+        self._stored_positions = fields.positions(stream, "positions", n_seen, labels.shape)
+        self._stored_rows = None
+        if len(labels) and self.metric_.name != "precomputed":
+            self._stored_rows = rows = read_prepared_rows(stream["rows"], self.metric_)
+            require(rows.shape == (len(labels), self.n_features_in_), "a stored row is missing")

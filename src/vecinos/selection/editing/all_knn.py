@@ -9,7 +9,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class AllKNN(Editor):
+class AllKNN(Editor, kind="allknn"):
     """Drop every row that any of 1-NN, 2-NN, …, k-NN misclassifies (Tomek, 1976).
 
     Each rule searches the original rows, so the result is the intersection of Wilson's for 1 to k.

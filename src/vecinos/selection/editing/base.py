@@ -11,6 +11,9 @@ from vecinos.search.index import Neighbours
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.editing.verdicts import Verdicts, judge, suspect_table, worst_first
 from vecinos.selection.training import TrainingSet
+from vecinos.storage import fields
+from vecinos.storage.estimator import snapshot
+from vecinos.storage.fields import Record
 
 DROPPED = -1
 
@@ -42,7 +45,20 @@ class Editor(Selector):
         kept = np.flatnonzero(labels != DROPPED)
         return Selection(kept, labels[kept])
 
+    def _write_state(self) -> Record:
+        rows, labels, shares = self._suspect_rows, self._suspect_labels, self._suspect_shares
+        suspects = {"rows": rows, "labels": labels, "shares": shares}
+        return super()._write_state() | {"suspects": suspects}
+
+    def _read_state(self, record: Record) -> None:
+        super()._read_state(record)
+        suspects = record["suspects"]
+        self._suspect_rows = rows = fields.positions(suspects, "rows")
+        self._suspect_labels = fields.positions(suspects, "labels", len(self.classes_), rows.shape)
+        self._suspect_shares = fields.floats(suspects, "shares", rows.shape)
+
     @property
+    @snapshot
     def suspects_(self) -> Array:
         """The rows dropped or relabelled, worst first, as records of `row`, `label` and `share`.
 

@@ -16,7 +16,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class HoldoutEditing(Editor):
+class HoldoutEditing(Editor, kind="holdout"):
     """Drop the rows of each random block that the next block misclassifies.
 
     Unlike Wilson's, the rows that judge are independent of those judged (Devijver & Kittler,

@@ -23,7 +23,7 @@ _NO_BLOCK = -1
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Multiedit(Editor):
+class Multiedit(Editor, kind="multiedit"):
     """Repeat holdout editing with 1-NN, on a new split each pass (Devijver & Kittler, 1982).
 
     It leaves compact clusters of one class each, and needs many rows a class to leave any. It

@@ -16,7 +16,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class RejectEditing(Editor):
+class RejectEditing(Editor, kind="reject"):
     """Keep a row only if `min_votes` of its k nearest other rows share its label.
 
     Raising `min_votes` keeps a subset. The cost is one search of the rows among themselves.

@@ -13,7 +13,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class RelabelEditing(Editor):
+class RelabelEditing(Editor, kind="relabel"):
     """Give each row the label of a clear majority around it, or drop it (Koplowitz & Brown, 1981).
 
     A row and its k − 1 nearest others form a group. A class with `min_votes` members of the group

@@ -10,7 +10,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class RepeatedEditing(Editor):
+class RepeatedEditing(Editor, kind="repeated"):
     """Apply Wilson's editing to its own output until nothing goes (Tomek, 1976).
 
     The result lies within Wilson's, and editing it again under the same distance changes nothing.

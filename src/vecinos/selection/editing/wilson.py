@@ -9,7 +9,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class WilsonEditing(Editor):
+class WilsonEditing(Editor, kind="wilson"):
     """Drop every row that its k nearest other rows misclassify (Wilson, 1972).
 
     The dropped rows are exactly the leave-one-out errors of the k-NN classifier. The cost is one

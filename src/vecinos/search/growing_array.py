@@ -1,7 +1,5 @@
 """An array that grows at the end, at amortised cost."""
 
-from typing import Any
-
 import numpy as np
 
 from vecinos.runtime.arrays import Array
@@ -25,6 +23,3 @@ class GrowingArray:
             self._store = store
         self._store[self._size : end] = more
         self._size = end
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.values,)
