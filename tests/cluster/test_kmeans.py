@@ -233,9 +233,38 @@ def test_a_near_tie_between_wide_centres_is_settled_for_sparse_rows():
 
 
 @pytest.mark.parametrize("width", [2, 20])
-def test_values_whose_squares_underflow_are_refused(width):
-    with pytest.raises(ValueError, match="too small"):
-        KMeans(2).fit(1e-170 * blobs(40, width))
+@pytest.mark.parametrize("as_input", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("scale", "offset", "weight", "refusal"),
+    [
+        *[(scale, 1, 1, None) for scale in (1e-145, 1e-100, 1e100, 1e145)],
+        *[(1, offset, 1, None) for offset in (1e15 + 0.25, 1.1e100)],
+        *[(1, 1, weight, None) for weight in (1e-200, 1e200)],
+        *[(scale, offset, 1, "too small") for scale in (1e-170, 1e-320) for offset in (0, 1)],
+        (1e-130, 0, 1e-200, "too small"),
+        (1e200, 0, 1, "too large"),
+        (1e130, 0, 1e200, "too large"),
+        (1, 0, 1e305, "too large"),
+    ],
+)
+def test_every_scale_is_right_or_refused(width, as_input, scale, offset, weight, refusal):
+    groups = np.arange(40) % 2
+    varying = np.random.default_rng(0).random((40, width)) + 9 * groups[:, None]
+    X = as_input(np.column_stack([scale * varying, np.tile([offset, -offset], (40, 1))]))
+    if refusal:
+        with pytest.raises(ValueError, match=refusal):
+            KMeans(2, random_state=0).fit(X, sample_weight=weight)
+        return
+    model = KMeans(2, random_state=0).fit(X, sample_weight=weight)
+    assert metrics.adjusted_rand_score(groups, model.labels_) == 1
+    error = sum(20 * varying[groups == group].var(axis=0).sum() for group in (0, 1))
+    assert model.inertia_ == pytest.approx(weight * scale**2 * error, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("width", [1, 9])
+def test_a_row_whose_squares_overflow_finds_its_centre(width):
+    model = KMeans(2, init=[[0] * width, [1e150] * width]).fit([[0] * width, [1e150] * width])
+    assert model.predict([[1e160] * width, [-1e160] * width]).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("seed", range(3))

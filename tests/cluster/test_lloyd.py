@@ -13,6 +13,12 @@ from vecinos.cluster.points import LocalPoints
 TIED = {"duplicates", "near ties"}
 
 
+def layout_at(X, centres):
+    points = LocalPoints(X, None, False, len(centres), 1)
+    points.label(centres)
+    return points._layout
+
+
 def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
     model = KMeans(len(start), init=start, max_iter=steps, tol=0, n_jobs=2)
     model.fit(as_input(X), sample_weight=weights)
@@ -41,26 +47,28 @@ def test_many_blocks_on_principal_components_with_and_without_memory(spare_bytes
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", spare_bytes)
     X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 30, 100, np.float32)
-    assert LocalPoints(X, None, False, 30, 1)._layout.screen.projection.width < 100
+    assert layout_at(X, start).screen.projection.width < 100
     assert_follows(X, start, 6)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_floors_that_wait_many_steps_to_sink_still_hold(seed):
+def test_bounds_that_wait_many_steps_to_decay_still_hold(seed):
     rng = np.random.default_rng(seed)
     X = rng.random((2000, 2)) @ rng.standard_normal((2, 50))
     start = X[np.argsort(X[:, 0])[:8]]  # from one corner, the centres creep for a long time
-    assert LocalPoints(X, None, False, 8, 1)._layout.keeps_floors
+    assert layout_at(X, start).uses_elkan
     assert KMeans(8, init=start, tol=0).fit(X).n_iter_ > 20
     for steps in (17, 40):
         assert_follows(X, start, steps)
 
 
-@pytest.mark.parametrize("offset", [0, 1e8])
+@pytest.mark.parametrize("offset", [0, 1e8, 1e15, 1e100])
 def test_sparse_rows_follow_it_too(offset):
     rng = np.random.default_rng(0)
     X = rng.random((600, 40)) * (rng.random((600, 40)) < 0.2)
-    X[:, 0] += offset
+    X[:, :3] += [offset, -offset, 0.7 * offset]
+    if offset > 1e10:  # the literal means of such columns are not exact, so they must not vary
+        X[:, :3] = 2.0 ** np.round(np.log2(offset)) * np.array([1, -1, 0.5])
     assert_follows(X, X[:9], 7, rng.integers(0, 3, 600).astype(float), sparse.csr_array)
 
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.points import Points
+from vecinos.cluster.points import TOO_LARGE, Points
 from vecinos.cluster.sums import Sums, means_of
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Floats
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import Advance
 
 
@@ -40,6 +41,8 @@ def lloyd(
             means = directions(means, centres)
         moves = means - centres
         shift, centres = np.einsum("ij,ij->", moves, moves), means
+        if np.isnan(shift):
+            raise InputError(TOO_LARGE)
         sums, n_moved = points.assign(centres)
         if advance:
             advance(1)

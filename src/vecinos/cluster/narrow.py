@@ -2,24 +2,26 @@
 
 import math
 
-from vecinos.cluster.bounds import Bounds
+from vecinos.cluster.hamerly import UNDERFLOW, Bounds
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.simd import eight, larger, load_eight, smaller, store, where_less
 
 WIDEST = 7  # below eight columns, the metric too adds its terms one after another
 _BAN, _LABEL, _BEST, _SECOND = range(WIDEST, WIDEST + 4)
+SCRATCH = (WIDEST + 4, 8)  # the shape of `lanes`
 
 
 @kernel
 def assign_narrow(
     rows: Array, centres: Floats, bounds: Bounds, banned: Array, listed: Ints, lanes: Floats
-) -> None:
+) -> bool:
     """Give the listed rows their nearest centre, other than `banned[row]` if there is a ban.
 
     Eight rows go at once, a lane each. `lanes` holds their columns, then their results.
+    False means that squares overflowed or underflowed, so that some labels may be wrong.
     """
-    width = rows.shape[1]
+    width, in_range = rows.shape[1], True
     for first in range(0, len(listed), 8):
         members = listed[first : first + 8]
         for lane in range(8):
@@ -32,8 +34,8 @@ def assign_narrow(
         for cluster in range(len(centres)):
             squares = eight(0.0)
             for column in range(width):
-                gaps = load_eight(lanes, 8 * column) - eight(centres[cluster, column])
-                squares = squares + gaps * gaps
+                differences = load_eight(lanes, 8 * column) - eight(centres[cluster, column])
+                squares = squares + differences * differences
             if len(banned):
                 from_ban = abs(load_eight(lanes, 8 * _BAN) - eight(cluster))
                 squares = where_less(from_ban, eight(0.5), eight(math.inf), squares)
@@ -46,6 +48,7 @@ def assign_narrow(
         store(lanes, 8 * _SECOND, second)
         for lane, row in enumerate(members):
             bounds.labels[row] = lanes[_LABEL, lane]
-            # Squares that underflowed or overflowed prove less than they seem to.
-            bounds.upper[row] = math.sqrt(lanes[_BEST, lane]) + 1e-140
-            bounds.lower[row] = min(math.sqrt(lanes[_SECOND, lane]), 1e140)
+            upper, lower = math.sqrt(lanes[_BEST, lane]), math.sqrt(lanes[_SECOND, lane])
+            bounds.upper[row], bounds.lower[row] = upper + UNDERFLOW, min(lower, 1 / UNDERFLOW)
+            in_range &= (lower > 2 * UNDERFLOW) & (upper < 1 / UNDERFLOW)
+    return in_range

@@ -18,10 +18,13 @@ from vecinos.runtime.threads import checkpoint, map_chunks
 
 Result = TypeVar("Result")
 
+TOO_LARGE = "X's values or weights are too large: the error overflows float64."
+
 _CELLS_WORTH_A_THREAD = 1 << 18
 _TOO_NARROW_TO_SHARE = 32  # threads would contend for the cache lines of neighbouring sums
 _BLOCKS_AT_ONCE = 256
-_TINY = 1e-140
+_LEAST_ERROR = 1e-300
+_TINY = 1e-130  # larger values that differ at all have a difference whose square is in range
 _SHRINKAGE_THAT_LOSES_DIGITS = 2.0**-30
 
 
@@ -198,10 +201,19 @@ class LocalPoints(Points):
     def errors(self) -> Floats:
         errors = self._by_cluster(self._own_distances)
         if not np.isfinite(errors.sum()):
-            raise InputError("X's values are too large: their squared distances overflow float64.")
-        if errors.sum() < _TINY**2 and 0 < np.abs(self._centres).max() < _TINY:
-            raise InputError("X's values are too small: their squared distances underflow float64.")
+            raise InputError(TOO_LARGE)
+        if errors.sum() < _LEAST_ERROR and not self._fits_exactly():
+            raise InputError("X's values or weights are too small: the error underflows float64.")
         return errors
+
+    def _fits_exactly(self) -> bool:
+        """Whether each row of positive weight is at its centre, though squares may underflow."""
+        counted, centres = self.weights() > 0, self._centres
+        tiny = ((centres != 0) & (abs(centres) < _TINY)).any(axis=0) & (not self.spherical)
+        return not self.squared_distances()[counted].any() and all(
+            (cells(self.rows[:, [column]]).ravel() == centres[self.labels, column])[counted].all()
+            for column in np.flatnonzero(tiny)
+        )
 
     def utilities(self) -> Floats:
         """By how much the error would rise without each centre, the others staying put."""
@@ -215,8 +227,8 @@ class LocalPoints(Points):
     def misfits(self, count: int) -> Misfits:
         distances = self.squared_distances()
         distances[self.weights() == 0] = 0
-        bar = np.partition(distances, -min(count, self.n_rows))[-min(count, self.n_rows)]
-        worst = np.flatnonzero((distances >= bar) & (distances > 0))
+        threshold = np.partition(distances, -min(count, self.n_rows))[-min(count, self.n_rows)]
+        worst = np.flatnonzero((distances >= threshold) & (distances > 0))
         worst = worst[np.argsort(-distances[worst], kind="stable")[:count]]
         return Misfits(distances[worst], worst)
 

@@ -7,7 +7,7 @@ measured.
 import math
 from typing import NamedTuple
 
-from vecinos.cluster.bounds import Bounds, Centres
+from vecinos.cluster.hamerly import Bounds, Centres
 from vecinos.cluster.sums import NO_CLUSTER
 from vecinos.metrics.formula import euclidean, sum_of_squares
 from vecinos.runtime.arrays import Array, Ints
@@ -28,17 +28,17 @@ from vecinos.search.bounds.screen import EncodedQueries, PackedRows, distance_be
 from vecinos.search.bounds.tile import GROUP, group_of, spread, tile
 
 
-class CodedCentres(NamedTuple):
-    packed: PackedRows
+class PackedCentres(NamedTuple):
+    centres: PackedRows
     padding: Array  # the lowest score for a centre, the highest for a lane beyond the last
 
 
 @kernel
 def assign_screened(
     rows: Array,
-    probes: EncodedQueries,
+    queries: EncodedQueries,
     centres: Centres,
-    coded: CodedCentres,
+    packed: PackedCentres,
     bounds: Bounds,
     banned: Array,
     listed: Ints,
@@ -48,25 +48,25 @@ def assign_screened(
 
     `scores` has a row for each member of a tile.
     """
-    panels, error = coded.packed
+    panels, error = packed.centres
     for first in range(0, len(listed), GROUP):
         group, members = group_of(listed, first, len(listed)), listed[first : first + GROUP]
         for row in group:
             prefetch_row(rows, row)
-        bias = spread(panels, probes.bias, group)
+        bias = spread(panels, queries.bias, group)
         for start in range(0, len(panels.bias), panels.words.shape[2]):
-            padding = load_panel(coded.padding, start)
-            found = tile(panels, start, probes.words, bias, group)
+            padding = load_panel(packed.padding, start)
+            found = tile(panels, start, queries.words, bias, group)
             for member in range(GROUP):
                 store(scores, member * scores.shape[1] + start, larger(found[member], padding))
         # Three short loops let the members' long chains of latency overlap.
         for member, row in enumerate(members):
             known = banned[row] if len(banned) else bounds.labels[row]
             if known != NO_CLUSTER:
-                scores[member, known] = probes.ceiling
+                scores[member, known] = queries.ceiling
         unsettled = 0
         for member, row in enumerate(members):
-            bounds.lower[row] = distance_below(probes, row, least_of(scores[member]), error)
+            bounds.lower[row] = distance_below(queries, row, least_of(scores[member]), error)
             unsettled |= (bounds.lower[row] <= bounds.upper[row]) << member
         while unsettled:
             member = lowest_bit(unsettled)
@@ -77,7 +77,7 @@ def assign_screened(
                 bounds.upper[row] = euclidean(centres.unit_weights, own, rows[row])
             if bounds.lower[row] <= bounds.upper[row]:
                 ban = banned[row] if len(banned) else NO_CLUSTER
-                _contest(rows[row], probes, centres, error, bounds, row, ban, scores[member])
+                _verify(rows[row], queries, centres, error, bounds, row, ban, scores[member])
 
 
 @inline
@@ -90,9 +90,9 @@ def least_of(scores: Array) -> float:
 
 
 @inline
-def _contest(
+def _verify(
     values: Array,
-    probes: EncodedQueries,
+    queries: EncodedQueries,
     centres: Centres,
     error: float,
     bounds: Bounds,
@@ -104,30 +104,30 @@ def _contest(
 
     The best-scoring centre goes first, as it most often settles the matter.
     """
-    weights, bar = centres.unit_weights, least_of(scores)
+    weights, threshold = centres.unit_weights, least_of(scores)
     label, best, second = bounds.labels[row], bounds.upper[row], math.inf
     for _ in range(2):
         lanes = len(load_panel(scores, 0))
         for start in range(0, len(scores), lanes):
             panel = load_panel(scores, start)
-            mask = at_most(panel, filled(panel, bar))
+            mask = at_most(panel, filled(panel, threshold))
             while mask:
                 rival = start + lowest_bit(mask)
                 mask = without_lowest_bit(mask)
                 if rival >= len(centres.values) or rival in (label, ban):
                     continue
-                scores[rival] = probes.ceiling
+                scores[rival] = queries.ceiling
                 distance = euclidean(weights, centres.values[rival], values)
                 if distance < best or (
                     distance == best and wins_tie(centres, values, rival, label)
                 ):
                     label, best, distance = rival, distance, best
                 second = min(second, distance)
-        floor = distance_below(probes, row, least_of(scores), error)
-        if floor > best:
+        lower = distance_below(queries, row, least_of(scores), error)
+        if lower > best:
             break
-        bar = threshold_of(probes, row, best, error)
-    bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, min(second, floor)
+        threshold = threshold_of(queries, row, best, error)
+    bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, min(second, lower)
 
 
 @subroutine

@@ -1,16 +1,20 @@
 """Starting centres."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 
 from vecinos.cluster.lloyd import Clustering
 from vecinos.cluster.points import LocalPoints, Points
-from vecinos.metrics.formula import sum_of_squares
-from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
-from vecinos.runtime.jit import kernel
+from vecinos.cluster.squares import lower_distances
+from vecinos.metrics.dense import DenseMetric
+from vecinos.runtime.arrays import Floats, Ints, as_floats
 from vecinos.runtime.threads import map_chunks
+
+# Each row's squared distance to its nearest centre, were each candidate to join those chosen.
+Trials = Callable[[Ints, Ints, Ints, Floats], Floats]
 
 _CELLS_PER_TASK = 1 << 19
 _SEEDING_WORK = 1 << 26  # rows × columns × clusters
@@ -53,95 +57,44 @@ def kmeans_plus_plus(points: LocalPoints, n_clusters: int, rng: np.random.Genera
     """
     weights = points.weights()
     trials = 2 + int(math.log(n_clusters))
-    seeds = (_SparseSeeds if sparse.issparse(points.rows) else _DenseSeeds)(points, n_clusters)
-    nearest, chosen = np.full(points.n_rows, np.inf), []
+    try_out = _sparse_trials(points) if sparse.issparse(points.rows) else _dense_trials(points)
+    nearest, labels = np.full(points.n_rows, np.inf), np.zeros(points.n_rows, np.int64)
+    chosen = np.zeros(n_clusters, np.int64)
     for count in range(n_clusters):
         odds = np.cumsum(weights * nearest) if count else np.zeros(1)
         if not 0 < odds[-1] < np.inf:  # the first centre, or every row is one already
             odds = np.cumsum(weights)
         draws = rng.random(trials if count else 1) * odds[-1]
         candidates = np.minimum(np.searchsorted(odds, draws, side="right"), points.n_rows - 1)
-        outcomes = seeds.try_out(candidates, nearest)
+        outcomes = try_out(candidates, chosen[: max(1, count)], labels, nearest)
         best = int(np.argmin((outcomes * weights).sum(axis=1)))
-        seeds.adopt(candidates[best], outcomes[best] < nearest)
-        nearest = outcomes[best]
-        chosen.append(candidates[best])
-    return points.take(np.array(chosen))
+        np.putmask(labels, outcomes[best] < nearest, count)
+        nearest, chosen[count] = outcomes[best], candidates[best]
+    return points.take(chosen)
 
 
-class _DenseSeeds:
-    def __init__(self, points: LocalPoints, n_clusters: int) -> None:
-        self._threads = points.threads
-        self._rows = as_floats(
-            points.take(np.arange(points.n_rows)) if points.spherical else points.rows
-        )
-        self._unit_weights = np.ones(points.n_columns)
-        self._centres, self._count = np.empty((n_clusters, points.n_columns)), 0
-        self._labels = np.zeros(points.n_rows, np.int64)
+def _sparse_trials(points: LocalPoints) -> Trials:
+    def try_out(candidates: Ints, chosen: Ints, labels: Ints, nearest: Floats) -> Floats:
+        return np.minimum(points.all_distances(points.take(candidates)).T ** 2, nearest)
 
-    def try_out(self, candidates: Ints, nearest: Floats) -> Floats:
-        """Each row's squared distance to its nearest centre, were each candidate to join."""
-        values = self._rows[candidates].astype(np.float64)
-        spans = np.zeros((max(1, self._count), len(values)))
-        _fill_spans(self._centres[: self._count], values, self._unit_weights, spans)
-        out = np.empty((len(values), len(nearest)))
+    return try_out
+
+
+def _dense_trials(points: LocalPoints) -> Trials:
+    rows = as_floats(points.take(np.arange(points.n_rows)) if points.spherical else points.rows)
+    metric, unit_weights = DenseMetric("euclidean", points.n_columns), np.ones(points.n_columns)
+    step = math.ceil(len(rows) / max(1, rows.size // _CELLS_PER_TASK))
+
+    def try_out(candidates: Ints, chosen: Ints, labels: Ints, nearest: Floats) -> Floats:
+        values, out = rows[candidates].astype(np.float64), np.empty((len(candidates), len(rows)))
+        # A candidate twice as far from the row's centre as the row is cannot be nearer.
+        bounds = (metric.pairwise(rows[chosen], values) / 2) ** 2
 
         def fill(part: slice) -> None:
-            _try_out(
-                self._rows, part.start, part.stop, values, self._unit_weights, spans,
-                self._labels, nearest, out,
-            )  # fmt: skip
+            given = rows[part], values, unit_weights, bounds, labels[part], nearest[part]
+            lower_distances(*given, out, part.start)
 
-        tasks = max(1, self._rows.size // _CELLS_PER_TASK)
-        map_chunks(fill, len(nearest), math.ceil(len(nearest) / tasks), self._threads)
+        map_chunks(fill, len(rows), step, points.threads)
         return out
 
-    def adopt(self, row: int, nearer: Array) -> None:
-        self._centres[self._count] = self._rows[row]
-        np.putmask(self._labels, nearer, self._count)
-        self._count += 1
-
-
-class _SparseSeeds:
-    """Uses dot products: their rounding can only sway which rows are drawn."""
-
-    def __init__(self, points: LocalPoints, n_clusters: int) -> None:
-        parts = [block.take(np.arange(len(block.labels))) for block in points.blocks]
-        self._rows = sparse.vstack(parts, format="csr")
-        self._squares = self._rows.power(2).sum(axis=1)
-
-    def try_out(self, candidates: Ints, nearest: Floats) -> Floats:
-        products = (self._rows @ self._rows[candidates].toarray().T).T
-        distances = self._squares[candidates, None] + self._squares - 2 * products
-        return np.asarray(np.clip(distances, 0, nearest))
-
-    def adopt(self, row: int, nearer: Array) -> None:
-        pass
-
-
-@kernel
-def _fill_spans(centres: Floats, candidates: Floats, unit_weights: Floats, out: Floats) -> None:
-    for i in range(len(centres)):
-        for j in range(len(candidates)):
-            out[i, j] = sum_of_squares(unit_weights, centres[i], candidates[j])
-
-
-@kernel
-def _try_out(
-    rows: Array,
-    start: int,
-    stop: int,
-    candidates: Floats,
-    unit_weights: Floats,
-    spans: Floats,
-    labels: Ints,
-    nearest: Floats,
-    out: Floats,
-) -> None:
-    for row in range(start, stop):
-        for trial in range(len(candidates)):
-            outcome = nearest[row]
-            # A candidate twice as far from the row's centre as the row is cannot be nearer.
-            if spans[labels[row], trial] < 4 * outcome:
-                outcome = min(outcome, sum_of_squares(unit_weights, candidates[trial], rows[row]))
-            out[trial, row] = outcome
+    return try_out

@@ -1,7 +1,7 @@
 """Sparse rows for k-means. Centres are dense, but a distance costs only the row's stored cells.
 
-A squared distance is |c|² with the terms of the row's own columns replaced. That sum is carried
-in twice float64's precision, so nothing is lost when the large parts cancel.
+A squared distance is |c|² with the terms of the row's own columns replaced, in twice float64's
+precision. Where even that cancels, it is summed afresh over the cells that either vector fills.
 """
 
 import math
@@ -12,10 +12,15 @@ from scipy import sparse
 
 from vecinos.cluster.blocks import NO_BAN, Block, Layout, squared_rounding
 from vecinos.cluster.sums import NO_CLUSTER, Sums, add_term, add_weight, is_own, two_sum
+from vecinos.metrics.formula import SAFE_SUM
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.errors import InputError
+from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.tiers import tiered
 
 _CELLS_PER_BLOCK = 1 << 16
+_LARGEST = 1e150
+_CANCELLATION = 2.0**-48  # leaves a sum of twice the precision with all of float64's digits
 
 
 class _Rows(NamedTuple):
@@ -27,6 +32,8 @@ class _Rows(NamedTuple):
 class _Centres(NamedTuple):
     by_column: Floats  # (columns, clusters)
     squares: Floats  # (2, clusters): each |c|², and what it lost to rounding
+    filled: Ints  # cluster × columns + column, for each cell that is not 0
+    starts: Ints  # of each cluster's part of those
 
 
 class SparseLayout(Layout):
@@ -43,21 +50,32 @@ class SparseLayout(Layout):
             # Dividing by the largest cell first keeps the squares in range.
             rows.data /= np.repeat(abs(rows).max(axis=1).toarray().ravel(), sizes)
             rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1)), sizes)
-        return SparseBlock(rows, weights, labels)
+        _check_size(rows.data)
+        return SparseBlock(rows, weights, labels, self._spherical)
 
     def prepare(self, centres: Floats, previous: Floats | None) -> _Centres:
-        ready = _Centres(np.ascontiguousarray(centres.T), np.zeros((2, len(centres))))
-        _sum_squares(ready)
+        count, width = centres.shape
+        filled = np.flatnonzero(centres != 0)
+        starts = np.searchsorted(filled, np.arange(count + 1) * width)
+        ready = _Centres(np.ascontiguousarray(centres.T), np.zeros((2, count)), filled, starts)
+        values = centres.take(filled)
+        _check_size(values)
+        _sum_squares(ready, values)
         return ready
 
 
+def _check_size(values: Floats) -> None:
+    if len(values) and max(values.max(), -values.min()) > _LARGEST:
+        raise InputError(f"X's values are too large: sparse k-means takes up to ±{_LARGEST:g}.")
+
+
 class SparseBlock(Block):
-    def __init__(self, matrix: Any, weights: Floats, labels: Array) -> None:
+    def __init__(self, matrix: Any, weights: Floats, labels: Array, spherical: bool) -> None:
         super().__init__(weights, labels)
         self._rows = _Rows(
             matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
         )
-        self._shape = matrix.shape
+        self._shape, self._spherical = matrix.shape, spherical
 
     def assign(self, centres: _Centres) -> None:
         _assign(self._rows, centres, NO_BAN, self.labels, np.empty(centres.squares.shape[1]))
@@ -70,7 +88,8 @@ class SparseBlock(Block):
     def squared_distances(self, centres: _Centres, labels: Array) -> Floats:
         out = np.empty(len(labels))
         _fill_squared_distances(self._rows, centres, labels, out)
-        out[out < squared_rounding(np.diff(self._rows.starts)) * centres.squares[0, labels]] = 0
+        if self._spherical:
+            out[out < squared_rounding(np.diff(self._rows.starts))] = 0
         return out
 
     def all_distances(self, centres: _Centres) -> Floats:
@@ -85,14 +104,19 @@ class SparseBlock(Block):
         return sparse.csr_array(tuple(self._rows[::-1]), shape=self._shape)[positions]
 
 
-@kernel
-def _sum_squares(centres: _Centres) -> None:
-    high, low = centres.squares[0], centres.squares[1]
-    for values in centres.by_column:
-        for cluster in range(len(values)):
-            add_term(high, low, cluster, 1.0, values[cluster] ** 2)
-    for cluster in range(len(high)):  # the screen reads `high` alone, so it must be within an ulp
-        high[cluster], low[cluster] = two_sum(high[cluster], low[cluster])
+def _seconds_to_measure(rows: _Rows, *_: Any) -> float:
+    return 3e-6 * (len(rows.values) + len(rows.starts))
+
+
+@tiered(0.3, lambda centres, values: 1e-6 * len(values))
+def _sum_squares(centres: _Centres, values: Floats) -> None:
+    for cluster in range(centres.squares.shape[1]):
+        total = rest = 0.0
+        for value in values[centres.starts[cluster] : centres.starts[cluster + 1]]:
+            total, lost = two_sum(total, value * value)
+            rest += lost
+        # The screen reads the first part alone, so it must be within an ulp.
+        centres.squares[0, cluster], centres.squares[1, cluster] = two_sum(total, rest)
 
 
 @inline
@@ -100,13 +124,30 @@ def _squared_distance(rows: _Rows, row: int, centres: _Centres, cluster: int) ->
     total, rest = centres.squares[0, cluster], centres.squares[1, cluster]
     for at in range(rows.starts[row], rows.starts[row + 1]):
         value = centres.by_column[rows.columns[at], cluster]
-        for term in (-(value**2), (rows.values[at] - value) ** 2):
+        difference = rows.values[at] - value
+        for term in (-value * value, difference * difference):
             total, lost = two_sum(total, term)
             rest += lost
-    return max(float(total + rest), 0.0)
+    if total + rest > _CANCELLATION * centres.squares[0, cluster]:
+        return float(total + rest)
+    return _summed_afresh(rows, row, centres, cluster)
 
 
-@kernel
+@subroutine
+def _summed_afresh(rows: _Rows, row: int, centres: _Centres, cluster: int) -> float:
+    total, width = 0.0, len(centres.by_column)
+    ours, theirs = rows.starts[row], centres.starts[cluster]
+    while ours < rows.starts[row + 1] or theirs < centres.starts[cluster + 1]:
+        own = rows.columns[ours] if ours < rows.starts[row + 1] else width
+        other = centres.filled[theirs] % width if theirs < centres.starts[cluster + 1] else width
+        value = rows.values[ours] if own <= other else 0.0
+        difference = value - centres.by_column[min(own, other), cluster]
+        total += difference * difference
+        ours, theirs = ours + (own <= other), theirs + (other <= own)
+    return total
+
+
+@tiered(1.0, lambda rows, centres, *_: _seconds_to_measure(rows) * len(centres.starts) / 3)
 def _assign(rows: _Rows, centres: _Centres, banned: Array, labels: Array, scores: Floats) -> None:
     """Screen by |c|² − 2x·c, and measure the centres within its rounding error of the best."""
     longest = max(centres.squares[0])
@@ -122,23 +163,23 @@ def _assign(rows: _Rows, centres: _Centres, banned: Array, labels: Array, scores
         if len(banned):
             scores[banned[row]] = math.inf
         terms = rows.starts[row + 1] - rows.starts[row] + 16
-        bar = min(scores) + terms * 2.0**-49 * (square + longest)
+        threshold = min(scores) + terms * 2.0**-49 * (square + longest) + SAFE_SUM
         label, best = NO_CLUSTER, math.inf
         for cluster in range(len(scores)):
-            if not scores[cluster] > bar:
+            if scores[cluster] <= threshold:
                 distance = _squared_distance(rows, row, centres, cluster)
                 if distance < best or label == NO_CLUSTER:
                     label, best = cluster, distance
         labels[row] = label
 
 
-@kernel
+@tiered(0.5, _seconds_to_measure)
 def _fill_squared_distances(rows: _Rows, centres: _Centres, labels: Array, out: Floats) -> None:
     for row in range(len(labels)):
         out[row] = _squared_distance(rows, row, centres, labels[row])
 
 
-@kernel
+@tiered(0.4, lambda sums, rows, *_: _seconds_to_measure(rows))
 def _move_rows(
     sums: Sums,
     rows: _Rows,

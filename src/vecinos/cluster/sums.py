@@ -2,18 +2,20 @@
 
 Only rows that change cluster are added and subtracted. In plain float64 each would leave its
 rounding behind, and an outlier passing through would wreck a centre. With the lost part carried
-along, a mean is as good as one summed afresh.
+along, a mean is as good as one summed afresh. The arithmetic takes numbers or arrays alike.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.jit import inline, kernel
-from vecinos.runtime.simd import fused, prefetch
+from vecinos.runtime.jit import inline
+from vecinos.runtime.simd import prefetch
+from vecinos.runtime.tiers import tiered
 
 NO_CLUSTER = -1
+_CELLS_AT_ONCE = 1 << 15
 
 
 class Sums(NamedTuple):
@@ -35,7 +37,7 @@ def means_of(sums: Sums, fallback: Floats) -> Floats:
 
 
 @inline
-def two_sum(a: float, b: float) -> tuple[float, float]:
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     """a + b, and exactly what rounding took from it (Knuth)."""
     total = a + b
     part = total - a
@@ -43,10 +45,19 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
 
 
 @inline
+def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
+    """a × b, and exactly what rounding took from it (Dekker)."""
+    a_scaled, b_scaled = a * (2.0**27 + 1), b * (2.0**27 + 1)
+    a_high, b_high = a_scaled - (a_scaled - a), b_scaled - (b_scaled - b)
+    a_low, b_low, product = a - a_high, b - b_high, a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+@inline
 def add_term(high: Floats, low: Floats, at: int, weight: float, value: float) -> None:
-    term = weight * value
+    term, rounding = (weight * value, 0.0) if abs(weight) == 1 else _two_product(weight, value)
     high[at], lost = two_sum(high[at], term)
-    low[at] += lost if abs(weight) == 1 else lost + fused(weight, value, -term)
+    low[at] += lost + rounding
 
 
 @inline
@@ -61,7 +72,38 @@ def is_own(cluster: int, share: int, shares: int) -> bool:
     return cluster != NO_CLUSTER and cluster & (shares - 1) == share
 
 
-@kernel
+def _move_rows_in_numpy(
+    sums: Sums, rows: Array, weights: Floats, moved: Ints, old: Array, new: Array, *share: int
+) -> None:
+    """`cumsum` adds in order, so its partial sums are the kernel's."""
+    step = max(64, _CELLS_AT_ONCE // rows.shape[1])
+    moved = moved[weights[moved] > 0]
+    clusters = np.column_stack([old[moved], new[moved]]).ravel()
+    signed = np.outer(weights[moved], [-1, 1]).ravel()
+    order = np.argsort(clusters, kind="stable")
+    changed, starts = np.unique(clusters[order], return_index=True)
+    for cluster, moves in zip(changed, np.split(order, starts)[1:], strict=True):
+        for start in range(0, len(moves) if is_own(cluster, *share) else 0, step):
+            some = moves[start : start + step]
+            _add_rows(sums, cluster, rows[moved[some // 2]], signed[some, None])
+
+
+def _add_rows(sums: Sums, cluster: int, rows: Array, weights: Floats) -> None:
+    values = np.hstack([rows, np.ones_like(weights)])
+    are_units = (abs(weights) == 1).all()
+    terms, rounding = (weights * values, 0.0) if are_units else _two_product(weights, values)
+    partial_sums = np.vstack([sums.high[cluster], terms]).cumsum(axis=0)
+    lost = two_sum(partial_sums[:-1], terms)[1] + rounding
+    sums.high[cluster] = partial_sums[-1]
+    sums.low[cluster] = np.vstack([sums.low[cluster], lost]).cumsum(axis=0)[-1]
+    sums.counts[cluster] += int(np.sign(weights).sum())
+
+
+def _seconds_to_move(sums: Sums, rows: Array, weights: Floats, moved: Ints, *_: Any) -> float:
+    return 5e-5 * min(len(moved), len(sums.counts)) + 3e-8 * len(moved) * len(rows[0])
+
+
+@tiered(0.5, _seconds_to_move, _move_rows_in_numpy)
 def move_rows(
     sums: Sums,
     rows: Array,
@@ -83,15 +125,25 @@ def move_rows(
                 add_weight(sums, cluster, weight)
 
 
-@kernel
+@inline
+def _quotient(high: Any, low: Any, weight_high: Any, weight_low: Any) -> Any:
+    (total, rest), (weight, weight_rest) = two_sum(high, low), two_sum(weight_high, weight_low)
+    mean = total / weight
+    product, rounding = _two_product(mean, weight)
+    # The remainder makes the mean of identical rows that very row.
+    return mean + (total - product - rounding + rest - mean * weight_rest) / weight
+
+
+def _divide_in_numpy(sums: Sums, means: Floats) -> None:
+    high, low = sums.high[sums.counts > 0], sums.low[sums.counts > 0]
+    means[sums.counts > 0] = _quotient(high[:, :-1], low[:, :-1], high[:, -1:], low[:, -1:])
+
+
+@tiered(0.3, lambda sums, means: 5e-5 + 4e-8 * means.size, _divide_in_numpy)
 def _divide(sums: Sums, means: Floats) -> None:
     for cluster in range(len(means)):
         if sums.counts[cluster] > 0:
             high, low = sums.high[cluster], sums.low[cluster]
-            weight, weight_rest = two_sum(high[-1], low[-1])
-            for column in range(means.shape[1]):
-                total, rest = two_sum(high[column], low[column])
-                mean = total / weight
-                # The remainder makes the mean of identical rows that very row.
-                remainder = fused(-mean, weight, total) + rest - mean * weight_rest
-                means[cluster, column] = mean + remainder / weight
+            weight_high, weight_low = high[-1], low[-1]
+            for at in range(means.shape[1]):
+                means[cluster, at] = _quotient(high[at], low[at], weight_high, weight_low)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from inspect import unwrap
 from itertools import accumulate
 from threading import Lock
 from typing import Any
@@ -234,7 +233,7 @@ def _add_sums(*parts: tuple[Sums, int]) -> tuple[Sums, int]:
     """Chunks' sums, added in order and without losing their extra precision."""
     (high, low, counts), n_moved = parts[0]
     for sums, moved in parts[1:]:
-        high, lost = unwrap(two_sum)(high, sums.high)
+        high, lost = two_sum(high, sums.high)
         low, counts, n_moved = low + (lost + sums.low), counts + sums.counts, n_moved + moved
     return Sums(high, low, counts), n_moved
 

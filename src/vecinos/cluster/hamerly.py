@@ -1,10 +1,13 @@
 """Hamerly's bounds (2010), which prove for most rows that their nearest centre has not changed."""
 
+import math
 from typing import NamedTuple
 
-from vecinos.metrics.formula import euclidean, sum_of_squares
+from vecinos.metrics.formula import sum_of_squares
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import kernel
+
+UNDERFLOW = 1e-140  # a distance below this may have lost digits when it was squared
 
 
 class Centres(NamedTuple):
@@ -22,7 +25,7 @@ class Bounds(NamedTuple):
 
 
 @kernel
-def list_doubtful(centres: Centres, bounds: Bounds, doubtful: Ints) -> int:
+def list_unsettled(centres: Centres, bounds: Bounds, unsettled: Ints) -> int:
     """Loosen the bounds by the centres' moves; list and count the rows they no longer settle."""
     count, shrink = 0, 2 - centres.margin
     for row in range(len(bounds.labels)):
@@ -30,7 +33,7 @@ def list_doubtful(centres: Centres, bounds: Bounds, doubtful: Ints) -> int:
         upper = (bounds.upper[row] + centres.drift[label]) * centres.margin
         lower = (bounds.lower[row] - centres.others_drift[label]) * shrink
         bounds.upper[row], bounds.lower[row] = upper, lower
-        doubtful[count] = row
+        unsettled[count] = row
         count += not upper < lower
     return count
 
@@ -39,16 +42,8 @@ def list_doubtful(centres: Centres, bounds: Bounds, doubtful: Ints) -> int:
 def fill_drift(old: Floats, centres: Centres) -> None:
     farthest = second = 0.0
     for cluster in range(len(old)):
-        drift = euclidean(centres.unit_weights, old[cluster], centres.values[cluster])
-        centres.drift[cluster] = drift = drift * centres.margin
+        square = sum_of_squares(centres.unit_weights, old[cluster], centres.values[cluster])
+        centres.drift[cluster] = drift = math.sqrt(square) * centres.margin + UNDERFLOW
         farthest, second = max(farthest, drift), max(second, min(farthest, drift))
     for cluster in range(len(old)):
         centres.others_drift[cluster] = second if centres.drift[cluster] == farthest else farthest
-
-
-@kernel
-def fill_squared_distances(
-    rows: Array, centres: Floats, unit_weights: Floats, labels: Array, out: Floats
-) -> None:
-    for row in range(len(rows)):
-        out[row] = sum_of_squares(unit_weights, centres[labels[row]], rows[row])

@@ -1,0 +1,70 @@
+"""Squared distances from dense rows to chosen centres: the kernels, and the same sums in NumPy."""
+
+from typing import Any
+
+import numpy as np
+
+from vecinos.metrics.formula import sum_of_squares
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.tiers import tiered
+
+_CELLS_AT_ONCE = 1 << 15
+
+
+def _sums_of_squares(rows: Array, some: Ints, centres: Floats, labels: Array) -> Floats:
+    """`sum_of_squares` from `rows[some]` to `centres[labels]`, in its order of addition."""
+    out, whole = np.empty(len(some)), rows.shape[1] & -8
+    step = max(64, _CELLS_AT_ONCE // rows.shape[1])
+    for part in (slice(start, start + step) for start in range(0, len(some), step)):
+        terms = np.square(centres.take(labels[part], 0) - rows.take(some[part], 0)).T.copy()
+        sums = sum(terms[:whole].reshape(-1, 8, terms.shape[1]), np.zeros((8, 1)))
+        while len(sums) > 1:
+            sums = sums[::2] + sums[1::2]
+        out[part] = sum(terms[whole:], sums[0])
+    return out
+
+
+def _seconds(rows: Array, *_: Any) -> float:
+    return 3e-5 + 5e-9 * rows.size
+
+
+def _fill_in_numpy(rows: Array, centres: Floats, _: Floats, labels: Array, out: Floats) -> None:
+    out[:] = _sums_of_squares(rows, np.arange(len(rows)), centres, labels)
+
+
+@tiered(0.3, _seconds, _fill_in_numpy)
+def fill_squared_distances(
+    rows: Array, centres: Floats, unit_weights: Floats, labels: Array, out: Floats
+) -> None:
+    for row in range(len(rows)):
+        out[row] = sum_of_squares(unit_weights, centres[labels[row]], rows[row])
+
+
+def _lower_in_numpy(*arguments: Any) -> None:
+    rows, candidates, _, bounds, labels, nearest, out, first = arguments
+    trials, near = np.nonzero(nearest > bounds[labels].T)
+    out[:, first : first + len(rows)] = nearest
+    squares = _sums_of_squares(rows, near, candidates, trials)
+    out[trials, first + near] = np.minimum(nearest[near], squares)
+
+
+@tiered(0.4, lambda rows, candidates, *_: _seconds(rows) * len(candidates), _lower_in_numpy)
+def lower_distances(
+    rows: Array,
+    candidates: Floats,
+    unit_weights: Floats,
+    bounds: Floats,
+    labels: Ints,
+    nearest: Floats,
+    out: Floats,
+    first: int,
+) -> None:
+    """Set `out[trial, first + row]` to the lesser of `nearest[row]` and the row's squared distance
+    to that candidate, which is not measured if `bounds[labels[row], trial]` rules it out.
+    """
+    for row in range(len(rows)):
+        for trial in range(len(candidates)):
+            outcome = nearest[row]
+            if bounds[labels[row], trial] < outcome:
+                outcome = min(outcome, sum_of_squares(unit_weights, candidates[trial], rows[row]))
+            out[trial, first + row] = outcome
