@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := build/floors
+FLOORS_TESTS := tests/runtime tests/tables $(addprefix tests/cli/test_,options.py search.py recommend.py)
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test floors lint benchmark
 
 demo: .venv/.has-core
 	$(BIN)/vecinos demo
 
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+floors: $(FLOORS)/.installed
+	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/kernels $(FLOORS)/bin/pytest -q -n 2 --dist loadfile $(FLOORS_TESTS)
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .
@@ -25,4 +30,11 @@ benchmark: .venv/.has-peers
 
 .venv/.has-%: .venv/.has-core
 	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+# The oldest releases that pyproject.toml allows: each of its "name>=version" becomes a pin.
+$(FLOORS)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(FLOORS)
+	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\)",$$/\1==\2/p' pyproject.toml > $(FLOORS)/pins.txt
+	$(FLOORS)/bin/pip install -q -c $(FLOORS)/pins.txt -e . pandas pytest pytest-xdist
 	touch $@

@@ -1,6 +1,9 @@
 import errno
 import os
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -87,3 +90,26 @@ def test_an_input_is_recognised_under_any_name(old):
             refuse_overwriting(output, ["-", other, old])
     refuse_overwriting(other, [old])
     refuse_overwriting(old.with_name("absent"), [old])
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_that_ends_the_process_leaves_no_draft(old, name):
+    code = f"""
+import signal, sys
+sys.path[:] = {sys.path}
+from vecinos.runtime.files import atomic_write
+signal.signal(signal.{name}, signal.SIG_DFL)  # nohup ignores SIGHUP
+with atomic_write({str(old)!r}) as stream:
+    stream.write(b"new")
+    signal.raise_signal(signal.{name})
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -getattr(signal, name)
+    assert (list(old.parent.iterdir()), old.read_bytes()) == ([old], b"old")
+
+
+def test_signal_handlers_are_left_as_they_were(old):
+    for handler in signal.SIG_DFL, signal.default_int_handler:
+        usual = signal.signal(signal.SIGTERM, handler)
+        write(old)
+        assert signal.signal(signal.SIGTERM, usual) == handler

@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,9 +14,11 @@ from vecinos.runtime.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
 
 def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
-    """Raise ValueError if `output` is one of `inputs`, by any spelling or through any link."""
+    """Raise InputError if `output` is one of `inputs`, by any spelling or through any link."""
     target = Path(output)
     for source in map(Path, inputs):
         if target.is_file() and source.is_file() and target.samefile(source):
@@ -50,8 +54,7 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
     if replaces:
         # Renaming needs only the folder's permission: ask for the file's too.
         target.open("ab").close()
-    draft = target.with_name(f".vecinos-{secrets.token_hex(8)}.tmp")
-    try:
+    with drafting(target) as draft:
         with draft.open("xb") as stream:
             if replaces:
                 shutil.copymode(target, draft)
@@ -59,5 +62,34 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
+
+
+@contextmanager
+def drafting(target: Path) -> Iterator[Path]:
+    """Yield a free name beside `target`, for a file or folder that is renamed once complete.
+
+    What still has that name is removed at the end, or when a signal ends the process.
+    """
+    draft = target.with_name(f".vecinos-{secrets.token_hex(8)}.tmp")
+
+    def remove() -> None:
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
+
+    def remove_and_die(number: int, frame: object) -> None:
+        remove()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    # Only the main thread may set handlers, and a program's own stay in force.
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [n for n in _ENDING_SIGNALS if is_main and signal.getsignal(n) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, remove_and_die)
+        yield draft
     finally:
-        draft.unlink(missing_ok=True)
+        remove()
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

@@ -77,5 +77,5 @@ def _series(column: pa.ChunkedArray, pandas_type: str) -> pl.Series:
         unit, first_day = period
         starts = series.fill_null(0).to_numpy().astype(f"datetime64[{unit}]")
         starts = starts.astype("M8[ms]") if unit in "hms" else starts.astype("M8[D]") + first_day
-        return pl.Series(starts).set(series.is_null(), None)
+        return pl.Series(starts).scatter(series.is_null().arg_true(), None)
     return series

@@ -15,7 +15,7 @@ from vecinos.tables.limits import check_bytes, check_unpacked
 
 _CHUNK = 2**24
 _WINDOW = 2**15
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 def read_bytes(path: Path | None) -> bytes:
@@ -37,12 +37,13 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
         if codec in ("utf-8", "cp1252") and data.isascii():
             return data, "ascii"
         text = data.decode(codec)
+        data = data if codec == "utf-8" else text.encode()
     except LookupError:
         raise InputError(Argument("encoding", encoding), " is not a known text encoding") from None
     except UnicodeError as error:
         raise InputError(f"is not {encoding} ({error})", see("encoding")) from None
 
-    return (data if codec == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8), codec
+    return data.removeprefix(codecs.BOM_UTF8), codec
 
 
 def _telling(data: bytes) -> bytes:
