@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -179,3 +180,25 @@ def test_memory_is_far_below_items_squared():
 def test_movielens_beats_popularity():
     rates = hit_rates(seed=0)
     assert rates["ItemRecommender"] > 1.4 * rates["popularity"]
+
+
+@pytest.mark.parametrize("name", [int, "id {}".format])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array,
+        lambda cells: pa.chunked_array([cells[:2], cells[2:]]),
+        lambda cells: pa.array(cells).dictionary_encode(),
+        lambda cells: list(pa.array(cells)),
+    ],
+)
+def test_arrow_columns_and_scalars_act_as_lists(column, name):
+    users, items = ([name(id) for id in ids] for ids in ([1, 1, 2, 2, 2, 3], [7, 8, 7, 8, 9, 7]))
+    given = users, items, [5, 4, 5, 3, 4, 5]
+    arrow, plain = ItemRecommender().fit(*map(column, given)), ItemRecommender().fit(*given)
+    assert arrow.items_.dtype == plain.items_.dtype
+    for ask in (name, lambda id: pa.scalar(name(id))):
+        np.testing.assert_equal(arrow.recommend(ask(3)), plain.recommend(name(3)))
+        np.testing.assert_equal(arrow.similar_items(ask(8)), plain.similar_items(name(8)))
+    with pytest.raises(ValueError, match="user is missing at row 5"):
+        ItemRecommender().fit(column([*users[:5], None]), items)

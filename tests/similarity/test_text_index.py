@@ -1,15 +1,20 @@
 import pickle
+import unicodedata
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from benchmarks.applications import top_hit_rate
 from tests.reference.similarity import text_scores
-from vecinos import TextIndex
+from vecinos import TextIndex, load, save
+from vecinos.encoding import ngrams
+from vecinos.encoding.tokenisers import TOKENISERS, words_of
+from vecinos.storage.encoders import read_encoder, write_encoder
 
 TEXTS = ["Perdí mi tarjeta", "¿Cuál es la comisión?", "Change my PIN", "Straße nach Köln"]
 
@@ -57,6 +62,71 @@ def test_misspellings_and_unspaced_scripts_match():
     ]
 
 
+@pytest.mark.parametrize(
+    ("word", "other"),
+    [
+        ("मान", "नाम"),
+        ("কাল", "কলা"),
+        ("பால்", "பல்"),
+        ("กิน", "กัน"),
+        ("كُتُب", "كَتَبَ"),
+        ("סֵפֶר", "סַפָּר"),
+        ("かぎ", "がき"),
+        ("パン", "バン"),
+        ("한국", "학군"),
+        ("зайка", "заика"),
+    ],
+)
+def test_marks_stay_in_their_words(word, other):
+    assert len(words_of(word)) == 1
+    index = TextIndex().fit([other, word])
+    for form in ("NFC", "NFD"):
+        ids, scores = index.search(unicodedata.normalize(form, word))
+        assert (ids[0], scores[0]) == (1, 1)
+        assert scores[1] < 0.99
+
+
+@pytest.mark.parametrize(
+    ("document", "query"),
+    [
+        ("我喜欢猫和狗", "猫"),
+        ("わたしはねこがすき", "が"),
+        ("ฉันชอบแมวมาก", "ว"),
+        ("고양이를 좋아해", "양"),
+        ("买了iPad手机", "ipad"),
+        ("كَتَبَ", "كتب"),
+        ("שָׁלוֹם", "שלום"),
+    ],
+)
+def test_part_of_a_text_finds_it(document, query):
+    ids, scores = TextIndex().fit(["今天天气很好", "かき", document]).search(query)
+    assert (ids[0], scores[1]) == (2, 0)
+    assert scores[0] > 0.1
+
+
+def test_a_saved_index_keeps_its_tokeniser(tmp_path, monkeypatch):
+    texts = ["नाम", "मान"]
+    new = TextIndex().fit(texts)
+    with monkeypatch.context() as patch:
+        patch.setattr(ngrams, "TOKENISERS", {1: TOKENISERS[1]})
+        old = TextIndex().fit(texts)
+    for index, n_perfect in (new, 1), (old, 2):
+        save(index, tmp_path / "index")
+        for copy in load(tmp_path / "index"), pickle.loads(pickle.dumps(index)):
+            assert np.count_nonzero(copy.search("मान")[1] == 1) == n_perfect
+    record = write_encoder(new._encoder)
+    del record["tokeniser"]
+    assert read_encoder(record, len(record["ngrams"])).tokeniser == 1
+
+
+def test_arrow_scalars_and_nulls():
+    texts = pa.array([*TEXTS, None], pa.large_string())
+    index, plain = TextIndex().fit(texts.dictionary_encode()), TextIndex().fit([*TEXTS, None])
+    np.testing.assert_equal(index.search(texts[1]), plain.search(TEXTS[1]))
+    np.testing.assert_equal(index.search(list(texts)), plain.search([*TEXTS, None]))
+    np.testing.assert_equal(index.similar_texts(pa.scalar(1)), plain.similar_texts(1))
+
+
 def test_equal_documents_come_in_order_and_none_is_its_own_match():
     index = TextIndex().fit(["gato", "perro", "gato", "gato"])
     assert index.search("gato", 3)[0].tolist() == [0, 2, 3]
@@ -77,7 +147,10 @@ def test_shapes_at_the_edges():
     assert TextIndex().fit(["alone"]).similar_texts(0)[0].shape == (0,)
 
 
-@pytest.mark.parametrize("column", [np.array, pd.Series, pl.Series, tuple, iter])
+@pytest.mark.parametrize(
+    "column",
+    [np.array, pd.Series, pl.Series, tuple, iter, pa.array, lambda t: pa.chunked_array([t])],
+)
 def test_any_column_of_text(column):
     assert TextIndex().fit(column(TEXTS)).search(column(["pin"]), 1)[0].tolist() == [[2]]
 

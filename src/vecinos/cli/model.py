@@ -10,7 +10,7 @@ import polars as pl
 from sklearn.base import is_classifier, is_regressor
 
 from vecinos.cli import console
-from vecinos.encoding.text import TextEncoder, as_texts
+from vecinos.encoding.text import Vectoriser, as_texts
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.neighbors.rejection import Rejection
 from vecinos.runtime.arrays import Array, Ints
@@ -27,7 +27,7 @@ class Encoding(NamedTuple):
     columns: list[str]
     vectorizer: Vectorizer | None  # None where the distance takes the columns as they are
     categories: dict[str, list[str]]  # as seen in training, to warn of new ones
-    text: TextEncoder | None = None  # for one column of documents
+    text: Vectoriser | None = None  # for one column of documents
 
     def apply(self, features: pl.DataFrame) -> Any:
         chosen = features[:, self.columns]

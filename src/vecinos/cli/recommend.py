@@ -12,7 +12,7 @@ from vecinos.cli.documents import table_of
 from vecinos.cli.examples import read
 from vecinos.cli.options import Reading, flag, given
 from vecinos.cli.ratings import read_ratings, read_titles
-from vecinos.encoding.ngrams import words_of
+from vecinos.encoding.tokenisers import words_of
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.similarity.recommender import ItemRecommender

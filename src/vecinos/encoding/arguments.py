@@ -1,9 +1,10 @@
 """Checks of the arguments that estimators of every kind take."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from sklearn import utils
 
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
@@ -24,6 +25,23 @@ def check_flag(name: str, value: Any) -> bool:
 def check_choice(name: str, value: Any, choices: tuple[str | bool, ...]) -> None:
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise InputError(f"{name} must be one of {choices}, not {value!r}.")
+
+
+def check_random_state(random_state: Any) -> np.random.RandomState:
+    """A `RandomState` from None, a seed, itself or a `Generator`, whose draws it then shares."""
+    if isinstance(random_state, np.random.Generator):
+        return np.random.RandomState(random_state.bit_generator)
+    try:
+        return cast(np.random.RandomState, utils.check_random_state(random_state))
+    except ValueError as error:
+        raise InputError(f"random_state cannot be used: {error}.") from None
+
+
+def python_value(cell: Any) -> Any:
+    """A scalar of NumPy or PyArrow as Python's own."""
+    if isinstance(cell, np.number | np.str_ | np.bool_):
+        return cell.item()
+    return cell.as_py() if hasattr(cell, "as_py") else cell
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -1,7 +1,5 @@
 """Text as TF-IDF vectors of character n-grams."""
 
-import re
-import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -9,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from vecinos.encoding.tokenisers import TOKENISERS, Tokeniser
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
 
-_SIZES = (2, 3, 4)
-_WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+Columns = dict[str, int]
 
 
 class NgramEncoder:
@@ -24,23 +21,25 @@ class NgramEncoder:
     texts counts the idf once. Rows are not normalised: the cosine does that.
     """
 
-    def __init__(self, ngrams: Iterable[str], weights: Floats) -> None:
+    def __init__(self, ngrams: Iterable[str], weights: Floats, tokeniser: int) -> None:
         self.columns = {ngram: column for column, ngram in enumerate(ngrams)}
-        self.weights = weights
+        self.weights, self.tokeniser = weights, tokeniser
 
     @classmethod
     def learn(cls, texts: Sequence[str]) -> tuple[Self, Any]:
         """An encoder for these texts, and their vectors."""
-        ngrams, counts = _count_ngrams(texts)
+        ngrams, counts = _count_ngrams(texts, TOKENISERS[max(TOKENISERS)])
         if not ngrams:
             raise InputError("Every text is empty.")
         holders = np.bincount(counts.indices)
-        encoder = cls(ngrams, np.sqrt(1 + np.log((1 + len(texts)) / (1 + holders))))
+        encoder = cls(
+            ngrams, np.sqrt(1 + np.log((1 + len(texts)) / (1 + holders))), max(TOKENISERS)
+        )
         return encoder, encoder._weigh(counts)
 
     def encode(self, texts: Sequence[str]) -> Any:
         """A CSR array with a row for each text."""
-        return self._weigh(_count_ngrams(texts, self.columns)[1])
+        return self._weigh(_count_ngrams(texts, TOKENISERS[self.tokeniser], self.columns)[1])
 
     def _weigh(self, counts: Any) -> Any:
         counts.sort_indices()
@@ -48,25 +47,12 @@ class NgramEncoder:
         return counts
 
 
-def words_of(text: str) -> list[str]:
-    """The words and signs of a text, in lower case and without accents."""
-    return _WORD_OR_SIGN.findall(_ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
-
-
-def ngrams_of(word: str) -> list[str]:
-    """The short stretches of a word, and the whole of it. Spaces mark where it starts and ends."""
-    word = f" {word} "
-    stretches = [word[at : at + size] for size in _SIZES for at in range(len(word) - size + 1)]
-    return stretches if len(word) <= _SIZES[-1] else [*stretches, word]
-
-
-Columns = dict[str, int]
-
-
-def _count_ngrams(texts: Sequence[str], known: Columns | None = None) -> tuple[Columns, Any]:
+def _count_ngrams(
+    texts: Sequence[str], tokeniser: Tokeniser, known: Columns | None = None
+) -> tuple[Columns, Any]:
     # (texts × words) @ (words × n-grams) cuts each word up once, however often it occurs.
-    words, word_counts = _count(map(words_of, texts))
-    ngrams, ngram_counts = _count(map(ngrams_of, words), known)
+    words, word_counts = _count(map(tokeniser.words, texts))
+    ngrams, ngram_counts = _count(map(tokeniser.ngrams, words), known)
     return ngrams, word_counts @ ngram_counts
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from vecinos.encoding.arguments import python_value
 from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
@@ -25,7 +26,7 @@ class Ids:
             values, positions = np.unique(column, return_inverse=True)
             return cls(noun, values), positions.astype(np.int32)
         try:
-            distinct = [_plain(cell) for cell in set(column)]
+            distinct = [python_value(cell) for cell in set(column)]
         except TypeError as error:
             raise InputError(f"Each {noun} must be a hashable id: {error}.") from None
         if any(map(is_missing, distinct)):
@@ -38,13 +39,13 @@ class Ids:
         return len(self.values)
 
     def position(self, id: Any) -> int:
-        if isinstance(id, Hashable) and id in self._positions:
+        if isinstance(id := python_value(id), Hashable) and id in self._positions:
             return self._positions[id]
         twin = next((known for known in self._positions if str(known) == str(id)), None)
         hint = f"ids look like {next(iter(self._positions))!r}"
         if twin is not None:
             hint = f"there is {twin!r}, of type {type(twin).__name__}"
-        raise InputError(f"Unknown {self.noun} {_plain(id)!r}: it has no ratings ({hint}).")
+        raise InputError(f"Unknown {self.noun} {id!r}: it has no ratings ({hint}).")
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
@@ -56,16 +57,13 @@ def _as_column(noun: str, column: Any) -> Any:
     is_sequence = isinstance(column, Iterable) and not isinstance(column, str | bytes | Mapping)
     if not is_sequence or is_frame(column) or getattr(column, "ndim", 1) != 1:
         raise InputError(f"{noun}s must be a sequence or one column, with a cell for each rating.")
-    if not hasattr(column, "dtype"):
-        return list(column)
-    if str(column.dtype).lower().startswith(("int", "uint")):
-        array = np.asarray(column)
-        return array if array.dtype.kind in "iu" else column  # gaps turn integers into floats
-    return column
-
-
-def _plain(id: Any) -> Any:
-    return id.item() if isinstance(id, np.number | np.str_ | np.bool_) else id
+    kind = getattr(column, "dtype", getattr(column, "type", None))  # the latter is PyArrow's
+    # Missing values turn integers into floats.
+    if str(kind).lower().startswith(("int", "uint")) and np.asarray(column).dtype.kind in "iu":
+        return np.asarray(column)
+    if hasattr(column, "to_pylist"):
+        return column.to_pylist()
+    return column if hasattr(column, "dtype") else list(map(python_value, column))
 
 
 def _sorted(ids: list[Any]) -> list[Any]:

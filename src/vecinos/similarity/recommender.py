@@ -160,7 +160,7 @@ class ItemRecommender(Estimator, kind="recommender"):
 
         There are fewer if fewer got any vote: none, for a user who likes nothing.
         """
-        _, _, best, scores = self._poll(user, n)
+        _, _, best, scores = self._rank(user, n)
         return self.items_[best], scores
 
     @snapshot
@@ -173,7 +173,7 @@ class ItemRecommender(Estimator, kind="recommender"):
             Each has `item`, `score`, the user's items that voted for it (`because`, the weightiest
             first) and their `contributions` to the score.
         """
-        rated, votes, best, scores = self._poll(user, n)
+        rated, votes, best, scores = self._rank(user, n)
         votes = votes[:, best].tocsc()
         suggestions = []
         for at, item in enumerate(self.items_[best].tolist()):
@@ -184,7 +184,7 @@ class ItemRecommender(Estimator, kind="recommender"):
             suggestions.append(Suggestion(item, float(scores[at]), because, sizes[order]))
         return suggestions
 
-    def _poll(self, user: Hashable, n: int) -> tuple[Ints, Any, Ints, Floats]:
+    def _rank(self, user: Hashable, n: int) -> tuple[Ints, Any, Ints, Floats]:
         """The user's items, the votes of each, and the n winners with their totals."""
         check_is_fitted(self)
         n = check_count("n", n)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_count
-from vecinos.encoding.text import TextEncoder, as_texts, learn_text
+from vecinos.encoding.arguments import check_count, python_value
+from vecinos.encoding.text import Vectoriser, as_texts, learn_text
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -53,7 +53,7 @@ class TextIndex(Estimator, kind="text_index"):
     [[1], [0]]
     """
 
-    _encoder: TextEncoder
+    _encoder: Vectoriser
     _corpus: Corpus
 
     def __init__(
@@ -96,7 +96,7 @@ class TextIndex(Estimator, kind="text_index"):
         scores : ndarray of shape (n_queries, n)
             Cosines: 1 for the same text, and 0 for one with nothing in common.
         """
-        if isinstance(queries, str):
+        if isinstance(queries := python_value(queries), str):
             ids, scores = self.search([queries], n)
             return ids[0], scores[0]
         check_is_fitted(self)
@@ -109,6 +109,7 @@ class TextIndex(Estimator, kind="text_index"):
     def similar_texts(self, id: int, n: int = 10) -> tuple[Ints, Floats]:
         """Find the other documents most like one of the index, as `search` does for a string."""
         check_is_fitted(self)
+        id = cast(int, python_value(id))
         if isinstance(id, bool) or not isinstance(id, Integral) or not 0 <= id < self.n_texts_:
             raise InputError(f"id must be an integer from 0 to {self.n_texts_ - 1}, not {id!r}.")
         own = np.array([id], np.int64)

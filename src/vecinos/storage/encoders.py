@@ -2,24 +2,31 @@
 
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.ngrams import NgramEncoder
-from vecinos.encoding.text import TextEncoder
+from vecinos.encoding.text import Vectoriser
+from vecinos.encoding.tokenisers import TOKENISERS
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 
-def write_encoder(encoder: TextEncoder) -> Record:
+def write_encoder(encoder: Vectoriser) -> Record:
     if isinstance(encoder, EmbeddingEncoder):
         return {"embedding_model": encoder.model}
-    return {"ngrams": list(encoder.columns), "weights": encoder.weights}
+    return {
+        "ngrams": list(encoder.columns),
+        "weights": encoder.weights,
+        "tokeniser": encoder.tokeniser,
+    }
 
 
 def read_encoder(
     record: Record, width: int, n_jobs: int | None = None, verbose: bool = False
-) -> TextEncoder:
+) -> Vectoriser:
     """An embedding model is only named here. It is opened when a text needs it."""
     if "embedding_model" in record:
         return EmbeddingEncoder(record["embedding_model"], n_jobs, verbose)
     weights = fields.floats(record, "weights", (width,))
     ngrams = fields.texts(record, "ngrams")
     require(len(ngrams) == len({*ngrams}) == width, "the n-grams are not the columns")
-    return NgramEncoder(ngrams, weights)
+    tokeniser = fields.count({"tokeniser": 1} | record, "tokeniser")
+    require(tokeniser in TOKENISERS, "the tokeniser is unknown")
+    return NgramEncoder(ngrams, weights, tokeniser)
