@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,6 +5,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from vecinos.encoding.columns import as_numbers, fit_coding
 from vecinos.encoding.containers import as_table, check_columns, stack_rows, take_rows
@@ -57,7 +56,7 @@ def test_stacking_keeps_numbered_categories_categorical():
 
 @pytest.mark.parametrize("frame", FRAMES)
 def test_columns_are_checked_by_name(frame):
-    model = SimpleNamespace()
+    model = BaseEstimator()
     check_columns(model, frame({"a": [1], "b": [2]}), reset=True)
     assert model.feature_names_in_.tolist() == ["a", "b"]
     with pytest.raises(ValueError, match="same order"):

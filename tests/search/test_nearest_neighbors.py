@@ -11,6 +11,7 @@ from sklearn import neighbors
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from vecinos import NearestNeighbors
+from vecinos.encoding import copies
 from vecinos.encoding.containers import take_rows
 from vecinos.search import corpus
 
@@ -184,7 +185,8 @@ def test_a_failed_change_loses_nothing():
     assert search.add([[4]]).tolist() == [3]
 
 
-def test_training_rows_are_neither_copied_nor_pickled_twice(tmp_path):
+def test_large_training_rows_are_neither_copied_nor_pickled_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr(copies, "_ALWAYS_COPIED", 100_000)
     X = np.random.default_rng(0).random((2000, 10))
     np.save(tmp_path / "rows.npy", X)
     for table in (X, np.load(tmp_path / "rows.npy", mmap_mode="r")):

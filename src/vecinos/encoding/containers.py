@@ -3,21 +3,19 @@
 What an estimator does at its boundary is written here, once.
 """
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 
 # A two-dimensional array of any dtype, a CSR matrix, or a frame of the user's own library.
 Table = Any
-
-_NAMES_SHOWN = 5
 
 
 def is_frame(X: object) -> bool:
@@ -44,7 +42,37 @@ def as_table(X: Any) -> Table:
         raise InputError(
             f"Found array with 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required."
         )
-    return X.tocsr() if sparse.issparse(X) else X
+    return checked_csr(X) if sparse.issparse(X) else X
+
+
+def checked_csr(matrix: Any) -> Any:
+    """Any sparse matrix as CSR. Neither SciPy's conversions nor our kernels check positions."""
+    try:
+        if matrix.format in ("coo", "dia"):  # whose constructors check them
+            places = matrix.coords if matrix.format == "coo" else matrix.offsets
+            return type(matrix)((matrix.data, places), shape=matrix.shape).tocsr()
+        if matrix.format == "lil":
+            lengths = [list(map(len, lists)) for lists in (matrix.rows, matrix.data)]
+            if lengths[0] != lengths[1] or len(matrix.rows) != matrix.shape[0]:
+                raise ValueError("its lists of columns and of values differ in length")
+        compressed = matrix.tocsr() if matrix.format in ("lil", "dok") else matrix
+        _check_compressed(compressed)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"The sparse matrix is malformed: {error}.") from None
+    return compressed.tocsr()
+
+
+def _check_compressed(matrix: Any) -> None:
+    shape = np.floor_divide(matrix.shape, getattr(matrix, "blocksize", 1))
+    n_lines, width = shape[::-1] if matrix.format == "csc" else shape
+    starts, places = matrix.indptr, matrix.indices
+    if starts.shape != (n_lines + 1,) or starts[0] or (starts[:-1] > starts[1:]).any():
+        raise ValueError("indptr must rise from 0, with an entry for each row and one more")
+    if starts[-1] > min(len(places), len(matrix.data)):
+        raise ValueError("indptr points past the end of the entries")
+    used = places[: starts[-1]]
+    if len(used) and not 0 <= used.min() <= used.max() < width:
+        raise ValueError(f"it stores an entry outside its shape, {matrix.shape}")
 
 
 def _as_array(X: Any) -> Array:
@@ -65,13 +93,7 @@ def column_names(table: Table) -> list[str] | None:
     if not is_frame(table):
         return None
     names = list(table.column_names if _is_arrow(table) else table.columns)
-    textual = sum(isinstance(name, str) for name in names)
-    if 0 < textual < len(names):
-        raise TypeError(
-            "Feature names are only supported if all input features have string names. Convert "
-            "them with X.columns = X.columns.astype(str)."
-        )
-    return names if textual else None
+    return names if all(isinstance(name, str) for name in names) else None
 
 
 def _is_arrow(table: Table) -> bool:
@@ -79,53 +101,18 @@ def _is_arrow(table: Table) -> bool:
 
 
 def check_columns(estimator: Any, X: Any, reset: bool) -> Table:
-    """Record (`reset`) or compare `n_features_in_` and `feature_names_in_`; return `as_table(X)`.
-
-    The messages are scikit-learn's, because its checks and its users look for them.
-    """
-    table = as_table(X)
-    names = column_names(table)
-    if reset:
-        estimator.n_features_in_ = table.shape[1]
-        if names is None:
-            vars(estimator).pop("feature_names_in_", None)
-        else:
-            estimator.feature_names_in_ = np.array(names, dtype=object)
-        return table
-
-    owner = type(estimator).__name__
-    fitted_names = getattr(estimator, "feature_names_in_", None)
-    if names is not None and fitted_names is not None:
-        _compare_names(names, fitted_names.tolist())
-    elif names is not None:
-        message = f"X has feature names, but {owner} was fitted without feature names"
-        warnings.warn(message, stacklevel=3)
-    elif fitted_names is not None:
-        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-        warnings.warn(message, stacklevel=3)
-    if table.shape[1] != estimator.n_features_in_:
-        raise InputError(
-            f"X has {table.shape[1]} features, but {owner} is expecting "
-            f"{estimator.n_features_in_} features as input."
-        )
+    """Record (`reset`) or compare `n_features_in_` and `feature_names_in_`; return the table."""
+    table = named = as_table(X)
+    if isinstance(table, np.ndarray) and not reset and not hasattr(estimator, "feature_names_in_"):
+        if table.shape[1] == estimator.n_features_in_:
+            return table  # scikit-learn's check would take longer than a one-row search
+    elif hasattr(table, "iloc") and not table.columns.is_unique:  # names that identify nothing
+        named = np.empty((0, table.shape[1]))
+    try:
+        validate_data(estimator, named, reset=reset, skip_check_array=True)
+    except ValueError as error:
+        raise InputError(str(error)) from None
     return table
-
-
-def _compare_names(names: list[str], fitted: list[str]) -> None:
-    if names == fitted:
-        return
-    lines = []
-    for heading, odd in (
-        ("Feature names unseen at fit time:", sorted({*names} - {*fitted})),
-        ("Feature names seen at fit time, yet now missing:", sorted({*fitted} - {*names})),
-    ):
-        if odd:
-            shown = odd if len(odd) <= _NAMES_SHOWN else [*odd[:_NAMES_SHOWN], "..."]
-            lines += [heading, *(f"- {name}" for name in shown)]
-    details = "\n".join(lines) or "Feature names must be in the same order as they were in fit."
-    raise InputError(
-        f"The feature names should match those that were passed during fit.\n{details}\n"
-    )
 
 
 def take_rows(X: Any, positions: Array) -> Any:

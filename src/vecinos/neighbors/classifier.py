@@ -1,6 +1,7 @@
 """The k-NN classifier."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from vecinos.encoding.arguments import check_flag, check_sample_weight
 from vecinos.encoding.containers import Table, as_table, check_columns
+from vecinos.encoding.copies import own_copy
 from vecinos.metrics.base import Rows
 from vecinos.neighbors.explanation import Explanation, assemble
 from vecinos.neighbors.feature_weights import LEVELS, resolve_feature_weights
@@ -26,7 +28,6 @@ from vecinos.neighbors.validation import (
 from vecinos.neighbors.weights import Weights, check_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.search.corpus import own_copy
 from vecinos.search.heap import NO_ROW, Skip
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
@@ -199,7 +200,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Hold the rows of X, by reference, and their classes.
+        """Hold the rows of X and their classes.
 
         `y` may have several columns. A row's `sample_weight` multiplies its vote, and a row of
         weight 0 is never a neighbour.
@@ -252,6 +253,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
             self._fit(table, labels)
             return self
 
+        self._corpus, self._targets = copy(self._corpus), copy(self._targets)
         table, labels = check_columns(self, X, reset=False), self._targets
         y, masses = (
             check_labels(y, table.shape[0]),

@@ -1,6 +1,7 @@
 """The k-NN regressor."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import RegressorMixin
 
 from vecinos.encoding.arguments import check_flag, check_sample_weight
 from vecinos.encoding.containers import as_table, check_columns
+from vecinos.encoding.copies import own_copy
 from vecinos.metrics.base import Rows
 from vecinos.neighbors.averaging import means
 from vecinos.neighbors.explanation import Explanation, assemble
@@ -19,7 +21,6 @@ from vecinos.neighbors.validation import check_values
 from vecinos.neighbors.weights import Weights, check_weights, neighbour_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.search.corpus import own_copy
 from vecinos.search.heap import Skip
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
@@ -93,7 +94,7 @@ feature_weights, verbose
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Hold the rows of X, by reference, and their targets.
+        """Hold the rows of X and their targets.
 
         `y` may have several columns. A row's `sample_weight` multiplies its part in a mean, and a
         row of weight 0 is never a neighbour.
@@ -121,6 +122,7 @@ feature_weights, verbose
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(own_copy(X), y, sample_weight)
+        self._corpus, self._targets = copy(self._corpus), copy(self._targets)
         table = check_columns(self, X, reset=False)
         values = check_values(y, table.shape[0])
         masses = check_sample_weight(sample_weight, len(values))

@@ -14,7 +14,10 @@ from vecinos.search.growing_array import GrowingArray
 
 
 class Targets(ABC):
-    """One or more outputs for each row, and its mass (sample weight). Rows can be appended."""
+    """One or more outputs for each row, and its sample weight.
+
+    Appending replaces attributes and alters none of their values, so a shallow copy is unaffected.
+    """
 
     n_outputs: int
 
@@ -29,10 +32,10 @@ class Targets(ABC):
 
     def _append_masses(self, masses: Floats | None, count: int) -> Floats:
         if masses is not None and self._masses is None:
-            self._masses = GrowingArray(np.ones(self._n_rows))
+            self._masses = GrowingArray.of(np.ones(self._n_rows))
         masses = np.ones(count) if masses is None else masses
         if self._masses is not None:
-            self._masses.extend(masses)
+            self._masses = self._masses.extended(masses)
         self._n_rows += count
         return masses
 
@@ -57,7 +60,7 @@ class Labels(Targets):
         super().__init__()
         self.n_outputs, self.class_weight = y.shape[1], class_weight
         self.classes = [y[:0, 0]] * self.n_outputs
-        self._codes = [GrowingArray(np.empty(0, np.int64)) for _ in self.classes]
+        self._codes = [GrowingArray.of(np.empty(0, np.int64)) for _ in self.classes]
         self._totals = [np.empty((2, 0)) for _ in self.classes]  # of rows and of masses
         self.append(y, masses)
 
@@ -71,18 +74,24 @@ class Labels(Targets):
     def declare(self, classes: Array) -> None:
         """Add classes to the first output ahead of their rows."""
         if len(classes):
+            self._unshare()
             self._admit(0, np.unique(classes))
-            self.censuses[0] = self._census(0)
+            self.censuses = [self._census(output) for output in range(self.n_outputs)]
 
     def append(self, y: Array, masses: Floats | None) -> None:
         masses = self._append_masses(masses, len(y))
+        self._unshare()
         for output, column in enumerate(y.T):
             self._admit(output, np.unique(column))
             codes = np.searchsorted(self.classes[output], column)
-            self._codes[output].extend(codes)
+            self._codes[output] = self._codes[output].extended(codes)
             for totals, values in zip(self._totals[output], (masses > 0, masses), strict=True):
                 totals += np.bincount(codes, values, len(totals))
         self.censuses = [self._census(output) for output in range(self.n_outputs)]
+
+    def _unshare(self) -> None:
+        self.classes, self._codes = list(self.classes), list(self._codes)
+        self._totals = [totals.copy() for totals in self._totals]
 
     def _admit(self, output: int, labels: Array) -> None:
         """Make room among the classes for any of these sorted labels that is new."""
@@ -96,8 +105,8 @@ class Labels(Targets):
         self.classes[output] = np.insert(widened, places, labels[is_new])
         self._totals[output] = np.insert(self._totals[output], places, 0, axis=1)
         if places[0] < len(known):
-            codes = self.codes(output)
-            codes += np.searchsorted(places, np.arange(len(known)), side="right")[codes]
+            moved = np.searchsorted(self.classes[output], known)
+            self._codes[output] = GrowingArray.of(moved[self.codes(output)])
 
     def _census(self, output: int) -> Census:
         sizes, masses = self._totals[output]
@@ -138,7 +147,7 @@ class Values(Targets):
         """`y` is (rows, outputs), as `check_values` returns it."""
         super().__init__()
         self.n_outputs = y.shape[1]
-        self._values = GrowingArray(y[:0])
+        self._values = GrowingArray.of(y[:0].copy())
         self._mass, self._sums = 0.0, np.zeros(self.n_outputs)
         self.append(y, masses)
         if not self._mass:
@@ -154,7 +163,7 @@ class Values(Targets):
 
     def append(self, y: Floats, masses: Floats | None) -> None:
         masses = self._append_masses(masses, len(y))
-        self._values.extend(y)
+        self._values = self._values.extended(y)
         self._mass += masses.sum()
         self._sums = self._sums + (masses[:, None] * y).sum(axis=0)
 

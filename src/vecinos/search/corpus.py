@@ -1,20 +1,22 @@
 """The fitted state of a neighbours model: its training table, its metric and its index."""
 
 from collections.abc import Iterator
+from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.encoding.containers import Table, as_table, stack_rows, take_rows
+from vecinos.encoding.copies import checksum_of, own_copy, protected
 from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Floats, Ints, is_memory_mapped
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.search.choice import build_index
-from vecinos.search.growing_array import GrowingArray
-from vecinos.search.heap import NO_TAGS, REMOVED, NeighborHeap, Skip
+from vecinos.search.growing_array import RowMask
+from vecinos.search.heap import REMOVED, NeighborHeap, Skip
 from vecinos.search.index import NO_SKIP, Balls, Index, Neighbours
 from vecinos.storage.fields import Record
 from vecinos.storage.parameters import read_parameter, write_distance
@@ -30,28 +32,36 @@ class Corpus:
 
     The table is held by reference. Added rows go to segments whose sizes at least halve from one
     to the next, so a row is merged O(log n) times and a search visits O(log n) indexes. A metric
-    that learns from the rows is fitted anew instead. Searches may run side by side, but not
-    beside a change.
+    that learns from the rows is fitted anew instead. A change replaces attributes and alters none
+    of their values, so changing a shallow copy leaves the original, and its searches, undisturbed.
     """
 
     def __init__(self, X: Any, y: Any, distance: Distance, algorithm: str = "auto") -> None:
         check_choice("algorithm", algorithm, _ALGORITHMS)
-        self.distance, self.algorithm = distance, algorithm
-        self._tags: GrowingArray | None = None  # positions, or REMOVED; None until a row is hidden
-        self._n_hidden = 0
+        self.distance, self.algorithm, self._mask = distance, algorithm, RowMask.empty()
         self._fit(as_table(X), y)
+
+    @classmethod
+    def private(cls, X: Any, y: Any, distance: Distance, algorithm: str) -> "Corpus":
+        """A corpus of a user's objects, which the user may go on to edit. See `protected`."""
+        table, checksum = protected(as_table(X))
+        corpus = cls(table, y, _own_arguments(distance), algorithm)
+        corpus._checksum = checksum
+        return corpus
 
     def _fit(self, table: Table, y: Any) -> None:
         metric = self.distance.fit(table, y)
         index = self._index_of(metric, table)
         self.metric, self._tables, self._indexes = metric, [table], [index]
-        self._labels = np.asarray(y) if self.distance.metric == "hvdm" else None
+        self._labels = np.array(y) if self.distance.metric == "hvdm" else None
+        self._n_rows: int = table.shape[0]
+        self._checksum: int | None = None  # of the first table, while that is still the user's
 
     def _index_of(self, metric: Metric, table: Table) -> Index:
         return build_index(metric, metric.prepare(table), self.algorithm)
 
     def __len__(self) -> int:
-        return sum(table.shape[0] for table in self._tables)
+        return self._n_rows
 
     @property
     def table(self) -> Table:
@@ -66,30 +76,24 @@ class Corpus:
     @property
     def index(self) -> Index:
         """An index of all rows, which never finds the hidden ones."""
-        if len(self._indexes) == 1 and self._tags is None:
+        if len(self._indexes) == 1 and self.n_visible == len(self):
             return self._indexes[0]
-        return _SegmentedIndex(self._indexes, NO_TAGS if self._tags is None else self._tags.values)
+        return _SegmentedIndex(self._indexes, self._mask)
 
     @property
     def n_visible(self) -> int:
-        return len(self) - self._n_hidden
+        return len(self) - len(self._mask.log.values)
 
     def visible(self) -> Ints:
         """The positions of the rows that a search can find."""
-        if self._tags is None:
-            return np.arange(len(self))
-        return np.flatnonzero(self._tags.values != REMOVED)
+        return np.delete(np.arange(len(self)), self._mask.log.values)
 
     def is_hidden(self, positions: Ints) -> Any:
-        if self._tags is None:
-            return np.zeros(len(positions), bool)
-        return self._tags.values[positions] == REMOVED
+        with self._mask.tags(len(self)) as tags:
+            return tags[positions] == REMOVED
 
     def add(self, X: Any, y: Any = None) -> Ints:
-        """Append a copy of some rows, and return their positions. Only HVDM reads `y`.
-
-        After an error the corpus is as it was.
-        """
+        """Append a copy of some rows, and return their positions. Only HVDM reads `y`."""
         if self.metric.name == "precomputed":
             raise InputError("Rows cannot be added under metric='precomputed'. Fit again instead.")
         table = own_copy(X)
@@ -99,8 +103,6 @@ class Corpus:
             self._fit(stack_rows([*self._tables, table]), self._labels_with(y))
         else:
             self._append(table, added)
-        if self._tags is not None:
-            self._tags.extend(positions)
         return positions
 
     def _labels_with(self, y: Any) -> Any:
@@ -115,6 +117,9 @@ class Corpus:
             if is_memory_mapped(previous) or previous.shape[0] >= max(2 * size, _SMALLEST_SEGMENT):
                 break
             kept, size = kept - 1, size + previous.shape[0]
+        self._n_rows += table.shape[0]
+        if not kept:
+            self._checksum = None
         if kept < len(self._tables):
             table = stack_rows([*self._tables[kept:], table])
             index = self._index_of(self.metric, table)
@@ -122,19 +127,15 @@ class Corpus:
 
     def hide(self, positions: Ints) -> None:
         """Keep rows out of every answer. They hold their positions and their part in statistics."""
-        fresh = np.unique(positions[~self.is_hidden(positions)])
-        if len(fresh):
-            if self._tags is None:
-                self._tags = GrowingArray(np.arange(len(self)))
-            self._tags.values[fresh] = REMOVED
-            self._n_hidden += len(fresh)
+        if len(positions):
+            self._mask = self._mask.extended(np.unique(positions[~self.is_hidden(positions)]))
 
     def is_worth_compacting(self) -> bool:
         """Whether hidden rows distort the metric's statistics, or take up most of the memory."""
-        if not self._n_hidden or not self.n_visible or self.metric.name == "precomputed":
+        if self.n_visible in (0, len(self)) or self.metric.name == "precomputed":
             return False
         in_memory = not any(map(is_memory_mapped, self._tables))
-        return self.metric.learnt or (in_memory and self._n_hidden > self.n_visible)
+        return self.metric.learnt or (in_memory and len(self) > 2 * self.n_visible)
 
     def compacted(self) -> "Corpus":
         """A fresh fit on the visible rows."""
@@ -151,7 +152,7 @@ class Corpus:
         skip: Skip = NO_SKIP,
         verbose: bool = False,
     ) -> Neighbours:
-        """`Index.nearest` for prepared queries, with a progress threshold if asked."""
+        """`Index.nearest` for prepared queries, with a progress bar if asked."""
         index = self.index
         if not verbose:
             return index.nearest(queries, k, threads=threads, skip=skip)
@@ -170,7 +171,7 @@ class Corpus:
         skip: Skip = NO_SKIP,
         verbose: bool = False,
     ) -> Iterator[Balls]:
-        """`Index.within` for prepared queries, with a progress threshold if asked."""
+        """`Index.within` for prepared queries, with a progress bar if asked."""
         with progress("Searching", queries.shape[0], verbose) as advance:
             for balls in self.index.within(queries, radius, threads=threads, skip=skip):
                 yield balls
@@ -178,6 +179,11 @@ class Corpus:
 
     def write(self, rows: Ints | None = None) -> Record:
         """The record of all rows or of some, and of the distance that was fitted on them."""
+        if self._checksum is not None and self._checksum != checksum_of(self._tables[0]):
+            raise InputError(
+                "X has been changed since fit, and is too large for fit to have copied it. "
+                "Undo the change, or fit again."
+            )
         table, labels = self.table, self._labels
         if rows is not None and len(rows) < len(self):
             table, labels = take_rows(table, rows), None if labels is None else labels[rows]
@@ -191,10 +197,10 @@ class Corpus:
         return cls(read_table(record["table"]), record["hvdm_labels"], distance, algorithm)
 
 
-def own_copy(X: Any) -> Table:
-    """A table that stays as it is when the caller refills its buffer."""
-    table = as_table(X)
-    return table if is_memory_mapped(table) else take_rows(table, np.arange(table.shape[0]))
+def _own_arguments(distance: Distance) -> Distance:
+    """Copies of the containers. A callable's own arguments may be anything, and are shared."""
+    duplicate = copy if callable(distance.metric) else deepcopy
+    return Distance(distance.metric, *map(duplicate, list[Any](distance[1:])))
 
 
 def _reported_parts(total: int) -> Iterator[slice]:
@@ -214,16 +220,19 @@ class _Extent(NamedTuple):
 class _SegmentedIndex(Index):
     """Indexes of consecutive stretches of rows, searched in turn into the same heap."""
 
-    def __init__(self, segments: list[Index], tags: Ints) -> None:
+    def __init__(self, segments: list[Index], mask: RowMask) -> None:
         super().__init__(segments[0].metric, _Extent((sum(s.rows.shape[0] for s in segments),)))
-        self._segments, self._tags = segments, tags
+        self._segments, self._mask = segments, mask
 
     def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
-        if len(self._tags):
-            tags = self._tags
+        if not len(self._mask.log.values):
+            return self._fill_segments(queries, heap, threads)
+        with self._mask.tags(self.rows.shape[0]) as tags:
             if len(heap.row_tags):
                 tags = np.where(tags == REMOVED, REMOVED, heap.row_tags)
-            heap = heap._replace(row_tags=tags)
+            return self._fill_segments(queries, heap._replace(row_tags=tags), threads)
+
+    def _fill_segments(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         for segment in self._segments:
             segment.fill(queries, heap, threads)
             heap = heap._replace(first_row=heap.first_row + segment.rows.shape[0])

@@ -35,9 +35,9 @@ class NeighborsEstimator(Estimator):
         thread_count(self.n_jobs)
         table = as_table(X)
         distance = Distance.of(self, feature_weights)
-        corpus = Corpus(table, y, distance, self.algorithm)
+        corpus = Corpus.private(table, y, distance, self.algorithm)
         check_columns(self, table, reset=True)
-        self.effective_metric_, self.effective_metric_params_ = distance.effective()
+        self.effective_metric_, self.effective_metric_params_ = corpus.distance.effective()
         self._corpus = corpus
         return corpus
 

@@ -1,5 +1,6 @@
 """The public search estimator."""
 
+from copy import copy
 from itertools import pairwise
 from typing import Any, Self
 
@@ -105,7 +106,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Hold the rows of X, by reference. Only `metric="hvdm"` reads the labels `y`."""
+        """Hold the rows of X. Only `metric="hvdm"` reads the labels `y`."""
         if self.n_neighbors is not None:
             check_count("n_neighbors", self.n_neighbors)
         if self.radius is not None:
@@ -121,12 +122,12 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         A row costs amortised logarithmic time, unless the metric learns from the data: then it is
         fitted again. Only `metric="hvdm"` reads the labels `y`.
         """
-        corpus = self._fitted_corpus()
+        self._corpus = corpus = copy(self._fitted_corpus())
         count = len(corpus.add(check_columns(self, X, reset=False), y))
         ids = np.arange(self._next_id, self._next_id + count)
         self._next_id += count
         if self._id_at is not None:
-            self._id_at.extend(ids)
+            self._id_at = self._id_at.extended(ids)
         self._compact_if_due()
         return ids
 
@@ -136,7 +137,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
 
         If any id is unknown or already removed, this raises ValueError and removes nothing.
         """
-        corpus = self._fitted_corpus()
+        self._corpus = corpus = copy(self._fitted_corpus())
         wanted = np.ravel(list(ids) if isinstance(ids, set | frozenset) else ids)
         if wanted.size and wanted.dtype.kind not in "iu":
             raise InputError(f"ids must be integers, not {wanted.dtype}.")
@@ -151,9 +152,10 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
 
     def _compact_if_due(self) -> None:
         if self._corpus.is_worth_compacting():
-            self._id_at, self._corpus = GrowingArray(self.ids_), self._corpus.compacted()
+            self._id_at, self._corpus = GrowingArray.of(self.ids_), self._corpus.compacted()
 
     @property
+    @snapshot
     def ids_(self) -> Ints:
         return self._ids(self._fitted_corpus().visible())
 
@@ -269,7 +271,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         corpus.hide(fields.ascending(record, "removed", len(corpus)))
         self._next_id = fields.count(record, "next_id")
         ids = fields.ascending(record, "ids", self._next_id, (len(corpus),))
-        self._id_at = None if self._next_id == len(ids) else GrowingArray(ids)
+        self._id_at = None if self._next_id == len(ids) else GrowingArray.of(ids)
 
 
 def _check_radius(radius: Any, n_queries: int) -> Floats:

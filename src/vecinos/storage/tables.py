@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.encoding.columns import Column, category_names, read_columns
-from vecinos.encoding.containers import Table, is_frame
+from vecinos.encoding.containers import Table, as_table, is_frame
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
@@ -51,7 +51,7 @@ def _write_column(series: nw.Series[Any], column: Column) -> Record:
 
 def read_table(record: Any) -> Table:
     if is_frame(record) or sparse.issparse(record):
-        return record
+        return as_table(record)
     match record["layout"]:
         case "dense":
             return fields.array(record, "values", (None, None))
@@ -67,12 +67,11 @@ def _read_sparse(record: Record) -> Table:
     values = fields.array(record, "values", kinds="biuf")
     columns = fields.positions(record, "columns", width, values.shape)
     starts = fields.positions(record, "starts", len(values) + 1)
-    in_order = starts[0] == 0 and starts[-1] == len(values) and (np.diff(starts) >= 0).all()
-    require(in_order, "the rows of a sparse table are out of order")
+    require(starts[-1] == len(values), "a sparse table has entries in no row")
     index = np.int32 if max(width, len(values), len(starts)) < 2**31 else np.int64
     build = sparse.csr_array if record["interface"] == "array" else sparse.csr_matrix
     parts = values, columns.astype(index, copy=False), starts.astype(index, copy=False)
-    return build(parts, shape=(len(starts) - 1, width))
+    return as_table(build(parts, shape=(len(starts) - 1, width)))
 
 
 def _read_frame(record: Record) -> Table:
