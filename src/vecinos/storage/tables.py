@@ -67,7 +67,7 @@ def _read_sparse(record: Record) -> Table:
     values = fields.array(record, "values", kinds="biuf")
     columns = fields.positions(record, "columns", width, values.shape)
     starts = fields.positions(record, "starts", len(values) + 1)
-    require(starts[-1] == len(values), "a sparse table has entries in no row")
+    require(starts[-1] == len(values), "the rows of a sparse table are out of order")
     index = np.int32 if max(width, len(values), len(starts)) < 2**31 else np.int64
     build = sparse.csr_array if record["interface"] == "array" else sparse.csr_matrix
     parts = values, columns.astype(index, copy=False), starts.astype(index, copy=False)
