@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import neighbors
 
 import vecinos
-from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.registry import METRICS
 from vecinos.runtime.threads import thread_count
 from vecinos.search.bounds.planner import candidate_plans, planning_sample
 from vecinos.search.dense.kdtree import TreeIndex
@@ -61,7 +61,7 @@ def best_time(work, *args, rounds=3):
 
 def best_index(X, Q, k, metric_name):
     """The time of the quickest index that is nearly plausible by the planner's estimate."""
-    metric, threads = DenseMetric(metric_name, X.shape[1]), thread_count(None)
+    metric, threads = METRICS[metric_name](X.shape[1]), thread_count(None)
     plans = sorted(candidate_plans(metric, planning_sample(X), len(X), k), key=lambda p: p[0])
     builders = [
         lambda plan=plan: ScanIndex(metric, X, plan, threads)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import vecinos
 from vecinos.cli import recipe, space
-from vecinos.metrics.fitting import METRICS
+from vecinos.metrics.registry import METRICS
 
 
 def peer(k, **arguments):

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from vecinos.encoding.columns import as_numbers, fit_coding
+from vecinos.encoding.columns import as_numbers, fit_column_encoder
 from vecinos.encoding.containers import as_table, check_columns, stack_rows, take_rows
 
 FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
@@ -46,12 +46,14 @@ def test_stacking_widens_dtypes(frame, second):
     first = frame({"size": [1, 2], "kind": ["a", "b"]})
     stacked = stack_rows([first, second({"size": [0.5, None], "kind": [None, "c"]})])
     assert type(stacked) is type(first)
-    assert_array_equal(fit_coding(stacked).encode(stacked), [[1, 0], [2, 1], [0.5, NAN], [NAN, 2]])
+    assert_array_equal(
+        fit_column_encoder(stacked).encode(stacked), [[1, 0], [2, 1], [0.5, NAN], [NAN, 2]]
+    )
 
 
 def test_stacking_keeps_numbered_categories_categorical():
     parts = [pd.DataFrame({"zone": pd.Categorical(zones)}) for zones in ([1, 2], [3])]
-    assert fit_coding(stack_rows(parts)).categories == [["1", "2", "3"]]
+    assert fit_column_encoder(stack_rows(parts)).categories == [["1", "2", "3"]]
 
 
 @pytest.mark.parametrize("frame", FRAMES)
@@ -91,13 +93,13 @@ def test_columns_are_checked_by_name(frame):
     ],
 )
 def test_every_container_is_coded_alike(X):
-    coding = fit_coding(X)
+    coding = fit_column_encoder(X)
     assert coding.categorical.tolist() == [False, True, True]
     assert_array_equal(coding.encode(X), [[20, 1, 1], [NAN, 0, 0], [40, NAN, NAN]])
 
 
 def test_unseen_categories_differ_and_keep_their_codes():
-    coding = fit_coding([["a"], ["b"]])
+    coding = fit_column_encoder([["a"], ["b"]])
     codes = coding.encode([["x"], ["y"], ["x"], ["b"]])[:, 0]
     assert codes[0] == codes[2] != codes[1]
     assert codes[:3].max() < 0
@@ -105,14 +107,14 @@ def test_unseen_categories_differ_and_keep_their_codes():
 
 
 def test_a_gap_that_turns_whole_numbers_into_floats_keeps_their_category():
-    coding = fit_coding(pd.DataFrame({"zone": [7, 8]}), ["zone"])
+    coding = fit_column_encoder(pd.DataFrame({"zone": [7, 8]}), ["zone"])
     assert_array_equal(coding.encode(pd.DataFrame({"zone": [8, None]})), [[1], [NAN]])
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_dates_count_in_seconds(frame):
     X = frame({"day": np.array(["1970-01-02", "NaT"], "M8[us]")})
-    assert_array_equal(fit_coding(X).encode(X), [[86400], [NAN]])
+    assert_array_equal(fit_column_encoder(X).encode(X), [[86400], [NAN]])
 
 
 def test_masked_cells_are_gaps():

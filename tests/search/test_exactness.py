@@ -7,15 +7,18 @@ import pytest
 
 from tests.reference import exhaustive
 from tests.search import hard_data
-from vecinos.metrics.dense import DenseMetric
-from vecinos.search.automatic import AutomaticIndex
+from vecinos.metrics.norms import Euclidean
+from vecinos.metrics.registry import METRICS
+from vecinos.runtime.tiers import compiling
 from vecinos.search.bounds.planner import candidate_plans, make_plan
+from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.dense.kdtree import TreeIndex
+from vecinos.search.dense.products import ProductIndex
 from vecinos.search.dense.scan import ScanIndex
 from vecinos.search.exhaustive import ExhaustiveIndex
-from vecinos.search.heap import NO_ROW, REMOVED, Skip
+from vecinos.search.heap import NO_ROW, REMOVED, Skip, empty_heap, sort_heaps
 
-METRICS = ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine"]
+BOUNDED = ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine"]
 # Around the edges of panels (8 to 64 rows), leaves (32, 256), groups (6) and blocks (192).
 ROW_COUNTS = [1, 7, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 256, 257, 513, 1100]
 QUERY_COUNTS = [1, 5, 6, 7, 23, 70, 193]
@@ -25,6 +28,8 @@ WIDTHS = [1, 2, 3, 4, 7, 8, 9, 16, 17, 33, 70]
 def every_index(metric, rows, threads=1):
     yield ExhaustiveIndex(metric, rows)
     yield TreeIndex(metric, rows, threads)
+    if ProductIndex.serves(metric):
+        yield ProductIndex(metric, rows)
     # Claiming many rows brings in the projected screens.
     for _, plan in candidate_plans(metric, rows[:300], 10_000, 5):
         yield ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), threads)
@@ -48,7 +53,7 @@ def true_distances(metric, queries, rows, p, weights):
 
 
 @pytest.mark.parametrize("kind", hard_data.KINDS)
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", BOUNDED)
 def test_nearest_rows_equal_an_exhaustive_search(name, kind):
     rng = np.random.default_rng(list(f"{name} {kind}".encode()))
     for dtype in (np.float32, np.float64) * 2:
@@ -56,7 +61,7 @@ def test_nearest_rows_equal_an_exhaustive_search(name, kind):
         rows, queries = hard_data.make(kind, rng, n_rows, n_queries, width, dtype)
         weights = rng.choice([0, 0.5, 1, 30], width) if rng.random() < 0.3 else None
         p = rng.choice([0.5, 1.5, 3, 7])
-        metric = DenseMetric(name, width, p, weights)
+        metric = METRICS[name](width, p, weights)
         truth = true_distances(metric, queries, rows, p, weights)
         k, threads = min(n_rows, rng.choice([1, 3, 10, 33, 100])), int(rng.integers(1, 4))
         for index in every_index(metric, rows, threads):
@@ -71,7 +76,7 @@ def test_radius_queries_equal_an_exhaustive_search(kind):
         truth = exhaustive.distances(queries, rows, name)
         # Each radius is a row's own distance: the edge, where a bound has no room for error.
         radii = np.sort(truth, axis=1)[np.arange(30), rng.choice([0, 5, 200], 30)]
-        for index in every_index(DenseMetric(name, rows.shape[1]), rows):
+        for index in every_index(METRICS[name](rows.shape[1]), rows):
             found = np.full(truth.shape, np.inf)
             for balls in index.within(queries, radii, threads=2):
                 found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
@@ -80,9 +85,9 @@ def test_radius_queries_equal_an_exhaustive_search(kind):
 
 @pytest.mark.parametrize("kind", hard_data.KINDS)
 @pytest.mark.parametrize("name", ["euclidean", "cosine"])
-def test_the_second_look_at_wide_rows_loses_none(name, kind):
+def test_refining_wide_rows_loses_none(name, kind):
     rows, queries = hard_data.make(kind, np.random.default_rng(5), 300, 20, 101, np.float32)
-    metric, truth = DenseMetric(name, 101), exhaustive.distances(queries, rows, name)
+    metric, truth = METRICS[name](101), exhaustive.distances(queries, rows, name)
     plan = make_plan(metric, rows, 10_000, 5, lambda plan: plan.refinement)
     index = ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), 1)
     assert_finds(index, queries, truth, 7, radius=np.sort(truth, axis=1)[:, 6])
@@ -97,7 +102,7 @@ def test_many_neighbours_from_a_guessed_radius(sampled_rows_are_near):
         rows[np.arange(4000) % 32 > 0] += 2
     queries, groups = rows[:600], rng.integers(0, 3, 4000)
     truth = exhaustive.distances(queries, rows, "euclidean")
-    index = AutomaticIndex(DenseMetric("euclidean", 9), rows)
+    index = AutomaticIndex(Euclidean(9), rows)
     assert_finds(index, queries, truth, 150)
     assert index._thinned
     left_out = (groups[:600, None] == groups) | (truth > 2.5)
@@ -105,11 +110,42 @@ def test_many_neighbours_from_a_guessed_radius(sampled_rows_are_near):
     assert_finds(index, queries, np.where(left_out, np.inf, truth), 150, **options)
 
 
+@pytest.mark.parametrize("kind", hard_data.KINDS)
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "manhattan"])
+def test_the_same_bits_without_compiled_code(name, kind, monkeypatch):
+    """Also where a search moves to compiled code halfway, as if it had turned out long."""
+    monkeypatch.setattr("vecinos.search.dense.products._SCORES_AT_ONCE", 4000)
+    monkeypatch.setattr("vecinos.search.exhaustive._PAIRS_AT_ONCE", 4000)
+    rng = np.random.default_rng(list(kind.encode()))
+    rows, queries = hard_data.make(kind, rng, 600, 40, 11, np.float32)
+    metric, groups = METRICS[name](11), rng.integers(0, 3, 600)
+    truth = exhaustive.distances(queries, rows, name)
+    truth[groups[:40, None] == groups] = np.inf
+    radii, skip = np.sort(truth, axis=1)[:, 100], Skip(groups[:40], groups)
+    for index_class in [ExhaustiveIndex, ProductIndex][: 1 + ProductIndex.serves(metric)]:
+        index = index_class(metric, rows)
+        with compiling(always=False):
+            for k in (1, 40, 500):
+                assert_finds(index, queries, truth, k, skip=skip, threads=2)
+            found = np.full(truth.shape, np.inf)
+            for balls in index.within(queries, radii, skip=skip):
+                found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
+        np.testing.assert_array_equal(found, np.where(truth <= radii[:, None], truth, np.inf))
+
+        for k, split in itertools.product((5, 50), (20, 300)):
+            heap = empty_heap(np.full(40, np.inf), k, False, skip)
+            with compiling(always=False):
+                index_class(metric, rows[:split]).fill(queries, heap, 1)
+            index_class(metric, rows[split:]).fill(queries, heap._replace(first_row=split), 1)
+            sort_heaps(heap.distances, heap.rows)
+            np.testing.assert_array_equal(heap.rows, exhaustive.nearest(truth, k)[1])
+
+
 def test_more_ties_than_the_tree_can_shortlist():
     rows = np.array(list(itertools.product([-1.0, 1.0], repeat=10)))
     queries = np.vstack([np.zeros((2, 10)), rows[:3]])
     truth = exhaustive.distances(queries, rows, "euclidean")
-    assert_finds(TreeIndex(DenseMetric("euclidean", 10), rows, 1), queries, truth, 4)
+    assert_finds(TreeIndex(Euclidean(10), rows, 1), queries, truth, 4)
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "grid", "duplicates"])
@@ -124,7 +160,7 @@ def test_rows_are_left_out_by_position_group_or_removal(kind):
         (Skip(groups, groups), groups[:, None] == groups),
         (Skip(row_tags=tags), tags == REMOVED),
     ]
-    for index in every_index(DenseMetric("euclidean", 5), rows):
+    for index in every_index(Euclidean(5), rows):
         for skip, left_out in exclusions:
             assert_finds(index, rows, np.where(left_out, np.inf, truth), 8, skip=skip)
 
@@ -136,7 +172,7 @@ def test_scales_whose_squares_leave_float64(name, exponent):
     rows, queries = hard_data.make("gaussian", rng, 400, 20, 9, np.float64)
     distances, nearest = exhaustive.nearest(exhaustive.distances(queries, rows, name), 5)
     scale = 2.0**exponent
-    for index in every_index(DenseMetric(name, 9), rows * scale):
+    for index in every_index(METRICS[name](9), rows * scale):
         found = index.nearest(queries * scale, 5)
         np.testing.assert_array_equal(found.rows, nearest)
         unit = 1 if name == "cosine" else scale
@@ -147,7 +183,7 @@ def test_scales_whose_squares_leave_float64(name, exponent):
 def test_haversine_across_the_poles_and_the_date_line(dtype):
     rng = np.random.default_rng(3)
     places = np.radians(rng.integers([-6, -12], [7, 13], (900, 2)) * 15).astype(dtype)
-    metric = DenseMetric("haversine", 2)
+    metric = METRICS["haversine"](2)
     truth = true_distances(metric, places[:100], places, None, None)
     for index in every_index(metric, places):
         assert_finds(index, places[:100], truth, 40)
@@ -159,7 +195,7 @@ def test_threads_over_rows_and_over_queries(n_queries, monkeypatch):
     rng = np.random.default_rng(4)
     rows, queries = hard_data.make("grid", rng, 9000, n_queries, 10, np.float32)
     truth = exhaustive.distances(queries, rows, "euclidean")
-    for index in every_index(DenseMetric("euclidean", 10), rows, 3):
+    for index in every_index(Euclidean(10), rows, 3):
         for threads in (2, 5):
             assert_finds(index, queries, truth, 12, threads=threads)
             radius = np.sqrt(5.0)

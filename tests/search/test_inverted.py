@@ -7,9 +7,9 @@ from scipy import sparse
 
 from vecinos import NearestNeighbors
 from vecinos.metrics.fitting import fit_metric
-from vecinos.search import inverted
 from vecinos.search.choice import build_index
 from vecinos.search.heap import Skip
+from vecinos.search.sparse import inverted
 from vecinos.search.sparse.postings import build_postings
 
 
@@ -45,6 +45,8 @@ def test_the_index_finds_what_sorting_finds(name, kind, monkeypatch):
     rng = np.random.default_rng(0)
     for count, k, threads in ((1, 1, 1), (64, 3, 1), (257, 40, 2), (600, 5, 3)):
         X = hostile(kind, rng, count + 70)
+        if (name, kind) == ("sqeuclidean", "tiny"):  # which it would refuse
+            X *= 1e30
         weights = rng.integers(0, 4, 60) if k == 40 else None
         metric = fit_metric(X, metric=name, feature_weights=weights)
         rows, queries = metric.prepare(X[:count]), metric.prepare(X[count - 1 :])
@@ -70,10 +72,24 @@ def test_whole_groups_can_be_left_out():
     assert_array_equal(found.rows, truth.argsort(axis=1, kind="stable")[:, :4])
 
 
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "manhattan"])
+def test_copies_are_indexed_once_and_found_in_order(name):
+    rng = np.random.default_rng(0)
+    X, groups = hostile("plain", rng, 6)[rng.integers(6, size=400)], rng.integers(3, size=400)
+    metric = fit_metric(X, metric=name)
+    rows = metric.prepare(X)
+    index, truth, everyone = build_index(metric, rows), metric.pairwise(rows, rows), np.arange(400)
+    for tags, k in ((everyone, 3), (groups, 90)):
+        found = index.nearest(rows, k, skip=Skip(tags, tags))
+        others = np.where(tags == tags[:, None], np.inf, truth)
+        assert_array_equal(found.rows, others.argsort(axis=1, kind="stable")[:, :k])
+    assert len(index._built.first_copy) == 6
+
+
 def test_the_test_data_has_both_common_and_rare_columns():
     X = hostile("plain", np.random.default_rng(0), 600)
     metric = fit_metric(X)
-    postings = build_postings(metric.formula, metric.standardised(metric.prepare(X)))
+    postings = build_postings(metric, metric.normalised(metric.prepare(X)))
     assert 0 < postings.stripes.shape[1] < 30
 
 

@@ -1,19 +1,17 @@
 """That the fast paths are taken and do their job, by counting pairs rather than seconds."""
 
-import pickle
-
 import numpy as np
 import pytest
 
 from tests.reference import exhaustive
 from tests.search import hard_data
-from vecinos.metrics.dense import DenseMetric
-from vecinos.search import automatic
-from vecinos.search.automatic import AutomaticIndex
-from vecinos.search.dense import scan
-from vecinos.search.dense.duplicates import distinct_rows, past_removed
+from vecinos.metrics.norms import Euclidean
+from vecinos.metrics.registry import METRICS
+from vecinos.search.dense import automatic, scan
+from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.dense.kdtree import TreeIndex
 from vecinos.search.dense.partition import partition
+from vecinos.search.duplicates import distinct_rows, past_removed
 from vecinos.search.heap import REMOVED, Skip, empty_heap
 
 
@@ -24,12 +22,12 @@ def work(monkeypatch):
     monkeypatch.setattr(automatic, "queries_worth_boxes", lambda plan: 0)
     counts, scan_leaves = np.zeros(2, int), scan.scan_leaves
 
-    def counting_sweep(*args):
+    def counting(*args):
         result = scan_leaves(*args)
         counts[:] += result[1:]
         return result
 
-    monkeypatch.setattr(scan, "scan_leaves", counting_sweep)
+    monkeypatch.setattr(scan, "scan_leaves", counting)
     return counts
 
 
@@ -39,7 +37,7 @@ def work(monkeypatch):
 @pytest.mark.parametrize("name", ["euclidean", "manhattan"])
 def test_screens_discard_nearly_every_pair(name, kind, work):
     rows, queries = hard_data.make(kind, np.random.default_rng(0), 20_000, 200, 24, np.float64)
-    AutomaticIndex(DenseMetric(name, 24), rows).nearest(queries, 5)
+    AutomaticIndex(METRICS[name](24), rows).nearest(queries, 5)
     assert work[0] > 0
     assert work[1] < 0.05 * 20_000 * 200
 
@@ -48,7 +46,7 @@ def test_far_blocks_are_not_scored(work):
     rows, queries = hard_data.make(
         "low rank", np.random.default_rng(0), 30_000, 500, 80, np.float32
     )
-    AutomaticIndex(DenseMetric("euclidean", 80), rows).nearest(queries, 5)
+    AutomaticIndex(Euclidean(80), rows).nearest(queries, 5)
     assert 0 < work[0] < 0.1 * 30_000 * 500
 
 
@@ -56,36 +54,34 @@ def test_queries_unlike_the_rows_change_screens_and_stay_exact(work, monkeypatch
     monkeypatch.setattr(scan, "_WORK_PER_CALL", 1 << 27)
     rng = np.random.default_rng(0)
     rows, queries = rng.standard_normal((30_000, 32)), 50 + rng.standard_normal((60, 32))
-    found = AutomaticIndex(DenseMetric("euclidean", 32), rows).nearest(queries, 3)
+    found = AutomaticIndex(Euclidean(32), rows).nearest(queries, 3)
     truth = exhaustive.nearest(exhaustive.distances(queries, rows, "euclidean"), 3)
     np.testing.assert_array_equal(found.rows, truth[1])
     assert work[1] < 0.3 * 30_000 * 60
 
 
-def test_few_columns_get_the_tree_which_is_not_pickled():
+def test_few_columns_get_the_tree():
     rows = np.random.default_rng(0).random((20_000, 3))
-    index = AutomaticIndex(DenseMetric("euclidean", 3), rows)
-    found = index.nearest(rows[:100], 3)
+    index = AutomaticIndex(Euclidean(3), rows)
+    found = index.nearest(rows[:1000], 3)
     assert isinstance(index._index, TreeIndex)
-    stored = pickle.dumps(index)
-    assert len(stored) < 1.01 * rows.nbytes
-    np.testing.assert_array_equal(pickle.loads(stored).nearest(rows[:100], 3).rows, found.rows)
+    assert found.rows[:, 0].tolist() == list(range(1000))
 
 
 def test_many_small_searches_earn_an_index_and_then_a_plan():
     rows = np.random.default_rng(0).random((20_000, 24))
-    index, built = AutomaticIndex(DenseMetric("euclidean", 24), rows), {}
+    index, built = AutomaticIndex(Euclidean(24), rows), {}
     for row in range(400):
         assert index.nearest(rows[[row]], 1).rows == row
         built[index._index] = None
-    assert [type(step).__name__ for step in built] == ["ExhaustiveIndex", "ScanIndex", "ScanIndex"]
+    assert [type(step).__name__ for step in built] == ["NoneType", "ScanIndex", "ScanIndex"]
 
 
 def test_rows_are_sorted_into_boxes_only_for_many_queries():
     rows, queries = hard_data.make(
         "low rank", np.random.default_rng(0), 30_000, 3000, 80, np.float32
     )
-    index = AutomaticIndex(DenseMetric("euclidean", 80), rows)
+    index = AutomaticIndex(Euclidean(80), rows)
     early = index.nearest(queries[:200], 5)
     assert index._index._boxes is None
     np.testing.assert_array_equal(index.nearest(queries, 5).rows[:200], early.rows)

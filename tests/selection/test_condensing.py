@@ -9,7 +9,7 @@ from tests.reference import condensing as literal
 from tests.reference.editing import wilson
 from tests.selection.sets import KINDS, case, column
 from vecinos import DROP3, FCNN, IB2, IB3, HartCondensing, ReducedNN, SelectiveNN
-from vecinos.metrics.numeric import NumericMetric
+from vecinos.metrics.dense import DenseMetric
 from vecinos.neighbors.representatives import representative
 from vecinos.selection.condensing import cover, eager
 from vecinos.selection.pool import Pool
@@ -255,13 +255,13 @@ def test_sorted_or_identical_rows_do_not_make_removal_quadratic(selector, spacin
 
 @pytest.mark.parametrize("selector", [HartCondensing(), IB2(3), IB3(random_state=0)], ids=repr)
 def test_sequential_methods_measure_only_small_blocks(selector, monkeypatch):
-    sizes, pairwise = [], NumericMetric.pairwise
+    sizes, pairwise = [], DenseMetric.pairwise
 
     def measured(self, queries, rows):
         sizes.append(len(queries) * len(rows))
         return pairwise(self, queries, rows)
 
-    monkeypatch.setattr(NumericMetric, "pairwise", measured)
+    monkeypatch.setattr(DenseMetric, "pairwise", measured)
     monkeypatch.setattr(eager, "_BUDGET", 0)
     random = np.random.default_rng(0)
     selector.fit(random.random((5000, 2)), random.integers(0, 2, 5000))

@@ -11,8 +11,7 @@ from vecinos.cli.examples import Examples
 from vecinos.cli.model import Encoding
 from vecinos.cli.options import Distance, keyword
 from vecinos.encoding.vectors import Vectorizer, fit_vectorizer
-from vecinos.metrics.fitting import METRICS
-from vecinos.metrics.foreign import SCIPY_METRICS
+from vecinos.metrics.registry import METRICS
 from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import count
 
@@ -71,12 +70,12 @@ class Space:
 def choose_space(distance: Distance, examples: Examples) -> Space:
     """Settle what the options leave open, and say so."""
     metric = distance.metric or _default_metric(distance, examples)
-    metric = values.known(_ALIASES.get(metric, metric), "--metric", METRICS)
+    metric = values.known(_ALIASES.get(metric, metric), "--metric", sorted(METRICS))
     if distance.p is not None and metric != "minkowski":
         raise InputError(f"-p is the power of --metric minkowski, and does not go with {metric}")
     _check_columns(metric, examples)
     # Most of SciPy's distances take counts, shares or flags, which scaling would destroy.
-    scale = not distance.no_scale and metric not in (*SCIPY_METRICS, "hamming", "precomputed")
+    scale = not distance.no_scale and METRICS[metric].may_scale
     space = Space(metric, scale, distance.p, _feature_weights(distance.feature_weights, examples))
     console.note(f"{metric} distance{_treatment(space, examples)}")
     return space

@@ -12,7 +12,8 @@ from vecinos.cluster.narrow import SCRATCH, WIDEST, assign_narrow
 from vecinos.cluster.screened import PackedCentres, assign_screened
 from vecinos.cluster.squares import fill_squared_distances
 from vecinos.cluster.sums import NO_CLUSTER, Sums, move_rows
-from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.angular import Cosine
+from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_memory_mapped, sample_of
 from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.planner import Plan, make_plan, plain_plan, planning_sample
@@ -57,7 +58,7 @@ class DenseLayout(Layout):
 
     def _choose_screen(self) -> Screen:
         (n_rows, width), n_clusters = self.rows.shape, self._n_clusters
-        metric = DenseMetric("euclidean", width)
+        metric = Euclidean(width)
         if n_rows * n_clusters < _PAIRS_WORTH_A_PLAN:
             return plain_plan(metric, self.convert(sample_of(self.rows, 16))).quick
         sample = self.convert(planning_sample(self.rows))
@@ -71,7 +72,7 @@ class DenseLayout(Layout):
 
     def convert(self, rows: Array) -> Array:
         if self.spherical:
-            rows = DenseMetric("cosine", rows.shape[1]).standardised(rows)
+            rows = Cosine(rows.shape[1]).normalised(rows)
         return as_floats(rows)
 
     def block(self, part: slice, weights: Floats, labels: Array) -> Block:
@@ -150,7 +151,7 @@ class DenseBlock(Block):
 
     def all_distances(self, centres: _Ready) -> Floats:
         values = centres.exact.values
-        return DenseMetric("euclidean", values.shape[1]).pairwise(self._load(), values)
+        return Euclidean(values.shape[1]).pairwise(self._load(), values)
 
     def move(self, sums: Sums, moved: Ints, old: Array, share: int, shares: int) -> None:
         move_rows(sums, self._load(), self.weights, moved, old, self.labels, share, shares)

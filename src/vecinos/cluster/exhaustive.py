@@ -7,8 +7,8 @@ scores are within four times that is measured against every centre.
 
 import numpy as np
 
-from vecinos.metrics.dense import DenseMetric
 from vecinos.metrics.formula import SAFE_SUM
+from vecinos.metrics.norms import Euclidean, SquaredEuclidean
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.threads import serial_blas
 
@@ -47,8 +47,7 @@ def _screen(rows: Array, centres: Floats, banned: Array) -> Ints:
 def _measure(rows: Array, centres: Floats, banned: Array) -> Ints:
     """The kernels' rule: the least distance, then the least sum of squares, then the first."""
     distances, squares = (
-        DenseMetric(name, rows.shape[1]).pairwise(rows, centres)
-        for name in ("euclidean", "sqeuclidean")
+        metric(rows.shape[1]).pairwise(rows, centres) for metric in (Euclidean, SquaredEuclidean)
     )
     distances[np.arange(len(banned)), banned] = np.inf
     return np.lexsort((squares, distances))[:, 0]

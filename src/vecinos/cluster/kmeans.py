@@ -22,7 +22,7 @@ from vecinos.cluster.seeding import random_rows
 from vecinos.encoding.arguments import check_choice, check_count, check_sample_weight
 from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import as_table, check_columns
-from vecinos.metrics.dense import numeric_rows
+from vecinos.metrics.validation import numeric_rows
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
@@ -283,7 +283,7 @@ def kmeans_rows(table: Any) -> Any:
     if sparse.issparse(table):
         assert_all_finite(table.data, input_name="X")
         return table
-    return numeric_rows(as_numbers(table), gap_advice="Fill the gaps first.")
+    return numeric_rows(as_numbers(table), advice="Fill the missing values first.")
 
 
 def blanked(rows: Any, weights: Floats | None, threads: int) -> tuple[Floats | None, float]:

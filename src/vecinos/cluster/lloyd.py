@@ -6,7 +6,7 @@ import numpy as np
 
 from vecinos.cluster.points import TOO_LARGE, Points
 from vecinos.cluster.sums import Sums, means_of
-from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.angular import Cosine
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import Advance
@@ -64,7 +64,7 @@ def one_cluster(points: Points) -> Clustering:
 
 def directions(vectors: Floats, fallback: Floats) -> Floats:
     """Vectors scaled to unit length; for a zero vector, its row of `fallback`."""
-    units = DenseMetric("cosine", vectors.shape[1]).standardised(vectors)
+    units = Cosine(vectors.shape[1]).normalised(vectors)
     return np.where(units.any(axis=1, keepdims=True), units, fallback)
 
 

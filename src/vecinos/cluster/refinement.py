@@ -4,7 +4,7 @@ import numpy as np
 
 from vecinos.cluster.lloyd import Clustering, directions, lloyd
 from vecinos.cluster.points import LocalPoints
-from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.progress import Advance
 
@@ -84,7 +84,7 @@ def _shrink(centres: Floats, utilities: Floats, count: int) -> Floats:
     Two close centres each look useless while the other stays, so a removed centre shields its
     nearest neighbour.
     """
-    metric = DenseMetric("euclidean", centres.shape[1])
+    metric = Euclidean(centres.shape[1])
     removed: list[int] = []
     shielded: set[int] = set()
     for candidate in np.argsort(utilities, kind="stable").tolist():

@@ -9,7 +9,7 @@ from scipy import sparse
 from vecinos.cluster.lloyd import Clustering
 from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.squares import lower_distances
-from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Floats, Ints, as_floats
 from vecinos.runtime.threads import map_chunks
 
@@ -82,7 +82,7 @@ def _sparse_trials(points: LocalPoints) -> Trials:
 
 def _dense_trials(points: LocalPoints) -> Trials:
     rows = as_floats(points.take(np.arange(points.n_rows)) if points.spherical else points.rows)
-    metric, unit_weights = DenseMetric("euclidean", points.n_columns), np.ones(points.n_columns)
+    metric, unit_weights = Euclidean(points.n_columns), np.ones(points.n_columns)
     step = math.ceil(len(rows) / max(1, rows.size // _CELLS_PER_TASK))
 
     def try_out(candidates: Ints, chosen: Ints, labels: Ints, nearest: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Columns of any kind as float64: numbers as they are, categories as codes, gaps as NaN."""
+"""Columns of any kind as float64: numbers as they are, categories as codes, missing as NaN."""
 
 import hashlib
 from bisect import bisect_left
@@ -16,6 +16,8 @@ from vecinos.encoding.containers import Table, as_table, column_names, is_frame,
 from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import InputError
 
+_EXACT = 2**53  # float64 holds every integer up to this
+
 
 class Column(NamedTuple):
     label: str  # for messages
@@ -24,7 +26,7 @@ class Column(NamedTuple):
     declared_categorical: bool
 
 
-class Coding(NamedTuple):
+class ColumnEncoder(NamedTuple):
     """For each column, its training categories in order, or None if it holds numbers."""
 
     categories: list[list[str] | None]
@@ -33,11 +35,12 @@ class Coding(NamedTuple):
     def categorical(self) -> Bools:
         return np.array([known is not None for known in self.categories])
 
-    def encode(self, X: Any) -> Floats:
+    def encode(self, X: Any, keep_integers_apart: bool = False) -> Floats:
         """Numbers, category codes and NaN.
 
         A known category's code is its position. An unseen one gets a negative 48-bit hash of its
-        name, so it differs from other unseen ones, and is the same in every batch.
+        name, so it differs from other unseen ones, and is the same in every batch. With
+        `keep_integers_apart`, an integer that float64 would round gets such a code too.
         """
         table = as_table(X)
         if table.shape[1] != len(self.categories):
@@ -47,14 +50,16 @@ class Coding(NamedTuple):
         for at, column in enumerate(read_columns(table)):
             known = self.categories[at]
             out[column.present, at] = _numbers(column) if known is None else _codes(column, known)
+            if keep_integers_apart and known is None and (wide := _rounded(column.values)):
+                out[np.flatnonzero(column.present)[wide], at] = _hashed(column.values[wide])
         return out
 
 
-def fit_coding(X: Any, categorical_features: Any = None) -> Coding:
+def fit_column_encoder(X: Any, categorical_features: Any = None) -> ColumnEncoder:
     """Learn the categories of the text, boolean and categorical columns, and of those named."""
     table = as_table(X)
     named = categorical_mask(table, categorical_features)
-    return Coding(
+    return ColumnEncoder(
         [
             sorted(set(_distinct(column.values)[0])) if chosen or _is_categorical(column) else None
             for column, chosen in zip(read_columns(table), named, strict=True)
@@ -83,7 +88,7 @@ def categorical_mask(table: Table, features: Any) -> Bools:
 
 
 def as_numbers(X: Any) -> Array:
-    """A dense array of numbers, with NaN for gaps. A numeric array is returned as it is."""
+    """A dense array of numbers, NaN where missing. A numeric array is returned as it is."""
     table = as_table(X)
     if sparse.issparse(table):
         table = table.toarray()
@@ -97,6 +102,38 @@ def as_numbers(X: Any) -> Array:
             _refuse_text(column, "Use metric='gower', 'heom' or 'hvdm', which take categories.")
         out[column.present, at] = _as_float(column.values)
     return out
+
+
+def rounded_columns(table: Table, ignored: Bools) -> list[int]:
+    """The columns, of those not ignored, with an integer that float64 would round."""
+    if sparse.issparse(table):
+        return []
+    if is_frame(table):
+        dtypes = nw.from_native(table).schema.values()
+        is_likely = any(dtype in (nw.Int64, nw.UInt64, nw.Int128) for dtype in dtypes)
+    else:
+        is_wide = table.dtype in (np.int64, np.uint64)
+        is_likely = table.dtype == object or (is_wide and _magnitude(table) > _EXACT)
+    columns = enumerate(read_columns(table)) if is_likely else ()
+    return [at for at, column in columns if not ignored[at] and _rounded(column.values)]
+
+
+def _magnitude(integers: Array) -> int:
+    return max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
+
+
+def _rounded(values: Array) -> list[int]:
+    """The positions of the integers that float64 cannot hold."""
+    if values.dtype != object and (values.dtype.kind not in "iu" or _magnitude(values) <= _EXACT):
+        return []
+    cells = enumerate(values.tolist())
+    return [at for at, c in cells if isinstance(c, int | np.integer) and int(c) != float(c)]
+
+
+def _hashed(integers: Array) -> Floats:
+    """Hashes of 58 bits, as numbers below 1e-280, where no table has any."""
+    digests = (hashlib.blake2b(b"%d" % cell, digest_size=8).digest() for cell in integers.tolist())
+    return np.asarray(np.frombuffer(b"".join(digests), "<u8") >> np.uint64(6)).view(np.float64)
 
 
 def _is_plainly_numeric(frame: Table) -> bool:
@@ -118,7 +155,8 @@ def read_columns(table: Table) -> Iterator[Column]:
 
 def _frame_column(series: nw.Series[Any]) -> Column:
     label, dtype = f"Column {series.name!r}", series.dtype
-    if dtype.is_numeric():  # numbers without gaps, for which asking for nulls is most of the time
+    series = series.alias("")  # Polars takes a name such as ^c$ for a pattern
+    if dtype.is_numeric():  # for complete numbers, asking for nulls would be most of the time
         values = np.asarray(series.to_native())
         if values.dtype.kind in "fiu" and (present := values == values).all():
             return Column(label, values, present, False)
@@ -134,7 +172,7 @@ def _frame_column(series: nw.Series[Any]) -> Column:
 def _present(values: Array) -> Bools:
     if values.dtype.kind == "O":
         return np.array([not is_missing(cell) for cell in values.tolist()], bool)
-    if values.dtype.kind == "U":  # an array of text has no other way to hold a gap
+    if values.dtype.kind == "U":  # an array of text has no other way to hold a missing value
         return ~np.isin(values, ["", "nan"])
     return np.asarray(values == values)
 
@@ -220,7 +258,7 @@ def label_codes(y: Any, n_rows: int) -> Array:
 
 
 def _name(value: Any) -> str:
-    """One name for 1, 1.0 and True, since a single gap changes the dtype of a column."""
+    """One name for 1, 1.0 and True, since one missing value changes a column's dtype."""
     if isinstance(value, Integral | np.bool_):
         return str(int(value))
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -239,3 +277,6 @@ def _code(name: str, known: list[str]) -> int:
         return position
     digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=6).digest()
     return -1 - int.from_bytes(digest)
+
+
+fit_coding = fit_column_encoder

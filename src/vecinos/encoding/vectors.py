@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from vecinos.encoding.columns import Coding, fit_coding
+from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 
@@ -39,7 +39,7 @@ class Vectorizer:
         return [1 if known is None else len(known) for known in self.categories]
 
     def transform(self, X: Any) -> Floats:
-        coding = Coding(self.categories)
+        coding = ColumnEncoder(self.categories)
         width, height = sum(self._widths), X.shape[0]
         if height * width > MAX_CELLS:
             raise InputError(
@@ -88,7 +88,7 @@ def fit_vectorizer(
     The statistics are of the cells that are present. Only a scaled column is centred, and a
     constant one is not scaled.
     """
-    coding = fit_coding(X, categorical_features)
+    coding = fit_column_encoder(X, categorical_features)
     fills: list[float | None] = []
     centres, scales = [], []
     for known, cells in zip(coding.categories, coding.encode(X).T, strict=True):

@@ -1,106 +1,188 @@
-"""Distances between dense numeric rows: the ones that the scan and the kd-tree accelerate."""
+"""Metrics of dense numeric rows, and the lower bound that lets an index accelerate one."""
 
 import math
-from typing import Any
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_array
+from scipy import sparse
 
-from vecinos.metrics import formula as kinds
-from vecinos.metrics.base import Metric
-from vecinos.metrics.formula import Formula, fill_pairwise, standardise
-from vecinos.runtime.arrays import Array, Floats, as_floats, is_memory_mapped
+from vecinos.encoding.containers import Table
+from vecinos.metrics.base import Metric, Options
+from vecinos.metrics.formula import SAFE_SUM, Formula
+from vecinos.metrics.kernels import Kernels, kernels_of, unchanged
+from vecinos.metrics.sparse import SparseMetric
+from vecinos.metrics.validation import LARGEST, check_width, numeric_rows
+from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
 from vecinos.runtime.errors import InputError
+from vecinos.storage import fields
+from vecinos.storage.fields import Record, require
 
-KINDS = {
-    "euclidean": kinds.EUCLIDEAN,
-    "sqeuclidean": kinds.SQEUCLIDEAN,
-    "manhattan": kinds.MANHATTAN,
-    "chebyshev": kinds.CHEBYSHEV,
-    "minkowski": kinds.MINKOWSKI,
-    "cosine": kinds.COSINE,
-    "haversine": kinds.HAVERSINE,
-}
-NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
-LARGEST = 1e300  # differences of such values, and their sums, still fit in float64
-_CHECKED_AT_ONCE = 1 << 18
-_GAP_ADVICE = "Fill the gaps, or use the metric 'nan_euclidean', 'gower', 'heom' or 'hvdm'."
+_NUMPY_CELLS_AT_ONCE = 1 << 16
+
+
+class Norm(IntEnum):
+    """The norms that indexes can search in."""
+
+    EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
+
+    @property
+    def order(self) -> float:
+        return (2.0, 1.0, math.inf)[self]
+
+
+class LowerBound(NamedTuple):
+    """The promise that two rows at distance d have ‖factors × Δcoordinates‖ ≤ gain × d + slack.
+
+    With `from_square`, √d takes the place of d. `slack` covers what the formula loses to underflow.
+    """
+
+    norm: Norm
+    factors: Floats
+    gain: float = 1.0
+    from_square: bool = False
+    slack: float = 1e-310
 
 
 class DenseMetric(Metric):
-    """One of `KINDS`, with optional non-negative weights on the columns' terms."""
+    """A distance between rows of numbers, with a weight on each column's term.
 
-    def __init__(
-        self, name: str, n_features: int, p: float = 2.0, weights: Array | None = None
-    ) -> None:
-        self.name = NAMED_POWERS.get(p, name) if name == "minkowski" else name
-        weights = np.ones(n_features) if weights is None else weights
-        self._kind, self._p = KINDS[self.name], float(p)
-        self._weights = np.array(weights, np.float64)
+    A subclass defines it as `distance`, as `distances`, or as both with the same bits. One that
+    has `distance` may declare a `lower_bound`; without that, a search measures every pair.
+    """
+
+    # Static methods. The compiled ones are decorated with `inline`.
+    distance: ClassVar[Any] = None  # (formula, a, b), compiled, for two normalised rows
+    distances: ClassVar[Any] = None  # (formula, a, b), in NumPy, over the last axis
+    normalise: ClassVar[Any] = staticmethod(unchanged)  # (formula, row, out), compiled; gives `out`
+    normalise_rows: ClassVar[Any] = None  # (formula, rows), in NumPy
+    sparse_distance: ClassVar[Any] = None  # (pairs, query, row), compiled
+    normalise_sparse: ClassVar[Any] = None  # (pairs, out), a kernel
+
+    # (factor, power), if it is factor × length^power of the normalised rows' weighted difference.
+    euclidean_form: ClassVar[tuple[float, int] | None] = None
+    column_cost = 7  # the time to measure a column, in float32 multiply-adds
+
+    def __init__(self, n_columns: int, p: float = 2.0, weights: Array | None = None) -> None:
+        self.n_columns, self.p = n_columns, float(p)
+        self.weights = None if weights is None else np.array(weights, np.float64)
+
+    @classmethod
+    def fit(cls, table: Table, options: Options) -> Metric:
+        return cls(table.shape[1], weights=options.weights).for_rows(table)
+
+    def for_rows(self, table: Table) -> Metric:
+        """This metric or its sparse form, if it can tell the table's rows apart."""
+        metric = SparseMetric(self) if sparse.issparse(table) else self
+        if self.smallest > 1 / LARGEST and 0 < _magnitude(metric.prepare(table)) < self.smallest:
+            raise InputError(
+                f"The values of X are all below {self.smallest:.0e}, so their {self.name} "
+                "distances would underflow float64. Rescale them."
+            )
+        return metric
+
+    @cached_property
+    def formula(self) -> Formula:
+        return self.formula_with(np.ones(self.n_columns) if self.weights is None else self.weights)
+
+    def formula_with(self, weights: Floats) -> Formula:
+        return Formula(self.p, weights, SAFE_SUM * float(weights.max(initial=1)))
 
     @property
-    def formula(self) -> Formula:
-        return Formula(self._kind, self._p, self._weights)
+    def kernels(self) -> Kernels:
+        return kernels_of(self.distance, self.normalise)
+
+    @property
+    def lower_bound(self) -> LowerBound | None:
+        return None
+
+    def coordinates(self, rows: Array, positions: Ints) -> tuple[Array, Ints]:
+        """The points that `lower_bound` speaks of, as an array and their positions in it."""
+        if self.normalise is unchanged:
+            return rows, positions
+        return as_floats(self.normalised(rows.take(positions, axis=0))), np.arange(len(positions))
+
+    @cached_property
+    def largest(self) -> float:
+        """No distance between values up to this overflows."""
+        return LARGEST
+
+    @property
+    def smallest(self) -> float:
+        """Distances between values that are all below this may underflow."""
+        return 0.0
 
     def prepare(self, X: Any) -> Array:
-        rows = numeric_rows(X)
-        if rows.shape[1] != len(self._weights):
-            raise InputError(f"X has {rows.shape[1]} columns, but {len(self._weights)} are needed.")
-        if self.name == "haversine":
-            _check_coordinates(rows)
+        rows: Array = check_width(numeric_rows(X, largest=self.largest), self.n_columns)
         return rows
 
-    def pairwise(self, queries: Array, rows: Array) -> Floats:
-        out = np.empty((len(queries), len(rows)))
-        fill_pairwise(self.formula, self.standardised(queries), self.standardised(rows), out)
+    def normalised(self, rows: Array) -> Floats:
+        """A float64 copy, after any work that a row needs once and not for every pair."""
+        if self.normalise is unchanged:
+            return np.array(rows, np.float64, order="C")
+        if not self._is_compiled_for(rows.shape[0]):
+            with np.errstate(all="ignore"):
+                return np.asarray(self.normalise_rows(self.formula, np.array(rows, np.float64)))
+        out = np.empty(rows.shape)
+        self.kernels.normalise_all(self.formula, as_floats(rows), out)
         return out
 
-    def standardised(self, rows: Array) -> Floats:
-        """A float64 copy in the form that `formula.distance` takes its queries."""
-        if self.name != "cosine":
-            return np.array(rows, np.float64, order="C")
-        out = np.empty(rows.shape)
-        standardise(self.formula, as_floats(rows), out)
+    def pairwise(self, queries: Array, rows: Array) -> Floats:
+        queries, rows = self.normalised(queries), self.normalised(rows)
+        out = np.empty((len(queries), len(rows)))
+        if self._is_compiled_for(out.size):
+            self.kernels.measure_block(self.formula, queries, rows, out)
+            return out
+        step = max(1, _NUMPY_CELLS_AT_ONCE // max(1, rows.size))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(queries), step):
+                part = slice(start, start + step)
+                out[part] = self.distances(self.formula, queries[part, None], rows)
         return out
+
+    def paired(self, queries: Floats, rows: Array, pairs: Ints) -> Floats:
+        """The distance of each (query, row) of `pairs`. The queries are already normalised."""
+        out = np.empty(len(pairs))
+        if self._is_compiled_for(len(pairs)):
+            scratch = np.empty(self.n_columns)
+            self.kernels.measure_pairs(self.formula, queries, rows, pairs, scratch, out)
+            return out
+        step = max(1, _NUMPY_CELLS_AT_ONCE // self.n_columns)
+        with np.errstate(all="ignore"):
+            for start in range(0, len(pairs), step):
+                first, second = pairs[start : start + step].T
+                both = queries[first], self.normalised(rows[second])
+                out[start : start + step] = self.distances(self.formula, *both)
+        return out
+
+    def _is_compiled_for(self, n_pairs: int) -> bool:
+        if self.distance is None or self.distances is None:
+            return self.distances is None
+        return self.kernels.break_even.is_reached(4e-5 + 4e-9 * n_pairs * (self.n_columns + 4))
 
     def mean(self, rows: Array) -> Floats | None:
-        if self.name == "haversine":
-            return None
         return np.asarray(rows.mean(axis=0, dtype=np.float64, keepdims=True))
 
+    def state(self) -> Record:
+        return self.state_with(self.formula.weights, is_sparse=False)
 
-def numeric_rows(X: Any, gap_advice: str = _GAP_ADVICE) -> Array:
-    """Check that X is a table of finite numbers, and give it the layout that kernels take.
+    def state_with(self, weights: Floats | None, is_sparse: bool) -> Record:
+        layout = {"sparse": is_sparse, "n_columns": int(self.n_columns)}
+        return {"name": self.name, **layout, "p": self.p, "weights": weights, "learnt": self.learnt}
 
-    A memory map is returned as it is, to be converted a block at a time.
-    """
-    ready = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "fiub"
-    if not (ready and X.ndim == 2 and X.size):
-        X = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
-    rows: Array = np.asarray(X) if is_memory_mapped(X) else as_floats(X)
-    if rows.dtype.kind == "f":
-        step = max(1, _CHECKED_AT_ONCE // rows.shape[1])
-        for start in range(0, len(rows), step):
-            _check_finite(rows[start : start + step], start, gap_advice)
-    return rows
-
-
-def _check_finite(block: Array, first_row: int, gap_advice: str) -> None:
-    if float(block.min()) >= -LARGEST and float(block.max()) <= LARGEST:
-        return
-    row, column = np.argwhere(~(np.abs(block.astype(np.float64)) <= LARGEST))[0]
-    where = f"at row {first_row + row}, column {column}"
-    if np.isnan(block[row, column]):
-        raise InputError(f"Input X contains NaN {where}. {gap_advice}")
-    raise InputError(f"Input X contains infinity, or a value beyond ±{LARGEST:g}, {where}.")
+    @classmethod
+    def restore(cls, state: Record) -> Metric:
+        width = fields.count(state, "n_columns", least=1)
+        require(state["p"] > 0, "p is out of range")
+        metric = cls(width, state["p"], fields.weights(state, "weights", width))
+        metric.learnt = bool(state["learnt"])
+        if not state["sparse"]:
+            require(metric.weights is not None, "weights is missing")
+            return metric
+        require(cls.takes_sparse, f"{cls.name} takes no sparse rows")
+        return SparseMetric(metric)
 
 
-def _check_coordinates(rows: Array) -> None:
-    if rows.shape[1] != 2:
-        raise InputError(f"haversine takes 2 columns, latitude and longitude, not {rows.shape[1]}.")
-    latitude, longitude = np.abs(rows).max(axis=0)
-    if latitude > math.pi / 2 + 1e-6 or longitude > 2 * math.pi + 1e-6:
-        raise InputError(
-            "haversine takes latitude, then longitude, in radians, but these values are out of "
-            "range. Convert degrees with numpy.radians."
-        )
+def _magnitude(rows: Any) -> float:
+    return max(float(rows.max()), -float(rows.min()))

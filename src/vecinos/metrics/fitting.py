@@ -1,180 +1,26 @@
 """From the distance arguments that every estimator takes to a fitted `Metric`."""
 
-from numbers import Real
+import warnings
 from typing import Any, NamedTuple
 
-import numpy as np
 from scipy import sparse
-from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+from sklearn.metrics import DistanceMetric
 
-from vecinos.encoding.columns import as_numbers, categorical_mask
-from vecinos.encoding.containers import Table, as_table, column_names
-from vecinos.metrics import dense, mixed
-from vecinos.metrics.base import Metric
-from vecinos.metrics.dense import NAMED_POWERS
-from vecinos.metrics.foreign import SCIPY_METRICS, CallableMetric, ScipyMetric
-from vecinos.metrics.numeric import NumericMetric, column_variances, fit_mahalanobis, reciprocal
-from vecinos.metrics.precomputed import Precomputed
-from vecinos.metrics.sparse import SparseMetric, sparse_rows
+from vecinos.encoding.columns import categorical_mask, rounded_columns
+from vecinos.encoding.containers import Table, as_table
+from vecinos.metrics.base import Metric, Options
+from vecinos.metrics.external import CallableMetric
+from vecinos.metrics.norms import NAMED_POWERS, Minkowski
+from vecinos.metrics.registry import METRICS, metric_class
+from vecinos.metrics.validation import per_column
 from vecinos.runtime.arrays import Floats
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError
 
-METRICS = sorted(
-    [*dense.KINDS, *mixed.KINDS, *SCIPY_METRICS, "mahalanobis", "precomputed", "seuclidean"]
-)
-_ALIASES = {
-    "cityblock": "manhattan",
-    "infinity": "chebyshev",
-    "l1": "manhattan",
-    "l2": "euclidean",
-    "p": "minkowski",
-    "sokalmichener": "rogerstanimoto",
-}
-_PARAMS = {"mahalanobis": {"V", "VI"}, "minkowski": {"p"}, "seuclidean": {"V"}}
-
-_TAKE_GAPS = ("gower", "heom", "hvdm", "nan_euclidean")
-_TAKE_CATEGORIES = ("gower", "heom", "hvdm", "hamming")
-_TAKE_SPARSE = ({*dense.KINDS} - {"haversine"}) | {"callable", "precomputed", "seuclidean"}
-_HAVE_NO_TERMS = ("callable", "haversine", "jensenshannon", "mahalanobis", "precomputed")
-
-
-def fit_metric(
-    X: Any,
-    y: Any = None,
-    *,
-    metric: Any = "minkowski",
-    p: float | None = 2,
-    metric_params: dict[str, Any] | None = None,
-    categorical_features: Any = None,
-    feature_weights: Any = None,
-) -> Metric:
-    """Check the arguments, and learn from the training rows whatever the distance needs.
-
-    The cells themselves are checked by `Metric.prepare`. Only HVDM reads `y`. A `Metric` that is
-    already fitted is returned as it is.
-    """
-    if isinstance(metric, Metric):
-        return metric
-    table = as_table(X)
-    name, params = _name_and_params(metric, metric_params)
-    if name not in METRICS and not callable(metric):
-        raise InputError(f"metric must be a callable or one of {', '.join(METRICS)}; not {name!r}.")
-    _check_table(name, table, categorical_features)
-    if name == "callable":
-        _weights(name, table, feature_weights)
-        return CallableMetric(metric, params, sparse.issparse(table))
-
-    if unknown := {*params} - {"w", *_PARAMS.get(name, ())}:
-        raise InputError(f"metric={name!r} does not take {sorted(unknown)} in metric_params.")
-    p = _check_power(params.get("p", p)) if name == "minkowski" else 2.0
-    name = NAMED_POWERS.get(p, name) if name == "minkowski" else name
-    weights = _weights(name, table, feature_weights, params.get("w"))
-
-    if name in mixed.KINDS:
-        weights = np.ones(table.shape[1]) if weights is None else weights
-        return mixed.fit_mixed(name, table, y, categorical_features, weights)
-    if name in SCIPY_METRICS:
-        return ScipyMetric(name, weights)
-    if name == "precomputed":
-        return Precomputed(table.shape[0])
-    if name == "mahalanobis":
-        rows = dense.numeric_rows(as_numbers(table))
-        return fit_mahalanobis(rows, params.get("VI"), params.get("V"))
-    if name == "seuclidean":
-        return _fit_seuclidean(table, params.get("V"), weights)
-    return _numeric(name, table, p, weights)
-
-
-def _name_and_params(metric: Any, given: Any) -> tuple[str, dict[str, Any]]:
-    if not isinstance(given, dict | None):
-        raise InputError(f"metric_params must be a dict or None, not {given!r}.")
-    name = "callable" if callable(metric) else str(getattr(metric, "name", metric))
-    return _ALIASES.get(name, name), dict(given or {})
-
-
-def _check_table(name: str, table: Table, categorical_features: Any) -> None:
-    if sparse.issparse(table) and name not in _TAKE_SPARSE:
-        raise InputError(
-            f"metric={name!r} does not take sparse input. Pass X.toarray(), or use one of "
-            f"{', '.join(sorted(_TAKE_SPARSE - {'callable'}))}."
-        )
-    listed = (
-        categorical_features is not None and categorical_mask(table, categorical_features).any()
-    )
-    if listed and name not in _TAKE_CATEGORIES:
-        raise InputError(
-            f"metric={name!r} would read the categorical_features as quantities. Use "
-            "metric='gower', 'heom' or 'hvdm'."
-        )
-
-
-def _check_power(p: Any) -> float:
-    if not isinstance(p, Real) or not float(p) > 0:
-        raise InputError(f"p must be a number above 0, not {p!r}.")
-    return float(p)
-
-
-def _weights(name: str, table: Table, feature_weights: Any, w: Any = None) -> Floats | None:
-    """The columns' weights, from `feature_weights` or from SciPy's `w`."""
-    if feature_weights is None and w is None:
-        return None
-    if feature_weights is not None and w is not None:
-        raise InputError("Give either feature_weights or w in metric_params, not both.")
-    if name in _HAVE_NO_TERMS:
-        raise InputError(f"A {name} metric has no term for each column, so no feature_weights.")
-    weights = _per_column("feature_weights", feature_weights if w is None else w, table)
-    if not weights.any():
-        raise InputError("feature_weights are all 0, which would make all rows alike.")
-    # SciPy's w only switches the columns of a Chebyshev distance on and off.
-    return np.sign(weights) if w is not None and name == "chebyshev" else weights
-
-
-def _per_column(name: str, given: Any, table: Table) -> Floats:
-    values = np.asarray(given)
-    if values.dtype.kind not in "fiub" or values.shape != table.shape[1:]:
-        found = f"shape {values.shape}" if values.dtype.kind in "fiub" else repr(given)
-        raise InputError(
-            f"{name} needs a number for each of {table.shape[1]} columns, not {found}."
-        )
-    names = column_names(table)
-    labels = list(given.index) if hasattr(given, "iloc") else []  # of a pandas Series
-    if names and any(isinstance(label, str) for label in labels) and labels != names:
-        raise InputError(
-            f"{name} is read by position, but its index is not the columns of X in their order. "
-            "Reorder it with [X.columns]."
-        )
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise InputError(f"{name} must be finite and not negative.")
-    return values.astype(np.float64)
-
-
-def _numeric(name: str, table: Table, p: float, weights: Floats | None) -> Metric:
-    build = SparseMetric if sparse.issparse(table) else NumericMetric
-    return build(name, table.shape[1], p, weights)
-
-
-def _fit_seuclidean(table: Table, given: Any, weights: Floats | None) -> Metric:
-    """Euclidean, weighted by the inverse variances. A constant column adds nothing."""
-    with np.errstate(over="ignore"):
-        variances = _variances(table) if given is None else _per_column("V", given, table)
-        inverses = reciprocal(variances) * (1.0 if weights is None else weights)
-    if not np.isfinite([variances, inverses]).all():
-        raise InputError("A column's variance is beyond the range of float64. Rescale the column.")
-    metric = _numeric("euclidean", table, 2.0, inverses)
-    metric.learnt = given is None
-    return metric
-
-
-def _variances(table: Table) -> Floats:
-    if not sparse.issparse(table):
-        return column_variances(dense.numeric_rows(as_numbers(table)))
-    rows, count = sparse_rows(table).astype(np.float64), table.shape[0]
-    lowest, highest = min_max_axis(rows, 0)
-    return np.where(lowest < highest, mean_variance_axis(rows, 0)[1] * count / max(1, count - 1), 0)
+_LIGHTEST, _HEAVIEST = 1e-150, 1e150
 
 
 class Distance(NamedTuple):
-    """The arguments of `fit_metric`, kept together so that a fit can be repeated."""
+    """An estimator's distance arguments, kept together so that a fit can be repeated."""
 
     metric: Any = "minkowski"
     p: float | None = 2
@@ -189,24 +35,112 @@ class Distance(NamedTuple):
         return cls._make([*named, feature_weights])
 
     def fit(self, X: Any, y: Any = None) -> Metric:
-        return fit_metric(X, y, **self._asdict())
+        """Check the arguments, and learn from the training rows whatever the distance needs.
+
+        `Metric.prepare` checks the cells. A `Metric` that is already fitted is returned as it is.
+        """
+        if isinstance(self.metric, Metric):
+            return self.metric
+        if not isinstance(self.metric_params, dict | None):
+            raise InputError(f"metric_params must be a dict or None, not {self.metric_params!r}.")
+        if isinstance(self.metric, DistanceMetric):
+            return self._replace(**_in_our_words(self.metric)).fit(X, y)
+        table, params = as_table(X), dict(self.metric_params or {})
+        kind = CallableMetric if callable(self.metric) else metric_class(self.metric)
+        self._check_columns(kind, table)
+        if callable(self.metric):
+            self._weights(kind, table, None)
+            return CallableMetric(self.metric, params, sparse.issparse(table))
+        if unknown := sorted({*params} - {"w", *kind.params}):
+            raise InputError(f"metric={kind.name!r} does not take {unknown} in metric_params.")
+        if "p" not in kind.params and self.p not in (2, None):
+            warnings.warn(f"p={self.p!r} has no effect on metric={kind.name!r}.", stacklevel=2)
+        elif self.p not in (2, None, params.get("p", self.p)):
+            warnings.warn("p is ignored, since metric_params has one too.", SyntaxWarning, 2)
+        weights = self._weights(kind, table, params.get("w"))
+        return kind.fit(table, Options(y, self.p, params, weights, self.categorical_features))
+
+    def _check_columns(self, kind: type[Metric], table: Table) -> None:
+        if sparse.issparse(table) and not kind.takes_sparse:
+            others = ", ".join(sorted(name for name, m in METRICS.items() if m.takes_sparse))
+            raise InputError(
+                f"metric={kind.name!r} does not take sparse input. Pass X.toarray(), or use one "
+                f"of {others}."
+            )
+        listed = categorical_mask(table, self.categorical_features)
+        if listed.any() and not kind.takes_categories:
+            raise InputError(
+                f"metric={self.metric!r} would read the categorical_features as quantities. Use "
+                "metric='gower', 'heom' or 'hvdm'."
+            )
+        if kind.measures_numbers and (rounded := rounded_columns(table, listed)):
+            warnings.warn(
+                f"Column {rounded[0]} holds integers beyond 2**53, which float64 rounds, so near "
+                "ones count as equal. Subtract an origin, or compare codes with metric='hamming'.",
+                stacklevel=2,
+            )
+
+    def _weights(self, kind: type[Metric], table: Table, w: Any) -> Floats | None:
+        """The columns' weights, from `feature_weights` or from SciPy's `w`."""
+        if self.feature_weights is None and w is None:
+            return None
+        if self.feature_weights is not None and w is not None:
+            raise InputError("Give either feature_weights or w in metric_params, not both.")
+        argument = Argument("feature_weights")
+        if not kind.takes_weights:
+            raise InputError("This metric has no term for each column, so no ", argument, ".")
+        weights = per_column("feature_weights", self.feature_weights if w is None else w, table)
+        if not weights.any():
+            raise InputError(argument, " are all 0, which would make all rows alike.")
+        if not _LIGHTEST <= weights[weights > 0].min() <= weights.max() <= _HEAVIEST:
+            raise InputError(argument, f" must be 0, or from {_LIGHTEST:g} to {_HEAVIEST:g}.")
+        return weights
 
     def effective(self) -> tuple[Any, dict[str, Any]]:
         """scikit-learn's `effective_metric_` and `effective_metric_params_`."""
         params = dict(self.metric_params or {})
-        if self.metric != "minkowski":
+        if not isinstance(self.metric, str) or self.metric != Minkowski.name:
             return self.metric, params
         p, w = params.pop("p", self.p), params.pop("w", None)
         if w is None and p in NAMED_POWERS:
-            return NAMED_POWERS[p], params
+            return NAMED_POWERS[p].name, params
         return self.metric, {**params, "p": p, "w": w}
+
+
+def fit_metric(X: Any, y: Any = None, **arguments: Any) -> Metric:
+    return Distance(**arguments).fit(X, y)
+
+
+def declared(metric: Any) -> type[Metric]:
+    """The class that says what a `metric` argument takes. That of an unknown name says little."""
+    if isinstance(metric, Metric):
+        return type(metric)
+    if isinstance(metric, DistanceMetric):
+        return declared(_in_our_words(metric)["metric"])
+    try:
+        return CallableMetric if callable(metric) else metric_class(metric)
+    except InputError:  # `fit` reports it
+        return Metric
 
 
 def describe_input(tags: Any, metric: Any) -> Any:
     """Say in an estimator's scikit-learn tags what its metric accepts, and return them."""
-    name, _ = _name_and_params(metric, None)
-    tags.input_tags.pairwise = tags.input_tags.positive_only = name == "precomputed"
-    tags.input_tags.sparse = name in _TAKE_SPARSE
-    tags.input_tags.allow_nan = name in _TAKE_GAPS
-    tags.input_tags.string = name in _TAKE_CATEGORIES
+    kind, inputs = declared(metric), tags.input_tags
+    inputs.pairwise = inputs.positive_only = kind.is_pairwise
+    inputs.sparse, inputs.allow_nan = kind.takes_sparse, kind.takes_missing
+    inputs.string = kind.takes_categories
     return tags
+
+
+def _in_our_words(metric: Any) -> dict[str, Any]:
+    """The arguments that one of scikit-learn's `DistanceMetric` objects stands for."""
+    name = type(metric).__name__.partition("Distance")[0].lower()
+    p, vector, matrix, *_ = metric.__getstate__()
+    if name not in METRICS and name != "sokalmichener":
+        return {"metric": lambda a, b: metric.pairwise(a[None], b[None])[0, 0]}
+    known = {"p": p, "V": vector, "VI": matrix}
+    takes = metric_class(name).params
+    params = {takes[-1]: known[takes[-1]]} if takes else {}
+    if "p" in params and len(vector):
+        params["w"] = vector
+    return {"metric": name, "p": 2, "metric_params": params}

@@ -1,188 +1,224 @@
-"""Distances that go column by column, and so can take categories and gaps.
+"""Distances that go column by column, and so can take categories and missing values.
 
 Gower (1971) is the mean of the columns' terms. HEOM and HVDM (Wilson and Martinez, 1997) are the
 root of their summed squares. Terms are added in column order.
 """
 
 import math
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 
-from vecinos.encoding.columns import Coding, fit_coding, label_codes
-from vecinos.metrics.base import Metric
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encoder, label_codes
+from vecinos.encoding.containers import Table
+from vecinos.metrics.base import Metric, Options
+from vecinos.metrics.column_terms import ColumnTerms, add_terms
+from vecinos.metrics.norms import Euclidean
+from vecinos.runtime.arrays import Bools, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.jit import inline, kernel
+from vecinos.storage import fields
+from vecinos.storage.fields import Record, require
 
-GOWER, HEOM, HVDM, HAMMING, NAN_EUCLIDEAN = range(5)
-KINDS = {
-    "gower": GOWER,
-    "heom": HEOM,
-    "hvdm": HVDM,
-    "hamming": HAMMING,
-    "nan_euclidean": NAN_EUCLIDEAN,
-}
+_FARTHEST = 1e75  # in spans: the square of this, with any weight, still fits in float64
 
 
-class Terms(NamedTuple):
-    """What each column's term needs."""
+class ColumnwiseMetric(Metric):
+    """A distance between rows that a `ColumnEncoder` has turned into float64."""
 
-    kind: int
-    weights: Floats
-    categorical: Bools
-    spans: Floats  # divides a numeric difference; infinite for a constant column
-    shares: Floats  # HVDM: (categories of all columns, classes), each row summing to 1
-    first_share: Ints  # where each column's categories begin in `shares`, and where the last end
+    takes_categories = takes_missing = True
+    squares: ClassVar[bool] = False
+    missing_term: ClassVar[float] = 0.0
 
+    def __init__(self, encoder: ColumnEncoder, weights: Floats, spans: Floats, shares: Floats):
+        self.encoder = encoder
+        sizes = [len(known or ()) * self.needs_labels for known in encoder.categories]
+        self.terms = ColumnTerms(
+            weights=np.array(weights),
+            compared=self._compared(),
+            spans=np.array(spans),
+            shares=np.array(shares),
+            first_share=np.cumsum([0, *sizes]),
+            squares=self.squares,
+            missing_term=self.missing_term,
+        )
 
-class MixedMetric(Metric):
-    """One of `KINDS`, on rows that `Coding` has turned into float64."""
+    def _compared(self) -> Bools:
+        """The columns whose cells are compared, and not subtracted."""
+        return self.encoder.categorical
 
-    def __init__(self, name: str, coding: Coding, terms: Terms) -> None:
-        self.name, self.coding, self.terms = name, coding, terms
-        self.learnt = terms.kind in (GOWER, HEOM, HVDM)
+    @classmethod
+    def fit(cls, table: Table, options: Options) -> Metric:
+        encoder = cls._fit_encoder(table, options)
+        rows = encoder.encode(table)
+        weights = np.ones(table.shape[1]) if options.weights is None else options.weights
+        shares = _class_shares(encoder, rows, options.y) if cls.needs_labels else np.empty((0, 0))
+        return cls(encoder, weights, cls._spans(rows), shares)
+
+    @classmethod
+    def _fit_encoder(cls, table: Table, options: Options) -> ColumnEncoder:
+        return fit_column_encoder(table, options.categorical_features)
+
+    @classmethod
+    def _spans(cls, rows: Floats) -> Floats:
+        return np.array([cls._span(column[~np.isnan(column)]) for column in rows.T])
+
+    @staticmethod
+    def _span(values: Floats) -> float:
+        """What divides a difference in a column of these values: infinity, if they are alike."""
+        return (float(np.ptp(values)) if len(values) else 0.0) or math.inf
 
     def prepare(self, X: Any) -> Floats:
-        rows = self.coding.encode(X)
-        if self.terms.kind == HAMMING and np.isnan(rows).any():
+        rows, terms = self.encoder.encode(X), self.terms
+        too_far = (np.abs(rows) / _FARTHEST > terms.spans).any(axis=0) & ~terms.compared
+        if too_far.any():
             raise InputError(
-                "Input X contains NaN or other gaps. Fill them, or use metric='gower', which is "
-                "the Hamming distance over the categories present in both rows."
+                f"Column {too_far.argmax()} has a value so far beyond those of the training rows "
+                "that its distances would overflow float64."
             )
         return rows
 
     def pairwise(self, queries: Floats, rows: Floats) -> Floats:
-        out = np.zeros((len(queries), len(rows)))
-        columns = np.array(rows.T, order="C")
-        scratch = np.empty((3, len(rows)))
-        _fill_pairwise(self.terms, np.array(queries, order="C"), columns, scratch, out)
-        return out
+        totals, shared = np.zeros((2, len(queries), len(rows)))
+        columns, scratch = np.array(rows.T, order="C"), np.empty((2, len(rows)))
+        add_terms(self.terms, np.array(queries, order="C"), columns, scratch, totals, shared)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self._combine(totals, shared)
+
+    @abstractmethod
+    def _combine(self, totals: Floats, shared: Floats) -> Floats:
+        """Distances from the weighted sums of terms, and the weights of the shared columns."""
 
     def mean(self, rows: Floats) -> Floats | None:
-        if self.terms.categorical.any():
+        if self.terms.compared.any():
             return None
         counts = np.count_nonzero(~np.isnan(rows), axis=0, keepdims=True)
         return np.asarray(np.nansum(rows, axis=0, keepdims=True) / np.where(counts, counts, np.nan))
 
+    def state(self) -> Record:
+        return {
+            "name": self.name,
+            "categories": self.encoder.categories,
+            "weights": self.terms.weights,
+            "spans": self.terms.spans,
+            "class_shares": self.terms.shares,
+        }
 
-def fit_mixed(name: str, X: Any, y: Any, categorical_features: Any, weights: Floats) -> MixedMetric:
-    kind, width = KINDS[name], len(weights)
-    coding = (
-        Coding([None] * width) if kind == NAN_EUCLIDEAN else fit_coding(X, categorical_features)
-    )
-    categorical = coding.categorical | (kind == HAMMING)
-    spans, shares, first_share = np.ones(width), np.empty((0, 0)), np.zeros(width + 1, np.int64)
-    if kind in (GOWER, HEOM, HVDM):
-        rows = coding.encode(X)
-        spans = np.array([_span(kind, column[~np.isnan(column)]) for column in rows.T])
-        if kind == HVDM:
-            shares, first_share = _class_shares(coding, rows, y)
-    return MixedMetric(name, coding, Terms(kind, weights, categorical, spans, shares, first_share))
+    @classmethod
+    def restore(cls, state: Record) -> Metric:
+        categories = [
+            None if known is None else fields.texts({"categories": known}, "categories")
+            for known in state["categories"]
+        ]
+        each, n_shares = (len(categories),), sum(len(known or ()) for known in categories)
+        spans = np.array(fields.array(state, "spans", each, "f"), np.float64)
+        weights = fields.floats(state, "weights", each)
+        require((spans > 0).all() and (weights >= 0).all(), "a span or a weight is out of range")
+        shares = fields.floats(state, "class_shares", (n_shares * cls.needs_labels, None))
+        return cls(ColumnEncoder(categories), weights, spans, shares)
+
+    def restore_rows(self, table: Record) -> Floats:
+        sizes = [np.inf if known is None else len(known) for known in self.encoder.categories]
+        values = fields.array(table, "values", (None, len(sizes)), "f")
+        require(not (np.isinf(values) | (values >= sizes)).any(), "a row has no such category")
+        return np.array(values, np.float64, order="C")
 
 
-def _span(kind: int, values: Floats) -> float:
-    """The range, or for HVDM four standard deviations."""
-    extent = float(np.ptp(values)) if len(values) else 0.0
-    if extent == 0:
-        return math.inf
-    if kind != HVDM:
-        return extent
-    unit = 2.0 ** math.frexp(extent)[1]  # keeps the squares in range, and rounds nothing
-    return 4 * unit * float(np.std(values / unit))
+class Gower(ColumnwiseMetric):
+    name = "gower"
+    learnt = scales_columns = True
+
+    def _combine(self, totals: Floats, shared: Floats) -> Floats:
+        return np.where(shared > 0, totals / shared, np.inf)
 
 
-def _class_shares(coding: Coding, rows: Floats, y: Any) -> tuple[Floats, Ints]:
+class HEOM(ColumnwiseMetric):
+    name = "heom"
+    learnt = scales_columns = squares = True
+    missing_term = 1.0
+
+    def _combine(self, totals: Floats, shared: Floats) -> Floats:
+        return np.sqrt(totals)
+
+
+class HVDM(HEOM):
+    name = "hvdm"
+    needs_labels = True
+
+    @staticmethod
+    def _span(values: Floats) -> float:
+        """Four standard deviations."""
+        if (extent := HEOM._span(values)) == math.inf:
+            return extent
+        unit = 2.0 ** math.frexp(extent)[1]  # keeps the squares in range, and rounds nothing
+        return 4 * unit * float(np.std(values / unit)) or extent
+
+
+class Hamming(ColumnwiseMetric):
+    name = "hamming"
+    takes_missing = measures_numbers = may_scale = False
+
+    def _compared(self) -> Bools:
+        return np.ones(len(self.encoder.categories), bool)
+
+    @classmethod
+    def _spans(cls, rows: Floats) -> Floats:
+        return np.ones(rows.shape[1])
+
+    def prepare(self, X: Any) -> Floats:
+        rows = self.encoder.encode(X, keep_integers_apart=True)
+        if np.isnan(rows).any():
+            raise InputError(
+                "Input X contains NaN or other missing values. Fill them, or use metric='gower', "
+                "which is the Hamming distance over the categories present in both rows."
+            )
+        return rows
+
+    def _combine(self, totals: Floats, shared: Floats) -> Floats:
+        return totals / shared
+
+
+class NanEuclidean(ColumnwiseMetric):
+    name = "nan_euclidean"
+    takes_categories, squares = False, True
+
+    @classmethod
+    def fit(cls, table: Table, options: Options) -> Metric:
+        if options.weights is not None:  # which may take distances out of range
+            Euclidean.fit(np.nan_to_num(as_numbers(table)), options)
+        return super().fit(table, options)
+
+    def prepare(self, X: Any) -> Floats:
+        rows = super().prepare(X)
+        if self.terms.weights.max() > 1:
+            Euclidean(rows.shape[1], weights=self.terms.weights).prepare(np.nan_to_num(rows))
+        return rows
+
+    @classmethod
+    def _fit_encoder(cls, table: Table, options: Options) -> ColumnEncoder:
+        return ColumnEncoder([None] * table.shape[1])
+
+    @classmethod
+    def _spans(cls, rows: Floats) -> Floats:
+        """One power of two, which keeps the squares in range and rounds nothing."""
+        largest = float(np.fmax.reduce(np.abs(rows), axis=None, initial=0))
+        unit = 1.0 if 1e-50 < largest < 1e50 else 2.0 ** math.frexp(largest)[1]
+        return np.full(rows.shape[1], unit)
+
+    def _combine(self, totals: Floats, shared: Floats) -> Floats:
+        scaled_up = totals * (self.terms.weights.cumsum()[-1] / shared)
+        return np.where(shared > 0, np.sqrt(scaled_up) * self.terms.spans[0], np.inf)
+
+
+def _class_shares(encoder: ColumnEncoder, rows: Floats, y: Any) -> Floats:
+    """For each category of each column in turn, the share of its rows that each class has."""
     if y is None:
         raise InputError("metric='hvdm' needs class labels: pass y, or use 'heom' or 'gower'.")
     classes = label_codes(y, len(rows))
-    first_share = np.cumsum([0, *(len(known or ()) for known in coding.categories)])
+    first_share = np.cumsum([0, *(len(known or ()) for known in encoder.categories)])
     counts = np.zeros((first_share[-1], classes.max() + 1))
-    for column in np.flatnonzero(coding.categorical):
+    for column in np.flatnonzero(encoder.categorical):
         present = ~np.isnan(rows[:, column])
         categories = first_share[column] + rows[present, column].astype(np.int64)
         np.add.at(counts, (categories, classes[present]), 1)
-    return counts / counts.sum(axis=1, keepdims=True), first_share
-
-
-@kernel
-def _fill_pairwise(
-    terms: Terms, queries: Floats, columns: Floats, scratch: Floats, out: Floats
-) -> None:
-    """The inner loops run down a column of the rows, where they vectorise."""
-    column_terms, shared, table = scratch[0], scratch[1], scratch[2]
-    all_weight = 0.0
-    for weight in terms.weights:
-        all_weight += weight
-    for i in range(len(queries)):
-        totals = out[i]
-        shared[:] = 0.0
-        for at in range(len(columns)):
-            weight = terms.weights[at]
-            if weight:
-                _fill_terms(terms, at, queries[i, at], columns[at], table, column_terms)
-                _add_terms(terms.kind, weight, column_terms, totals, shared)
-        _finish(terms.kind, all_weight, shared, totals)
-
-
-@inline
-def _fill_terms(
-    terms: Terms, at: int, value: float, cells: Floats, table: Floats, out: Floats
-) -> None:
-    """One column's term between a value and each cell, squared if need be; NaN for a gap."""
-    if not terms.categorical[at]:
-        span, squared = terms.spans[at], terms.kind != GOWER
-        for j in range(len(cells)):
-            gap = abs(value - cells[j]) / span
-            out[j] = gap * gap if squared else gap
-    elif terms.kind != HVDM or math.isnan(value):
-        for j in range(len(cells)):
-            gap = abs(value - cells[j])
-            out[j] = 1.0 if gap > 0 else gap
-    else:
-        shares = terms.shares[terms.first_share[at] : terms.first_share[at + 1]]
-        tabled = len(shares) if len(shares) <= len(cells) else 0
-        for code in range(tabled):
-            table[code] = _value_difference(shares, value, code * 1.0)
-        for j in range(len(cells)):
-            cell = cells[j]
-            in_table = 0 <= cell < tabled
-            out[j] = table[int(cell)] if in_table else _value_difference(shares, value, cell)
-
-
-@inline
-def _value_difference(shares: Floats, a: float, b: float) -> float:
-    """The squared distance between two categories' class shares, all 0 for an unseen one."""
-    if math.isnan(b):
-        return b
-    if a < 0 and b < 0:
-        return 0.0 if a == b else 1.0
-    total = 0.0
-    for label in range(shares.shape[1]):
-        gap = (shares[int(a), label] if a >= 0 else 0.0) - (
-            shares[int(b), label] if b >= 0 else 0.0
-        )
-        total += gap * gap
-    return total
-
-
-@inline
-def _add_terms(kind: int, weight: float, terms: Array, totals: Floats, shared: Floats) -> None:
-    for_gap = weight if kind in (HEOM, HVDM) else 0.0
-    for j in range(len(terms)):
-        present = terms[j] == terms[j]
-        totals[j] += weight * terms[j] if present else for_gap
-        shared[j] += weight if present else 0.0
-
-
-@inline
-def _finish(kind: int, all_weight: float, shared: Floats, totals: Floats) -> None:
-    if kind in (HEOM, HVDM):
-        for j in range(len(totals)):
-            totals[j] = math.sqrt(totals[j])
-    elif kind == NAN_EUCLIDEAN:
-        for j in range(len(totals)):
-            totals[j] = math.sqrt(totals[j] * (all_weight / shared[j])) if shared[j] else math.inf
-    else:
-        for j in range(len(totals)):
-            totals[j] = totals[j] / shared[j] if shared[j] else math.inf
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))

@@ -12,8 +12,9 @@ from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import Table, as_table, check_columns, stack_rows, take_rows
 from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import describe_input
-from vecinos.metrics.numeric import Mahalanobis
 from vecinos.metrics.precomputed import MatrixRows
+from vecinos.metrics.registry import read_metric
+from vecinos.metrics.standardised import Mahalanobis
 from vecinos.neighbors.feature_weights import fit_labelled_metric
 from vecinos.neighbors.poll import Poll
 from vecinos.neighbors.predictor import warn_of_no_voter
@@ -27,7 +28,6 @@ from vecinos.search.choice import build_index
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
-from vecinos.storage.metrics import read_metric, write_metric
 from vecinos.storage.tables import read_table, write_table
 
 _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
@@ -153,7 +153,7 @@ class MinimumDistanceClassifier(ClassifierMixin, Estimator, kind="minimum_distan
         return {
             "classes": self.classes_,
             "class_sizes": self._census.sizes,
-            "metric": write_metric(self._index.metric),
+            "metric": self._index.metric.state(),
             "feature_weights": self.feature_weights_,
             "prototypes": write_table(self.prototypes_),
             "positions": rows.positions if isinstance(rows, MatrixRows) else None,

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from vecinos.encoding.columns import fit_coding
+from vecinos.encoding.columns import fit_column_encoder
 from vecinos.encoding.containers import Table, column_names, is_frame
 from vecinos.report.style import sample
 from vecinos.runtime.arrays import Floats
@@ -37,7 +37,7 @@ def plane_of(table: Table, columns: Sequence[Any] | None, scale: bool) -> Plane:
         rows = table[:, np.unique(table.indices)] if table.nnz > 2 else table[:, :3]
         rows = rows.astype(np.float64)
         return _components(StandardScaler(with_mean=False).fit_transform(rows) if scale else rows)
-    coding = fit_coding(table)
+    coding = fit_column_encoder(table)
     if table.shape[1] <= 2 and not coding.categorical.any():
         return _two_columns(table, names, scale)._replace(is_whole_table=table.shape[1] == 2)
     values = coding.encode(table)
@@ -66,7 +66,7 @@ def _take_columns(table: Table, positions: list[int]) -> Table:
 
 
 def _two_columns(table: Table, names: list[str], scale: bool) -> Plane:
-    coding = fit_coding(table)
+    coding = fit_column_encoder(table)
     if coding.categorical.any():
         name = names[coding.categorical.argmax()]
         raise InputError(f"Column {name!r} holds categories, but an axis needs numbers.")

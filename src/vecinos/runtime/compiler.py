@@ -12,18 +12,54 @@ from types import SimpleNamespace
 from typing import Any
 
 import llvmlite
-import numba
-from numba.core import caching, codegen, compiler, serialize, types
+import numba.extending
+from numba.core import caching, cgutils, codegen, compiler, serialize, types
 
 from vecinos.runtime import target
 from vecinos.runtime.cache import has_entries, read_entry, write_entry
+from vecinos.runtime.progress import announce_compilation
 
 
-def new_kernel(function: Any, fingerprint: Callable[[], str], **options: Any) -> Any:
+def new_kernel(function: Any, fingerprint: Callable[[], str] | None, **options: Any) -> Any:
     """A dispatcher whose machine code is cached for as long as `fingerprint()` stays the same."""
     dispatcher = numba.njit(pipeline_class=_KernelCompiler, **options)(function)
-    dispatcher._cache = _KernelCache(function, fingerprint)
+    if fingerprint:
+        dispatcher._cache = _KernelCache(function, fingerprint)
     return dispatcher
+
+
+def address_of(dispatcher: Any, *args: Any) -> int:
+    """Where a kernel's machine code is, for arguments of these types. See `call_at`."""
+    signature = tuple(map(numba.typeof, args))
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def _call_at(_: Any, address: Any, args: Any) -> Any:
+    """Call a kernel that returns nothing, with a tuple of the types that `address_of` was shown.
+
+    The caller then compiles once, whichever kernel it is given.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kinds, convention = list(args), context.call_conv
+        pointer = convention.get_function_type(types.none, kinds).as_pointer()
+        given = cgutils.unpack_tuple(builder, values[1])
+        convention.call_function(
+            builder, builder.inttoptr(values[0], pointer), types.none, kinds, given
+        )
+
+    return types.void(address, args), emit
+
+
+call_at: Callable[[int, tuple[Any, ...]], None] = numba.extending.intrinsic(_call_at)
+
+
+def is_cached(dispatcher: Any) -> bool:
+    """Whether the disk holds a kernel's machine code, for some types of argument."""
+    entries = getattr(dispatcher, "_cache", None)
+    return isinstance(entries, _KernelCache) and has_entries(entries.key)
 
 
 def attach_helper(function: Any, **options: Any) -> None:
@@ -65,6 +101,7 @@ class _HelperCompiler(compiler.Compiler):
 
 class _KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
+        announce_compilation()
         self.state.library = _codegen().create_library(function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
@@ -77,19 +114,16 @@ class _KernelCache(caching.NullCache):
         self._name, self._fingerprint = _qualified(function), fingerprint
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if (content := read_entry(self._key, repr(_spelt(signature)))) is None:
+        if (content := read_entry(self.key, repr(_spelt(signature)))) is None:
             return None
         context.refresh()
         return compiler.CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        write_entry(self._key, repr(_spelt(signature)), serialize.dumps(result._reduce()))
-
-    def has_entries(self) -> bool:
-        return has_entries(self._key)
+        write_entry(self.key, repr(_spelt(signature)), serialize.dumps(result._reduce()))
 
     @cached_property
-    def _key(self) -> str:
+    def key(self) -> str:
         config = numba.config
         tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
         settings = config.BOUNDSCHECK, int(config.OPT), config.DEBUGINFO_DEFAULT

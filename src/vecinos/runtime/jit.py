@@ -7,7 +7,7 @@ compile on first use and are cached on disk.
 import hashlib
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -35,11 +35,6 @@ def kernel(function: Function) -> Function:
     return _cached(function, _OPTIONS)
 
 
-def allocating_kernel(function: Function) -> Function:
-    """Compile a function that creates arrays, at the price of counting references to them."""
-    return _cached(function, _OPTIONS | {"_nrt": True})
-
-
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it. To Python it stays a plain function."""
     return _helper(function, forceinline=True)
@@ -48,11 +43,6 @@ def inline(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Like `inline`, for a helper that is too large or too rare to merge into its callers."""
     return _helper(function, forceinline=False)
-
-
-def is_cached(compiled: Callable[..., Any]) -> bool:
-    """Whether the disk holds this kernel's machine code, for some types of argument."""
-    return not numba.config.DISABLE_JIT and cast(Any, compiled)._cache.has_entries()
 
 
 def _helper(function: Function, forceinline: bool) -> Function:
@@ -64,8 +54,14 @@ def _helper(function: Function, forceinline: bool) -> Function:
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     if numba.config.DISABLE_JIT:
         return cast(Function, _refuse_to_run)
-    source = Path(function.__code__.co_filename)
-    return cast(Function, new_kernel(function, lambda: _fingerprint(source), **options))
+    # A kernel that is made around other functions is named after them too.
+    parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
+    function.__qualname__ = ".".join(f"{part.__module__}.{part.__qualname__}" for part in parts)
+    sources = tuple(Path(part.__code__.co_filename) for part in parts)
+    # Nothing tells when code from outside the package has changed, so it is not cached.
+    is_ours = all(source.is_relative_to(_PACKAGE) for source in sources)
+    fingerprint = partial(_fingerprint, sources) if is_ours else None
+    return cast(Function, new_kernel(function, fingerprint, **options))
 
 
 def _refuse_to_run(*args: Any) -> NoReturn:
@@ -73,10 +69,10 @@ def _refuse_to_run(*args: Any) -> NoReturn:
 
 
 @cache
-def _fingerprint(module: Path) -> str:
+def _fingerprint(modules: tuple[Path, ...]) -> str:
     """A hash of a module and of all the package's modules that it imports, however indirectly."""
     digest = hashlib.sha256()
-    found = [module]
+    found = list(modules)
     for path in found:
         own_hash, imports = _read(path)
         digest.update(own_hash)

@@ -1,9 +1,18 @@
-"""Progress bars, on standard error."""
+"""Progress bars and the notice of a compilation, on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 Advance = Callable[[float], None]
+
+
+@cache
+def announce_compilation() -> None:
+    """Explain the wait to a person at a terminal, once."""
+    if sys.stderr is not None and sys.stderr.isatty():
+        sys.stderr.write("vecinos is compiling code for this CPU, and will keep it for next time\n")
 
 
 @contextmanager

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
+import sklearn  # noqa: F401 (loads the OpenMP library)
 from threadpoolctl import ThreadpoolController
 
 from vecinos.runtime.errors import InputError
@@ -20,13 +21,23 @@ _limiting_blas = threading.Lock()
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """The threads that `n_jobs` asks for: None is every usable core, −2 all but one."""
-    if n_jobs is None:
-        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        return min(int(limit), _cores()) if limit.isdecimal() and int(limit) else _cores()
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    """The threads that `n_jobs` asks for: None is every usable core, −2 all but one.
+
+    OMP_NUM_THREADS lowers the default, and a limit set through threadpoolctl bounds any number.
+    """
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
         raise InputError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    usual = min(int(setting), _cores()) if setting.isdecimal() and int(setting) else _cores()
+    wanted = usual if n_jobs is None else n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+    limit = max((pool.num_threads for pool in _openmp_pools()), default=usual)
+    return int(min(wanted, limit) if limit < usual else wanted)
+
+
+@cache
+def _openmp_pools() -> list[Any]:
+    """scikit-learn's is among them, so whatever limits its threads limits ours."""
+    return list(_thread_pools().select(user_api="openmp").lib_controllers)
 
 
 @cache

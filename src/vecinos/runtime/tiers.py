@@ -13,7 +13,8 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from vecinos.runtime.jit import Function, is_cached, kernel
+from vecinos.runtime.compiler import is_cached
+from vecinos.runtime.jit import Function, kernel
 
 _LOADING_SECONDS = 0.01
 _forced: bool | None = False if numba.config.DISABLE_JIT else None

@@ -1,25 +1,18 @@
 """Choosing an index."""
 
 from vecinos.metrics.base import Metric, Rows
-from vecinos.metrics.dense import DenseMetric
-from vecinos.metrics.precomputed import Precomputed
-from vecinos.metrics.sparse import SparseMetric
-from vecinos.search.automatic import AutomaticIndex
+from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.exhaustive import ExhaustiveIndex
-from vecinos.search.graph import GraphIndex
 from vecinos.search.index import Index
-from vecinos.search.inverted import InvertedIndex
+from vecinos.search.precomputed import GraphIndex
+from vecinos.search.sparse.inverted import InvertedIndex
+
+_INDEXES: list[type[Index]] = [AutomaticIndex, InvertedIndex, GraphIndex, ExhaustiveIndex]
 
 
 def build_index(metric: Metric, rows: Rows, algorithm: str = "auto") -> Index:
     """The fastest index for these prepared rows. `algorithm` is scikit-learn's hint.
 
-    This call is cheap: an index does its work when first searched, and pickles without it.
+    This call is cheap: an index does its work when first searched.
     """
-    if isinstance(metric, DenseMetric):
-        return AutomaticIndex(metric, rows, algorithm)
-    if isinstance(metric, SparseMetric):
-        return InvertedIndex(metric, rows)
-    if isinstance(metric, Precomputed):
-        return GraphIndex(metric, rows)
-    return ExhaustiveIndex(metric, rows)
+    return next(kind for kind in _INDEXES if kind.serves(metric))(metric, rows, algorithm)

@@ -1,11 +1,12 @@
 """The rows found so far for each query: the one place where neighbours are selected and ordered."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.runtime.arrays import Floats, Ints, writable
-from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.arrays import Bools, Floats, Ints, writable
+from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.tiers import tiered
 
 NO_ROW = np.iinfo(np.int64).max  # an empty slot, which sorts after every row
 REMOVED = -1  # the tag of a row that no query finds
@@ -58,7 +59,7 @@ def empty_heap(limits: Floats, slots: int, gather_all: bool, skip: Skip) -> Neig
 
 
 def blank_copy(heap: NeighborHeap) -> NeighborHeap:
-    """Empty heap under the same terms, for another thread to fill and `absorb` to take back."""
+    """An empty heap with the same limits and exclusions, for another thread to fill."""
     skip = Skip(heap.query_tags, heap.row_tags)
     blank = empty_heap(heap.limits, heap.rows.shape[1], heap.gather_all, skip)
     return blank._replace(first_row=heap.first_row)
@@ -129,7 +130,60 @@ def _sift_down(
     distances[at], rows[at] = distance, row
 
 
-@kernel
+def skipped(heap: NeighborHeap, queries: Ints, rows: Ints) -> Bools:
+    """`is_skipped` for arrays that broadcast together."""
+    tags = heap.first_row + rows
+    if len(heap.row_tags):
+        tags = heap.row_tags[tags]
+    own = heap.query_tags[queries] if len(heap.query_tags) else np.full_like(queries, REMOVED)
+    return np.asarray((tags == REMOVED) | (tags == own))
+
+
+def _offer_pairs_in_numpy(heap: NeighborHeap, queries: Ints, rows: Ints, distances: Floats) -> None:
+    kept = (distances <= heap.limits[queries]) & ~skipped(heap, queries, rows)
+    queries, rows, distances = queries[kept], heap.first_row + rows[kept], distances[kept]
+    touched, counts = np.unique(queries, return_counts=True)
+    slots = heap.rows.shape[1]
+    if heap.gather_all:
+        order = np.argsort(queries, kind="stable")
+        at = np.arange(len(order)) + np.repeat(
+            heap.counts[touched] + counts - counts.cumsum(), counts
+        )
+        fits, at = order[at < slots], at[at < slots]
+        heap.distances[queries[fits], at], heap.rows[queries[fits], at] = (
+            distances[fits],
+            rows[fits],
+        )
+        heap.counts[touched] += counts
+        return
+    rows = np.append(rows, heap.rows[touched])
+    distances = np.append(distances, heap.distances[touched])
+    order = np.lexsort((rows, distances, np.append(queries, touched.repeat(slots))))
+    best = order[((counts + slots).cumsum() - counts - 1)[:, None] - np.arange(slots)]  # descending
+    heap.distances[touched], heap.rows[touched] = distances[best], rows[best]
+    heap.limits[touched] = distances[best[:, 0]]
+    if len(heap.counts):
+        heap.counts[touched] += counts
+
+
+@tiered(0.5, lambda heap, queries, *_: 1e-4 + 5e-7 * len(queries), _offer_pairs_in_numpy)
+def offer_pairs(heap: NeighborHeap, queries: Ints, rows: Ints, distances: Floats) -> None:
+    for at in range(len(queries)):
+        offer(heap, queries[at], rows[at], distances[at])
+
+
+def _offer_block_in_numpy(heap: NeighborHeap, query: int, row: int, distances: Floats) -> None:
+    (height, width), slots = distances.shape, heap.rows.shape[1]
+    queries, rows = query + np.arange(height), row + np.arange(width)
+    limits = heap.limits[queries, None]
+    if not heap.gather_all and slots < width:
+        eligible = np.where(skipped(heap, queries[:, None], rows), np.inf, distances)
+        limits = np.minimum(limits, np.partition(eligible, slots - 1)[:, slots - 1, None])
+    i, j = np.nonzero(distances <= limits)
+    offer_pairs(heap, query + i, row + j, distances[i, j])
+
+
+@tiered(0.5, lambda *args: 1.5e-4 + 1e-8 * args[-1].size, _offer_block_in_numpy)
 def offer_block(heap: NeighborHeap, first_query: int, first_row: int, distances: Floats) -> None:
     """Offer a block of distances between consecutive queries and consecutive rows."""
     for i in range(distances.shape[0]):
@@ -137,19 +191,21 @@ def offer_block(heap: NeighborHeap, first_query: int, first_row: int, distances:
             offer(heap, first_query + i, first_row + j, distances[i, j])
 
 
-@kernel
 def absorb(heap: NeighborHeap, other: NeighborHeap) -> None:
-    """Add the heap of the same queries among other rows."""
-    slots = other.rows.shape[1]
-    for query in range(len(other.rows)):
-        for at in range(slots):
-            if other.rows[query, at] != NO_ROW:
-                _admit(heap, query, other.rows[query, at], other.distances[query, at])
-        if heap.gather_all:
-            heap.counts[query] += max(0, other.counts[query] - slots)
+    """Add what the same queries have found among other rows."""
+    found: Any = np.nonzero(other.rows != NO_ROW)
+    rows = other.rows[found] - heap.first_row
+    offer_pairs(heap, found[0].copy(), rows, other.distances[found])
+    if heap.gather_all:
+        heap.counts[:] += np.maximum(0, other.counts - other.rows.shape[1])
 
 
-@kernel
+def _sort_in_numpy(distances: Floats, rows: Ints) -> None:
+    order = np.arange(len(rows))[:, None], np.lexsort((rows, distances))
+    distances[:], rows[:] = np.where(rows == NO_ROW, np.inf, distances)[order], rows[order]
+
+
+@tiered(0.4, lambda distances, rows: 3e-5 + 1e-7 * rows.size, _sort_in_numpy)
 def sort_heaps(all_distances: Floats, all_rows: Ints) -> None:
     """Turn each heap into an ascending list, with its empty slots infinitely far."""
     slots = all_rows.shape[1]

@@ -18,7 +18,7 @@ from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, sort_hea
 
 NO_SKIP = Skip()
 _SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a radius search
-_FIRST_GUESS = 64  # slots for a query whose number of heap is not yet known
+_FIRST_GUESS = 64  # slots for a query whose number of neighbours is not yet known
 
 
 class Neighbours(NamedTuple):
@@ -29,7 +29,7 @@ class Neighbours(NamedTuple):
 
 
 class Balls(NamedTuple):
-    """The rows within reach of some queries, unordered: `counts[i]` of them for `queries[i]`."""
+    """The rows within a radius of some queries, unordered: `counts[i]` of them for `queries[i]`."""
 
     queries: Ints
     counts: Ints
@@ -40,9 +40,13 @@ class Balls(NamedTuple):
 class Index(ABC):
     """Exact search among prepared rows. Safe to use from several threads at once."""
 
-    def __init__(self, metric: Metric, rows: Rows) -> None:
-        self.metric = metric
-        self.rows = rows
+    def __init__(self, metric: Metric, rows: Rows, algorithm: str = "auto") -> None:
+        self.metric, self.rows, self.algorithm = metric, rows, algorithm
+
+    @classmethod
+    def serves(cls, metric: Metric) -> bool:
+        """Whether it gives exact answers under this metric."""
+        return True
 
     @abstractmethod
     def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:

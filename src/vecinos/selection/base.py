@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from vecinos.encoding.arguments import check_count, check_flag
 from vecinos.encoding.containers import Table, check_columns
 from vecinos.metrics.fitting import describe_input
+from vecinos.metrics.registry import read_metric
 from vecinos.neighbors.feature_weights import fit_labelled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Ints
@@ -21,7 +22,6 @@ from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic
 from vecinos.storage.fields import Record, require
-from vecinos.storage.metrics import read_metric, write_metric
 
 
 class Selection(NamedTuple):
@@ -154,7 +154,7 @@ class Selector(Estimator, ABC):
     def _write_state(self) -> Record:
         return {
             "classes": self.classes_,
-            "metric": write_metric(self.metric_),
+            "metric": self.metric_.state(),
             "feature_weights": self.feature_weights_,
             "kept": self.sample_indices_,
             "conflicts": getattr(self, "conflicts_", None),

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from vecinos.metrics.base import Metric
+from vecinos.metrics.registry import read_metric
 from vecinos.storage import fields, released
 from vecinos.storage.archive import VERSION
 from vecinos.storage.fields import Record, require
-from vecinos.storage.metrics import read_metric, write_metric
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -93,7 +93,7 @@ class Estimator(BaseEstimator):
         if model._kind and model._learnt and model._learnt <= attributes.keys():
             attributes, state = model._unlearnt_attributes(), state | model._write_fitted()
         if isinstance(attributes.get("metric"), Metric):
-            state["metric"] = write_metric(attributes.pop("metric"))
+            state["metric"] = attributes.pop("metric").state()
         return attributes | {_STATE: state}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:

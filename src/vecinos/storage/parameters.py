@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.base import Metric
+from vecinos.metrics.registry import read_metric
 from vecinos.runtime.errors import InputError
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
-from vecinos.storage.metrics import read_metric, write_metric
 
 _TWISTER_WORDS = 624
 
@@ -23,7 +23,7 @@ def write_parameter(name: str, value: Any) -> Any:
             "the named options, or pickle the model."
         )
     if isinstance(value, Metric):
-        return write_metric(value)
+        return value.state()
     if isinstance(value, np.random.RandomState):
         return _write_random_state(value)
     return _plain(value)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.dense import KINDS, DenseMetric
-from vecinos.metrics.formula import COSINE, EUCLIDEAN, MINKOWSKI, Formula
+from vecinos.metrics.dense import DenseMetric, Norm
+from vecinos.metrics.norms import NAMED_POWERS
 from vecinos.runtime.arrays import Array, Floats, as_floats, sample_of
 from vecinos.runtime.target import TARGET
 from vecinos.runtime.threads import serial_blas
-from vecinos.search.bounds.projection import NORM_ORDERS, Projection, lengths
+from vecinos.search.bounds.projection import Projection, lengths
 from vecinos.search.bounds.refinement import FINE_BYTES, REFINEMENTS_PER_VERIFICATION
 from vecinos.search.bounds.screen import QUANTISERS, Quantiser, Screen
 
@@ -33,12 +33,9 @@ class Plan(NamedTuple):
     queries_worth_refining: float = math.inf  # before so many, quantiser the rows does not pay
 
 
-def verification_cost(formula: Formula) -> float:
+def verification_cost(metric: DenseMetric) -> float:
     """The time to fetch and measure one pair in float64, in float32 multiply-adds."""
-    per_column = {COSINE: 12, MINKOWSKI: 100 if formula.p.is_integer() else 800}.get(
-        formula.kind, 7
-    )
-    return (450 + per_column * len(formula.weights)) * TARGET.register_bytes / 32
+    return (450 + metric.column_cost * metric.n_columns) * TARGET.register_bytes / 32
 
 
 def planning_sample(rows: Array) -> Array:
@@ -88,7 +85,7 @@ def candidate_plans(
     # Axes are judged on rows that they were not fitted to.
     fitting, judging = points[: len(points) // 2], points[len(points) // 2 :]
 
-    project = projection.norm == EUCLIDEAN and n_rows >= _ROWS_WORTH_PROJECTING
+    project = projection.norm == Norm.EUCLIDEAN and n_rows >= _ROWS_WORTH_PROJECTING
     widths = [width for width in _PROJECTED_WIDTHS if project and 2 * width <= projection.width]
     with serial_blas():
         axes = _leading_axes(fitting, max([_BOX_WIDTH, *widths]), projection.norm)
@@ -103,7 +100,7 @@ def candidate_plans(
     scanned = 0.5 if boxes_prune else 1.0
 
     careful = Screen(projection, QUANTISERS[projection.norm][-1])
-    verification = verification_cost(metric.formula)
+    verification = verification_cost(metric)
     fine, fine_slack = whole.screen(FINE_BYTES)
     for trial in (whole, *trials):
         for quantiser in QUANTISERS[projection.norm]:
@@ -111,7 +108,7 @@ def candidate_plans(
             plan = Plan(screen, careful, boxes.projection if boxes_prune else None)
             passing = trial.passing(radii + slack)
             yield scanned * screen.cost + passing * verification, plan
-            if projection.norm == EUCLIDEAN and n_columns >= _WIDTH_WORTH_REFINING:
+            if projection.norm == Norm.EUCLIDEAN and n_columns >= _WIDTH_WORTH_REFINING:
                 effort = passing / REFINEMENTS_PER_VERIFICATION + whole.passing(radii + fine_slack)
                 worth = _VERIFICATIONS_PER_ENCODING / max(passing - effort, 1e-12)
                 plan = plan._replace(refinement=fine, queries_worth_refining=worth)
@@ -123,10 +120,8 @@ class _Trial:
 
     def __init__(self, projection: Projection, points: Array) -> None:
         self.projection, self.points = projection, points
-        name = next(name for name, kind in KINDS.items() if kind == projection.norm)
-        self.distances = DenseMetric(name, projection.width).pairwise(
-            points[:_TRIAL_QUERIES], points
-        )
+        norm = NAMED_POWERS[projection.norm.order](projection.width)
+        self.distances = norm.pairwise(points[:_TRIAL_QUERIES], points)
 
     @cached_property
     def _widest(self) -> float:
@@ -137,7 +132,7 @@ class _Trial:
 
     def screen(self, quantiser: Quantiser) -> tuple[Screen, Floats]:
         """The screen at its best scale, and about how much it adds to each probe's radius."""
-        projection, order = self.projection, NORM_ORDERS[self.projection.norm]
+        projection, order = self.projection, self.projection.norm.order
         if not quantiser.level:
             noise = math.sqrt(8 * projection.sum_rounding) if quantiser.multiplies else 3e-6
             sizes = lengths(self.points[:_TRIAL_QUERIES], projection.norm)
@@ -164,16 +159,16 @@ def _nearly_largest(values: Array, share: float) -> float:
     return float(np.partition(values, rank, axis=None)[rank])
 
 
-def _leading_axes(points: Array, count: int, norm: int) -> Array:
+def _leading_axes(points: Array, count: int, norm: Norm) -> Array:
     """Orthonormal axes along which the points spread most: principal components, or columns."""
     width = points.shape[1]
     count = min(count, width)
-    if norm != EUCLIDEAN:
+    if norm != Norm.EUCLIDEAN:
         widest = np.argsort(-np.abs(points).sum(axis=0))[:count]
         return np.asarray(np.arange(width)[:, None] == widest, np.float32)
 
     # Far rows are pulled in, so that one outlier does not claim an axis.
-    size = lengths(points, EUCLIDEAN)
+    size = lengths(points, Norm.EUCLIDEAN)
     typical = max(2 * float(np.median(size)), 1e-6) if len(size) else 1.0
     points = (points / np.maximum(size, typical)[:, None]).astype(np.float32)
     span = np.eye(width) if width <= 2 * count else _leading_span(points, count)

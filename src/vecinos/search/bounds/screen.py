@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.formula import CHEBYSHEV, EUCLIDEAN, MANHATTAN
+from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.target import TARGET
@@ -65,11 +65,11 @@ FLOATS = Quantiser(FloatProducts, np.float32, np.float32, 0, 1.0)
 
 # For each norm, from the quickest quantiser to the one that tells rows apart best.
 QUANTISERS = {
-    EUCLIDEAN: [
+    Norm.EUCLIDEAN: [
         *([BYTES, SHORTS] if TARGET.integer_products else [FLOATS]),
         Quantiser(SquaredDifferences, np.float32, np.float32, 0, 0.7),
     ],
-    MANHATTAN: [
+    Norm.MANHATTAN: [
         *(
             [Quantiser(ByteDifferences, np.int8, np.uint64, 127, 3.0)]
             if TARGET.integer_products
@@ -78,7 +78,7 @@ QUANTISERS = {
         Quantiser(AbsoluteDifferences, np.int16, np.uint16, 16383, 1.1),
         Quantiser(AbsoluteDifferences, np.float32, np.float32, 0, 0.55),
     ],
-    CHEBYSHEV: [
+    Norm.CHEBYSHEV: [
         Quantiser(LargestDifference, np.int16, np.uint16, 16383, 1.1),
         Quantiser(LargestDifference, np.float32, np.float32, 0, 0.55),
     ],
@@ -102,6 +102,14 @@ def threshold_of(encoded: EncodedQueries, query: int, distance: float, row_error
     length = projected_radius(encoded.bound, query, distance) + row_error
     score = encoded.curvature * length * length if encoded.curvature else length
     return min(score + float(encoded.noise[query]), encoded.ceiling)
+
+
+def thresholds_of(encoded: EncodedQueries, distances: Floats) -> Floats:
+    """`threshold_of` for every query, in NumPy, where a score is a square and rows are floats."""
+    bound = encoded.bound
+    with np.errstate(over="ignore"):
+        radii = (np.sqrt(distances) if bound.from_square else distances) * bound.gain + bound.slack
+        return encoded.curvature * radii * radii + encoded.noise
 
 
 @inline
@@ -186,7 +194,7 @@ class Screen:
         sums = np.zeros(count, np.int64)
         if not quantiser.level:
             bias = (
-                lengths(coordinates, EUCLIDEAN) ** 2 / 2
+                lengths(coordinates, Norm.EUCLIDEAN) ** 2 / 2
                 if quantiser.multiplies
                 else np.zeros(count)
             )

@@ -6,7 +6,6 @@ from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Array, Ints, aligned_zeros, as_floats, sample_of
 from vecinos.runtime.threads import checkpoint, map_chunks
 from vecinos.search.bounds.projection import Projection
-from vecinos.search.dense.duplicates import distinct_rows, past_removed
 from vecinos.search.dense.kdtree_kernel import (
     LONGEST_RANKING,
     SHORTLIST_ROOM,
@@ -15,6 +14,8 @@ from vecinos.search.dense.kdtree_kernel import (
     search_from,
 )
 from vecinos.search.dense.partition import by_home, partition
+from vecinos.search.dense.verification import Source, new_candidates
+from vecinos.search.duplicates import distinct_rows
 from vecinos.search.heap import NeighborHeap
 from vecinos.search.index import Index
 
@@ -43,7 +44,7 @@ class TreeIndex(Index):
             columns[part] = points.reshape(-1, size, projection.width).transpose(0, 2, 1)
 
         map_chunks(fill, n_leaves, projection.block // size, threads)
-        self._leaves = Leaves(projection.norm, columns, metric.formula, rows, next_copy)
+        self._leaves = Leaves(int(projection.norm), columns, Source.of(metric, rows, next_copy))
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         queries = as_floats(queries)
@@ -51,7 +52,7 @@ class TreeIndex(Index):
         if len(queries) > 64:
             order = by_home(self._tree, self._projection, queries, threads)[0]
 
-        leaves = self._leaves._replace(next_copy=past_removed(self._leaves.next_copy, heap))
+        leaves = self._leaves._replace(source=self._leaves.source.for_search(heap))
         k = heap.rows.shape[1]
         ranked = 0 if heap.gather_all or k > LONGEST_RANKING else k
 
@@ -68,7 +69,7 @@ class TreeIndex(Index):
         gathered = as_floats(queries.take(ids, axis=0))
         return Walk(
             ids,
-            self.metric.standardised(gathered),
+            new_candidates(self.metric.normalised(gathered), ids, SHORTLIST_ROOM),
             *self._projection.of_queries(gathered, np.arange(len(ids))),
             nodes=np.empty(64, np.int64),
             cut_scores=np.empty(64),
@@ -76,6 +77,4 @@ class TreeIndex(Index):
             ranking=np.empty(ranked),
             listed_rows=np.empty(SHORTLIST_ROOM, np.int64),
             listed_scores=np.empty(SHORTLIST_ROOM),
-            distances=np.empty(SHORTLIST_ROOM),
-            scratch=np.empty(queries.shape[1]),
         )

@@ -9,8 +9,8 @@ offers the rows in between.
 import math
 from typing import NamedTuple
 
-from vecinos.metrics.formula import EUCLIDEAN, MANHATTAN, Formula, distance
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.metrics.dense import Norm
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.simd import (
     at_most,
@@ -23,8 +23,8 @@ from vecinos.runtime.simd import (
     without_lowest_bit,
 )
 from vecinos.search.bounds.projection import RadiusBound, projected_radius
-from vecinos.search.dense.duplicates import offer_copies
 from vecinos.search.dense.partition import Partition
+from vecinos.search.dense.verification import Candidates, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
 SHORTLIST_ROOM = 512
@@ -39,16 +39,14 @@ class Leaves(NamedTuple):
 
     norm: int
     columns: Floats  # (leaves, axes, leaf_size)
-    formula: Formula
-    rows: Array
-    next_copy: Ints
+    source: Source
 
 
 class Walk(NamedTuple):
     """A batch of queries and its working space."""
 
     ids: Ints
-    exact: Floats
+    candidates: Candidates
     points: Floats
     bound: RadiusBound
     nodes: Ints  # a stack of far children,
@@ -57,8 +55,6 @@ class Walk(NamedTuple):
     ranking: Floats  # the k lowest scores so far, ascending; empty where there is no first walk
     listed_rows: Ints
     listed_scores: Floats
-    distances: Floats  # of the listed rows
-    scratch: Floats
 
 
 @kernel
@@ -95,7 +91,7 @@ def _threshold(query: int, norm: int, walk: Walk, heap: NeighborHeap) -> float:
 
 @inline
 def _score_at(length: float, norm: int) -> float:
-    return length * length if norm == EUCLIDEAN else abs(length)
+    return length * length if norm == Norm.EUCLIDEAN else abs(length)
 
 
 @inline
@@ -139,7 +135,7 @@ def _walk(
             mask = without_lowest_bit(mask)
             walk.listed_rows[listed], walk.listed_scores[listed] = row, score
             listed += score > covered
-            prefetch(leaves.rows, row * leaves.rows.shape[1])
+            prefetch(leaves.source.rows, row * leaves.source.rows.shape[1])
             if shortlisting and not is_skipped(heap, place, row):
                 _rank(walk.ranking, score)
         if not shortlisting:
@@ -162,10 +158,10 @@ def _box_score(low: Floats, high: Floats, point: Floats, norm: int) -> float:
         below, above = low[axis] - point[axis], point[axis] - high[axis]
         difference = below if below > above else above
         difference = difference if difference > 0 else 0.0
-        if norm == EUCLIDEAN:
+        if norm == Norm.EUCLIDEAN:
             total += difference * difference
         else:
-            total = total + difference if norm == MANHATTAN else max(total, difference)
+            total = total + difference if norm == Norm.MANHATTAN else max(total, difference)
     return total
 
 
@@ -177,12 +173,12 @@ def _score_leaf(columns: Floats, point: Floats, norm: int, threshold: float, out
         scores = eight(0.0)
         for axis in range(len(point)):
             differences = load_eight(columns, axis * size + at) - eight(point[axis])
-            if norm == EUCLIDEAN:
+            if norm == Norm.EUCLIDEAN:
                 scores = scores + differences * differences
             else:
                 scores = (
                     scores + abs(differences)
-                    if norm == MANHATTAN
+                    if norm == Norm.MANHATTAN
                     else larger(scores, abs(differences))
                 )
         store(out, at, scores)
@@ -214,10 +210,8 @@ def _keep_at_most(items: Ints, scores: Floats, count: int, threshold: float) -> 
 def _verify(
     query: int, listed: int, threshold: float, leaves: Leaves, walk: Walk, heap: NeighborHeap
 ) -> None:
-    exact, place = walk.exact[query], walk.ids[query]
-    listed = _keep_at_most(walk.listed_rows, walk.listed_scores, listed, threshold)
+    pairs, kept = walk.candidates.pairs, 0
     for at in range(listed):
-        row = walk.listed_rows[at]
-        walk.distances[at] = distance(leaves.formula, exact, leaves.rows[row], walk.scratch)
-    for at in range(listed):
-        offer_copies(heap, place, walk.listed_rows[at], walk.distances[at], leaves.next_copy)
+        pairs[kept, 0], pairs[kept, 1] = query, walk.listed_rows[at]
+        kept += walk.listed_scores[at] <= threshold
+    verify(leaves.source, walk.candidates, kept, heap)

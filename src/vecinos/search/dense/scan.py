@@ -1,7 +1,7 @@
 """The screened scan: low-precision tiles discard nearly every pair, and float64 settles the rest.
 
-`planning` picks a screen, `partition` groups similar rows so that far blocks can be passed over,
-and `sieve` takes blocks of queries through them.
+The planner picks a screen, `partition` groups similar rows so that far leaves can be passed over,
+and `scan_kernel` scores blocks of queries against the others.
 """
 
 import math
@@ -10,8 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from vecinos.metrics.dense import DenseMetric
-from vecinos.metrics.formula import EUCLIDEAN
+from vecinos.metrics.dense import DenseMetric, Norm
 from vecinos.runtime.arrays import Array, Ints, as_floats, read_only
 from vecinos.runtime.threads import checkpoint, map_chunks
 from vecinos.search.bounds.planner import Plan, verification_cost
@@ -19,9 +18,10 @@ from vecinos.search.bounds.projection import RadiusBound
 from vecinos.search.bounds.refinement import NO_REFINEMENT, CodedRows
 from vecinos.search.bounds.screen import PackedRows, Screen
 from vecinos.search.bounds.tile import GROUP
-from vecinos.search.dense.duplicates import distinct_rows, past_removed
 from vecinos.search.dense.partition import by_home, partition
-from vecinos.search.dense.scan_kernel import CANDIDATE_ROOM, QueryBlock, Source, scan_leaves
+from vecinos.search.dense.scan_kernel import CANDIDATE_ROOM, QueryBlock, scan_leaves
+from vecinos.search.dense.verification import Source, new_candidates
+from vecinos.search.duplicates import distinct_rows
 from vecinos.search.heap import NeighborHeap
 from vecinos.search.index import Index
 from vecinos.search.sharing import share_rows
@@ -43,7 +43,7 @@ class ScanIndex(Index):
         self._queries_seen = 0
         self._coded: CodedRows | None = None
         distinct, next_copy = distinct_rows(rows, metric.formula.weights)
-        self._source = Source(metric.formula, rows, next_copy)
+        self._source = Source.of(metric, rows, next_copy)
 
         points = plan.boxes.of_all(rows, threads) if plan.boxes else np.empty((0, 0), np.float32)
         # A leaf should stay in the cache, and scanning it should outweigh the test of its box.
@@ -69,7 +69,7 @@ class ScanIndex(Index):
         if self._boxes:
             order, homes = by_home(tree, self._boxes, queries, threads)
         threads = min(threads, math.ceil(count * self.rows.size / _CELLS_WORTH_A_THREAD))
-        source = self._source._replace(next_copy=past_removed(self._source.next_copy, heap))
+        source = self._source.for_search(heap)
         search = partial(self._search, source, queries, threading.Lock())
 
         if count < 2 * GROUP * threads:
@@ -102,18 +102,15 @@ class ScanIndex(Index):
         stack[:2] = 1, root
         return QueryBlock(
             ids=ids,
-            exact=self.metric.standardised(queries[ids]),
             homes=homes,
-            norm=self._boxes.norm if self._boxes else EUCLIDEAN,
+            norm=int(self._boxes.norm if self._boxes else Norm.EUCLIDEAN),
             points=np.ascontiguousarray(points.T),
             bound=bound,
             box_thresholds=np.empty(count, np.float32),
             differences=np.empty(count, np.float32),
             active=np.empty(count + 1, np.int64),
             stack=stack,
-            candidates=np.empty((CANDIDATE_ROOM, 2), np.int64),
-            distances=np.empty(CANDIDATE_ROOM),
-            scratch=np.empty(queries.shape[1]),
+            candidates=new_candidates(self.metric.normalised(queries[ids]), ids, CANDIDATE_ROOM),
             refinement=refinement,
             fetched=read_only(refinement.codes if len(refinement.codes) else self.rows).view(
                 np.int8
@@ -128,8 +125,8 @@ class ScanIndex(Index):
         block: QueryBlock,
         heap: NeighborHeap,
     ) -> None:
-        """Sweep until the block is done, changing screens if the quick one does not prune."""
-        count, verification = len(block.ids), verification_cost(source.formula)
+        """Scan until the block is done, changing screens if the quick one does not prune."""
+        count, verification = len(block.ids), verification_cost(self.metric)
         most_leaves = math.ceil(_WORK_PER_CALL / (count * self._tree.leaf_size * verification))
         screen, packed = self._first
         encoded, thresholds = (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.formula import EUCLIDEAN, MANHATTAN, Formula, distance
+from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import any_at_most, at_most, lowest_bit, prefetch_row, without_lowest_bit
@@ -12,8 +12,8 @@ from vecinos.search.bounds.projection import RadiusBound, projected_radius
 from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refinement, may_be_within
 from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
 from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, tile
-from vecinos.search.dense.duplicates import offer_copies
 from vecinos.search.dense.partition import Partition, span_of
+from vecinos.search.dense.verification import Candidates, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
 # Candidates wait until there are this many, while their rows arrive from memory.
@@ -21,19 +21,10 @@ _CANDIDATES_AT_ONCE = 24
 CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + 64 * GROUP
 
 
-class Source(NamedTuple):
-    """What a candidate is verified against."""
-
-    formula: Formula
-    rows: Array
-    next_copy: Ints
-
-
 class QueryBlock(NamedTuple):
-    """Queries that travel together, sorted by home leaf, and their working space."""
+    """Queries that are scanned together, sorted by home leaf, and their working space."""
 
     ids: Ints  # their places in the heap
-    exact: Floats
     homes: Ints  # as nodes; 0 where there is none
     norm: int
     points: Array  # (axes, queries), in the coordinates of the boxes
@@ -42,9 +33,7 @@ class QueryBlock(NamedTuple):
     differences: Array
     active: Ints
     stack: Ints  # its size, then the nodes still to visit
-    candidates: Ints  # (CANDIDATE_ROOM, 2): query and row
-    distances: Floats  # of the candidates
-    scratch: Floats
+    candidates: Candidates
     refinement: Refinement
     fetched: Array  # the bytes of each row that a candidate needs first
 
@@ -85,13 +74,15 @@ def scan_leaves(
             while row < stop:
                 row, found = _screen_panels(
                     packed.panels, encoded.words, encoded.bias, thresholds, group, members, row,
-                    stop, tree.order, block.fetched, block.candidates,
+                    stop, tree.order, block.fetched, block.candidates.pairs,
                 )  # fmt: skip
+                if len(heap.row_tags) and not len(source.next_copy):
+                    found = _drop_skipped(block.candidates, found, heap)
                 if len(block.refinement.codes):
                     refined += found
                     found = _refine(source.rows, block, found, heap.limits)
                 if found:
-                    wasted += _verify(source, block, found, heap)
+                    wasted += verify(source, block.candidates, found, heap)
                     for member in range(members):
                         _set_thresholds(packed, block, encoded, thresholds, heap, group[member])
     return homed, scored, wasted + refined // REFINEMENTS_PER_VERIFICATION
@@ -109,7 +100,7 @@ def _set_thresholds(
     limit = heap.limits[block.ids[query]]
     thresholds[query] = threshold_of(encoded, query, limit, packed.error)
     length = projected_radius(block.bound, query, limit)
-    block.box_thresholds[query] = length * length if block.norm == EUCLIDEAN else length
+    block.box_thresholds[query] = length * length if block.norm == Norm.EUCLIDEAN else length
 
 
 @inline
@@ -160,9 +151,9 @@ def _measure_to_box(low: Array, high: Array, points: Array, norm: int, differenc
             below, above = least - values[query], values[query] - most
             difference = below if below > above else above
             difference = difference if difference > 0 else np.float32(0)
-            if norm == EUCLIDEAN:
+            if norm == Norm.EUCLIDEAN:
                 differences[query] += difference * difference
-            elif norm == MANHATTAN:
+            elif norm == Norm.MANHATTAN:
                 differences[query] += difference
             else:
                 differences[query] = (
@@ -235,29 +226,19 @@ def _refine(rows: Array, block: QueryBlock, found: int, limits: Floats) -> int:
     """Keep the candidates that pass the finer screen too, and count them."""
     kept = 0
     for at in range(found):
-        query, row = block.candidates[at, 0], block.candidates[at, 1]
+        query, row = block.candidates.pairs[at, 0], block.candidates.pairs[at, 1]
         if may_be_within(block.refinement, query, row, limits[block.ids[query]]):
-            block.candidates[kept, 0], block.candidates[kept, 1] = query, row
+            block.candidates.pairs[kept, 0], block.candidates.pairs[kept, 1] = query, row
             kept += 1
             prefetch_row(rows, row)
     return kept
 
 
 @inline
-def _verify(source: Source, block: QueryBlock, found: int, heap: NeighborHeap) -> int:
-    """Offer the candidates at their exact distances, and count those beyond the limit."""
-    # Measuring them all first lets that work overlap, free of the branches in an offer.
+def _drop_skipped(candidates: Candidates, found: int, heap: NeighborHeap) -> int:
+    """Keep the candidates that their queries may find, and count them."""
+    pairs, kept = candidates.pairs, 0
     for at in range(found):
-        query, row = block.candidates[at, 0], block.candidates[at, 1]
-        left_out = len(heap.row_tags) and is_skipped(heap, block.ids[query], row)
-        block.distances[at] = (
-            0.0
-            if left_out and not len(source.next_copy)
-            else distance(source.formula, block.exact[query], source.rows[row], block.scratch)
-        )
-    wasted = 0
-    for at in range(found):
-        place, row = block.ids[block.candidates[at, 0]], block.candidates[at, 1]
-        wasted += block.distances[at] > heap.limits[place]
-        offer_copies(heap, place, row, block.distances[at], source.next_copy)
-    return wasted
+        pairs[kept, 0], pairs[kept, 1] = pairs[at, 0], pairs[at, 1]
+        kept += not is_skipped(heap, candidates.ids[pairs[at, 0]], pairs[at, 1])
+    return kept

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from vecinos.metrics.formula import COSINE, EUCLIDEAN, SQEUCLIDEAN, Formula
-from vecinos.metrics.sparse import Compressed
+from vecinos.metrics.formula import Formula
+from vecinos.metrics.sparse import Compressed, SparseMetric
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import broadcast, load_panel, multiply_add, panel_lanes, store
@@ -33,6 +33,9 @@ _UNDERFLOW = 2.0**-70
 
 class Postings(NamedTuple):
     scale: float  # a power of two
+    factor: float  # the metric reports factor × |q − x|^power
+    power: int
+    unit_rows: bool  # but for zero rows, which are at 1 from all others
     kept_columns: Array  # those with a list, if most are empty; otherwise each has one
     starts: Ints  # of each list, and of a last, empty one
     rows: Array  # uint32
@@ -42,7 +45,7 @@ class Postings(NamedTuple):
     half_squares: Array  # float32, padded with NaN, which passes no threshold
 
 
-class Terms(NamedTuple):
+class Entries(NamedTuple):
     """Entries of queries, one query after another."""
 
     starts: Ints
@@ -51,28 +54,27 @@ class Terms(NamedTuple):
 
 
 class EncodedQueries(NamedTuple):
-    """Queries in the terms of some postings."""
+    """Queries, by the lists and the stripes of some postings."""
 
-    rare: Terms
-    common: Terms
+    rare: Entries
+    common: Entries
     shrinkages: Array  # float32 1 − 2ε, where ε bounds the relative error of the query's sums
     half_squares: Floats  # infinite for a query that must not be screened
 
 
-def build_postings(formula: Formula, rows: Compressed) -> Postings | None:
+def build_postings(metric: SparseMetric, rows: Compressed) -> Postings | None:
     """None if the distance is no function of dot products, or the values are too extreme."""
-    if (
-        formula.kind not in (EUCLIDEAN, SQEUCLIDEAN, COSINE)
-        or formula.weights.max(initial=1) > 1e50
-    ):
+    formula, form = metric.formula, metric.dense.euclidean_form
+    if form is None or formula.weights.max(initial=1) > 1e50:
         return None
+    unit_rows = metric.dense.normalise_sparse is not None
     values = _weighted(formula, rows)
     largest = max(values.max(initial=0), -values.min(initial=0))
     if not 1e-100 < largest < 1e100:
         return None
     scale = 2.0 ** (_TOP_EXPONENT - math.frexp(largest)[1])
     values, half_squares = _scaled(rows.starts, values, scale)
-    if formula.kind == COSINE:  # a zero row is at 1, like a unit row that shares no column
+    if unit_rows:  # a zero row is at 1, like a unit row that shares no column
         half_squares[half_squares == 0] = scale * scale / 2
 
     mostly_empty = rows.width > 4 * len(values) + (1 << 16)
@@ -86,7 +88,8 @@ def build_postings(formula: Formula, rows: Compressed) -> Postings | None:
     padded[: shape[0]], padded[shape[0] :] = half_squares, np.nan
     starts, members = lists.indptr.astype(np.int64), lists.indices.astype(np.uint32)
     stripe_of, stripes = _stripes(starts, members, lists.data, len(padded))
-    return Postings(scale, kept, starts, members, lists.data, stripe_of, stripes, padded)
+    by_column = kept, starts, members, lists.data, stripe_of, stripes
+    return Postings(scale, *form, unit_rows, *by_column, padded)
 
 
 def _stripes(starts: Ints, members: Array, values: Array, length: int) -> tuple[Ints, Array]:
@@ -113,15 +116,15 @@ def encode_queries(formula: Formula, postings: Postings, queries: Compressed) ->
     factors, half_squares = _scaled(queries.starts, _weighted(formula, queries), -postings.scale)
     sizes = np.diff(queries.starts)
     unsafe = ~(half_squares < _LARGEST_HALF_SQUARE) | (sizes > _MOST_TERMS)
-    if formula.kind == COSINE:  # a zero query is at 0 from a zero row, which no score tells
+    if postings.unit_rows:  # a zero query is at 0 from a zero row, which no score tells
         unsafe |= half_squares == 0
     half_squares[unsafe] = np.inf
     lists = _list_numbers(postings.kept_columns, queries.columns)
     stripes = postings.stripe_of[lists]
 
-    def terms(chosen: Ints, targets: Array) -> Terms:
+    def terms(chosen: Ints, targets: Array) -> Entries:
         starts = np.searchsorted(chosen, queries.starts)
-        return Terms(starts, targets[chosen].astype(np.int64), factors[chosen])
+        return Entries(starts, targets[chosen].astype(np.int64), factors[chosen])
 
     rare = terms(np.flatnonzero(stripes < 0), lists)
     common = terms(np.flatnonzero(stripes >= 0), stripes)
@@ -163,13 +166,11 @@ def _fill_scaled(
 
 
 @inline
-def threshold_for(
-    kind: int, postings: Postings, encoded: EncodedQueries, query: int, limit: float
-) -> float:
+def threshold_for(postings: Postings, encoded: EncodedQueries, query: int, limit: float) -> float:
     """No row within `limit` of the query scores more than this."""
     scale = postings.scale
-    reach = (limit * scale) * (limit * scale) if kind == EUCLIDEAN else limit * scale * scale
-    half_square = reach if kind == COSINE else reach / 2
+    scaled = limit / postings.factor * scale
+    half_square = scaled * (scaled if postings.power == 1 else scale) / 2
     lowered: float = encoded.half_squares[query] * encoded.shrinkages[query]
     return half_square * (1 + 2.0**-20) - lowered + _UNDERFLOW
 

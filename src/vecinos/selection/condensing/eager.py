@@ -50,7 +50,7 @@ def eager_sweep(training: TrainingSet) -> EagerSweep | None:
     is_euclidean = metric.name == "euclidean"
     if not (isinstance(metric, DenseMetric) and is_euclidean and training.rows.size <= _MOST_CELLS):
         return None
-    rows, weights = metric.standardised(training.rows), metric.formula.weights
+    rows, weights = metric.normalised(training.rows), metric.formula.weights
     (n_rows, width), n_panels = rows.shape, math.ceil(len(rows) / _LANES)
     padded = np.zeros((n_panels * _LANES, width))
     with np.errstate(over="ignore"):

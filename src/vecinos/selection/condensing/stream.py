@@ -14,7 +14,6 @@ from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic
 from vecinos.storage.fields import Record, require
-from vecinos.storage.metrics import read_prepared_rows
 from vecinos.storage.tables import write_table
 
 _UNSEEN = np.iinfo(np.int64).max
@@ -118,5 +117,5 @@ class StreamSelector(Selector):
         self._stored_positions = fields.positions(stream, "positions", n_seen, labels.shape)
         self._stored_rows = None
         if len(labels) and self.metric_.name != "precomputed":
-            self._stored_rows = rows = read_prepared_rows(stream["rows"], self.metric_)
+            self._stored_rows = rows = self.metric_.restore_rows(stream["rows"])
             require(rows.shape == (len(labels), self.n_features_in_), "a stored row is missing")

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from vecinos.runtime.arrays import Array, Floats, Ints, read_only, sample_of
+from vecinos.metrics.base import Rows
+from vecinos.runtime.arrays import Array, Floats, Ints, read_only
 from vecinos.runtime.jit import inline, kernel
 from vecinos.search.heap import REMOVED, NeighborHeap, offer
 
@@ -21,13 +22,42 @@ def distinct_rows(rows: Array, weights: Floats) -> tuple[Ints, Ints]:
     Columns of weight 0 tell no rows apart.
     """
     counted = np.flatnonzero(weights)
-    # A random sample of this size shows repeats once rows have about 16 copies, in any order.
-    sample = sample_of(rows, max(_SAMPLE, math.isqrt(len(rows))))
-    sample = sample[:, counted[:: max(1, len(counted) // _SAMPLED_COLUMNS)]]
-    if np.count_nonzero(_link(sample)) < _REPEATS_THAT_MATTER:
+    sample = rows[_sample(len(rows))][:, counted[:: max(1, len(counted) // _SAMPLED_COLUMNS)]]
+    if not _repeat_often([row.tobytes() for row in sample]):
         return np.arange(len(rows)), np.empty(0, np.int64)
-    next_copy = _link(rows if len(counted) == len(weights) else rows.take(counted, axis=1))
-    is_first = np.ones(len(rows), bool)
+    return _firsts(_link(rows if len(counted) == len(weights) else rows.take(counted, axis=1)))
+
+
+def distinct_sparse_rows(rows: Rows) -> tuple[Ints, Ints]:
+    """`distinct_rows` for a canonical CSR matrix."""
+    n_rows, starts = rows.shape[0], rows.indptr
+
+    def contents(chosen: Ints) -> list[bytes]:
+        spans = map(slice, starts[chosen].tolist(), starts[chosen + 1].tolist())
+        return [rows.indices[span].tobytes() + rows.data[span].tobytes() for span in spans]
+
+    if not _repeat_often(contents(_sample(n_rows))):
+        return np.arange(n_rows), np.empty(0, np.int64)
+    next_copy, latest = np.zeros(n_rows, np.int64), dict[bytes, int]()
+    for row, content in enumerate(contents(np.arange(n_rows))):
+        if content in latest:
+            next_copy[latest[content]] = row
+        latest[content] = row
+    return _firsts(next_copy)
+
+
+def _sample(n_rows: int) -> Ints:
+    """A random sample of this size shows repeats once rows have about 16 copies, in any order."""
+    size = min(n_rows, max(_SAMPLE, math.isqrt(n_rows)))
+    return np.random.default_rng(0).choice(n_rows, size, replace=False)
+
+
+def _repeat_often(contents: list[bytes]) -> bool:
+    return len(contents) - len(set(contents)) >= _REPEATS_THAT_MATTER
+
+
+def _firsts(next_copy: Ints) -> tuple[Ints, Ints]:
+    is_first = np.ones(len(next_copy), bool)
     is_first[next_copy[next_copy > 0]] = False
     return np.flatnonzero(is_first), next_copy
 

@@ -1,10 +1,12 @@
 """The index for dense numeric rows, which decides what to build when it is first searched."""
 
 import math
-from typing import Any
+from typing import cast
 
+from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Array, Floats, is_memory_mapped
+from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.planner import (
     make_plan,
     plain_plan,
@@ -13,8 +15,11 @@ from vecinos.search.bounds.planner import (
     queries_worth_boxes,
 )
 from vecinos.search.dense.kdtree import TreeIndex
+from vecinos.search.dense.kdtree_kernel import search_from
 from vecinos.search.dense.memory_map import CELLS_IN_MEMORY, StreamedIndex
+from vecinos.search.dense.products import ProductIndex
 from vecinos.search.dense.scan import ScanIndex
+from vecinos.search.dense.scan_kernel import scan_leaves
 from vecinos.search.exhaustive import ExhaustiveIndex
 from vecinos.search.heap import NeighborHeap, Skip
 from vecinos.search.index import NO_SKIP, Index
@@ -22,6 +27,10 @@ from vecinos.search.index import NO_SKIP, Index
 _CELLS_WORTH_A_CALL = 1 << 18  # what an index costs on any search
 _CELLS_WORTH_AN_INDEX = 1 << 22  # what building costs on any rows,
 _QUERIES_WORTH_AN_INDEX = 5  # and what it costs for each row
+_CELLS_WORTH_A_PRODUCT = 1 << 21  # what a search by matrix products costs on any rows,
+_PASSES_PER_PRODUCT = 1.3  # what it costs for each row,
+_QUERIES_PER_PASS = 16  # and how much quicker it is for each pair
+_CELLS_A_SECOND = 8e9  # in an exhaustive search
 _FEWEST_ROWS = 48
 _WIDEST_TREE = 7
 _WIDEST_HINTED_TREE = 32
@@ -29,41 +38,65 @@ _WIDEST_SCAN = 1 << 18  # the rounding bounds need columns × float32's epsilon 
 _THINNING = 32
 _LEAST_K_GUESSED = 32
 _SLOTS_WORTH_A_GUESS = 1 << 14
+# Each takes some seconds to compile, but is kept for later processes, which share that cost.
+_SCAN = BreakEven(scan_leaves, 1.0)
+_TREE = BreakEven(search_from, 1.0)
 
 
 class AutomaticIndex(Index):
     """Moves on from no index to a plain one, to a planned one, and to one with boxes.
 
     Each step is taken once the searches so far have cost about as much as the step does. So a small
-    job never pays for an index, and many small jobs soon get the best one.
+    job never pays for an index or for compiling one, and many small jobs soon get the best.
     """
 
     metric: DenseMetric
 
-    def __init__(self, metric: DenseMetric, rows: Array, algorithm: str = "auto") -> None:
-        super().__init__(metric, rows)
-        self._algorithm = algorithm
-        self._exhaustive = ExhaustiveIndex(metric, rows)
-        self._index: Index = self._exhaustive
-        self._thinned: Index | None = None
-        self._queries_seen, self._next_step = 0, math.inf
-        if len(rows) >= _FEWEST_ROWS and rows.shape[1] <= _WIDEST_SCAN:
-            self._next_step = _QUERIES_WORTH_AN_INDEX + self._in_queries(_CELLS_WORTH_AN_INDEX)
+    @classmethod
+    def serves(cls, metric: Metric) -> bool:
+        is_dense = isinstance(metric, DenseMetric) and metric.n_columns <= _WIDEST_SCAN
+        return is_dense and cast(DenseMetric, metric).lower_bound is not None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # What was built is laid out for this CPU.
-        return type(self), (self.metric, self.rows, self._algorithm)
+    def __init__(self, metric: DenseMetric, rows: Array, algorithm: str = "auto") -> None:
+        super().__init__(metric, rows, algorithm)
+        self._exhaustive = ExhaustiveIndex(metric, rows)
+        self._index: Index | None = None
+        self._thinned: Index | None = None
+        self._queries_seen, self._next_step = 0, 0.0
+        self._passes = 0.0  # the cost of the searches without an index, in exhaustive queries
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
-        if len(queries) < self._in_queries(_CELLS_WORTH_A_CALL):
+        if len(self.rows) < _FEWEST_ROWS or len(queries) < self._in_queries(_CELLS_WORTH_A_CALL):
             self._exhaustive.fill(queries, heap, threads)
             return
         # Concurrent first calls may each build; that wastes time but needs no lock, which a fork
         # could inherit held.
         self._queries_seen += len(queries)
-        if self._queries_seen >= self._next_step:
+        if self._index is None and (direct := self._without_building(len(queries))):
+            direct.fill(queries, heap, threads)
+            return
+        if self._index is None or self._queries_seen >= self._next_step:
             self._index, self._next_step = self._build(heap, threads)
         self._index.fill(queries, heap, threads)
+
+    def _without_building(self, n_queries: int) -> Index | None:
+        """The quickest way to search the rows as they are, unless an index would now pay."""
+        direct: Index = self._exhaustive
+        passes = float(n_queries)
+        if ProductIndex.serves(self.metric) and not is_memory_mapped(self.rows):
+            by_products = _PASSES_PER_PRODUCT + n_queries / _QUERIES_PER_PASS
+            if by_products + self._in_queries(_CELLS_WORTH_A_PRODUCT) < passes:
+                direct, passes = ProductIndex(self.metric, self.rows), by_products
+        self._passes += passes
+        if self._passes < _QUERIES_WORTH_AN_INDEX + self._in_queries(_CELLS_WORTH_AN_INDEX):
+            return direct
+        seconds = passes / self._in_queries(_CELLS_A_SECOND)
+        return None if (_TREE if self._suits_tree else _SCAN).is_reached(seconds) else direct
+
+    @property
+    def _suits_tree(self) -> bool:
+        widest = {"brute": 0, "auto": _WIDEST_TREE}.get(self.algorithm, _WIDEST_HINTED_TREE)
+        return bool(self.rows.shape[1] <= widest)
 
     def _likely_radii(self, queries: Array, k: int, threads: int, skip: Skip) -> Floats | None:
         """From every 32nd row. Without them, a scan admits k·ln(n/k) rows only to evict most."""
@@ -83,9 +116,7 @@ class AutomaticIndex(Index):
         metric, rows, (n_rows, width) = self.metric, self.rows, self.rows.shape
         if is_memory_mapped(rows) and rows.size > CELLS_IN_MEMORY:
             return StreamedIndex(metric, rows, self._index_block), math.inf
-        asked_for_tree = self._algorithm in ("kd_tree", "ball_tree")
-        widest_tree = _WIDEST_HINTED_TREE if asked_for_tree else _WIDEST_TREE
-        if self._algorithm != "brute" and width <= widest_tree:
+        if self._suits_tree:
             return TreeIndex(metric, rows, threads), math.inf
         worth_a_plan = self._in_queries(planning_cost(n_rows, width))
         if self._queries_seen < worth_a_plan:
@@ -103,4 +134,4 @@ class AutomaticIndex(Index):
         return float(cells / (max(1, n_rows) * (width + 16)))
 
     def _index_block(self, block: Array) -> Index:
-        return AutomaticIndex(self.metric, block, self._algorithm)
+        return AutomaticIndex(self.metric, block, self.algorithm)

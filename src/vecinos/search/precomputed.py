@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy import sparse
 
-from vecinos.metrics.precomputed import MatrixRows
+from vecinos.metrics.base import Metric
+from vecinos.metrics.precomputed import MatrixRows, Precomputed
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.threads import map_chunks
@@ -16,16 +17,19 @@ _QUERIES_AT_ONCE = 4096
 
 
 class GraphIndex(ExhaustiveIndex):
+    @classmethod
+    def serves(cls, metric: Metric) -> bool:
+        return isinstance(metric, Precomputed)
+
     def fill(self, queries: MatrixRows, heap: NeighborHeap, threads: int) -> None:
         if not sparse.issparse(queries.matrix):
             super().fill(queries, heap, threads)
             return
 
         def fill_chunk(part: slice) -> None:
-            edges = queries.matrix[queries.positions[part]][:, self.rows.positions].sorted_indices()
+            edges = queries[part].edges_to(self.rows).sorted_indices()
             starts, rows = edges.indptr.astype(np.int64), edges.indices.astype(np.int64)
-            lengths = edges.data.astype(np.float64)
-            _offer_edges(heap, part.start, starts, rows, lengths, len(self.rows))
+            _offer_edges(heap, part.start, starts, rows, edges.data, len(self.rows))
 
         chunk = max(_QUERIES_AT_ONCE, len(self.rows) // 64)  # picking columns costs O(rows)
         map_chunks(fill_chunk, len(queries), chunk, threads)

@@ -2,24 +2,18 @@
 
 import math
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.base import Rows
-from vecinos.metrics.formula import Formula
-from vecinos.metrics.sparse import (
-    Compressed,
-    SparseMetric,
-    Workspace,
-    longest,
-    sparse_distance,
-    workspace,
-)
-from vecinos.runtime.arrays import Array, Ints, aligned_zeros
+from vecinos.metrics.base import Metric, Rows
+from vecinos.metrics.sparse import Compressed, Pairs, SparseMetric, longest
+from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
+from vecinos.runtime.compiler import address_of, call_at
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import at_most, broadcast, load_panel, lowest_bit, without_lowest_bit
 from vecinos.runtime.threads import map_chunks
+from vecinos.search.duplicates import distinct_sparse_rows, offer_copies, past_removed
 from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, is_skipped, offer
 from vecinos.search.index import Index
 from vecinos.search.sparse.postings import (
@@ -40,50 +34,64 @@ _QUERIES_AT_ONCE = 64
 _SCORES_AT_ONCE = 1 << 21
 
 
-class _Pairs(NamedTuple):
-    """What it takes to measure a query against a row."""
+class _Source(NamedTuple):
+    """What it takes to verify a query against a distinct row."""
 
-    formula: Formula
-    queries: Compressed
-    rows: Compressed
-    work: Workspace
+    measure: int  # the address of the metric's kernel
+    pairs: Pairs
+    distance: Floats  # room for one
+    first_copy: Ints  # the row that each distinct one stands for
+    next_copy: Ints
+
+
+class _Built(NamedTuple):
+    rows: Compressed  # the distinct ones
+    longest_row: int
+    postings: Postings | None
+    first_copy: Ints
+    next_copy: Ints
+    measure: int
 
 
 class InvertedIndex(Index):
     """Screens under the Euclidean and cosine distances, and measures every pair under the rest."""
 
     metric: SparseMetric
-    _built: tuple[Compressed, int, Postings | None] | None = None
+    _built: _Built | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.metric, self.rows)
+    @classmethod
+    def serves(cls, metric: Metric) -> bool:
+        return isinstance(metric, SparseMetric)
 
-    def _build(self) -> tuple[Compressed, int, Postings | None]:
-        rows = self.metric.standardised(self.rows)
-        return rows, longest(rows), build_postings(self.metric.formula, rows)
+    def _build(self) -> _Built:
+        metric, (firsts, next_copy) = self.metric, distinct_sparse_rows(self.rows)
+        rows = metric.normalised(self.rows[firsts] if len(next_copy) else self.rows)
+        measure = address_of(metric.measure, metric.pairs(rows, rows, 0), 0, 0, np.empty(1))
+        return _Built(rows, longest(rows), build_postings(metric, rows), firsts, next_copy, measure)
 
     def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
-        formula = self.metric.formula
         # Concurrent first calls may each build. A lock could be inherited, held, by a fork.
-        rows, longest_row, postings = self._built = self._built or self._build()
-        asked = rows if queries is self.rows else self.metric.standardised(queries)
-        room = longest(asked) + longest_row
-        encoded = None if postings is None else encode_queries(formula, postings, asked)
+        built = self._built = self._built or self._build()
+        metric, rows, postings = self.metric, built.rows, built.postings
+        are_rows = queries is self.rows and not len(built.next_copy)
+        asked = rows if are_rows else metric.normalised(queries)
+        room, next_copy = longest(asked) + built.longest_row, past_removed(built.next_copy, heap)
+        encoded = None if postings is None else encode_queries(metric.formula, postings, asked)
         edges = _task_edges(asked, rows, threads)
-
         own = threading.local()
 
         def run(task: slice) -> None:
             first, last = edges[task.start], edges[task.stop]
-            pairs = _Pairs(formula, asked, rows, workspace(room))
+            pairs = metric.pairs(asked, rows, room)
+            source = _Source(built.measure, pairs, np.empty(1), built.first_copy, next_copy)
             if postings is None or encoded is None:
-                _measure_all(pairs, first, last, heap)
+                _measure_all(source, first, last, heap)
                 return
             if not hasattr(own, "scores"):
                 own.scores = _room_for_scores(len(postings.half_squares), queries.shape[0])
-            guesses = _guesses(heap, slice(first, last))
+            guesses = _guesses(heap, slice(first, last), are_all_rows=not len(next_copy))
             threshold = np.empty(1, np.float32)
-            _search(pairs, postings, encoded, first, own.scores, threshold, guesses, heap)
+            _search(source, postings, encoded, first, own.scores, threshold, guesses, heap)
 
         map_chunks(run, len(edges) - 1, 1, threads)
 
@@ -100,35 +108,36 @@ def _room_for_scores(length: int, n_queries: int) -> Array:
     return aligned_zeros(group * length, np.float32).reshape(group, length)
 
 
-def _guesses(heap: NeighborHeap, part: slice) -> NeighborHeap:
-    """NeighborHeap to rank rows by score in, which leave out the same rows."""
-    slots = 0 if heap.gather_all else heap.rows.shape[1]
-    skip = Skip(heap.query_tags, heap.row_tags).of(part)
+def _guesses(heap: NeighborHeap, part: slice, are_all_rows: bool) -> NeighborHeap:
+    """A heap to rank rows by score in. Where it can, it leaves out the same rows."""
+    slots = 0 if heap.gather_all else heap.rows.shape[1] + (not are_all_rows)
+    skip = Skip(heap.query_tags, heap.row_tags).of(part) if are_all_rows else Skip()
     return empty_heap(heap.limits[part], slots, False, skip)._replace(first_row=heap.first_row)
 
 
 @subroutine
-def _verify(pairs: _Pairs, query: int, row: int, heap: NeighborHeap) -> None:
-    if not is_skipped(heap, query, row):
-        distance = sparse_distance(pairs.formula, pairs.queries, query, pairs.rows, row, pairs.work)
-        offer(heap, query, row, distance)
+def _verify(source: _Source, query: int, distinct: int, heap: NeighborHeap) -> None:
+    row = source.first_copy[distinct]
+    if len(source.next_copy) or not is_skipped(heap, query, row):
+        call_at(source.measure, (source.pairs, query, distinct, source.distance))
+        offer_copies(heap, query, row, source.distance[0], source.next_copy)
 
 
 @kernel
-def _measure_all(pairs: _Pairs, first: int, last: int, heap: NeighborHeap) -> None:
+def _measure_all(source: _Source, first: int, last: int, heap: NeighborHeap) -> None:
     for query in range(first, last):
-        _verify_all(pairs, query, heap)
+        _verify_all(source, query, heap)
 
 
 @inline
-def _verify_all(pairs: _Pairs, query: int, heap: NeighborHeap) -> None:
-    for row in range(len(pairs.rows.starts) - 1):
-        _verify(pairs, query, row, heap)
+def _verify_all(source: _Source, query: int, heap: NeighborHeap) -> None:
+    for distinct in range(len(source.first_copy)):
+        _verify(source, query, distinct, heap)
 
 
 @kernel
 def _search(
-    pairs: _Pairs,
+    source: _Source,
     postings: Postings,
     encoded: EncodedQueries,
     first: int,
@@ -138,29 +147,29 @@ def _search(
     heap: NeighborHeap,
 ) -> None:
     """Verify the k best scores first, which lowers the threshold for all the other rows."""
-    kind = pairs.formula.kind
     for guess in range(len(guesses.limits)):
         query, scores = first + guess, all_scores[guess % len(all_scores)]
         if guess % len(all_scores) == 0:
             start_scores(postings, encoded, query, all_scores[: len(guesses.limits) - guess])
         if math.isinf(encoded.half_squares[query]):
-            _verify_all(pairs, query, heap)
+            _verify_all(source, query, heap)
             continue
         finish_scores(postings, encoded, query, scores)
 
-        threshold[0] = threshold_for(kind, postings, encoded, query, heap.limits[query])
+        threshold[0] = threshold_for(postings, encoded, query, heap.limits[query])
         _rank_scores(scores, threshold, guesses, guess)
         for found in guesses.rows[guess]:
             if found != NO_ROW:
-                _verify(pairs, query, found - heap.first_row, heap)
+                _verify(source, query, found - heap.first_row, heap)
                 scores[found - heap.first_row] = np.nan
 
-        threshold[0] = threshold_for(kind, postings, encoded, query, heap.limits[query])
+        threshold[0] = threshold_for(postings, encoded, query, heap.limits[query])
         for panel in range(0, len(scores), LANES):
             passed = _passing(scores, panel, threshold)
             while passed:
-                _verify(pairs, query, panel + lowest_bit(passed), heap)
+                _verify(source, query, panel + lowest_bit(passed), heap)
                 passed = without_lowest_bit(passed)
+                threshold[0] = threshold_for(postings, encoded, query, heap.limits[query])
 
 
 @subroutine

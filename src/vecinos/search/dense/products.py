@@ -1,0 +1,95 @@
+"""A screened search by BLAS's matrix products, which builds nothing and compiles nothing.
+
+It suits a few queries, and a process that has not compiled the scan. Its screen is the scan's
+float32 one, whose bound holds for any order of addition.
+"""
+
+import math
+
+import numpy as np
+
+from vecinos.metrics.base import Metric
+from vecinos.metrics.dense import DenseMetric, Norm
+from vecinos.runtime.arrays import Array, Ints, as_floats
+from vecinos.runtime.threads import checkpoint, map_chunks, serial_blas
+from vecinos.search.bounds.projection import Projection
+from vecinos.search.bounds.screen import FLOATS, Screen, thresholds_of
+from vecinos.search.heap import NeighborHeap, offer_pairs, skipped
+from vecinos.search.index import Index
+from vecinos.search.sharing import share_rows
+
+_QUERIES_AT_ONCE = 512
+_QUERIES_WORTH_A_THREAD = 128  # each thread that has its own projects every row
+_SCORES_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 18
+_CELLS_WORTH_A_THREAD = 1 << 20
+
+
+class ProductIndex(Index):
+    metric: DenseMetric
+
+    @classmethod
+    def serves(cls, metric: Metric) -> bool:
+        bound = metric.lower_bound if isinstance(metric, DenseMetric) else None
+        return bound is not None and bound.norm == Norm.EUCLIDEAN
+
+    def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
+        rows, queries = self.rows, as_floats(queries)
+        screen = Screen(Projection.around(self.metric, rows[:: max(1, len(rows) // 16)]), FLOATS)
+        everyone = np.arange(len(queries))
+
+        def search_rows(share: int, own: NeighborHeap) -> None:
+            start, stop = (len(rows) * edge // threads for edge in (share, share + 1))
+            self._search(screen, queries, everyone, range(start, stop), own)
+
+        def search_queries(part: slice) -> None:
+            self._search(screen, queries, everyone[part], range(len(rows)), heap)
+
+        with serial_blas():
+            if len(queries) < _QUERIES_WORTH_A_THREAD * threads:
+                threads = min(threads, math.ceil(rows.size / _CELLS_WORTH_A_THREAD))
+                share_rows(search_rows, threads, heap)
+            else:
+                parts = math.ceil(len(queries) / (_QUERIES_AT_ONCE * threads)) * threads
+                map_chunks(search_queries, len(queries), math.ceil(len(queries) / parts), threads)
+
+    def _search(
+        self, screen: Screen, queries: Array, ids: Ints, rows: range, heap: NeighborHeap
+    ) -> None:
+        encoded, slots = screen.encode_queries(queries, ids), heap.rows.shape[1]
+        exact, negated = self.metric.normalised(queries[ids]), -encoded.words
+        waiting: list[Ints] = []
+
+        def shortlist(passed: Array, first_row: int) -> None:
+            members, positions = np.divmod(np.flatnonzero(passed), passed.shape[1])
+            waiting.append(np.column_stack([members, first_row + positions]))
+
+        def verify() -> Array:
+            """Offer the shortlisted pairs, and give the thresholds for the scores still to come."""
+            if waiting:
+                pairs = np.concatenate(waiting)
+                waiting.clear()
+                distances = self.metric.paired(exact, self.rows, pairs)
+                offer_pairs(heap, ids[pairs[:, 0]], pairs[:, 1].copy(), distances)
+            with np.errstate(over="ignore"):
+                thresholds = thresholds_of(encoded, heap.limits[ids]) - encoded.bias
+                return np.asarray(thresholds[:, None], np.float32)
+
+        step = max(1, min(_SCORES_AT_ONCE // len(ids), _CELLS_AT_ONCE // screen.projection.width))
+        thresholds = verify()
+        for start in rows[::step]:
+            checkpoint()
+            positions = np.arange(start, min(start + step, rows.stop))
+            points = screen.projection.of(self.rows, positions)
+            scores = negated @ points.T
+            scores += np.einsum("ij,ij->i", points, points) / 2
+            if not heap.gather_all and slots < len(points) and np.isinf(thresholds).any():
+                # Verifying the best scores first gives a threshold for all the others.
+                scores[skipped(heap, ids[:, None], positions)] = np.nan
+                best = scores <= np.partition(scores, slots - 1)[:, slots - 1, None]
+                shortlist(best, start)
+                scores[best], thresholds = np.nan, verify()
+            shortlist(scores <= thresholds, start)
+            if 2 * sum(map(len, waiting)) >= len(ids) * slots:
+                thresholds = verify()
+        verify()

@@ -1,0 +1,62 @@
+"""Measuring the candidates of the scan and of the kd-tree by the metric's own definition."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.formula import Formula
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.compiler import address_of, call_at
+from vecinos.runtime.jit import inline
+from vecinos.search.duplicates import offer_copies, past_removed
+from vecinos.search.heap import NeighborHeap
+
+
+class Source(NamedTuple):
+    """What candidates are verified against."""
+
+    measure_pairs: int  # the address of the metric's kernel
+    formula: Formula
+    rows: Array
+    next_copy: Ints
+
+    @classmethod
+    def of(cls, metric: DenseMetric, rows: Array, next_copy: Ints) -> "Source":
+        example = new_candidates(np.empty((0, 0)), np.empty(0, np.int64), 0)
+        arguments = example.queries, rows, example.pairs, example.scratch, example.distances
+        address = address_of(metric.kernels.measure_pairs, metric.formula, *arguments)
+        return cls(address, metric.formula, rows, next_copy)
+
+    def for_search(self, heap: NeighborHeap) -> "Source":
+        return self._replace(next_copy=past_removed(self.next_copy, heap))
+
+
+class Candidates(NamedTuple):
+    """Some queries, and room for the pairs that wait to be verified."""
+
+    queries: Floats  # normalised
+    ids: Ints  # their places in the heap
+    pairs: Ints  # (room, 2): a position among the queries, and a row
+    distances: Floats
+    scratch: Floats
+
+
+def new_candidates(queries: Floats, ids: Ints, room: int) -> Candidates:
+    pairs = np.empty((room, 2), np.int64)
+    return Candidates(queries, ids, pairs, np.empty(room), np.empty(queries.shape[1]))
+
+
+@inline
+def verify(source: Source, candidates: Candidates, count: int, heap: NeighborHeap) -> int:
+    """Offer the first `count` pairs at their exact distances, and count those beyond the limit."""
+    # Measuring them all first lets that work overlap, free of the branches in an offer.
+    queries, ids, pairs, distances, scratch = candidates
+    arguments = source.formula, queries, source.rows, pairs[:count], scratch, distances
+    call_at(source.measure_pairs, arguments)
+    too_far = 0
+    for at in range(count):
+        query = ids[pairs[at, 0]]
+        too_far += distances[at] > heap.limits[query]
+        offer_copies(heap, query, pairs[at, 1], distances[at], source.next_copy)
+    return too_far
