@@ -3,11 +3,11 @@ import pytest
 from vecinos.selection import pool
 from vecinos.selection.condensing import (
     associates,
+    batches,
     eager,
     ib3,
     nearest_kept,
-    sweep,
-    waking,
+    schedule,
 )
 from vecinos.selection.editing import multiedit
 
@@ -22,9 +22,9 @@ def blocks(request, monkeypatch):
             (associates, "_SPARES", 2),
             (associates, "_LOW", 1),
             (associates, "_ROWS_AT_ONCE", 70),
-            (waking, "_SHORTEST_TAIL", 3),
-            (sweep, "_SMALLEST", 7),
-            (sweep, "_PARTS", 3),
+            (schedule, "_SHORTEST_TAIL", 3),
+            (batches, "_SMALLEST", 7),
+            (batches, "_PARTS", 3),
             (eager, "_BUDGET", 200_000),
             (nearest_kept, "_FEW_PAIRS", 20),
             (ib3, "_LISTED", 3),

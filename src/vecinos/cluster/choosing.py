@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from vecinos.cluster.kmeans import KMeans, kmeans_rows
-from vecinos.encoding.arguments import check_count
+from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.encoding.containers import as_table
 from vecinos.metrics.fitting import fit_metric
 from vecinos.runtime.arrays import Array, Floats, Ints

@@ -3,7 +3,8 @@
 import numpy as np
 
 from vecinos.runtime.arrays import Array, Bools, Ints
-from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.jit import inline
+from vecinos.runtime.tiers import tiered
 
 Bits = Array  # (sets, words) of uint64
 
@@ -49,7 +50,7 @@ def undominated(sets: Bits, holders: Bits, prefer_larger: bool) -> Bools:
     return stays
 
 
-@kernel
+@tiered(0.6, lambda sets, holders, _, turn, *rest: 1e-6 * len(sets) * len(turn))
 def _drop_nested(
     sets: Bits, holders: Bits, rarest_first: Ints, turn: Ints, prefer_larger: bool, stays: Bools
 ) -> None:

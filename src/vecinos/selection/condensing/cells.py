@@ -1,11 +1,12 @@
-"""What each row knows of its nearest kept row."""
+"""The Voronoi cells of the kept rows: which of them is nearest to each row."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.jit import inline
+from vecinos.runtime.tiers import tiered
 
 
 class Cells(NamedTuple):
@@ -24,7 +25,7 @@ def empty_cells(labels: Ints) -> Cells:
 
 @inline
 def meet(cells: Cells, row: int, kept_row: int, distance: float) -> None:
-    """Account for one kept row. Meeting it again changes nothing."""
+    """Account for one kept row. Offering it again changes nothing."""
     if distance < cells.distances[row]:
         cells.distances[row], cells.owners[row] = distance, kept_row
         cells.wrong[row] = cells.labels[kept_row] != cells.labels[row]
@@ -33,14 +34,7 @@ def meet(cells: Cells, row: int, kept_row: int, distance: float) -> None:
         cells.wrong[row] |= cells.labels[kept_row] != cells.labels[row]
 
 
-@kernel
-def meet_block(cells: Cells, first_row: int, kept_rows: Ints, distances: Floats) -> None:
-    for i in range(len(distances)):
-        for j in range(len(kept_rows)):
-            meet(cells, first_row + i, kept_rows[j], distances[i, j])
-
-
-@kernel
+@tiered(0.3, lambda cells, rows, kept_rows, distances: 7e-7 * distances.size)
 def meet_lists(cells: Cells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
     for i in range(len(rows)):
         for j in range(kept_rows.shape[1]):

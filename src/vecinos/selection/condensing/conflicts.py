@@ -1,12 +1,11 @@
 """The rows that no kept set could get right, which consistent methods set aside."""
 
 import numpy as np
-from scipy import sparse
 
-from vecinos.metrics.base import Metric, Rows
+from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric
-from vecinos.metrics.precomputed import MatrixRows
 from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.selection.condensing.copies import identity_codes, without_copies
 from vecinos.selection.pool import Omit, Pool
 from vecinos.selection.training import TrainingSet
 
@@ -48,7 +47,9 @@ def _self_distances(training: TrainingSet) -> Floats:
 
 
 def _has_enemy_within(training: TrainingSet, rows: Ints, among: Ints, radii: Floats) -> Bools:
-    found = Pool(training, among).nearest(rows, 1, Omit.FRIENDS, radii[rows])
+    found = Pool(training, without_copies(training, among)).nearest(
+        rows, 1, Omit.FRIENDS, radii[rows]
+    )
     # An infinite radius holds every enemy, though a search reports none that far away.
     labels = training.labels[among]
     holds_all = np.isinf(radii[rows]) & (labels != labels[0]).any()
@@ -59,30 +60,13 @@ def _outvoted(training: TrainingSet, rows: Ints) -> Ints:
     """Those of `rows` whose label loses among their copies: by protection, count, then order."""
     if not len(rows):
         return rows
-    groups = _identity_codes(training.subset(rows).rows)
+    groups = identity_codes(training.subset(rows).rows)
     has_copies = np.bincount(groups)[groups] > 1
     rows, groups = rows[has_copies], groups[has_copies]
     labels, protected = training.labels[rows], training.protected[rows]
-    _, parties, sizes = np.unique(
+    _, kinds, sizes = np.unique(
         groups * training.n_classes + labels, return_inverse=True, return_counts=True
     )
-    ranking = np.lexsort((rows, -sizes[parties], ~protected, groups))
-    leaders = ranking[np.searchsorted(groups[ranking], groups)]
-    return np.asarray(rows[(labels != labels[leaders]) & ~protected])
-
-
-def _identity_codes(rows: Rows) -> Ints:
-    """A number for each row, shared by identical rows."""
-    if isinstance(rows, MatrixRows):
-        rows = rows.matrix[rows.positions]
-    if sparse.issparse(rows):
-        rows = rows.sorted_indices()
-        rows.eliminate_zeros()
-        spans = map(slice, rows.indptr, rows.indptr[1:])
-        keys = [(rows.indices[span].tobytes(), rows.data[span].tobytes()) for span in spans]
-        codes: dict[tuple[bytes, bytes], int] = {}
-        return np.array([codes.setdefault(key, len(codes)) for key in keys])
-    cells = np.ascontiguousarray(rows + 0.0)  # −0 becomes 0
-    cells[np.isnan(cells)] = np.nan  # and every NaN the same one
-    as_bytes = cells.view(np.dtype((np.void, cells[0].nbytes))).ravel()
-    return np.unique(as_bytes, return_inverse=True)[1]
+    ranking = np.lexsort((rows, -sizes[kinds], ~protected, groups))
+    winners = ranking[np.searchsorted(groups[ranking], groups)]
+    return np.asarray(rows[(labels != labels[winners]) & ~protected])

@@ -8,21 +8,22 @@ import numpy as np
 
 from vecinos.neighbors.vote import Tally, new_tally, vote_one
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.jit import inline, kernel, subroutine
-from vecinos.search.index import Neighbours
+from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.tiers import tiered
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.associates import (
     END,
     WORK_PER_CALL,
     Associates,
-    Lists,
+    NeighbourLists,
     remove,
     retire,
 )
-from vecinos.selection.condensing.waking import stages
+from vecinos.selection.condensing.copies import first_copies
+from vecinos.selection.condensing.schedule import start_turns
 from vecinos.selection.editing.base import upheld
 from vecinos.selection.editing.wilson import leave_one_out
-from vecinos.selection.pool import Omit, Pool, enemy_distances
+from vecinos.selection.pool import Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
 
 
@@ -64,64 +65,89 @@ class DROP3(Selector, kind="drop3"):
         order = np.flatnonzero(kept & ~training.protected)
         order = order[np.argsort(-to_enemy[order], kind="stable")]
 
-        ballot = _Ballot(new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64))
-        visit = partial(_visit, ballot, training.labels, training.protected.copy())
-        Associates(training, kept, k + 1, _others, visit).visit(
-            stages(training, order, to_enemy, k)
+        owners, groups, sizes = np.unique(
+            first_copies(training), return_inverse=True, return_counts=True
         )
+        scratch = new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64)
+        labels, staying = training.labels, training.protected.copy()
+        state = _State(labels, staying, groups, sizes, labels[owners], *scratch)
+        starts = start_turns(training, owners, order, to_enemy, k)
+        associates = Associates(training, kept, owners, k + 2, Pool.nearest)
+        associates.run(partial(_visit, state), order, starts)
         return Selection.of(training, np.flatnonzero(kept))
 
 
-def _others(pool: Pool, queries: Ints, k: int) -> Neighbours:
-    return pool.nearest(queries, k, Omit.ITSELF)
+class _State(NamedTuple):
+    """A group of copies shares one list, which holds its own kept rows like any others."""
 
-
-class _Ballot(NamedTuple):
-    """Room for one vote of k neighbours."""
-
-    tally: Tally
-    distances: Floats
     labels: Ints
+    staying: Bools  # protected, or visited and kept
+    groups: Ints  # by row
+    group_sizes: Ints
+    group_labels: Ints
+    tally: Tally  # from here on, room for one vote of k neighbours
+    distances: Floats
+    votes: Ints
 
 
-@kernel
-def _visit(ballot: _Ballot, labels: Ints, staying: Bools, lists: Lists, order: Ints) -> int:
+@tiered(2.0, lambda state, lists, order: 1e-5 * len(order) * lists.watched**2)
+def _visit(state: _State, lists: NeighbourLists, order: Ints) -> int:
     work = 0
     for turn, member in enumerate(order):
         link, benefit = lists.first_links[member], 0
         while link != END:
-            row = link // lists.watched
-            friends, staying_friends = _count_friends(labels, staying, lists, row)
-            if 2 * staying_friends > len(ballot.labels):
-                retire(lists, row)
-            elif 2 * (friends - 1) <= len(ballot.labels):  # else a majority with it or without
-                benefit += _is_right(ballot, labels, lists, row, END)
-                benefit -= _is_right(ballot, labels, lists, row, member)
+            benefit += _benefit(state, lists, link // lists.watched, member)
             link = lists.next_links[link]
             work += 1
-        staying[member] = benefit > 0
-        if not (staying[member] or remove(lists, member)) or work > WORK_PER_CALL:
+        state.staying[member] = benefit > 0
+        if not (benefit > 0 or remove(lists, member)) or work > WORK_PER_CALL:
             return turn + 1
     return len(order)
 
 
 @inline
-def _count_friends(labels: Ints, staying: Bools, lists: Lists, row: int) -> tuple[int, int]:
-    """Among the row's k voters, its friends, and those of them that are known to stay."""
-    friends = staying_friends = 0
-    for slot, voter in enumerate(lists.rows[row, : lists.watched - 1]):
-        is_friend = lists.distances[row, slot] < np.inf and labels[voter] == labels[row]
-        friends += is_friend
-        staying_friends += is_friend and staying[voter]
-    return friends, staying_friends
+def _benefit(state: _State, lists: NeighbourLists, group: int, member: int) -> int:
+    """How many more rows of a group are right with `member` than without it."""
+    benefit, unlisted, is_settled, k = 0, state.group_sizes[group], True, len(state.votes)
+    # Each listed copy votes without its own slot. The last round is for all the unlisted ones.
+    for own in range(lists.watched + 1):
+        count = unlisted
+        if own < lists.watched:
+            is_filled = lists.distances[group, own] < np.inf
+            count = 1 if is_filled and state.groups[lists.rows[group, own]] == group else 0
+            unlisted -= count
+        if count:
+            friends, staying = _gather_votes(state, lists, group, own, END)
+            is_settled &= 2 * staying > k
+            if 2 * max(staying, friends - 1) <= k:  # else a majority with it or without
+                benefit += count * _is_right(state, group)
+                _gather_votes(state, lists, group, own, member)
+                benefit -= count * _is_right(state, group)
+    if is_settled:
+        retire(lists, group)
+    return benefit
+
+
+@inline
+def _gather_votes(
+    state: _State, lists: NeighbourLists, group: int, own_slot: int, without: int
+) -> tuple[int, int]:
+    """Copy the k voters into `state`. Count the friends among them, and those known to stay."""
+    size = friends = staying = 0
+    for slot, voter in enumerate(lists.rows[group, : lists.watched]):
+        is_filled = lists.distances[group, slot] < np.inf
+        if size < len(state.votes) and slot != own_slot and not (is_filled and voter == without):
+            state.distances[size], state.votes[size] = (
+                lists.distances[group, slot],
+                state.labels[voter],
+            )
+            size += 1
+            if is_filled and state.labels[voter] == state.group_labels[group]:
+                friends += 1
+                staying += state.staying[voter]
+    return friends, staying
 
 
 @subroutine
-def _is_right(ballot: _Ballot, labels: Ints, lists: Lists, row: int, without: int) -> bool:
-    slot = 0
-    for voter in range(len(ballot.labels)):
-        slot += lists.rows[row, slot] == without and slot == voter
-        ballot.distances[voter] = lists.distances[row, slot]
-        ballot.labels[voter] = labels[lists.rows[row, slot]]
-        slot += 1
-    return bool(vote_one(ballot.tally, ballot.distances, ballot.labels) == labels[row])
+def _is_right(state: _State, group: int) -> bool:
+    return bool(vote_one(state.tally, state.distances, state.votes) == state.group_labels[group])

@@ -14,11 +14,11 @@ from vecinos.selection.training import TrainingSet
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class HartCondensing(Selector, kind="hart"):
-    """Sweep the rows, keeping each that the kept ones get wrong, until none is (Hart, 1968).
+    """Keep each row that the kept ones get wrong, in passes until none is (Hart, 1968).
 
     The result is consistent: every row but those in `conflicts_` is strictly nearer to a kept row
     of its class than to any kept row of another. Each row is compared with each kept row about
-    once, however many sweeps it takes.
+    once, however many passes it takes.
 
     Parameters
     ----------
@@ -56,6 +56,6 @@ class HartCondensing(Selector, kind="hart"):
 
 def condense(training: TrainingSet) -> Ints:
     nearest = NearestKept(training)
-    while len(training) and nearest.sweep():
+    while len(training) and nearest.run_pass():
         pass
     return np.flatnonzero(nearest.kept)

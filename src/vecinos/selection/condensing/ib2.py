@@ -8,11 +8,11 @@ import numpy as np
 from vecinos.encoding.arguments import check_count
 from vecinos.neighbors.vote import Tally, new_tally, vote_one
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.jit import kernel
+from vecinos.runtime.tiers import tiered
+from vecinos.selection.condensing.batches import in_batches
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.condensing.shortlists import Candidates, Shortlists, insert_nearer
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
-from vecinos.selection.condensing.sweep import sweep
 from vecinos.selection.training import TrainingSet
 
 
@@ -20,7 +20,7 @@ from vecinos.selection.training import TrainingSet
 class IB2(StreamSelector, kind="ib2"):
     """In one pass, keep each row that those kept so far get wrong (Aha, Kibler & Albert, 1991).
 
-    With one neighbour this is the first sweep of Hart's rule, so the result need not be
+    With one neighbour this is the first pass of Hart's rule, so the result need not be
     consistent. Each row is compared once with the rows kept before it. `partial_fit` takes the
     rows in chunks.
 
@@ -59,7 +59,7 @@ class IB2(StreamSelector, kind="ib2"):
         if k == 1:
             nearest = NearestKept(training)
             nearest.keep(np.arange(n_stored))
-            nearest.sweep(first_row=n_stored)
+            nearest.run_pass(first_row=n_stored)
             return Outcome(nearest.kept, nearest.kept)
         stored = _pass_with_votes(training, n_stored, min(k, len(training)))
         return Outcome(stored, stored)
@@ -68,18 +68,18 @@ class IB2(StreamSelector, kind="ib2"):
 def _pass_with_votes(training: TrainingSet, n_stored: int, k: int) -> Bools:
     stored = training.everyone < n_stored
     shortlists = Shortlists(training, stored, k)
-    ballot = new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64)
+    scratch = new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64)
 
     def decide(block: slice) -> None:
         candidates = shortlists.candidates(block)
-        _store_wrong(*ballot, training.labels, training.protected, stored, block.start, candidates)
+        _store_wrong(*scratch, training.labels, training.protected, stored, block.start, candidates)
 
-    with training.progress("Sweeping", len(training) - n_stored) as advance:
-        sweep(slice(n_stored, len(training)), shortlists.catch_up, decide, advance)
+    with training.progress("Condensing", len(training) - n_stored) as advance:
+        in_batches(slice(n_stored, len(training)), shortlists.catch_up, decide, advance)
     return stored
 
 
-@kernel
+@tiered(1.5, lambda *given: 1e-6 * given[-1].rows.size)
 def _store_wrong(
     tally: Tally,
     distances: Floats,

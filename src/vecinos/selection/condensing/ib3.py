@@ -1,4 +1,4 @@
-"""IB3: one pass that keeps its mistakes on probation."""
+"""IB3: one pass that keeps its mistakes while their record is good."""
 
 import math
 from dataclasses import dataclass
@@ -6,14 +6,15 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
 
+from vecinos.encoding.arguments import check_random_state
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.tiers import tiered
+from vecinos.selection.condensing.batches import in_batches
 from vecinos.selection.condensing.shortlists import Candidates, Shortlists
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
-from vecinos.selection.condensing.sweep import sweep
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
@@ -39,7 +40,7 @@ class IB3(StreamSelector, kind="ib3"):
         The half-widths of the intervals for accepting and for dropping, in standard errors.
     shuffle : bool, default=False
         Take the rows in a random order instead of as given.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the shuffle, and the choice of a stored row while none is acceptable.
     metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
         As in every selector; see `vecinos.selection.base.Selector`.
@@ -134,8 +135,8 @@ def _one_pass(training: TrainingSet, store: _Store, first_row: int) -> None:
             if row < block.stop:
                 row += _take_rows(store, row, _all_stored(training, store, row, block.stop), True)
 
-    with training.progress("Sweeping", len(training) - first_row) as advance:
-        sweep(slice(first_row, len(training)), shortlists.catch_up, decide, advance)
+    with training.progress("Condensing", len(training) - first_row) as advance:
+        in_batches(slice(first_row, len(training)), shortlists.catch_up, decide, advance)
 
 
 def _all_stored(training: TrainingSet, store: _Store, start: int, stop: int) -> Candidates:
@@ -143,26 +144,26 @@ def _all_stored(training: TrainingSet, store: _Store, start: int, stop: int) -> 
     earlier = np.flatnonzero(store.stored[:start])
     rows = np.arange(start, min(stop, start + 1 + _PAIRS_AT_ONCE // (len(earlier) + 1)))
     others = np.concatenate([earlier, rows])
-    horizons = np.full(len(rows), np.inf)
-    return Candidates(training.pairwise(rows, others), np.tile(others, (len(rows), 1)), horizons)
+    radii = np.full(len(rows), np.inf)
+    return Candidates(training.pairwise(rows, others), np.tile(others, (len(rows), 1)), radii)
 
 
-@kernel
+@tiered(1.5, lambda store, first_row, candidates, _: 2e-6 * candidates.rows.size)
 def _take_rows(store: _Store, first_row: int, candidates: Candidates, complete: bool) -> int:
     """Take rows in turn until a list proves too short, and return how many were taken."""
     for i in range(len(candidates.rows)):
         row, distances, others = first_row + i, candidates.distances[i], candidates.rows[i]
         _count(store, row, 1)
-        judge = _nearest_acceptable(store, distances, others)
-        if not complete and (judge == _NOBODY or distances[judge] >= candidates.horizons[i]):
+        nearest = _nearest_acceptable(store, distances, others)
+        if not complete and (nearest == _NOBODY or distances[nearest] >= candidates.radii[i]):
             _count(store, row, -1)
             return i
-        if judge == _NOBODY:
-            judge = _random_stored(store, others, store.draws[row])
-        is_right = judge != _NOBODY and store.labels[others[judge]] == store.labels[row]
+        if nearest == _NOBODY:
+            nearest = _random_stored(store, others, store.draws[row])
+        is_right = nearest != _NOBODY and store.labels[others[nearest]] == store.labels[row]
         for at, other in enumerate(others):
-            if store.stored[other] and distances[at] <= distances[judge]:
-                _try(store, other, store.labels[row])
+            if store.stored[other] and distances[at] <= distances[nearest]:
+                _record_trial(store, other, store.labels[row])
         store.stored[row] = store.protected[row] or not is_right
     return len(candidates.rows)
 
@@ -197,7 +198,7 @@ def _random_stored(store: _Store, others: Ints, draw: float) -> int:
 
 
 @inline
-def _try(store: _Store, row: int, label: int) -> None:
+def _record_trial(store: _Store, row: int, label: int) -> None:
     """Give a stored row a trial, and drop it if its record is now poor."""
     store.trials[row] += 1
     store.successes[row] += store.labels[row] == label
@@ -225,7 +226,7 @@ def _interval(successes: int, trials: int, z: float) -> tuple[float, float]:
     return (middle - half) / scale, (middle + half) / scale
 
 
-@kernel
+@tiered(0.4, lambda store, chosen: 2e-6 * len(chosen))
 def _clear_unacceptable(store: _Store, chosen: Bools) -> None:
     for row in range(len(chosen)):
         chosen[row] = chosen[row] and _is_acceptable(store, row)

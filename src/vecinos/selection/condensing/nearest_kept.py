@@ -3,10 +3,11 @@
 import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.jit import kernel
-from vecinos.selection.condensing.cells import Cells, empty_cells, meet, meet_block, meet_lists
+from vecinos.runtime.tiers import tiered
+from vecinos.selection.condensing.batches import in_batches
+from vecinos.selection.condensing.cells import Cells, empty_cells, meet, meet_lists
+from vecinos.selection.condensing.copies import without_copies
 from vecinos.selection.condensing.eager import EagerSweep, eager_sweep, keep_wrong_eagerly
-from vecinos.selection.condensing.sweep import sweep
 from vecinos.selection.pool import Omit, Pool
 from vecinos.selection.training import TrainingSet
 
@@ -37,19 +38,23 @@ class NearestKept:
         self._met[block] = self._count
         if len(fresh) * (block.stop - block.start) > _FEW_PAIRS:
             undecided = block.start + np.flatnonzero(~self.kept[block])
-            self._search(undecided, Pool(self._training, fresh))
+            self._search(undecided, fresh)
         elif len(fresh):
-            meet_block(self.cells, block.start, fresh, self._training.pairwise(block, fresh))
+            rows, distances = (
+                np.arange(block.start, block.stop),
+                self._training.pairwise(block, fresh),
+            )
+            meet_lists(self.cells, rows, np.tile(fresh, (len(rows), 1)), distances)
         return bool(self._wanted(block).any())
 
-    def sweep(self, first_row: int = 0) -> bool:
+    def run_pass(self, first_row: int = 0) -> bool:
         """Go through the rows once, keeping at once each wrong one. False if there was none."""
         before, n_rows = self._count, len(self._training)
-        with self._training.progress("Sweeping", n_rows - first_row) as advance:
+        with self._training.progress("Condensing", n_rows - first_row) as advance:
             reached = self._sweep_eagerly(first_row)
             advance(reached - first_row)
             if reached < n_rows:
-                sweep(slice(reached, n_rows), self.catch_up, self._decide, advance)
+                in_batches(slice(reached, n_rows), self.catch_up, self._decide, advance)
         return self._count > before
 
     def _sweep_eagerly(self, first_row: int) -> int:
@@ -69,13 +74,15 @@ class NearestKept:
     def _wanted(self, block: slice) -> Bools:
         return (self.cells.wrong[block] | self._training.protected[block]) & ~self.kept[block]
 
-    def _search(self, rows: Ints, pool: Pool) -> None:
+    def _search(self, rows: Ints, among: Ints) -> None:
+        pool = Pool(self._training, among)
         distances, found = pool.nearest(rows, 2, radius=self.cells.distances[rows])
         meet_lists(self.cells, rows, found, distances)
         # Two friends at one distance may hide an enemy at that distance.
         hidden = (distances[:, 0] == distances[:, 1]) & (distances[:, 0] < np.inf)
         rows = rows[hidden & ~self.cells.wrong[rows]]
         if len(rows):
+            pool = Pool(self._training, without_copies(self._training, among))
             distances, found = pool.nearest(rows, 1, Omit.FRIENDS, self.cells.distances[rows])
             meet_lists(self.cells, rows, found, distances)
 
@@ -89,7 +96,7 @@ class NearestKept:
         self.keep(added[:count])
 
 
-@kernel
+@tiered(0.3, lambda *given: 1e-5 * len(given[-1]))
 def _keep_wrong(
     cells: Cells, protected: Bools, kept: Bools, first_row: int, among: Floats, added: Ints
 ) -> int:

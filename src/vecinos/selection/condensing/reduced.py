@@ -8,13 +8,21 @@ import numpy as np
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.runtime.arrays import Ints
-from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.jit import inline
+from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.base import Selection, Selector, in_order
-from vecinos.selection.condensing.associates import END, WORK_PER_CALL, Associates, Lists, remove
+from vecinos.selection.condensing.associates import (
+    END,
+    WORK_PER_CALL,
+    Associates,
+    NeighbourLists,
+    remove,
+)
 from vecinos.selection.condensing.conflicts import set_aside
+from vecinos.selection.condensing.copies import last_copies
 from vecinos.selection.condensing.hart import condense
-from vecinos.selection.condensing.waking import stages
+from vecinos.selection.condensing.schedule import start_turns
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
 
@@ -70,22 +78,25 @@ class ReducedNN(Selector, kind="reduced"):
         if from_hart:
             kept = _reduce(ordered, condense(ordered), Omit.NOBODY)
         else:
-            kept = _reduce(ordered, everyone, Omit.ITSELF)
+            # No row relies on one with two copies still to come, so a third stands for the rest.
+            few = last_copies(ordered, 3)
+            kept = few[_reduce(ordered.subset(few), np.arange(len(few)), Omit.ITSELF)]
+            kept = np.union1d(kept, np.flatnonzero(ordered.protected))
         return Selection.of(training, order[kept])
 
 
 def _reduce(training: TrainingSet, members: Ints, omit: Omit) -> Ints:
-    kept = np.isin(training.everyone, members)
-    order = members[~training.protected[members]]
-    search = partial(_enemies_first, training.labels, omit)
-    associates = Associates(training, kept, 2, search, partial(_visit, training.labels))
+    everyone, visit = training.everyone, partial(_visit, training.labels)
+    kept, order = np.isin(everyone, members), members[~training.protected[members]]
+    starts = np.zeros_like(everyone)  # Hart's set is so thin that every list is needed early
     if omit is Omit.ITSELF:
-        associates.visit(stages(training, order, enemy_distances(training, members), 1))
-    else:  # Hart's set is already thin, so that no row would sleep for long
-        associates.visit([(training.everyone, order)])
+        starts = start_turns(training, everyone, order, enemy_distances(training, members), 1)
+    search = partial(_enemies_first, training.labels, omit)
+    associates = Associates(training, kept, everyone, 2, search)
+    associates.run(visit, order, starts)
     while not kept[order].all():
         order = order[kept[order]]
-        associates.visit([(order[:0], order)])
+        associates.run(visit, order, starts[:0])
     return np.flatnonzero(kept)
 
 
@@ -103,8 +114,8 @@ def _enemies_first(labels: Ints, omit: Omit, pool: Pool, queries: Ints, k: int) 
     return Neighbours(distances[:, :k], rows[:, :k])
 
 
-@kernel
-def _visit(labels: Ints, lists: Lists, order: Ints) -> int:
+@tiered(0.8, lambda labels, lists, order: 2e-5 * len(labels))
+def _visit(labels: Ints, lists: NeighbourLists, order: Ints) -> int:
     work = 0
     for turn, member in enumerate(order):
         link = lists.first_links[member]
@@ -117,7 +128,7 @@ def _visit(labels: Ints, lists: Lists, order: Ints) -> int:
 
 
 @inline
-def _relies_on(lists: Lists, labels: Ints, row: int, member: int) -> bool:
+def _relies_on(lists: NeighbourLists, labels: Ints, row: int, member: int) -> bool:
     """Whether the row is right, and would be wrong without `member`."""
     if lists.rows[row, 0] != member or labels[member] != labels[row]:
         return False

@@ -12,6 +12,7 @@ from vecinos.runtime.threads import map_chunks
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.bitsets import Bits, pack
 from vecinos.selection.condensing.conflicts import set_aside
+from vecinos.selection.condensing.copies import without_copies
 from vecinos.selection.condensing.cover import Piece, solve, split_cover
 from vecinos.selection.pool import enemy_distances
 from vecinos.selection.training import TrainingSet
@@ -69,6 +70,8 @@ class SelectiveNN(Selector, kind="selective"):
                 "FCNN also give consistent sets, at any size."
             )
         self.conflicts_, usable = set_aside(training)
+        protected = np.flatnonzero(training.protected)
+        usable = np.union1d(without_copies(training, usable), protected)
         kept, self.optimal_ = _smallest_set(training.subset(usable), self.time_limit)
         return Selection.of(training, usable[kept])
 

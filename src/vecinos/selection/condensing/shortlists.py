@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.jit import inline
+from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
@@ -16,10 +17,10 @@ class Candidates(NamedTuple):
 
     distances: Floats
     rows: Ints
-    horizons: Floats  # every stored row nearer than this is among them
+    radii: Floats  # every stored row nearer than this is among them
 
     def of(self, part: slice) -> "Candidates":
-        return Candidates(self.distances[part], self.rows[part], self.horizons[part])
+        return Candidates(self.distances[part], self.rows[part], self.radii[part])
 
 
 class Shortlists:
@@ -40,19 +41,19 @@ class Shortlists:
             lists = self._lists.of(block)
             length = min(len(fresh), lists.rows.shape[1])
             queries = np.arange(block.start, block.stop)
-            found = Pool(self._training, fresh).nearest(queries, length, radius=lists.horizons)
+            found = Pool(self._training, fresh).nearest(queries, length, radius=lists.radii)
             _merge(lists, self._stored, found)
         return True
 
     def candidates(self, block: slice) -> Candidates:
         """The lists of a block that has caught up, then the block's own rows."""
-        distances, rows, horizons = self._lists.of(block)
+        distances, rows, radii = self._lists.of(block)
         among = self._training.pairwise(block, block)
         own_rows = np.broadcast_to(np.arange(block.start, block.stop), among.shape)
-        return Candidates(np.hstack([distances, among]), np.hstack([rows, own_rows]), horizons)
+        return Candidates(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii)
 
 
-@kernel
+@tiered(0.5, lambda lists, stored, found: 3e-6 * lists.rows.size)
 def _merge(lists: Candidates, stored: Bools, found: Neighbours) -> None:
     for i in range(len(lists.rows)):
         distances, rows = lists.distances[i], lists.rows[i]
@@ -64,7 +65,7 @@ def _merge(lists: Candidates, stored: Bools, found: Neighbours) -> None:
         distances[size:] = np.inf
         for j in range(found.rows.shape[1]):
             insert_nearer(distances, rows, found.distances[i, j], found.rows[i, j])
-        lists.horizons[i] = min(lists.horizons[i], distances[-1])
+        lists.radii[i] = min(lists.radii[i], distances[-1])
 
 
 @inline

@@ -4,9 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from vecinos.encoding.arguments import check_count
+from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, hear

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from vecinos.encoding.arguments import check_count
+from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Bools, Ints
-from vecinos.runtime.jit import kernel
+from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, upheld
 from vecinos.selection.editing.holdout import check_blocks, draw_blocks, judge_block
@@ -132,7 +131,7 @@ def _filled(rows: Ints, found: Neighbours) -> Ints:
     return found.rows
 
 
-@kernel
+@tiered(0.3, lambda lists, rows, *_: 3e-6 * len(rows))
 def _read_lists(
     lists: Ints,
     rows: Ints,

@@ -16,7 +16,7 @@ _SMALLEST = 64
 _PARTS = 10
 
 
-def sweep(
+def in_batches(
     rows: slice,
     catch_up: Callable[[slice], bool],
     decide: Callable[[slice], None],
@@ -36,4 +36,4 @@ def sweep(
         levels = math.ceil(math.log(size / _SMALLEST, _PARTS))
         step = math.ceil(size / math.ceil((size / _SMALLEST) ** (1 / levels)))
         for start in range(rows.start, rows.stop, step):
-            sweep(slice(start, min(start + step, rows.stop)), catch_up, decide, advance)
+            in_batches(slice(start, min(start + step, rows.stop)), catch_up, decide, advance)

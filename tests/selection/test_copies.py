@@ -1,0 +1,45 @@
+"""Many identical rows change no rule, and cost no more than distinct ones."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from tests.reference import condensing as literal
+from vecinos import DROP3, ReducedNN, SelectiveNN
+from vecinos.runtime.tiers import compiling
+from vecinos.selection.condensing import associates
+from vecinos.selection.training import TrainingSet
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|would keep no row)")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_removal_among_few_distinct_rows_follows_the_literal_rules(seed, blocks):
+    random = np.random.default_rng(seed)
+    X = random.integers(0, 1 + seed % 4, (70, 2)).astype(float)
+    y = np.where(random.random(70) < 0.3, random.integers(0, 3, 70), X.sum(axis=1) % 2).astype(int)
+    y[:3], D, k, protect = (0, 1, 2), cdist(X, X), 1 + seed % 3, (2,) * (seed > 8)
+    kept = DROP3(k, protect=protect).fit(X, y).sample_indices_.tolist()
+    assert kept == (literal.drop3(D, y, k, protect) or [0, 1, 2])
+    kept = ReducedNN("all", protect=protect).fit(X, y).sample_indices_.tolist()
+    assert kept == (literal.reduced(D, y, range(70), "all", protect) or [0, 1, 2])
+
+
+@pytest.mark.parametrize("selector", [DROP3(), ReducedNN("all")], ids=repr)
+@pytest.mark.parametrize("n_values", [1, 2])
+def test_a_removal_updates_few_lists(selector, n_values, monkeypatch):
+    updates, compact = [], associates._compact
+    monkeypatch.setattr(associates, "_compact", lambda *given: updates.append(compact(*given)))
+    random = np.random.default_rng(0)
+    with compiling(always=False):
+        selector.fit(random.integers(0, n_values, (600, 2)), random.integers(0, 2, 600))
+    assert 0 < len(updates) < 5 * 600
+
+
+def test_selective_measures_no_copy(monkeypatch):
+    sizes, pairwise = [], TrainingSet.pairwise
+    monkeypatch.setattr(
+        TrainingSet, "pairwise", lambda *given: sizes.append(found := pairwise(*given)) or found
+    )
+    assert len(SelectiveNN().fit(np.ones((2000, 2)), np.arange(2000) % 2).sample_indices_) == 1
+    assert sum(block.size for block in sizes) < 50 * 2000
