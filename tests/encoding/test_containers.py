@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from vecinos import KMeans, NearestNeighbors
 from vecinos.encoding.columns import as_numbers, fit_column_encoder
 from vecinos.encoding.containers import as_table, check_columns, stack_rows, take_rows
 
@@ -124,3 +125,51 @@ def test_masked_cells_are_gaps():
 def test_what_is_no_table_is_named():
     with pytest.raises(ValueError, match=r"not LazyFrame. Call its collect\(\)"):
         as_table(pl.LazyFrame({"a": [1]}))
+
+
+def spoilt(layout, change):
+    matrix = sparse.csr_array(np.arange(1.0, 13).reshape(4, 3)).asformat(layout)
+    change(matrix)
+    return matrix
+
+
+MALFORMED = [
+    *(
+        spoilt(layout, change)
+        for layout in ("csr", "csc", "bsr")
+        for change in (
+            lambda matrix: matrix.indices.put(-1, 900_000_000),
+            lambda matrix: matrix.indices.put(0, -1),
+            lambda matrix: matrix.indptr.put(1, 900_000_000),
+            lambda matrix: matrix.indptr.put(-1, 13),
+            lambda matrix: setattr(matrix, "indptr", matrix.indptr[:-1]),
+            lambda matrix: setattr(matrix, "data", matrix.data[:0]),
+        )
+    ),
+    spoilt("csr", lambda matrix: matrix.indices.put(0, 3)),
+    spoilt("coo", lambda matrix: matrix.row.put(0, 900_000_000)),
+    spoilt("coo", lambda matrix: matrix.col.put(0, -1)),
+    spoilt("dia", lambda matrix: setattr(matrix, "offsets", matrix.offsets[:1])),
+    spoilt("lil", lambda matrix: matrix.rows[0].__setitem__(2, 900_000_000)),
+    spoilt("lil", lambda matrix: matrix.data[0].extend([1.0] * 1000)),
+    spoilt("dok", lambda matrix: matrix._dict.update({(9, 9): 1})),
+]
+
+
+@pytest.mark.parametrize("matrix", MALFORMED, ids=lambda matrix: matrix.format)
+def test_a_malformed_sparse_matrix_is_refused(matrix):
+    search = NearestNeighbors(n_neighbors=1).fit(sparse.eye_array(3))
+    for call in search.fit, search.add, search.kneighbors, KMeans(2).fit:
+        with pytest.raises(ValueError, match="sparse matrix is malformed"):
+            call(matrix)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "bsr", "coo", "dia", "lil", "dok"])
+def test_a_sound_sparse_matrix_is_taken_in_every_format(layout):
+    for dense in np.triu(np.arange(24.0).reshape(4, 6)), np.zeros((2, 3)):
+        assert_array_equal(as_table(sparse.coo_array(dense).asformat(layout)).toarray(), dense)
+
+
+def test_a_frame_whose_columns_share_a_name_is_read_by_position():
+    X = pd.DataFrame([[0, 1], [5, 6]], columns=["a", "a"])
+    assert NearestNeighbors(n_neighbors=1).fit(X).kneighbors(X)[1].tolist() == [[0], [1]]

@@ -1,12 +1,14 @@
 """Programs written against a release keep working, and its pickles keep opening."""
 
 import json
+import pickle
 
 import joblib
 import pytest
 
-from tests.release import surface
+from tests.release import oddities, surface
 from tests.release.freeze import RELEASES, ask
+from tests.storage.examples import plain
 from tests.storage.fixtures import write_tables
 from tests.storage.test_version1 import roughly
 
@@ -75,3 +77,12 @@ def test_a_pickle_opens_whole(path, mmap_mode, tmp_path):
     expected = roughly(frozen(path.parents[1], "answers")[path.stem])
     assert ask(again, path.stem) == expected
     assert ask(model, path.stem) == expected
+
+
+@each_release
+@pytest.mark.parametrize("name", oddities.ODDITIES)
+def test_an_unusual_pickle_opens_whole(release, name):
+    file = oddities.FOLDER / f"{release.name}.pickle"
+    pickled, expected = pickle.loads(file.read_bytes())[name]
+    again = pickle.loads(pickle.dumps(pickle.loads(pickled)))
+    assert plain(oddities.ODDITIES[name][1](again)) == roughly(expected)
