@@ -207,8 +207,9 @@ def test_parameters_set_after_the_fit_stay_apart_from_it(copy_of):
     assert answers(copy, X) == answers(model, X)
 
 
-def test_a_random_state_goes_on_where_it_was(copy_of):
-    model = vecinos.IB2(shuffle=True, random_state=np.random.RandomState(3)).fit(*numbers())
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+def test_a_random_state_goes_on_where_it_was(generator, copy_of):
+    model = vecinos.IB2(shuffle=True, random_state=generator(3)).fit(*numbers())
     assert interview(copy_of(model), numbers) == interview(model, numbers)
 
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice, check_count
-from vecinos.encoding.containers import as_table, check_columns
+from vecinos.encoding.containers import Table, as_table, check_columns, take_rows
 from vecinos.metrics.base import Rows
-from vecinos.metrics.fitting import Distance, describe_input
+from vecinos.metrics.fitting import Distance, declared, describe_input
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
@@ -30,10 +31,32 @@ class NeighborsEstimator(Estimator):
 
     _corpus: Corpus
 
+    def _training_table(self, X: Any) -> Table:
+        """As in scikit-learn, a fitted estimator, `KDTree` or `BallTree` stands for its rows."""
+        if hasattr(type(X), "get_arrays"):
+            X = X.get_arrays()[0]
+        elif isinstance(X, BaseEstimator) and hasattr(X, "kneighbors"):
+            check_is_fitted(X)
+            X = X._fit_X
+        return as_table(self._without_padding(X))
+
+    def _without_padding(self, X: Any) -> Any:
+        is_padded = sparse.issparse(X) and X.format == "bsr" and X.blocksize != (1, 1)
+        if is_padded and declared(self.metric).is_pairwise:
+            raise InputError("The zeros that pad a BSR matrix would be distances. Use CSR.")
+        return X
+
+    @property
+    def _fit_X(self) -> Table:
+        """The rows held, under the name by which scikit-learn's ecosystem reads them."""
+        corpus = self._fitted_corpus()
+        is_whole = self.n_samples_fit_ == len(corpus)
+        return corpus.table if is_whole else take_rows(corpus.table, corpus.visible())
+
     def _fit_corpus(self, X: Any, y: Any, feature_weights: Any) -> Corpus:
         check_count("leaf_size", self.leaf_size)
         thread_count(self.n_jobs)
-        table = as_table(X)
+        table = self._training_table(X)
         distance = Distance.of(self, feature_weights)
         corpus = Corpus.private(table, y, distance, self.algorithm)
         check_columns(self, table, reset=True)
@@ -65,7 +88,8 @@ class NeighborsEstimator(Estimator):
         corpus = self._fitted_corpus()
         if X is None:
             return corpus.rows, Skip(np.arange(len(corpus)))
-        return corpus.metric.prepare(check_columns(self, X, reset=False)), NO_SKIP
+        table = check_columns(self, self._without_padding(X), reset=False)
+        return corpus.metric.prepare(table), NO_SKIP
 
     def _nearest(self, queries: Rows, skip: Skip, k: int) -> Neighbours:
         """Each query's k nearest rows, with no slot unfilled."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from vecinos.encoding.containers import checked_csr
 from vecinos.metrics.base import Metric
 from vecinos.metrics.registry import read_metric
 from vecinos.runtime.errors import InputError
@@ -24,7 +25,7 @@ def write_parameter(name: str, value: Any) -> Any:
         )
     if isinstance(value, Metric):
         return value.state()
-    if isinstance(value, np.random.RandomState):
+    if isinstance(value, np.random.RandomState | np.random.Generator):
         return _write_random_state(value)
     return _plain(value)
 
@@ -41,8 +42,6 @@ def write_distance(arguments: Record) -> Record:
     """The arguments of a distance. A callable, and what it is passed, stay as they are."""
     if callable(arguments["metric"]):
         return arguments
-    if isinstance(arguments["metric"], dict):  # already the record of a fitted metric
-        return {name: v if name == "metric" else _plain(v) for name, v in arguments.items()}
     return {name: write_parameter(name, value) for name, value in arguments.items()}
 
 
@@ -55,20 +54,27 @@ def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if sparse.issparse(value):
-        return value.toarray()
+        return checked_csr(value).toarray()
     is_array_like = hasattr(value, "__array__") and not isinstance(value, np.generic)
     return np.asarray(value) if is_array_like else value
 
 
-def _write_random_state(generator: np.random.RandomState) -> Record:
-    state = generator.get_state(legacy=False)
-    if state["bit_generator"] != "MT19937":
-        raise InputError("The parameter 'random_state' must be a seed or a plain RandomState.")
-    gauss = state["gauss"] if state["has_gauss"] else None
-    return {"key": state["state"]["key"], "position": state["state"]["pos"], "gauss": gauss}
+def _write_random_state(generator: np.random.RandomState | np.random.Generator) -> Record:
+    if isinstance(generator, np.random.Generator):
+        if isinstance(generator.bit_generator, np.random.PCG64):
+            return dict(generator.bit_generator.state)
+    elif (state := generator.get_state(legacy=False))["bit_generator"] == "MT19937":
+        gauss = state["gauss"] if state["has_gauss"] else None
+        return {"key": state["state"]["key"], "position": state["state"]["pos"], "gauss": gauss}
+    raise InputError("To be saved, random_state must be a seed, a RandomState or a default_rng.")
 
 
-def _read_random_state(record: Record) -> np.random.RandomState:
+def _read_random_state(record: Any) -> np.random.RandomState | np.random.Generator:
+    if "bit_generator" in record:
+        require(record["state"]["inc"] % 2, "random_state is out of range")
+        bits = np.random.PCG64()
+        bits.state = record
+        return np.random.Generator(bits)
     key, position = fields.array(record, "key", (_TWISTER_WORDS,), "u"), record["position"]
     require(0 <= position <= _TWISTER_WORDS and key[1:].any(), "random_state is out of range")
     generator, gauss = np.random.RandomState(), record["gauss"]
