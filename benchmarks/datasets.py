@@ -9,6 +9,8 @@ import polars as pl
 
 DATA = Path(os.environ.get("VECINOS_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+WORDNET = Path(os.environ.get("WORDNET", "/usr/share/wordnet"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "vecinos-benchmarks")
 
 
 class MissingData(FileNotFoundError):
@@ -41,3 +43,42 @@ def fashion_mnist():
         return pixels, read(f"{prefix}-labels-idx1", 8).astype(np.int64)
 
     return (*part("train"), *part("t10k"))
+
+
+def wordnet():
+    """WordNet's 117,659 definitions as unit vectors of all-MiniLM-L6-v2, made once and cached."""
+    if not (saved := CACHE / "wordnet.npy").is_file():
+        if not WORDNET.is_dir():
+            raise MissingData("install Debian's wordnet-base, or set WORDNET")
+        texts = [
+            line.partition("|")[2].partition('; "')[0].strip()
+            for part in ("noun", "verb", "adj", "adv")
+            for line in (WORDNET / f"data.{part}").read_text().splitlines()
+            if "|" in line
+        ]
+        CACHE.mkdir(parents=True, exist_ok=True)
+        np.save(saved, _embedded(texts))
+    return np.load(saved)
+
+
+def _embedded(texts, model="Xenova/all-MiniLM-L6-v2", batch=256):
+    """By the model's quantised network, which is several times quicker than the full one."""
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    tokenizer.no_padding()
+    tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
+    path = hf_hub_download(model, "onnx/model_quantized.onnx")
+    network = onnxruntime.InferenceSession(path, options)
+    lengths, vectors = np.array([len(ids) for ids in tokens]), np.empty((len(texts), 384), "f")
+    for length in np.unique(lengths):
+        alike = np.flatnonzero(lengths == length)
+        for rows in np.array_split(alike, -(-len(alike) // batch)):
+            ids = np.array([tokens[row] for row in rows])
+            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+            vectors[rows] = network.run(None, inputs)[0].mean(axis=1)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

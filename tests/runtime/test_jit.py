@@ -1,4 +1,7 @@
+"""The compile cache can cost a compilation, but never a result or a job."""
+
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -20,10 +23,14 @@ from vecinos.runtime.jit import kernel
 from vecinos.helper import answer
 
 @kernel
-def ask():
-    return answer()
+def ask(factor):
+    return answer() * factor
 """
-PROGRAM = "from vecinos.caller import ask; print(ask(), len(ask.stats.cache_hits))"
+PROGRAM = """
+import sys
+from vecinos.caller import ask
+print(ask(eval(sys.argv[1])), len(ask.stats.cache_hits))
+"""
 
 
 @pytest.fixture
@@ -38,11 +45,24 @@ def package(tmp_path):
     return folder
 
 
-def ask(package, **environment):
+def start(package, factor="1", before="", **environment):
+    inherited = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "PYTHONPATH")}
+    return subprocess.Popen(
+        [sys.executable, "-B", "-c", before + PROGRAM, factor],
+        cwd=package.parent,
+        env=inherited | {"XDG_CACHE_HOME": str(package.parent / "user")} | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def ask(package, *args, **kwargs):
     """The kernel's answer, and whether it came from the cache."""
-    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | environment
-    command = [sys.executable, "-B", "-c", PROGRAM]
-    return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
+    return start(package, *args, **kwargs).communicate()[0].split()
+
+
+def entries(package):
+    return sorted((package / "__pycache__" / "kernels").iterdir())
 
 
 def test_an_upgraded_helper_outdates_the_cache(package):
@@ -57,3 +77,58 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     blocker = package / "__pycache__"
     blocker.touch()
     assert ask(package, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == ["1", "0"]
+
+
+def test_processes_that_compile_at_once_keep_their_own_code(package):
+    factors = ["3", "0.25", "2j"]
+    racing = [start(package, factor) for factor in factors]
+    assert [process.communicate()[0].split()[0] for process in racing] == factors
+    assert [ask(package, factor) for factor in factors] == [[factor, "1"] for factor in factors]
+
+
+def test_damaged_and_misplaced_entries_are_compiled_again(package):
+    ask(package, "3"), ask(package, "0.25")
+    first, second = entries(package)
+    content = first.read_bytes()
+    first.write_bytes(content[: len(content) // 2])
+    second.write_bytes(content)
+    assert (ask(package, "3"), ask(package, "0.25")) == (["3", "0"], ["0.25", "0"])
+    assert ask(package, "3") == ["3", "1"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_disk_stops_nothing_and_leaves_nothing(package):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert ask(package, before=full) == ["1", "0"]
+    assert entries(package) == []
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
+def test_a_cache_serves_after_a_move_to_another_cpu_of_its_family(package, tmp_path):
+    features = "+64bit,+cmov,+sse,+sse2"
+    assert ask(package, NUMBA_CPU_NAME="core2", NUMBA_CPU_FEATURES=features) == ["1", "0"]
+    moved = shutil.copytree(package, tmp_path / "image" / "vecinos", copy_function=shutil.copyfile)
+    unwritable = "import os; os.mkdir = os.open = lambda *a, **k: open('/')"
+    other = {"NUMBA_CPU_NAME": "k8", "NUMBA_CPU_FEATURES": features + ",+sse4a,+clzero"}
+    assert ask(moved, before=unwritable, **other) == ["1", "1"]
+    assert ask(moved, NUMBA_CPU_FEATURES=features + ",+sse3") == ["1", "0"]
+
+
+WITHOUT_JIT = """
+import numpy as np, vecinos
+X = np.arange(3000.0).reshape(-1, 1) ** 2
+model = vecinos.KNeighborsClassifier(1).fit(X, np.arange(3000))
+print((model.predict(X + 0.1) == np.arange(3000)).all())
+try:
+    vecinos.NearestNeighbors(p=3).fit(X).kneighbors()
+except ValueError as error:
+    print(error)
+"""
+
+
+def test_disabling_numba_gives_right_answers_or_is_named():
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_JIT], env=environment)
+    right, refusal = printed.decode().splitlines()
+    assert right == "True"
+    assert "NUMBA_DISABLE_JIT" in refusal

@@ -35,6 +35,16 @@ def test_a_failure_stops_the_other_threads_and_is_the_one_raised():
         map_chunks(work, 100, 1, 2)
 
 
+@pytest.mark.parametrize("n_jobs", [None, -1, 4])
+def test_a_threadpoolctl_limit_bounds_our_threads(n_jobs):
+    usual = thread_count(n_jobs)
+    if thread_count(None) == 1:
+        pytest.skip("one core is all there is")
+    with ThreadpoolController().limit(limits=1):
+        assert thread_count(n_jobs) == 1
+    assert thread_count(n_jobs) == usual > 1
+
+
 def test_overlapping_callers_leave_blas_with_its_threads():
     blas = ThreadpoolController().select(user_api="blas")
     if not len(blas):

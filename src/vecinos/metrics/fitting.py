@@ -10,7 +10,7 @@ from vecinos.encoding.columns import categorical_mask, rounded_columns
 from vecinos.encoding.containers import Table, as_table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.external import CallableMetric
-from vecinos.metrics.norms import NAMED_POWERS, Minkowski
+from vecinos.metrics.norms import NAMED_POWERS, Minkowski, check_power
 from vecinos.metrics.registry import METRICS, metric_class
 from vecinos.metrics.validation import per_column
 from vecinos.runtime.arrays import Floats
@@ -53,6 +53,7 @@ class Distance(NamedTuple):
             return CallableMetric(self.metric, params, sparse.issparse(table))
         if unknown := sorted({*params} - {"w", *kind.params}):
             raise InputError(f"metric={kind.name!r} does not take {unknown} in metric_params.")
+        check_power(2 if self.p is None else self.p)
         if "p" not in kind.params and self.p not in (2, None):
             warnings.warn(f"p={self.p!r} has no effect on metric={kind.name!r}.", stacklevel=2)
         elif self.p not in (2, None, params.get("p", self.p)):

@@ -188,6 +188,12 @@ class Chebyshev(NormMetric):
 NAMED_POWERS: dict[float, type[NormMetric]] = {1: Manhattan, 2: Euclidean, math.inf: Chebyshev}
 
 
+def check_power(p: object) -> float:
+    if not isinstance(p, Real) or not float(p) > 0:
+        raise InputError(Argument("p"), f" must be a number above 0, not {p!r}.")
+    return float(p)
+
+
 @inline
 def _minkowski(formula: Formula, a: Floats, b: Array) -> float:
     scale = 1.0
@@ -229,12 +235,10 @@ class Minkowski(NormMetric):
 
     @classmethod
     def fit(cls, table: Table, options: Options) -> Metric:
-        p = options.params.get("p", options.p)
-        if not isinstance(p, Real) or not float(p) > 0:
-            raise InputError(Argument("p"), f" must be a number above 0, not {p!r}.")
-        if named := NAMED_POWERS.get(float(p)):
+        p = check_power(options.params.get("p", options.p))
+        if named := NAMED_POWERS.get(p):
             return named.fit(table, options)
-        return cls(table.shape[1], float(p), options.weights).for_rows(table)
+        return cls(table.shape[1], p, options.weights).for_rows(table)
 
     @property
     def lower_bound(self) -> LowerBound:

@@ -5,6 +5,7 @@ paths nor file times matter. It is written atomically, and starts with a hash of
 """
 
 import hashlib
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,15 @@ def folders() -> list[Path]:
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "vecinos")]
     return [PACKAGE / "__pycache__" / "kernels", Path(user_cache_dir("vecinos", False))]
+
+
+def writable_folder() -> Path | None:
+    for folder in folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 def has_entries(kernel: str) -> bool:
@@ -42,12 +52,9 @@ def read_entry(kernel: str, signature: str) -> bytes | None:
 
 def write_entry(kernel: str, signature: str, content: bytes) -> None:
     name = f"{_name(kernel)}-{_name(signature)}"
-    for folder in folders():
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            with atomic_write(folder / name) as stream:
-                stream.write(_sealed(name, content))
-            return
+    if folder := writable_folder():
+        with suppress(OSError), atomic_write(folder / name) as stream:
+            stream.write(_sealed(name, content))
 
 
 def _name(key: str) -> str:

@@ -7,6 +7,7 @@ caller. Here a helper stays LLVM IR, and is optimised once, as part of a kernel.
 import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any
@@ -117,7 +118,8 @@ class _KernelCache(caching.NullCache):
         if (content := read_entry(self.key, repr(_spelt(signature)))) is None:
             return None
         context.refresh()
-        return compiler.CompileResult._rebuild(context, *pickle.loads(content))
+        with suppress(Exception):  # whatever is wrong with an entry, compiling mends it
+            return compiler.CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         write_entry(self.key, repr(_spelt(signature)), serialize.dumps(result._reduce()))
