@@ -170,6 +170,6 @@ def test_a_sound_sparse_matrix_is_taken_in_every_format(layout):
         assert_array_equal(as_table(sparse.coo_array(dense).asformat(layout)).toarray(), dense)
 
 
-def test_a_frame_whose_columns_share_a_name_is_read_by_position():
+def test_a_frame_whose_columns_share_a_name():
     X = pd.DataFrame([[0, 1], [5, 6]], columns=["a", "a"])
     assert NearestNeighbors(n_neighbors=1).fit(X).kneighbors(X)[1].tolist() == [[0], [1]]

@@ -209,8 +209,8 @@ def test_parameters_set_after_the_fit_stay_apart_from_it(copy_of):
 
 @pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
 def test_a_random_state_goes_on_where_it_was(generator, copy_of):
-    model = vecinos.IB2(shuffle=True, random_state=generator(3)).fit(*numbers())
-    assert interview(copy_of(model), numbers) == interview(model, numbers)
+    model = vecinos.HoldoutEditing(random_state=generator(3)).fit(*numbers())
+    assert copy_of(model).random_state.random() == model.random_state.random()
 
 
 def test_parameters_in_other_containers(copy_of):

@@ -42,6 +42,10 @@ def as_table(X: Any) -> Table:
         raise InputError(
             f"Found array with 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required."
         )
+    if hasattr(X, "iloc") and not X.columns.is_unique:  # which Narwhals and scikit-learn refuse
+        names = enumerate(zip(X.columns, X.columns.duplicated(), strict=True))
+        distinct = [f"{name}.{at}" if again else str(name) for at, (name, again) in names]
+        return X.set_axis(distinct, axis=1)
     return checked_csr(X) if sparse.issparse(X) else X
 
 
@@ -102,14 +106,12 @@ def _is_arrow(table: Table) -> bool:
 
 def check_columns(estimator: Any, X: Any, reset: bool) -> Table:
     """Record (`reset`) or compare `n_features_in_` and `feature_names_in_`; return the table."""
-    table = named = as_table(X)
-    if isinstance(table, np.ndarray) and not reset and not hasattr(estimator, "feature_names_in_"):
-        if table.shape[1] == estimator.n_features_in_:
-            return table  # scikit-learn's check would take longer than a one-row search
-    elif hasattr(table, "iloc") and not table.columns.is_unique:  # names that identify nothing
-        named = np.empty((0, table.shape[1]))
+    table = as_table(X)
+    has_no_names = isinstance(table, np.ndarray) and not hasattr(estimator, "feature_names_in_")
+    if has_no_names and not reset and table.shape[1] == estimator.n_features_in_:
+        return table  # scikit-learn's check would take longer than a one-row search
     try:
-        validate_data(estimator, named, reset=reset, skip_check_array=True)
+        validate_data(estimator, table, reset=reset, skip_check_array=True)
     except ValueError as error:
         raise InputError(str(error)) from None
     return table
