@@ -16,7 +16,7 @@ import vecinos
 from tests.distributed.data import noisy_labels, tied_rows
 from vecinos import distributed
 from vecinos.distributed.chunks import as_rows, chunks_of
-from vecinos.distributed.holding import FileRows, HeldRows
+from vecinos.distributed.held_rows import FileRows, HeldRows
 
 LARGE_SHAPE = (800_000, 128)  # 410 MB
 MEMORY_ALLOWED = 250_000_000

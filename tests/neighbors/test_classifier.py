@@ -8,7 +8,7 @@ from scipy import sparse
 
 from tests.reference.rules import classify
 from vecinos import KNeighborsClassifier
-from vecinos.neighbors import voters
+from vecinos.neighbors import predictor, source
 from vecinos.search import index
 
 
@@ -156,7 +156,8 @@ def test_random_ties_are_fair_seeded_and_independent_of_the_batch():
 def test_batches_threads_and_containers_change_nothing(grid, monkeypatch, container, include_ties):
     model = KNeighborsClassifier(5, weights="distance", include_ties=include_ties, n_jobs=1)
     expected = model.fit(grid.X, grid.y, grid.masses).predict_proba(None)
-    monkeypatch.setattr(voters, "_SLOTS_AT_ONCE", 150)
+    monkeypatch.setattr(source, "SLOTS_AT_ONCE", 150)
+    monkeypatch.setattr(predictor, "SLOTS_PER_TASK", 4)
     monkeypatch.setattr(index, "_SLOTS_AT_ONCE", 20)
     monkeypatch.setattr(index, "_FIRST_GUESS", 8)
     model.set_params(n_jobs=3, verbose=True).fit(container(grid.X), grid.y, grid.masses)

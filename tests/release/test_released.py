@@ -8,7 +8,7 @@ import pytest
 
 from tests.release import oddities, surface
 from tests.release.freeze import RELEASES, ask
-from tests.storage.examples import plain
+from tests.storage.examples import corrected, plain
 from tests.storage.fixtures import write_tables
 from tests.storage.test_version1 import roughly
 
@@ -74,7 +74,7 @@ def test_a_pickle_opens_whole(path, mmap_mode, tmp_path):
     model = joblib.load(path, mmap_mode)
     joblib.dump(model, tmp_path / "again.joblib")
     again = joblib.load(tmp_path / "again.joblib", mmap_mode)
-    expected = roughly(frozen(path.parents[1], "answers")[path.stem])
+    expected = roughly(corrected(path.stem, frozen(path.parents[1], "answers")[path.stem]))
     assert ask(again, path.stem) == expected
     assert ask(model, path.stem) == expected
 

@@ -48,7 +48,7 @@ def _recommender():
     return vecinos.ItemRecommender(4).fit(users, at * 7 % 13, at % 5 + 1)
 
 
-def _classifier():
+def _unfitted_classifier():
     return vecinos.KNeighborsClassifier(
         "loo",
         metric="hvdm",
@@ -58,7 +58,11 @@ def _classifier():
         class_weight={"bee": 2},
         feature_weights="mutual_info",
         min_share=0.6,
-    ).fit(*mixed(), sample_weight=np.arange(40) % 4)
+    )
+
+
+def _classifier():
+    return _unfitted_classifier().fit(*mixed(), sample_weight=np.arange(40) % 4)
 
 
 def _regressor():
@@ -147,3 +151,15 @@ def interview(model, data):
     """The answers now, and after more rows. It changes the model."""
     queries = data(6, 100)[0]
     return [answers(model, queries), answers(grow(model, *data(20, 50)), queries)]
+
+
+def corrected(name, released):
+    """A release's `interview`, less what that release got wrong."""
+    if name != "classifier":
+        return released
+    # Growing learns k and the feature weights again. Release 0.1 let a row's own label into its
+    # leave-one-out distances and favoured columns of many values, so a fresh fit is the truth.
+    (X, y), (more, labels) = mixed(), mixed(20, 50)
+    weights = np.append(np.arange(40) % 4, np.ones(20))
+    fresh = _unfitted_classifier().fit(pl.concat([X, more]), np.append(y, labels), weights)
+    return [released[0], answers(fresh, mixed(6, 100)[0])]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import vecinos
-from tests.storage.examples import EXAMPLES, interview
+from tests.storage.examples import EXAMPLES, corrected, interview
 from tests.storage.fixtures import COMMANDS, answers_file, model_file, run, write_tables
 
 
@@ -24,7 +24,8 @@ def stored_answers(name):
 
 @pytest.mark.parametrize("kind", EXAMPLES)
 def test_an_estimator(kind):
-    assert interview(vecinos.load(model_file(kind)), EXAMPLES[kind][1]) == stored_answers(kind)
+    expected = roughly(corrected(kind, json.loads(answers_file(kind).read_text())))
+    assert interview(vecinos.load(model_file(kind)), EXAMPLES[kind][1]) == expected
 
 
 @pytest.mark.parametrize("name", COMMANDS)

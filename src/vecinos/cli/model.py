@@ -12,7 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from vecinos.cli import console
 from vecinos.encoding.text import Vectoriser, as_texts
 from vecinos.encoding.vectors import Vectorizer
-from vecinos.neighbors.rejection import Rejection
+from vecinos.neighbors.rules.rejection import Rejection
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress

@@ -20,9 +20,7 @@ from vecinos.cli.options import Neighbours, Rejection, flag, given, keyword
 from vecinos.cli.space import Space, choose_space
 from vecinos.cli.text import text_space
 from vecinos.encoding.containers import take_rows
-from vecinos.neighbors.rule import RULES
-from vecinos.neighbors.vote import TIE_BREAKS
-from vecinos.neighbors.weights import NAMED_WEIGHTS
+from vecinos.neighbors.rules import NAMED_WEIGHTS, RULES, TIE_BREAKS
 from vecinos.runtime.errors import InputError
 from vecinos.tables.wording import count, quote
 

@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
 
-from vecinos.distributed.holding import FileRows, HeldRows
+from vecinos.distributed.held_rows import FileRows, HeldRows
 from vecinos.distributed.tasks import Task, stacked, task
 from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import check_columns

@@ -17,21 +17,19 @@ from numpy.typing import DTypeLike
 from vecinos.distributed.chunks import check_not_empty, each_chunk, refuse
 from vecinos.distributed.shards import (
     CheckTargets,
-    Terms,
     load_shard,
     merge,
     prepared,
     search_shard,
-    sum_rims,
+    sum_ties,
 )
 from vecinos.distributed.tasks import Lane, Task, combined, compute, lanes, persist, stacked, task
 from vecinos.metrics.base import Metric
-from vecinos.metrics.fitting import Distance
+from vecinos.metrics.fitting import Distance, declared
+from vecinos.neighbors.tie_groups import Grouping
 from vecinos.neighbors.validation import check_values
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-
-_NEED_ALL_ROWS = ("gower", "heom", "hvdm", "mahalanobis", "precomputed")
 
 
 class Queries(NamedTuple):
@@ -75,11 +73,11 @@ class ShardedCorpus:
     def _filled(self) -> dict[int, Task]:
         return {number: shard for number, shard in enumerate(self.shards) if self.sizes[number]}
 
-    def survey(self, summarise: Callable[..., Any]) -> dict[int, Any]:
+    def summaries(self, summarise: Callable[..., Any]) -> dict[int, Any]:
         """A small summary of each shard that has rows, by the number of its first row."""
         filled = self._filled()
-        summaries = compute([task(summarise, shard) for shard in filled.values()])
-        return {self.starts[at]: summary for at, summary in zip(filled, summaries, strict=True)}
+        parts = compute([task(summarise, shard) for shard in filled.values()])
+        return {self.starts[at]: summary for at, summary in zip(filled, parts, strict=True)}
 
     def revise(self, change: Callable[..., Any], **constants: Any) -> None:
         self.shards = persist([task(change, shard, **constants) for shard in self.shards])
@@ -92,28 +90,28 @@ class ShardedCorpus:
         return Queries(each_chunk(prepared, X, metric=self.metric), X.chunks[0], False, lazy)
 
     def nearest(self, queries: Queries, k: int, n_jobs: int | None) -> list[Task]:
-        """A `Found` for each block."""
+        """The `Neighbourhoods` of each block."""
 
         def step(lane: Lane, shard: int, block: int, so_far: Task | None) -> Task:
             inputs = self.shards[shard], queries.blocks[block], so_far
             start, is_own = self.starts[shard], queries.are_shards and shard == block
             return lane.task(search_shard, *inputs, k=k, start=start, is_own=is_own, n_jobs=n_jobs)
 
-        return self._sweep(len(queries.blocks), step, merge)
+        return self._through_shards(len(queries.blocks), step, merge)
 
-    def rims(
-        self, queries: Queries, found: list[Task], terms: Terms, n_jobs: int | None
+    def tie_totals(
+        self, queries: Queries, found: list[Task], grouping: Grouping, n_jobs: int | None
     ) -> list[Task]:
-        """For each block, the summed terms of the rows tied with a query's last neighbour."""
+        """For each block, the summed totals of the rows tied with a query's last neighbour."""
 
         def step(lane: Lane, shard: int, block: int, so_far: Task | None) -> Task:
             inputs = self.shards[shard], queries.blocks[block], found[block], so_far
             is_own = queries.are_shards and shard == block
-            return lane.task(sum_rims, *inputs, terms=terms, is_own=is_own, n_jobs=n_jobs)
+            return lane.task(sum_ties, *inputs, grouping=grouping, is_own=is_own, n_jobs=n_jobs)
 
-        return self._sweep(len(queries.blocks), step, _add)
+        return self._through_shards(len(queries.blocks), step, _add)
 
-    def _sweep(
+    def _through_shards(
         self,
         n_blocks: int,
         step: Callable[[Lane, int, int, Task | None], Task],
@@ -143,10 +141,13 @@ def _fixed_metric(estimator: Any, n_columns: int, algorithm: str) -> Metric:
         refuse(f"feature_weights={weights!r}", "Learn them on a sample, and pass the array.")
     if estimator.categorical_features is not None:
         refuse("categorical_features", "Encode the categories as numbers first.")
-    if isinstance(name, str) and name in _NEED_ALL_ROWS:
+    kind = declared(name)
+    if (kind.is_pairwise or kind.learnt) and not isinstance(name, Metric):
         refuse(f"metric={name!r}", "It depends on all the training rows at once.")
-    distance = Distance.of(estimator, weights)
-    metric = Corpus(np.zeros((1, n_columns)), None, distance, algorithm).metric
+    metric = Corpus(
+        np.zeros((1, n_columns)), None, Distance.of(estimator, weights), algorithm
+    ).metric
     if metric.learnt and metric is not name:
-        refuse(f"metric={name!r} without V", "Pass metric_params={'V': variances}.")
+        advice = f"Give {' or '.join(kind.params)} in metric_params."
+        refuse(f"metric={name!r}, which learns from all the rows,", advice)
     return metric

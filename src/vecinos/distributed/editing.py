@@ -9,14 +9,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import aligned, as_rows, chunks_of, is_lazy
 from vecinos.distributed.labels import coded, labelled_corpus
-from vecinos.distributed.shards import Found, Shard
+from vecinos.distributed.shards import Shard
 from vecinos.distributed.tasks import Task, compute, persist, stacked, task
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import take_rows
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.selection.base import Selection
 from vecinos.selection.editing import wilson
 from vecinos.selection.editing.verdicts import Verdicts, judge, suspect_table, worst_first
+from vecinos.storage.estimator import atomic
 
 
 class WilsonEditing(wilson.WilsonEditing):
@@ -43,26 +45,27 @@ class WilsonEditing(wilson.WilsonEditing):
     [0, 1, 3, 4, 10, 11, 12]
     """
 
+    @atomic
     def fit(self, X: Any, y: Any) -> Self:
-        """Judge every row on the workers, and keep the rulings there."""
+        """Judge every row on the workers, and keep the outcomes there."""
         k = check_count("n_neighbors", self.n_neighbors)
         shards, classes = labelled_corpus(self, X, y)
         self.classes_, self.metric_, weights = classes.labels, shards.metric, self.feature_weights
         self.feature_weights_ = None if weights is None else np.array(weights, np.float64)
         self._check_protect()
-        terms = {"sizes": classes.sizes.astype(np.int64), "protected": self._protected_classes()}
+        facts = {"sizes": classes.sizes.astype(np.int64), "protected": self._protected_classes()}
         shards.revise(coded, classes=classes.labels, can_vote=classes.sizes > 0)
         found = shards.nearest(shards.own_queries(), min(k, len(shards)), self.n_jobs)
-        heard = zip(shards.shards, found, shards.starts, strict=False)
-        rulings = persist([task(_rule_on, *inputs, **terms) for inputs in heard])
+        searched = zip(shards.shards, found, shards.starts, strict=False)
+        outcomes = persist([task(_edit, *inputs, **facts) for inputs in searched])
 
-        survivors = np.unique(np.concatenate(_from_each(rulings, _Ruling.kept_classes)))
+        survivors = np.unique(np.concatenate(_from_each(outcomes, _Outcome.kept_classes)))
         # A row for each class that survives is enough for the plain estimator's warnings.
         self._record(Selection(classes.first_rows[survivors], survivors), classes.first_rows)
         if not len(survivors):
-            rulings = persist([task(_spare, part, rows=classes.first_rows) for part in rulings])
-        self._rulings, self._sizes = rulings, _from_each(rulings, _Ruling.n_kept)
-        kept = stacked([task(_Ruling.kept_rows, part) for part in rulings], self._sizes, np.int64)
+            outcomes = persist([task(_spare, part, rows=classes.first_rows) for part in outcomes])
+        self._outcomes, self._sizes = outcomes, _from_each(outcomes, _Outcome.n_kept)
+        kept = stacked([task(_Outcome.kept_rows, part) for part in outcomes], self._sizes, np.int64)
         self.sample_indices_ = kept if is_lazy(X) else kept.compute()
         return self
 
@@ -75,21 +78,21 @@ class WilsonEditing(wilson.WilsonEditing):
         return self._kept_part(X), self._kept_part(y)
 
     def _kept_part(self, array: Any) -> Any:
-        pairs = zip(chunks_of(array), self._rulings, strict=True)
-        parts = [task(getitem, chunk, ruling.kept) for chunk, ruling in pairs]
+        pairs = zip(chunks_of(array), self._outcomes, strict=True)
+        parts = [task(getitem, chunk, outcome.kept) for chunk, outcome in pairs]
         return stacked(parts, self._sizes, array.dtype, *array.shape[1:])
 
     @property
     def suspects_(self) -> Array:
         check_is_fitted(self)
-        parts = _from_each(self._rulings, _Ruling.suspects)
+        parts = _from_each(self._outcomes, _Outcome.suspects)
         rows, own_labels, labels, shares = map(np.concatenate, zip(*parts, strict=True))
         order = worst_first(np.arange(len(rows)), own_labels, Verdicts(labels, shares))
         return suspect_table(rows[order], self.classes_[labels[order]], shares[order])
 
 
 @dataclass(eq=False)
-class _Ruling:
+class _Outcome:
     """What became of the rows of one shard, the first of which is row `start`."""
 
     start: int
@@ -115,14 +118,16 @@ class _Ruling:
         return self.start + rows, self.labels[rows], elected[rows], shares[rows]
 
 
-def _rule_on(shard: Shard, found: Found, start: int, sizes: Ints, protected: Bools) -> _Ruling:
+def _edit(
+    shard: Shard, found: Neighbourhoods, start: int, sizes: Ints, protected: Bools
+) -> _Outcome:
     labels, verdicts = shard.targets[:, 0], judge(found.distances, found.targets[:, :, 0], sizes)
-    return _Ruling(start, labels, verdicts, (verdicts.labels == labels) | protected[labels])
+    return _Outcome(start, labels, verdicts, (verdicts.labels == labels) | protected[labels])
 
 
-def _spare(ruling: _Ruling, rows: Ints) -> _Ruling:
-    return replace(ruling, kept=np.isin(ruling.start + np.arange(len(ruling.kept)), rows))
+def _spare(outcome: _Outcome, rows: Ints) -> _Outcome:
+    return replace(outcome, kept=np.isin(outcome.start + np.arange(len(outcome.kept)), rows))
 
 
-def _from_each(rulings: list[Task], summarise: Any) -> list[Any]:
-    return compute([task(summarise, ruling) for ruling in rulings])
+def _from_each(outcomes: list[Task], summarise: Any) -> list[Any]:
+    return compute([task(summarise, outcome) for outcome in outcomes])

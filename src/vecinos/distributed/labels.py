@@ -16,7 +16,7 @@ from vecinos.runtime.errors import InputError
 class Classes(NamedTuple):
     labels: Array  # sorted
     sizes: Array  # rows of positive weight
-    masses: Array
+    weights: Array
     first_rows: Ints
 
 
@@ -31,12 +31,12 @@ def labelled_corpus(
     corpus = ShardedCorpus(estimator, X, y, sample_weight, check_labels)
     parts = (
         part._replace(first_rows=start + part.first_rows)
-        for start, part in corpus.survey(_count_classes).items()
+        for start, part in corpus.summaries(_count_classes).items()
     )
-    listed, sizes, masses, first_rows = map(np.concatenate, zip(*parts, strict=True))
+    listed, sizes, weights, first_rows = map(np.concatenate, zip(*parts, strict=True))
     labels, codes = encode_labels(listed, len(listed))
     firsts = first_rows[np.unique(codes, return_index=True)[1]]
-    return corpus, Classes(labels, np.bincount(codes, sizes), np.bincount(codes, masses), firsts)
+    return corpus, Classes(labels, np.bincount(codes, sizes), np.bincount(codes, weights), firsts)
 
 
 def check_has_targets(y: Any) -> None:
@@ -46,8 +46,8 @@ def check_has_targets(y: Any) -> None:
 
 def _count_classes(shard: Shard) -> Classes:
     labels, firsts, codes = np.unique(shard.targets[:, 0], return_index=True, return_inverse=True)
-    masses = shard.weights()
-    return Classes(labels, np.bincount(codes, masses > 0), np.bincount(codes, masses), firsts)
+    weights = shard.weights()
+    return Classes(labels, np.bincount(codes, weights > 0), np.bincount(codes, weights), firsts)
 
 
 def coded(shard: Shard, classes: Array, can_vote: Bools) -> Shard:

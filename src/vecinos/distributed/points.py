@@ -20,7 +20,7 @@ from vecinos.cluster.lloyd import Clustering
 from vecinos.cluster.points import LocalPoints, Misfits, Points
 from vecinos.cluster.sums import Sums, two_sum
 from vecinos.distributed.chunks import check_not_empty, each_chunk
-from vecinos.distributed.holding import HeldRows
+from vecinos.distributed.held_rows import HeldRows
 from vecinos.distributed.tasks import (
     Lane,
     Task,

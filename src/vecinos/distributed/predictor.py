@@ -1,57 +1,64 @@
 """What the sharded classifier and regressor share."""
 
-import math
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import aligned, is_lazy, refuse
 from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.search import ShardedEstimator, refused
-from vecinos.distributed.shards import Found, Terms
 from vecinos.distributed.tasks import task
-from vecinos.neighbors.predictor import Predictor
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.predictor import Decide, Predictor, fill_answers, warn_of_no_voter
+from vecinos.neighbors.targets import Targets
+from vecinos.neighbors.tie_groups import Totals, with_tie_groups
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 
 
 class ShardedPredictor(ShardedEstimator, Predictor[Any]):
-    """The rule is applied on the workers, to each block of queries once its lists are merged."""
+    """The plain estimator's `predict`, with the shards as its source of neighbours.
+
+    Its `_targets` only summarise theirs. Each block of queries is decided on a worker.
+    """
 
     def _check_n_neighbors(self) -> int | None:
         if isinstance(self.n_neighbors, str) and self.n_neighbors == "loo":
             refuse("n_neighbors='loo'", "Choose k on a sample, with vecinos.choose_n_neighbors.")
         return super()._check_n_neighbors()
 
-    def _hold_voters(self, shards: ShardedCorpus, n_visible: int, n_classes: int = 1) -> None:
-        root = max(1, round(math.sqrt(n_visible / n_classes)))
-        self.n_neighbors_ = self._check_n_neighbors() or root
-        weights = self.feature_weights
+    def _hold_targets(self, shards: ShardedCorpus, summary: Targets, n_visible: int) -> None:
+        self._targets, weights = summary, self.feature_weights
+        self.n_neighbors_ = self._choose_k(n_visible)
         self.feature_weights_ = None if weights is None else np.array(weights, np.float64)
         self._hold(shards, n_visible)
 
-    def _apply(
-        self, decide: Callable[..., Array], X: Any, terms: Terms, dtype: DTypeLike, *widths: int
-    ) -> Any:
-        """`decide(found, rims, k=, rule=)` on each block of X. `terms` is how ties add up."""
-        k, rule = self._default_k(), self._rule()
-        self._check_ranks(rule, k)
-        queries = self._blocks(X, k)
-        # One slot more shows whether the k-th distance is shared by rows beyond the list.
-        found = self._shards.nearest(queries, k + rule.include_ties, self.n_jobs)
-        rims = [None] * len(found)
-        if rule.include_ties:
-            rims = self._shards.rims(queries, found, terms, self.n_jobs)
-        parts = [task(decide, *heard, k=k, rule=rule) for heard in zip(found, rims, strict=True)]
+    def _answer(self, X: Any, decide: Decide, dtype: DTypeLike, *widths: int) -> Any:
+        k, voting, fallback = self._default_k(), self._voting(), self._fallback
+        self._check_ranks(voting, k)
+        queries, grouping = self._blocks(X, k), self._targets.grouping()[0]
+        lists = self._shards.nearest(queries, k + voting.include_ties, self.n_jobs)
+        totals = [None] * len(lists)
+        if voting.include_ties:
+            totals = self._shards.tie_totals(queries, lists, grouping, self.n_jobs)
+
+        def answer(found: Neighbourhoods, totals: Totals) -> Array:
+            def groups_of(tied: Ints) -> Any:
+                return [(np.arange(len(tied)), grouping.groups(totals))]
+
+            answers = np.empty((len(found.rows), *widths), dtype)
+            whole = [(np.arange(len(answers)), found)]
+            batches = with_tie_groups(found, groups_of) if voting.include_ties else whole
+            warn_of_no_voter(fill_answers(answers, batches, decide, voting, 1), fallback)
+            return answers
+
+        parts = [task(answer, *inputs) for inputs in zip(lists, totals, strict=True)]
         return queries.answer(parts, dtype, *widths)
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> list[da.Array]:
         """The predictions, the truth and the weights, as lazy columns (rows, outputs)."""
-        check_is_fitted(self)
         predicted = self.predict(X)
         if not is_lazy(predicted):
             predicted = da.from_array(predicted, chunks=-1, name=False)
@@ -68,11 +75,3 @@ class ShardedPredictor(ShardedEstimator, Predictor[Any]):
 
 def _two_dimensional(column: da.Array) -> da.Array:
     return column[:, None] if column.ndim == 1 else column
-
-
-def batches(found: Found, rims: Any, k: int) -> Iterator[tuple[Ints, Found, Any]]:
-    """Some queries' positions, their k nearest rows, and their rims' sums if they overflow."""
-    tied = np.zeros(len(found.rows), bool) if rims is None else found.overflowing()
-    for chosen, sums in (~tied, None), (tied, rims):
-        if len(places := np.flatnonzero(chosen)):
-            yield places, found.of(places, k), sums

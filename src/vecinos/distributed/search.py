@@ -16,6 +16,7 @@ from vecinos.metrics.fitting import Distance
 from vecinos.runtime.errors import InputError
 from vecinos.search import nearest_neighbors
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
+from vecinos.storage.estimator import atomic
 
 
 def refused(name: str) -> Any:
@@ -115,6 +116,7 @@ class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
     (array([[2., 8.]]), array([[2, 1]]))
     """
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load and check each chunk of X on a worker, and keep it there."""
         if self.n_neighbors is not None:

@@ -1,19 +1,18 @@
 """What happens on a worker: one chunk of the training rows, searched."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from vecinos.distributed.holding import HeldRows
+from vecinos.distributed.held_rows import HeldRows
 from vecinos.distributed.tasks import task_threads
 from vecinos.encoding.arguments import check_sample_weight
 from vecinos.metrics.base import Metric
-from vecinos.neighbors.finding import NearestRows
-from vecinos.neighbors.poll import Crowds
+from vecinos.neighbors.neighbourhoods import Neighbourhoods, overflowing
+from vecinos.neighbors.tie_groups import Grouping, Totals, summing, tie_totals
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.search.choice import build_index
 from vecinos.search.heap import NO_ROW, NO_TAGS, REMOVED, Skip
@@ -21,27 +20,8 @@ from vecinos.search.index import Index
 
 # From y and its length to checked targets (rows, outputs).
 CheckTargets = Callable[[Any, int], Array]
-# From some rows' targets and masses to what each adds to a vote or a mean, as a sparse matrix.
-Terms = Callable[[Array, Floats], Any]
 
 _INDEX_BYTES_A_ROW = 32
-
-
-class Found(NamedTuple):
-    """Each query's nearest rows so far, ordered by (distance, row), with all that rules need."""
-
-    distances: Floats  # (queries, k)
-    rows: Ints  # counted over all shards
-    targets: Array  # (queries, k, outputs)
-    masses: Floats | None
-
-    def of(self, queries: Ints, k: int) -> "Found":
-        return Found._make(None if slots is None else slots[queries, :k] for slots in self)
-
-    def overflowing(self) -> Bools:
-        """The queries whose last two slots tie, so that more rows may be as near as they are."""
-        last = self.distances[:, -1]
-        return np.asarray((last == self.distances[:, -2]) & (last < np.inf))
 
 
 @dataclass(eq=False)
@@ -52,7 +32,7 @@ class Shard:
     metric: Metric
     algorithm: str
     targets: Array
-    masses: Floats | None
+    sample_weights: Floats | None
     tags: Ints = field(default_factory=lambda: NO_TAGS)  # REMOVED where a row weighs nothing
 
     def __post_init__(self) -> None:
@@ -60,13 +40,13 @@ class Shard:
         self._first_search = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shard, (self.rows, self.metric, self.algorithm, self.targets, self.masses, self.tags)
+        return Shard, tuple(getattr(self, own.name) for own in fields(self))
 
     def __sizeof__(self) -> int:
         """For Dask, which spills and places by size. The index counts before it is built."""
         rows = self.rows.__sizeof__()
         index = 0 if self.rows.file else rows // 2 + _INDEX_BYTES_A_ROW * len(self)
-        beside = (self.targets, self.masses, self.tags)
+        beside = (self.targets, self.sample_weights, self.tags)
         columns = sum(column.nbytes for column in beside if column is not None)
         return rows + index + columns
 
@@ -74,7 +54,7 @@ class Shard:
         return len(self.rows)
 
     def weights(self) -> Floats:
-        return np.ones(len(self)) if self.masses is None else self.masses
+        return np.ones(len(self)) if self.sample_weights is None else self.sample_weights
 
     def hiding(self, weightless: Bools) -> "Shard":
         if not weightless.any():
@@ -105,21 +85,21 @@ def load_shard(
 ) -> Shard:
     rows = prepared(X, metric)
     targets = np.empty((len(X), 0)) if y is None or not len(X) else check(y, len(X))
-    masses = check_sample_weight(sample_weight, len(X))
-    shard = Shard(rows, metric, algorithm, targets, masses)
-    return shard if masses is None else shard.hiding(masses == 0)
+    weights = check_sample_weight(sample_weight, len(X))
+    shard = Shard(rows, metric, algorithm, targets, weights)
+    return shard if weights is None else shard.hiding(weights == 0)
 
 
 def search_shard(
     shard: Shard,
     block: HeldRows,
-    so_far: Found | None,
+    so_far: Neighbourhoods | None,
     *,
     k: int,
     start: int,
     is_own: bool,
     n_jobs: int | None,
-) -> Found:
+) -> Neighbourhoods:
     """Improve on what earlier shards gave. `start` is the number of this shard's first row."""
     radius = np.inf if so_far is None else so_far.distances[:, -1]
     skip, threads = shard.skip(is_own), task_threads(n_jobs)
@@ -127,65 +107,53 @@ def search_shard(
         distances, rows = shard.search(
             lambda index: index.nearest(queries, k, threads=threads, skip=skip, radius=radius)
         )
-    found = Found(
+    found = Neighbourhoods(
         distances,
         np.add(rows, start, out=rows.copy(), where=rows != NO_ROW),
         shard.targets.take(rows, axis=0, mode="clip"),
-        None if shard.masses is None else shard.masses.take(rows, mode="clip"),
+        None if shard.sample_weights is None else shard.sample_weights.take(rows, mode="clip"),
     )
     return found if so_far is None else merge(so_far, found)
 
 
-def merge(first: Found, *others: Found) -> Found:
+def merge(first: Neighbourhoods, *others: Neighbourhoods) -> Neighbourhoods:
     """The nearest of the neighbours that the same queries have in different shards."""
     k = first.rows.shape[1]
     # Late shards have nothing to add for most queries.
     stale = np.flatnonzero(np.any([other.rows[:, 0] != NO_ROW for other in others], axis=0))
-    fields = zip(*(found.of(stale, k) for found in (first, *others)), strict=True)
-    joined = Found._make(None if slots[0] is None else np.hstack(slots) for slots in fields)
+    by_field = zip(*(found.of(stale, k) for found in (first, *others)), strict=True)
+    joined = Neighbourhoods._make(
+        None if slots[0] is None else np.hstack(slots) for slots in by_field
+    )
     best = np.arange(len(stale))[:, None], np.lexsort((joined.rows, joined.distances))[:, :k]
-    merged = Found._make(None if slots is None else slots.copy() for slots in first)
+    merged = Neighbourhoods._make(None if slots is None else slots.copy() for slots in first)
     for slots, candidates in zip(merged, joined, strict=True):
         if slots is not None and candidates is not None:
             slots[stale] = candidates[best]
     return merged
 
 
-def sum_rims(
+def sum_ties(
     shard: Shard,
     block: HeldRows,
-    found: Found,
-    so_far: Any,
+    found: Neighbourhoods,
+    so_far: Totals,
     *,
-    terms: Terms,
+    grouping: Grouping,
     is_own: bool,
     n_jobs: int | None,
-) -> Any:
-    """For each overflowing query, add up the terms of this shard's rows at its last distance."""
-    tied, masses = np.flatnonzero(found.overflowing()), shard.masses
+) -> Totals:
+    """For each overflowing query, add the totals of this shard's rows at its last distance."""
+    tied, weights = np.flatnonzero(overflowing(found.distances)), shard.weights()
 
-    def terms_of(rows: Ints) -> Any:
-        return terms(shard.targets[rows], np.ones(len(rows)) if masses is None else masses[rows])
+    def totals_of(rows: Ints) -> Totals:
+        return grouping.totals(shard.targets[rows], weights[rows])
 
-    def sums_of(crowds: Crowds) -> Any:
-        count = 1 + max(crowds.of_query.max(), crowds.owners.max(initial=0))
-        return (_adding_into(crowds.owners, count) @ terms_of(crowds.rows))[crowds.of_query]
-
-    def add_up(index: Index) -> Any:
-        finder = NearestRows(index, 1, True, task_threads(n_jobs))
+    def add_up(index: Index) -> Totals:
+        radii, skip = found.distances[tied, -1], shard.skip(is_own).of(tied)
         with block as queries:
-            radii, skip = found.distances[tied, -1], shard.skip(is_own).of(tied)
-            rims = finder.rims(queries[tied], radii, skip)
-        return sum(
-            _adding_into(served, len(tied)) @ (sums_of(rim.everyone) - sums_of(rim.left_out))
-            for served, rim in rims
-        )
+            parts = tie_totals(index, queries[tied], radii, skip, totals_of, task_threads(n_jobs))
+        return sum(summing(served, len(tied)) @ totals for served, totals in parts)
 
-    total = shard.search(add_up) if len(tied) else terms_of(tied)
+    total = shard.search(add_up) if len(tied) else 0
     return total if so_far is None else so_far + total
-
-
-def _adding_into(places: Ints, count: int) -> Any:
-    """The matrix that adds row i of another into row `places[i]` of `count` rows."""
-    entries = np.ones(len(places)), (places, np.arange(len(places)))
-    return sparse.csr_array(entries, shape=(count, len(places)))

@@ -277,6 +277,3 @@ def _code(name: str, known: list[str]) -> int:
         return position
     digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=6).digest()
     return -1 - int.from_bytes(digest)
-
-
-fit_coding = fit_column_encoder

@@ -112,7 +112,7 @@ class JensenShannon(ShapeMetric):
 class CallableMetric(Metric):
     """`function(query, row, **params)`, on float64 vectors or, after a sparse fit, CSR rows."""
 
-    takes_weights, takes_sparse = False, True
+    takes_weights, takes_sparse, may_be_negative = False, True, True
 
     def __init__(
         self, function: Callable[..., float], params: dict[str, Any], is_sparse: bool

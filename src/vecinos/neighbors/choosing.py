@@ -7,14 +7,13 @@ from sklearn.base import clone
 
 from vecinos.encoding.arguments import check_count
 from vecinos.neighbors.classifier import KNeighborsClassifier
-from vecinos.neighbors.predictor import Predictor, default_candidates
-from vecinos.neighbors.rejection import Rejection
+from vecinos.neighbors.errors_by_k import best_k, both_errors, default_candidates
+from vecinos.neighbors.predictor import Predictor
+from vecinos.neighbors.rules.rejection import Rejection
+from vecinos.neighbors.source import NeighbourSource
 from vecinos.neighbors.validation import check_groups
-from vecinos.neighbors.voters import Voters, best_k
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.search.heap import Skip
-from vecinos.search.index import NO_SKIP
 
 
 class NeighborsChoice(NamedTuple):
@@ -38,9 +37,10 @@ def choose_n_neighbors(
     """Score every candidate k by its leave-one-out error, from one search.
 
     The error is the misclassified share, weighted by `class_weight` and `sample_weight` and with
-    rejection off; in regression it is the mean squared error. Feature weights and a metric's
-    statistics are learnt once, from all the rows, so where they read the labels the errors are
-    optimistic.
+    rejection off; in regression it is the mean squared error. Under "hvdm", "heom" and "gower",
+    each row is measured with the statistics of the others. Feature weights, class weights and the
+    variances of "seuclidean" and "mahalanobis" are learnt once, from all the rows; with
+    "mutual_info" or "levels" that makes the errors optimistic.
 
     Parameters
     ----------
@@ -74,34 +74,35 @@ def choose_n_neighbors(
             "choose_n_neighbors takes vecinos' KNeighborsClassifier or KNeighborsRegressor, not "
             f"{type(estimator).__name__}."
         )
-    voters = fit_voters(estimator, X, y, sample_weight)
+    source = fit_source(estimator, X, y, sample_weight)
     if candidates is None:
-        candidates = default_candidates(voters.corpus.n_visible, voters.rule)
-    candidates = _check_candidates(candidates, voters)
+        candidates = default_candidates(source.corpus.n_visible, source.voting)
+    candidates = _check_candidates(candidates, source)
     sizes, order = np.unique(candidates, return_inverse=True)
-    if groups is None:
-        errors, train_errors = voters.both_errors(sizes)
-    else:
-        tags = check_groups(groups, len(voters.corpus))
-        errors, train_errors = voters.errors(sizes, Skip(tags, tags)), voters.errors(sizes, NO_SKIP)
-    return NeighborsChoice(best_k(sizes, errors), candidates, errors[order], train_errors[order])
+    tags = None if groups is None else check_groups(groups, len(source.corpus))
+    losses = both_errors(source, sizes, tags)
+    errors, train_errors = (source.targets.as_errors(each[order]) for each in losses)
+    return NeighborsChoice(best_k(sizes, losses[0]), candidates, errors, train_errors)
 
 
-def fit_voters(estimator: Predictor[Any], X: Any, y: Any, sample_weight: Any = None) -> Voters:
+def fit_source(
+    estimator: Predictor[Any], X: Any, y: Any, sample_weight: Any = None
+) -> NeighbourSource:
     """Fit a copy that rejects nothing, and that chooses k only if its feature weights need it."""
     model: Predictor[Any] = clone(estimator)
     if isinstance(model, KNeighborsClassifier):
         model.set_params(**Rejection()._asdict())
     if not (isinstance(model.feature_weights, str) and model.feature_weights == "levels"):
-        model.set_params(n_neighbors=len(model.weights) if np.ndim(model.weights) == 1 else 1)
-    return model.fit(X, y, sample_weight)._voters()  # type: ignore[no-any-return]
+        model.set_params(n_neighbors=len(model.weights) if np.ndim(model.weights) == 1 else 2)
+    model.fit(X, y, sample_weight)
+    return model._source()
 
 
-def _check_candidates(candidates: Any, voters: Voters) -> Ints:
+def _check_candidates(candidates: Any, source: NeighbourSource) -> Ints:
     if not np.iterable(candidates) or not (listed := list(candidates)):
         raise InputError(f"candidates must list one or more values of k, not {candidates!r}.")
     checked = np.array([check_count("Each candidate", k) for k in listed])
-    largest, n_rows, weights = checked.max(), voters.corpus.n_visible, voters.rule.weights
+    largest, n_rows, weights = checked.max(), source.corpus.n_visible, source.voting.weights
     if largest >= n_rows:
         raise InputError(
             f"A candidate is {largest}, but leaving out one of {n_rows} rows leaves {n_rows - 1}."

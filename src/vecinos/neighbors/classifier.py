@@ -1,23 +1,26 @@
 """The k-NN classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
-from typing import Any, Self
+from functools import partial
+from itertools import accumulate
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
-from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_flag, check_sample_weight
+from vecinos.encoding.arguments import check_random_state, check_sample_weight
 from vecinos.encoding.containers import Table, as_table, check_columns
 from vecinos.encoding.copies import own_copy
-from vecinos.metrics.base import Rows
-from vecinos.neighbors.explanation import Explanation, assemble
+from vecinos.metrics.fitting import declared
+from vecinos.neighbors.explanation import Explanation, explain_election
 from vecinos.neighbors.feature_weights import LEVELS, resolve_feature_weights
-from vecinos.neighbors.poll import Lists
-from vecinos.neighbors.predictor import Predictor, warn_of_no_voter
-from vecinos.neighbors.rejection import Rejection, with_reject_label
-from vecinos.neighbors.rule import Rule, Verdicts, decide
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.predictor import Predictor
+from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting, check_voting
+from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
+from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.validation import (
     check_class_weight,
@@ -25,10 +28,9 @@ from vecinos.neighbors.validation import (
     check_same_kind,
     check_weighted_classes,
 )
-from vecinos.neighbors.weights import Weights, check_weights
-from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.errors import InputError
-from vecinos.search.heap import NO_ROW, Skip
+from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.notes import warn
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
@@ -155,11 +157,10 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
         self.verbose = verbose
 
     _seed = 0
+    _fallback = "the class priors"
 
-    def _rule(self) -> Rule:
-        include_ties = check_flag("include_ties", self.include_ties)
-        weights = check_weights(self.weights)
-        return Rule(self.rule, weights, self.tie_break, include_ties, self._seed).checked()
+    def _voting(self) -> Voting:
+        return check_voting(self.weights, self.include_ties, self.rule, self.tie_break, self._seed)
 
     def _rejection(self) -> Rejection:
         return Rejection(self.max_distance, self.min_votes, self.min_margin, self.min_share)
@@ -167,23 +168,35 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
     def _least_k(self) -> int:
         return self._rejection().least_k
 
-    def _rows_per_class(self) -> float:
-        census = self._targets.censuses[0]
-        return self._corpus.n_visible / int(np.count_nonzero(census.priors))
+    def _n_classes(self) -> int:
+        return int(np.count_nonzero(self._targets.statistics[0].priors))
 
     def _check_options(self, k: int | None, n_outputs: int) -> None:
         """Refuse options that do not combine. `k` is None until it is learnt."""
-        rule, rejection = self._rule(), self._rejection()
-        self._check_ranks(rule, k)
-        rejection.check(rule, k)
+        voting, rejection = self._voting(), self._rejection()
+        self._check_ranks(voting, k)
+        rejection.check(voting.rule, k, declared(self.metric).may_be_negative)
         single = {
             "Rejection": rejection.is_on,
             "class_weight": self.class_weight is not None,
-            "rule='class_mean_distance'": rule.name == "class_mean_distance",
+            f"rule={self.rule!r}": voting.rule.is_per_class,
         }
         if n_outputs > 1 and any(single.values()):
             option = next(name for name, is_used in single.items() if is_used)
             raise InputError(f"{option} needs y to have a single column, not {n_outputs}.")
+
+    def _check_fitted_options(self) -> None:
+        """`_check_options` for the k that was learnt, and warn of those that have no effect."""
+        self._check_options(self.n_neighbors_, self._targets.n_outputs)
+        voting, weights = self._voting(), self._targets.statistics[0].weights
+        self._rejection().warn_if_misleading(voting, self.n_neighbors_)
+        if self.n_neighbors == 1 and voting.has_one_voter(1) and np.ptp(weights[weights > 0]):
+            problem = " cannot change the vote of a single neighbour. Raise "
+            warn(Argument("class_weight"), problem, Argument("n_neighbors"), ".")
+        learns_levels = isinstance(self.feature_weights, str) and self.feature_weights == "levels"
+        if not (learns_levels or np.array_equal(self.feature_levels, LEVELS)):
+            needed = Argument("feature_weights", "levels")
+            warn(Argument("feature_levels"), " has no effect without ", needed, ".")
 
     def _answers(self, classes: Array) -> Array:
         """The classes and then, if queries can be rejected, the label for that."""
@@ -195,7 +208,8 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
 
     @property
     def outputs_2d_(self) -> bool:
-        self._fitted_corpus()
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._targets.n_outputs > 1
 
     @atomic
@@ -212,22 +226,31 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
         return self
 
     def _start_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
-        y, masses = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
+        y, weights = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
         self._check_options(self._check_n_neighbors(), y.shape[1])
-        if self.tie_break == "random":
+        self._draw_seed()
+        return Labels(y, weights, check_class_weight(self.class_weight))
+
+    def _draw_seed(self) -> None:
+        if self._voting().tie_break.is_random:
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        return Labels(y, masses, check_class_weight(self.class_weight))
 
     def _fit(self, table: Table, labels: Labels) -> None:
         self._answers(labels.classes[0])
         # Codes shift when a class is added, so a metric that keeps labels gets the real ones.
-        y = labels.decoded() if self.metric == "hvdm" and labels.n_outputs == 1 else None
+        y = (
+            labels.classes[0][labels.codes]
+            if declared(self.metric).needs_labels and labels.n_outputs == 1
+            else None
+        )
         k = self._check_n_neighbors() or 1
         if isinstance(self.feature_weights, str) and isinstance(self.n_neighbors, str):
             k = self._k_under_equal_weights(table, y, labels)
-        rule, levels = self._rule(), self.feature_levels
-        self._learn(table, y, labels, resolve_feature_weights(self, table, labels, k, rule, levels))
-        self._check_options(self.n_neighbors_, labels.n_outputs)
+        weights = resolve_feature_weights(
+            self, table, labels, k, self._voting(), self.feature_levels
+        )
+        self._learn(table, y, labels, weights)
+        self._check_fitted_options()
 
     def _k_under_equal_weights(self, table: Table, y: Array | None, labels: Labels) -> int:
         """The k by which levels are judged. Nothing else reads it."""
@@ -255,19 +278,19 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
 
         self._corpus, self._targets = copy(self._corpus), copy(self._targets)
         table, labels = check_columns(self, X, reset=False), self._targets
-        y, masses = (
+        y, weights = (
             check_labels(y, table.shape[0]),
             check_sample_weight(sample_weight, table.shape[0]),
         )
         self._check_additions(labels, y)
-        declared = self._check_declared(labels, classes)
+        announced = self._check_declared(labels, classes)
         rows = self._corpus.add(table, y[:, 0])
-        labels.append(y, masses)
-        labels.declare(declared)
+        labels.append(y, weights)
+        labels.declare(announced)
         if isinstance(self.feature_weights, str):
             self._fit(self._corpus.table, labels)
         else:
-            self._settle(rows)
+            self._admit(rows)
         return self
 
     def _check_declared(self, labels: Labels, classes: Any) -> Array:
@@ -275,9 +298,9 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
             return labels.classes[0][:0]
         if labels.n_outputs > 1:
             raise InputError("classes can be declared only where y has a single column.")
-        declared = check_labels(classes, len(classes))
-        self._check_additions(labels, declared)
-        return declared[:, 0]
+        listed = check_labels(classes, len(classes))
+        self._check_additions(labels, listed)
+        return listed[:, 0]
 
     def _check_additions(self, labels: Labels, y: Array) -> None:
         """Refuse labels that cannot join the classes, before anything is changed."""
@@ -291,16 +314,18 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
 
         With None, each training row is classified by the others.
         """
-        queries, skip = self._queries(X)
-        rejection, k = self._rejection(), self._default_k()
+        rejection, widths = self._checked_rejection(), [self._targets.n_outputs] * self.outputs_2d_
         answers = [self._answers(classes) for classes in self._targets.classes]
-        codes = np.empty((len(answers), queries.shape[0]), np.int64)
-        for output, places, _, verdicts in self._verdicts(queries, skip):
-            codes[output, places] = verdicts.winners
-            if rejection.is_on:
-                codes[output, places[rejection.rejects(verdicts, k)]] = -1
-        columns = [choices[chosen] for choices, chosen in zip(answers, codes, strict=True)]
-        return np.column_stack(columns) if len(columns) > 1 else columns[0]
+        decide = partial(_predict, self._targets.statistics, rejection, self._default_k(), answers)
+        dtype = np.result_type(*answers) if widths else answers[0].dtype
+        return cast(Array, self._answer(X, decide, dtype, *widths))
+
+    def _checked_rejection(self) -> Rejection:
+        """The thresholds, which may have been set since `fit`."""
+        rejection, is_2d = self._rejection(), self.outputs_2d_
+        if rejection.is_on or (is_2d and self._voting().rule.is_per_class):
+            self._check_options(self._default_k(), self._targets.n_outputs)
+        return rejection
 
     @snapshot
     def predict_proba(self, X: Any) -> Any:
@@ -308,21 +333,26 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
 
         Rejection plays no part. The winner of a tie is raised by the last bit, to be the argmax.
         """
-        queries, skip = self._queries(X)
-        shares = [np.zeros((queries.shape[0], len(classes))) for classes in self._targets.classes]
-        for _ in self._verdicts(queries, skip, shares):
-            pass
-        return shares if len(shares) > 1 else shares[0]
+        self._checked_rejection()
+        ends = list(accumulate(map(len, self._targets.classes)))
+        decide = partial(_predict_proba, self._targets.statistics)
+        shares = self._answer(X, decide, np.float64, ends[-1])
+        return np.hsplit(shares, ends[:-1]) if ends[1:] else shares
 
     @snapshot
     def explain(self, X: Any) -> Explanation:
         """The rows behind each prediction, and why a query was rejected. See `Explanation`."""
-        queries, skip = self._queries(X)
+        rejection, labels = self._checked_rejection(), self._targets
         if self.outputs_2d_:
             raise InputError("explain needs y to have had a single column.")
-        batches = self._verdicts(queries, skip)
-        explained = ((places, self._explain(lists)) for _, places, lists, _ in batches)
-        return assemble(explained, queries.shape[0])
+
+        def explain(found: Neighbourhoods, voting: Voting) -> tuple[Explanation, int]:
+            election = Election(found, voting, labels.statistics[0])
+            reasons = rejection.reasons(election, self._default_k())
+            told = explain_election(found, election, self._answers(self.classes_), reasons)
+            return told, election.n_unanswered
+
+        return self._explanation(X, explain)
 
     @snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -336,49 +366,10 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
         check_same_kind(np.array(known.tolist()), self.classes_)
         return float(np.average(predicted == truth, weights=sample_weight))
 
-    def _verdicts(
-        self, queries: Rows, skip: Skip, shares: list[Floats] | None = None
-    ) -> Iterator[tuple[int, Ints, Lists, Verdicts]]:
-        """Each output's verdicts on each batch. `shares` gets the probabilities."""
-        voters, labels, unanswered = self._voters(), self._targets, 0
-        if self._rejection().is_on:
-            self._check_options(self._default_k(), labels.n_outputs)
-        for places, lists in self._lists(voters, queries, skip):
-            for output, census in enumerate(labels.censuses):
-                verdicts = decide(
-                    labels.poll(lists, output),
-                    voters.rule,
-                    census,
-                    threads=voters.threads,
-                    probabilities=shares[output] if shares else None,
-                    places=places,
-                )
-                yield output, places, lists, verdicts
-            unanswered += len(places) - int(np.count_nonzero(verdicts.answered))
-        warn_of_no_voter(unanswered, "the class priors")
-
-    def _explain(self, lists: Lists) -> Explanation:
-        labels, poll = self._targets, self._targets.poll(lists)
-        classes, census = labels.classes[0], labels.censuses[0]
-        scores, shares = np.zeros((len(poll.rows), len(classes))), np.zeros(poll.rows.shape)
-        verdicts = decide(poll, self._rule(), census, probabilities=scores, slot_shares=shares)
-        reasons = self._rejection().reasons(verdicts, self._default_k())
-        return Explanation(
-            indices=np.where(poll.rows == NO_ROW, -1, poll.rows),
-            distances=poll.distances,
-            labels=classes[poll.labels],
-            weights=shares,
-            n_voters=verdicts.voters,
-            scores=scores,
-            prediction=self._answers(classes)[np.where(reasons == "", verdicts.winners, -1)],
-            rejected=reasons != "",
-            reason=reasons,
-        )
-
     def _write_state(self) -> Record:
         labels = self._targets
         outputs = [
-            {"classes": classes, "labels": fields.narrowed(labels.codes(output))}
+            {"classes": classes, "labels": fields.narrowed(labels.values[:, output])}
             for output, classes in enumerate(labels.classes)
         ]
         learnt = {"outputs": outputs, "class_weight": labels.class_weight, "tie_seed": self._seed}
@@ -403,3 +394,29 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _predict(
+    statistics: list[ClassStatistics],
+    rejection: Rejection,
+    k: int,
+    answers: list[Array],
+    found: Neighbourhoods,
+    voting: Voting,
+) -> tuple[Array, int]:
+    columns = []
+    for output, choices in enumerate(answers):
+        election = Election(found, voting, statistics[output], output)
+        codes = election.winners
+        if rejection.is_on:
+            codes = np.where(rejection.rejects(election, k), -1, codes)
+        columns.append(choices[codes])
+    return np.column_stack(columns) if columns[1:] else columns[0], election.n_unanswered
+
+
+def _predict_proba(
+    statistics: list[ClassStatistics], found: Neighbourhoods, voting: Voting
+) -> tuple[Floats, int]:
+    elections = [Election(found, voting, each, output) for output, each in enumerate(statistics)]
+    shares = np.concatenate([election.probabilities() for election in elections], axis=1)
+    return shares, elections[0].n_unanswered

@@ -8,11 +8,12 @@ import numpy as np
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric
 from vecinos.metrics.fitting import Distance
+from vecinos.neighbors.errors_by_k import leave_one_out_errors
 from vecinos.neighbors.information import information_weights
-from vecinos.neighbors.rule import Rule
+from vecinos.neighbors.rules.election import Voting
+from vecinos.neighbors.rules.ties import TOLERANCE
+from vecinos.neighbors.source import NeighbourSource, hide_weightless
 from vecinos.neighbors.targets import Labels
-from vecinos.neighbors.vote import TOLERANCE
-from vecinos.neighbors.voters import Voters, hide_weightless
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
@@ -21,7 +22,7 @@ from vecinos.search.corpus import Corpus
 
 LEVELS = (0.0, 0.5, 1.0)
 _JUDGES = 4000  # rows whose leave-one-out error guides the search for levels
-_PLAIN_VOTE = Rule()
+_PLAIN_VOTE = Voting()
 
 
 def fit_labelled_metric(
@@ -41,7 +42,7 @@ def resolve_feature_weights(
     table: Table,
     labels: Labels,
     k: int,
-    rule: Rule = _PLAIN_VOTE,
+    voting: Voting = _PLAIN_VOTE,
     levels: Sequence[float] = LEVELS,
 ) -> Any:
     """An estimator's `feature_weights`, with "mutual_info" and "levels" turned into numbers."""
@@ -55,20 +56,20 @@ def resolve_feature_weights(
     if labels.n_outputs > 1:
         raise InputError(f"feature_weights={wanted!r} needs y to have a single column.")
     distance = Distance.of(estimator, np.ones(table.shape[1]))
-    distance.fit(table, labels.codes())  # a metric that takes no weights is refused before the work
+    distance.fit(table, labels.codes)  # a metric that takes no weights is refused before the work
     informed = information_weights(
-        table, labels.codes(), labels.masses, estimator.categorical_features
+        table, labels.codes, labels.sample_weights, estimator.categorical_features
     )
     if wanted == "mutual_info":
         return informed
 
     def error_of(weights: Floats, rows: Ints) -> float:
-        corpus = Corpus(table, labels.codes(), distance._replace(feature_weights=weights))
+        corpus = Corpus(table, labels.codes, distance._replace(feature_weights=weights))
         hide_weightless(corpus, labels, np.arange(len(corpus)))
-        voters = Voters(corpus, labels, rule, thread_count(estimator.n_jobs))
-        return float(voters.leave_one_out_errors(np.array([k]), rows)[0])
+        source = NeighbourSource(corpus, labels, voting, {}, thread_count(estimator.n_jobs))
+        return float(leave_one_out_errors(source, np.array([k]), rows=rows)[0])
 
-    rows = np.flatnonzero(labels.row_weights(np.arange(table.shape[0])))
+    rows = np.flatnonzero(labels.costs(np.arange(table.shape[0])))
     verbose = getattr(estimator, "verbose", False)
     return _search_levels(error_of, rows, informed, _check_levels(levels), verbose)
 

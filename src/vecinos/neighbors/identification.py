@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.neighbors.choosing import fit_voters
+from vecinos.neighbors.choosing import fit_source
 from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.neighbors.rules.ties import TOLERANCE
 from vecinos.neighbors.targets import Labels
-from vecinos.neighbors.vote import TOLERANCE
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
-from vecinos.search.heap import Skip
 
 
 def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float = 0.01) -> float:
@@ -20,7 +19,8 @@ def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float
 
     Each row plays a stranger, by its distance to the nearest row of another class. No more than
     the given share of these distances lie within the result, which is halfway between the last
-    that does and the next. It costs one search.
+    that does and the next. Under "hvdm", "heom" and "gower", a row is measured with the statistics
+    of the other classes. It costs one search.
 
     The rate holds on average for strangers who resemble the enrolled, and it cannot be resolved
     below one in the number of rows. More enrolled rows let more strangers in, so choose again
@@ -49,12 +49,13 @@ def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float
         )
     if not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
         raise InputError(f"false_accept_rate must be from 0 to 1, not {false_accept_rate!r}.")
-    corpus, labels, _, threads, verbose = fit_voters(estimator, X, y)
+    source = fit_source(estimator, X, y)
+    labels, threads, verbose = source.targets, source.threads, source.verbose
     assert isinstance(labels, Labels)
     if labels.n_outputs > 1 or len(labels.classes[0]) < 2:
         raise InputError("y must be a single column with two or more identities.")
-    enemies_only = Skip(labels.codes(), labels.codes())
-    found = corpus.nearest(corpus.rows, 1, threads=threads, skip=enemies_only, verbose=verbose)
+    corpus, strangers, skip = source.corpus.leaving_out(labels.codes)
+    found = corpus.nearest(strangers, 1, threads=threads, skip=skip, verbose=verbose)
     return _threshold(np.sort(found.distances[:, 0]), false_accept_rate)
 
 
@@ -63,11 +64,12 @@ def _threshold(distances: Floats, rate: float) -> float:
     allowed = math.floor(rate * len(distances) * (1 + TOLERANCE))
     first_refused = distances[allowed] if allowed < len(distances) else np.inf
     accepted = distances[distances < first_refused]
-    if first_refused == 0:
+    if first_refused == 0 and not len(accepted):
         raise InputError(
             f"No distance gives false_accept_rate={rate}: {np.count_nonzero(distances == 0)} of "
             f"{len(distances)} rows are identical to a row of another identity."
         )
     if not len(accepted):
-        return float(first_refused * (1 - 1e-9))
-    return float(accepted[-1] if first_refused == np.inf else (accepted[-1] + first_refused) / 2)
+        return float(first_refused * (1 - 1e-9 * np.sign(first_refused)))
+    halfway = accepted[-1] / 2 + first_refused / 2
+    return float(halfway if accepted[-1] < halfway < first_refused else accepted[-1])

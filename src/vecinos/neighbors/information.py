@@ -1,41 +1,48 @@
 """Feature weights from the mutual information between each column and the class."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
-from vecinos.encoding.columns import fit_coding
+from vecinos.encoding.columns import fit_column_encoder
 from vecinos.encoding.containers import Table
-from vecinos.metrics.sparse import sparse_rows
+from vecinos.metrics.validation import sparse_rows
 from vecinos.runtime.arrays import Floats, Ints
 
-_FEW_VALUES = 20  # a numeric column with no more is counted on its own values
-_BINS = 10
+_MOST_VALUES = 20
+_MOST_BINS = 10
+_SHUFFLES = 20
 _NEGLIGIBLE = 1e-12  # nats; what rounding leaves of an independent column
 
 
 def information_weights(
-    table: Table, labels: Ints, masses: Floats | None, categorical_features: Any
+    table: Table, labels: Ints, weights: Floats | None, categorical_features: Any
 ) -> Floats:
     """Weights in proportion to I(column; class) that add up to 1; equal ones if all are 0.
 
-    Categories and columns of few values are counted as they are, other columns in bins of equal
-    frequency. A missing cell is a value of its own.
+    Counting finds information in any column that has too many values for the rows. So only a few
+    are counted as they are. More numbers go into bins of equal frequency, and more categories are
+    corrected for chance. A missing cell is a value of its own.
     """
-    masses = np.ones(len(labels)) if masses is None else masses
+    weights = np.ones(len(labels)) if weights is None else weights
+    counted = weights > 0
+    n_rows, n_classes = np.count_nonzero(counted), len(np.unique(labels[counted]))
+    # Chance alone gives about values × classes / (2 × rows) nats.
+    few = min(_MOST_VALUES, max(2, math.isqrt(n_rows * 4 // max(4, n_classes))))
     information = np.zeros(table.shape[1])
     if sparse.issparse(table):
-        for at, values, own_labels, own_masses in _sparse_columns(table, labels, masses):
-            information[at] = _information(_bins(values, own_masses), own_labels, own_masses)
+        for at, values, own_labels, own_weights in _sparse_columns(table, labels, weights):
+            information[at] = _of_column(values, False, own_labels, own_weights, few)
     else:
-        coding = fit_coding(table, categorical_features)
-        counted = masses > 0
-        labels, masses = labels[counted], masses[counted]
-        for at, column in enumerate(coding.encode(table).T):
-            bins = _bins(column[counted], masses, coding.categories[at] is not None)
-            information[at] = _information(bins, labels, masses)
+        encoder = fit_column_encoder(table, categorical_features)
+        labels, weights = labels[counted], weights[counted]
+        for at, column in enumerate(encoder.encode(table).T):
+            is_categorical = encoder.categories[at] is not None
+            information[at] = _of_column(column[counted], is_categorical, labels, weights, few)
+    information[information <= _NEGLIGIBLE] = 0
     if not information.any():
         information[:] = 1
     information /= information.sum()
@@ -43,40 +50,58 @@ def information_weights(
 
 
 def _sparse_columns(
-    table: Table, labels: Ints, masses: Floats
+    table: Table, labels: Ints, weights: Floats
 ) -> Iterator[tuple[int, Floats, Ints, Floats]]:
     """Each column's stored cells, and then one cell for all the zeros of each class."""
     columns = sparse_rows(table).tocsc()
-    class_masses = np.bincount(labels, masses)
-    classes = np.arange(len(class_masses))
+    class_totals = np.bincount(labels, weights)
+    classes = np.arange(len(class_totals))
     for at in np.flatnonzero(np.diff(columns.indptr)).tolist():
         span = slice(columns.indptr[at], columns.indptr[at + 1])
         rows = columns.indices[span]
-        zeros = class_masses - np.bincount(labels[rows], masses[rows], len(classes))
-        own_masses = np.append(masses[rows], zeros)
-        counted = own_masses > 0
+        zeros = class_totals - np.bincount(labels[rows], weights[rows], len(classes))
+        own_weights = np.append(weights[rows], zeros)
+        counted = own_weights > 0
         values = np.append(columns.data[span], np.zeros(len(classes)))
-        yield at, values[counted], np.append(labels[rows], classes)[counted], own_masses[counted]
+        yield at, values[counted], np.append(labels[rows], classes)[counted], own_weights[counted]
 
 
-def _bins(values: Floats, masses: Floats, categorical: bool = False) -> Ints:
+def _of_column(
+    values: Floats, is_categorical: bool, labels: Ints, weights: Floats, few: int
+) -> float:
     distinct, codes = np.unique(values, return_inverse=True)  # NaN comes last, once
     n_known = np.count_nonzero(~np.isnan(distinct))
-    if categorical or n_known <= _FEW_VALUES:
-        return codes
+    if n_known <= few:
+        return _information(codes, labels, weights)
+    if is_categorical:
+        return _beyond_chance(codes, labels, weights)
     # A value goes to the bin of its middle rank, so that equal cells are never parted.
-    frequencies = np.bincount(codes, masses)[:n_known]
+    frequencies, n_bins = np.bincount(codes, weights)[:n_known], min(few, _MOST_BINS)
     middles = (np.cumsum(frequencies) - frequencies / 2) / frequencies.sum()
-    return np.append((middles * _BINS).astype(np.int64), _BINS + 1)[codes]
+    bins = np.append((middles * n_bins).astype(np.int64), n_bins + 1)
+    return _information(bins[codes], labels, weights)
 
 
-def _information(bins: Ints, labels: Ints, masses: Floats) -> float:
+def _beyond_chance(codes: Ints, labels: Ints, weights: Floats) -> float:
+    """The information less that of the shuffled column, as in Vinh, Epps and Bailey (2010).
+
+    It is stretched so that a column which settles the class gets its whole entropy, but at most
+    to double, since rare categories leave little room above chance and much noise.
+    """
+    order, generator = np.lexsort((codes, weights, labels)), np.random.default_rng(0)
+    codes, labels, weights = codes[order], labels[order], weights[order]
+    shuffles = (generator.permutation(codes) for _ in range(_SHUFFLES))
+    chance = sum(_information(shuffled, labels, weights) for shuffled in shuffles) / _SHUFFLES
+    entropy = _entropy(labels, weights)
+    room = max(1 - chance / entropy, 0.5) if entropy else 1.0
+    return (_information(codes, labels, weights) - chance) / room
+
+
+def _information(bins: Ints, labels: Ints, weights: Floats) -> float:
     pairs = np.unique(bins * (labels.max() + 1) + labels, return_inverse=True)[1]
-    information = _entropy(bins, masses) + _entropy(labels, masses) - _entropy(pairs, masses)
-    return information if information > _NEGLIGIBLE else 0.0
+    return _entropy(bins, weights) + _entropy(labels, weights) - _entropy(pairs, weights)
 
 
-def _entropy(codes: Ints, masses: Floats) -> float:
-    totals = np.bincount(codes, masses)
-    shares = totals[totals > 0] / totals.sum()
-    return float(-(shares * np.log(shares)).sum())
+def _entropy(codes: Ints, weights: Floats) -> float:
+    shares = np.bincount(codes, weights) / weights.sum()
+    return float(-special.xlogy(shares, shares).sum())

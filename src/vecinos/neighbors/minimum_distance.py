@@ -16,13 +16,16 @@ from vecinos.metrics.precomputed import MatrixRows
 from vecinos.metrics.registry import read_metric
 from vecinos.metrics.standardised import Mahalanobis
 from vecinos.neighbors.feature_weights import fit_labelled_metric
-from vecinos.neighbors.poll import Poll
+from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Neighbourhoods
 from vecinos.neighbors.predictor import warn_of_no_voter
 from vecinos.neighbors.representatives import medoid, representative
-from vecinos.neighbors.rule import Rule, decide, take_census
+from vecinos.neighbors.rules.election import Election, Voting, class_statistics
+from vecinos.neighbors.rules.ties import TIE_BREAKS
+from vecinos.neighbors.rules.weights import refuse_negative
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.runtime.threads import thread_count
 from vecinos.search.choice import build_index
 from vecinos.storage import fields
@@ -31,8 +34,7 @@ from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table, write_table
 
 _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
-_INVERSE_DISTANCES = Rule(weights="distance", tie_break="nearest")
-_SLOTS_AT_ONCE = 1 << 21
+_INVERSE_DISTANCES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
 
 
 class MinimumDistanceClassifier(ClassifierMixin, Estimator, kind="minimum_distance"):
@@ -108,51 +110,46 @@ class MinimumDistanceClassifier(ClassifierMixin, Estimator, kind="minimum_distan
             self.prototypes_, kept = take_rows(table, chosen), rows[chosen]
         check_columns(self, table, reset=True)
         self.classes_, self.feature_weights_ = classes, weights
-        self._census = take_census(sizes, sizes.astype(np.float64), np.ones(len(sizes)))
+        self._statistics = class_statistics(sizes, sizes.astype(np.float64), np.ones(len(sizes)))
         self._index = build_index(metric, kept)
         return self
 
     @snapshot
     def predict(self, X: Any) -> Array:
         """The class of the nearest prototype to each row of X."""
-        winners = np.concatenate(list(self._winners(self._queries(X))))
-        return np.asarray(self.classes_[winners])
+        winners = [election.winners for _, election in self._elections(self._queries(X), 1)]
+        return np.asarray(self.classes_[np.concatenate(winners)])
 
     @snapshot
     def predict_proba(self, X: Any) -> Floats:
         """The inverse distances to the prototypes, scaled to add up to 1."""
         queries = self._queries(X)
-        shares = np.zeros((queries.shape[0], len(self.classes_)))
-        for _ in self._winners(queries, shares):
-            pass
+        shares = np.empty((queries.shape[0], len(self.classes_)))
+        for part, election in self._elections(queries, len(self.classes_)):
+            shares[part] = election.probabilities()
         return shares
 
     def _queries(self, X: Any) -> Rows:
         check_is_fitted(self)
         return self._index.metric.prepare(check_columns(self, X, reset=False))
 
-    def _winners(self, queries: Rows, shares: Floats | None = None) -> Iterator[Ints]:
-        k = 1 if shares is None else len(self.classes_)
-        step, threads, unanswered = max(1, _SLOTS_AT_ONCE // k), thread_count(self.n_jobs), 0
-        for start in range(0, queries.shape[0], step):
-            part = slice(start, start + step)
-            distances, classes = self._index.nearest(queries[part], k, threads=threads)
-            verdicts = decide(
-                Poll(distances, classes, classes),
-                _INVERSE_DISTANCES,
-                self._census,
-                threads=threads,
-                probabilities=None if shares is None else shares[part],
-            )
-            unanswered += int(np.count_nonzero(~verdicts.answered))
-            yield verdicts.winners
-        warn_of_no_voter(unanswered, "the class priors")
+    def _elections(self, queries: Rows, k: int) -> Iterator[tuple[slice, Election]]:
+        voting, n_unanswered = _INVERSE_DISTANCES if k > 1 else Voting(), 0
+        for part in batches(queries.shape[0], 1 + SLOTS_AT_ONCE // k):
+            found = self._index.nearest(queries[part], k, threads=thread_count(self.n_jobs))
+            if k > 1:
+                refuse_negative(found.distances, "predict_proba", "predict")
+            labels = np.minimum(found.rows, len(self.classes_) - 1)[:, :, None]  # or empty slots
+            election = Election(Neighbourhoods(*found, labels), voting, self._statistics)
+            n_unanswered += election.n_unanswered
+            yield part, election
+        warn_of_no_voter(n_unanswered, "the class priors")
 
     def _write_state(self) -> Record:
         rows = self._index.rows
         return {
             "classes": self.classes_,
-            "class_sizes": self._census.sizes,
+            "class_sizes": self._statistics.sizes,
             "metric": self._index.metric.state(),
             "feature_weights": self.feature_weights_,
             "prototypes": write_table(self.prototypes_),
@@ -167,7 +164,7 @@ class MinimumDistanceClassifier(ClassifierMixin, Estimator, kind="minimum_distan
         require(self.prototypes_.shape == (*each, width), "the prototypes have the wrong shape")
         sizes = fields.positions(record, "class_sizes", shape=each)
         require(sizes.all(), "a class is empty")
-        self._census = take_census(sizes, sizes.astype(np.float64), np.ones(each))
+        self._statistics = class_statistics(sizes, sizes.astype(np.float64), np.ones(each))
         metric = read_metric(record["metric"])
         rows = metric.prepare(self.prototypes_)
         if isinstance(rows, MatrixRows):

@@ -1,29 +1,34 @@
-"""What the k-NN classifier and regressor share: fitting, growing, and settling on k."""
+"""What the k-NN classifier and regressor share: fitting, choosing k, and answering in batches."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
 
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import Table
-from vecinos.metrics.base import Rows
-from vecinos.neighbors.finding import Batch
-from vecinos.neighbors.rule import Rule
+from vecinos.metrics.precomputed import MatrixRows
+from vecinos.neighbors.errors_by_k import best_k, default_candidates, leave_one_out_errors
+from vecinos.neighbors.explanation import Explanation, assemble
+from vecinos.neighbors.neighbourhoods import SLOTS_PER_TASK, Batch, Neighbourhoods
+from vecinos.neighbors.rules.election import Voting
+from vecinos.neighbors.source import ClassIndexes, NeighbourSource, hide_weightless
 from vecinos.neighbors.targets import Targets
-from vecinos.neighbors.voters import Voters, best_k, hide_weightless
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.threads import thread_count
+from vecinos.runtime.notes import warn
+from vecinos.runtime.threads import map_chunks, thread_count
 from vecinos.search.estimator import NeighborsEstimator
-from vecinos.search.heap import Skip
 from vecinos.storage import fields
 from vecinos.storage.fields import Record
 
-_LARGEST_CANDIDATE = 50
+# The answers of some queries, and how many of them had no voter.
+Decide = Callable[[Neighbourhoods, Voting], tuple[Array, int]]
 
 TargetsType = TypeVar("TargetsType", bound=Targets)
 
@@ -35,35 +40,37 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
     """
 
     _targets: TargetsType
+    _fallback: ClassVar[str]  # what a query without a voter gets
 
     @abstractmethod
-    def _rule(self) -> Rule:
-        """The rule that the parameters describe now, checked."""
+    def _voting(self) -> Voting:
+        """The voting that the parameters describe now, checked."""
 
     def _least_k(self) -> int:
         """The fewest neighbours with which the other parameters make sense."""
         return 1
 
-    def _rows_per_class(self) -> float:
-        return self._corpus.n_visible
+    def _n_classes(self) -> int:
+        return 1
 
     def _learn(self, table: Table, y: Array | None, targets: TargetsType, weights: Any) -> None:
         """Hold the rows and their targets. `y` is for a metric that reads labels."""
         corpus = self._fit_corpus(table, y, weights)
         self._targets = targets
         self.feature_weights_ = None if weights is None else np.array(weights, np.float64)
-        self._settle(np.arange(len(corpus)))
+        self._admit(np.arange(len(corpus)))
 
-    def _settle(self, new_rows: Ints) -> None:
-        """Take stock after rows have come in."""
+    def _admit(self, new_rows: Ints, k: int | None = None) -> None:
+        """Mask the new rows of weight 0, and resolve `n_neighbors_` unless it is given."""
         hide_weightless(self._corpus, self._targets, new_rows)
-        if self.n_neighbors == "sqrt":
-            self.n_neighbors_ = max(1, round(math.sqrt(self._rows_per_class())))
-        elif self.n_neighbors == "loo":
-            sizes = default_candidates(self._corpus.n_visible, self._rule(), self._least_k())
-            self.n_neighbors_ = best_k(sizes, self._voters().leave_one_out_errors(sizes))
-        else:
-            self.n_neighbors_ = int(self.n_neighbors)
+        self._class_indexes: dict[int, ClassIndexes] = {}
+        self.n_neighbors_ = k or self._choose_k(self._corpus.n_visible)
+
+    def _choose_k(self, n_rows: int) -> int:
+        if self.n_neighbors == "loo":
+            sizes = default_candidates(n_rows, self._voting(), self._least_k())
+            return best_k(sizes, leave_one_out_errors(self._source(), sizes))
+        return self._check_n_neighbors() or max(1, round(math.sqrt(n_rows / self._n_classes())))
 
     def _check_n_neighbors(self) -> int | None:
         """The number of neighbours if it is given, and None if it is to be learnt."""
@@ -78,28 +85,58 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
     def _default_k(self) -> int:
         return self._check_n_neighbors() or self.n_neighbors_
 
-    def _check_ranks(self, rule: Rule, k: int | None) -> None:
+    def _check_ranks(self, voting: Voting, k: int | None) -> None:
         """Weights by rank must number k; where k is learnt, they may number more."""
-        if k is None or not isinstance(rule.weights, np.ndarray):
+        if k is None or not isinstance(voting.weights, np.ndarray):
             return
-        count = len(rule.weights)
+        count = len(voting.weights)
         if count < k or (count > k and not isinstance(self.n_neighbors, str)):
             raise InputError(f"weights has {count} numbers, but n_neighbors is {k}.")
 
-    def _voters(self) -> Voters:
-        corpus, threads = self._fitted_corpus(), thread_count(self.n_jobs)
-        return Voters(corpus, self._targets, self._rule(), threads, self.verbose)
+    def _source(self) -> NeighbourSource:
+        corpus, voting, threads = self._fitted_corpus(), self._voting(), thread_count(self.n_jobs)
+        cache = self._class_indexes
+        return NeighbourSource(corpus, self._targets, voting, cache, threads, self.verbose)
 
-    def _lists(self, voters: Voters, queries: Rows, skip: Skip) -> Iterator[Batch]:
+    def _neighbourhoods(self, source: NeighbourSource, X: Any) -> tuple[int, Iterator[Batch]]:
+        """The number of queries, and their batches. None means leave-one-out."""
+        source, queries, skip = source.leaving_out() if X is None else (source, *self._queries(X))
         k = self._default_k()
-        self._check_ranks(voters.rule, k)
+        self._check_ranks(source.voting, k)
         self._check_k(k, queries, skip)
-        for places, lists in voters.lists(queries, skip, k):
-            self._check_graph(lists.distances, k)
-            yield places, lists
+        batches = source.neighbourhoods(queries, skip, k)
+        if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
+            return len(queries), map(partial(self._with_enough_edges, k), batches)
+        return queries.shape[0], batches
+
+    def _with_enough_edges(self, k: int, batch: Batch) -> Batch:
+        self._check_graph(batch[1].distances, k)
+        return batch
+
+    def _answer(self, X: Any, decide: Decide, dtype: DTypeLike, *widths: int) -> Any:
+        """An array (queries, *widths) of what `decide` makes of each query's neighbours."""
+        source = self._source()
+        n_queries, batches = self._neighbourhoods(source, X)
+        answers = np.empty((n_queries, *widths), dtype)
+        n_unanswered = fill_answers(answers, batches, decide, source.voting, source.threads)
+        warn_of_no_voter(n_unanswered, self._fallback)
+        return answers
+
+    def _explanation(
+        self, X: Any, explain: Callable[[Neighbourhoods, Voting], tuple[Explanation, int]]
+    ) -> Explanation:
+        source = self._source()
+        batches = self._neighbourhoods(source, X)[1]
+        explained = [(places, *explain(found, source.voting)) for places, found in batches]
+        places, parts, n_unanswered = zip(*explained, strict=True)
+        warn_of_no_voter(sum(n_unanswered), self._fallback)
+        return assemble(places, parts)
 
     def _write_state(self) -> Record:
-        learnt = {"sample_weight": self._targets.masses, "n_neighbors": int(self.n_neighbors_)}
+        learnt = {
+            "sample_weight": self._targets.sample_weights,
+            "n_neighbors": int(self.n_neighbors_),
+        }
         return self._corpus.write() | learnt
 
     def _read_state(self, record: Record) -> None:
@@ -107,8 +144,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         corpus = self._read_corpus(record)
         sample_weight = fields.weights(record, "sample_weight", len(corpus))
         self._targets = self._read_targets(record, len(corpus), sample_weight)
-        hide_weightless(corpus, self._targets, np.arange(len(corpus)))
-        self.n_neighbors_ = fields.count(record, "n_neighbors", least=1)
+        self._admit(np.arange(len(corpus)), fields.count(record, "n_neighbors", least=1))
         weights = corpus.distance.feature_weights
         self.feature_weights_ = None if weights is None else np.array(weights, np.float64)
 
@@ -121,18 +157,25 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         return tags
 
 
-def default_candidates(n_rows: int, rule: Rule, least: int = 1) -> Ints:
-    """1 to 50, or as far as the rows and any weights by rank go."""
-    most = min(_LARGEST_CANDIDATE, n_rows - 1)
-    if isinstance(rule.weights, np.ndarray):
-        most = min(most, len(rule.weights))
-    return np.arange(least, max(least, most) + 1)
+def fill_answers(
+    answers: Array, batches: Iterable[Batch], decide: Decide, voting: Voting, threads: int
+) -> int:
+    """Put each query's answer in its place, and count the queries that had no voter."""
+
+    def answer(places: Ints, found: Neighbourhoods, part: slice) -> int:
+        answers[places[part]], count = decide(found.of(part), voting)
+        return count
+
+    n_unanswered = 0
+    for places, found in batches:
+        step = 1 + SLOTS_PER_TASK // max(found.distances.shape[1], answers[:1].size)
+        n_unanswered += sum(map_chunks(partial(answer, places, found), len(places), step, threads))
+    return n_unanswered
 
 
-def warn_of_no_voter(count: int, answer: str) -> None:
+def warn_of_no_voter(count: int, fallback: str) -> None:
     if count:
-        warnings.warn(
+        warn(
             f"{count} of the queries had no neighbour with a finite distance and a weight above "
-            f"0, and got {answer}.",
-            stacklevel=3,
+            f"0, and got {fallback}."
         )

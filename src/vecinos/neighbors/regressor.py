@@ -1,27 +1,26 @@
 """The k-NN regressor."""
 
-from collections.abc import Iterator
 from copy import copy
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_flag, check_sample_weight
+from vecinos.encoding.arguments import check_sample_weight
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.encoding.copies import own_copy
-from vecinos.metrics.base import Rows
-from vecinos.neighbors.averaging import means
-from vecinos.neighbors.explanation import Explanation, assemble
-from vecinos.neighbors.poll import Lists
-from vecinos.neighbors.predictor import Predictor, warn_of_no_voter
-from vecinos.neighbors.rule import Rule
+from vecinos.neighbors.averaging import means_by_k
+from vecinos.neighbors.explanation import Explanation, explain_mean
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.predictor import Predictor
+from vecinos.neighbors.rules.election import Voting, check_voting
+from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Values
 from vecinos.neighbors.validation import check_values
-from vecinos.neighbors.weights import Weights, check_weights, neighbour_weights
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.search.heap import Skip
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record, require
@@ -88,9 +87,10 @@ feature_weights, verbose
         self.feature_weights = feature_weights
         self.verbose = verbose
 
-    def _rule(self) -> Rule:
-        include_ties = check_flag("include_ties", self.include_ties)
-        return Rule(weights=check_weights(self.weights), include_ties=include_ties)
+    _fallback = "the mean target"
+
+    def _voting(self) -> Voting:
+        return check_voting(self.weights, self.include_ties)
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -99,7 +99,7 @@ feature_weights, verbose
         `y` may have several columns. A row's `sample_weight` multiplies its part in a mean, and a
         row of weight 0 is never a neighbour.
         """
-        self._check_ranks(self._rule(), self._check_n_neighbors())
+        self._check_ranks(self._voting(), self._check_n_neighbors())
         if isinstance(self.feature_weights, str):
             raise InputError(
                 f"feature_weights={self.feature_weights!r} needs classes. A regressor takes an "
@@ -110,7 +110,7 @@ feature_weights, verbose
         targets = Values(values, check_sample_weight(sample_weight, len(values)))
         self._learn(table, None, targets, self.feature_weights)
         self._is_flat = np.asarray(y).ndim == 1
-        self._check_ranks(self._rule(), self.n_neighbors_)
+        self._check_ranks(self._voting(), self.n_neighbors_)
         return self
 
     @atomic
@@ -125,57 +125,32 @@ feature_weights, verbose
         self._corpus, self._targets = copy(self._corpus), copy(self._targets)
         table = check_columns(self, X, reset=False)
         values = check_values(y, table.shape[0])
-        masses = check_sample_weight(sample_weight, len(values))
+        weights = check_sample_weight(sample_weight, len(values))
         self._targets.check_outputs(values)
         rows = self._corpus.add(table)
-        self._targets.append(values, masses)
-        self._settle(rows)
+        self._targets.append(values, weights)
+        self._admit(rows)
         return self
 
     @snapshot
     def predict(self, X: Any) -> Floats:
         """The prediction for each row of X; with None, for each training row from the others."""
-        queries, skip = self._queries(X)
-        predictions = np.empty((queries.shape[0], self._targets.n_outputs))
-        for places, _, sums in self._sums(queries, skip):
-            predictions[places] = means(sums, self._targets.mean)[:, 0]
-        return self._shaped(predictions)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        widths = () if self._is_flat else (self._targets.n_outputs,)
+        decide = partial(_predict, self._targets.mean, widths)
+        return cast(Floats, self._answer(X, decide, np.float64, *widths))
 
     @snapshot
     def explain(self, X: Any) -> Explanation:
         """The neighbours behind each prediction, and their shares in it. See `Explanation`."""
-        queries, skip = self._queries(X)
-        batches = self._sums(queries, skip)
-        explained = ((places, self._explain(lists, sums)) for places, lists, sums in batches)
-        return assemble(explained, queries.shape[0])
 
-    def _sums(self, queries: Rows, skip: Skip) -> Iterator[tuple[Ints, Lists, Floats]]:
-        voters, unanswered = self._voters(), 0
-        for places, lists in self._lists(voters, queries, skip):
-            sums = self._targets.sums(lists, voters.rule, np.array([lists.rows.shape[1]]))
-            unanswered += int(np.count_nonzero(sums[0] == 0))
-            yield places, lists, sums
-        warn_of_no_voter(unanswered, "the mean target")
+        def explain(found: Neighbourhoods, voting: Voting) -> tuple[Explanation, int]:
+            means, n_unanswered = _predict(self._targets.mean, (-1,), found, voting)
+            targets = self._shaped(found.targets[:, : found.k])
+            return explain_mean(found, voting, targets, self._shaped(means)), n_unanswered
 
-    def _explain(self, lists: Lists, sums: Floats) -> Explanation:
-        targets, rule, count = self._targets, self._rule(), len(lists.rows)
-        shares = (lists.distances < np.inf) / np.where(sums[0], sums[0], np.inf)
-        by_slot = neighbour_weights(rule.weights, lists.distances, rule.include_ties)
-        if len(by_slot):
-            shares *= by_slot
-        if targets.masses is not None:
-            shares *= lists.gather(targets.masses)
-        return Explanation(
-            indices=lists.rows,
-            distances=lists.distances,
-            labels=self._shaped(lists.gather(targets.values)),
-            weights=shares,
-            n_voters=lists.count_voters(),
-            scores=np.empty((count, 0)),
-            prediction=self._shaped(means(sums, targets.mean)[:, 0]),
-            rejected=np.zeros(count, bool),
-            reason=np.full(count, "", object),
-        )
+        return self._explanation(X, explain)
 
     def _write_state(self) -> Record:
         return super()._write_state() | {"targets": self._shaped(self._targets.values)}
@@ -188,3 +163,10 @@ feature_weights, verbose
 
     def _shaped(self, by_output: Array) -> Array:
         return by_output[..., 0] if self._is_flat else by_output
+
+
+def _predict(
+    fallback: Floats, widths: tuple[int, ...], found: Neighbourhoods, voting: Voting
+) -> tuple[Floats, int]:
+    means, answered = means_by_k(found, voting, fallback, np.array([found.k]))
+    return means.reshape(len(means), *widths), len(means) - int(np.count_nonzero(answered))

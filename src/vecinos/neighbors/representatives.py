@@ -3,7 +3,7 @@
 import numpy as np
 
 from vecinos.metrics.base import Metric, Rows
-from vecinos.neighbors.vote import TOLERANCE
+from vecinos.neighbors.rules.ties import TOLERANCE
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.threads import map_chunks
 
@@ -37,9 +37,10 @@ def medoid(metric: Metric, rows: Rows, threads: int = 1) -> int:
         for start in range(0, rows.shape[0], _ROWS_AT_ONCE):
             distances = metric.pairwise(queries, rows[start : start + _ROWS_AT_ONCE])
             finite = distances < np.inf
-            sums += (~finite).sum(axis=1), np.where(finite, distances, 0).sum(axis=1)
+            parts = np.where(finite, distances, 0) / rows.shape[0]  # a mean cannot overflow
+            sums += (~finite).sum(axis=1), parts.sum(axis=1)
         return sums
 
     unreachable, sums = np.hstack(map_chunks(totals, rows.shape[0], _QUERIES_AT_ONCE, threads))
     sums[unreachable > unreachable.min()] = np.inf
-    return int(np.argmax(sums <= sums.min() * (1 + TOLERANCE)))
+    return int(np.argmax(sums <= sums.min() + TOLERANCE * abs(sums.min())))

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.neighbors.averaging import means, take_sample, weighted_sums
-from vecinos.neighbors.poll import Lists, Poll, take_poll
-from vecinos.neighbors.rule import Census, Rule, take_census, winners_by_k
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints
-from vecinos.runtime.errors import InputError
+from vecinos.neighbors.averaging import means_by_k, weighted_mean
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics, winners_by_k
+from vecinos.neighbors.tie_groups import ByClass, ByMean, Grouping
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import Argument, InputError
 from vecinos.search.growing_array import GrowingArray
+from vecinos.search.index import Neighbours
 
 
 class Targets(ABC):
@@ -19,158 +21,170 @@ class Targets(ABC):
     Appending replaces attributes and alters none of their values, so a shallow copy is unaffected.
     """
 
-    n_outputs: int
-
-    def __init__(self) -> None:
-        self._n_rows = 0
-        self._masses: GrowingArray | None = None
+    def __init__(self, n_outputs: int, dtype: type) -> None:
+        self.n_outputs, self.total_weight = n_outputs, 0.0
+        self._values = GrowingArray.of(np.empty((0, n_outputs), dtype))
+        self._weights: GrowingArray | None = None
 
     @property
-    def masses(self) -> Floats | None:
-        """None while all are 1."""
-        return None if self._masses is None else self._masses.values
+    def values(self) -> Array:
+        """(rows, outputs)."""
+        return self._values.values
 
-    def _append_masses(self, masses: Floats | None, count: int) -> Floats:
-        if masses is not None and self._masses is None:
-            self._masses = GrowingArray.of(np.ones(self._n_rows))
-        masses = np.ones(count) if masses is None else masses
-        if self._masses is not None:
-            self._masses = self._masses.extended(masses)
-        self._n_rows += count
-        return masses
+    @property
+    def sample_weights(self) -> Floats | None:
+        """None while all are 1."""
+        return None if self._weights is None else self._weights.values
+
+    def weights_of(self, rows: Ints) -> Floats:
+        return np.ones(len(rows)) if self.sample_weights is None else self.sample_weights[rows]
+
+    def costs(self, rows: Ints) -> Floats:
+        """What an error on these rows costs. A row of cost 0 is never a neighbour."""
+        return self.weights_of(rows)
+
+    def gather(self, found: Neighbours) -> Neighbourhoods:
+        """Look up some neighbours' targets and sample weights. An empty slot gets any."""
+        weights = self.sample_weights
+        weights = None if weights is None else weights.take(found.rows, mode="clip")
+        return Neighbourhoods(*found, self.values.take(found.rows, axis=0, mode="clip"), weights)
 
     def check_outputs(self, y: Array) -> None:
         if y.shape[1] != self.n_outputs:
             raise InputError(f"y has {y.shape[1]} columns, but it had {self.n_outputs} before.")
 
-    def row_weights(self, rows: Ints) -> Floats:
-        """What an error on these rows costs. A row of weight 0 is never a neighbour."""
-        return np.ones(len(rows)) if self.masses is None else self.masses[rows]
+    def _extend(self, values: Array, weights: Floats | None) -> Floats:
+        """Append rows, and return their weights."""
+        if weights is not None and self._weights is None:
+            self._weights = GrowingArray.of(np.ones(len(self.values)))
+        weights = np.ones(len(values)) if weights is None else weights
+        with np.errstate(over="ignore"):
+            self.total_weight += float(weights.sum())
+        if self.total_weight == np.inf:
+            raise InputError(Argument("sample_weight"), " adds up beyond float64. Rescale it.")
+        if self.total_weight == 0:
+            raise InputError("Every row has a weight of zero, so none can be a neighbour.")
+        self._values = self._values.extended(values)
+        self._weights = None if self._weights is None else self._weights.extended(weights)
+        return weights
 
     @abstractmethod
-    def losses(self, rows: Ints, lists: Lists, rule: Rule, sizes: Ints, threads: int) -> Array:
-        """The loss (rows, sizes) of predicting some training rows from their lists, for each k."""
+    def grouping(self) -> tuple[Grouping, Array]:
+        """How tied rows are summed, and the targets (rows, any) that it takes."""
+
+    @abstractmethod
+    def losses(self, rows: Ints, found: Neighbourhoods, voting: Voting, sizes: Ints) -> Array:
+        """The loss (sizes, rows) of predicting some training rows from their neighbours."""
+
+    def as_errors(self, mean_losses: Floats) -> Floats:
+        """Mean losses in the user's units."""
+        return mean_losses
 
 
 class Labels(Targets):
-    """Class labels, as positions in each output's sorted classes."""
+    """Class labels. Their `values` are codes: positions in each output's sorted classes."""
 
-    def __init__(self, y: Array, masses: Floats | None = None, class_weight: Any = None) -> None:
-        """`y` is (rows, outputs), as `check_labels` returns it."""
-        super().__init__()
-        self.n_outputs, self.class_weight = y.shape[1], class_weight
-        self.classes = [y[:0, 0]] * self.n_outputs
-        self._codes = [GrowingArray.of(np.empty(0, np.int64)) for _ in self.classes]
-        self._totals = [np.empty((2, 0)) for _ in self.classes]  # of rows and of masses
-        self.append(y, masses)
+    def __init__(
+        self,
+        y: Array,
+        weights: Floats | None = None,
+        class_weight: Any = None,
+        sizes: Array | None = None,
+    ) -> None:
+        """`y` is as `check_labels` returns it. A row may stand for `sizes` rows held elsewhere."""
+        super().__init__(y.shape[1], np.int64)
+        self.class_weight, self.classes = class_weight, [y[:0, 0]] * self.n_outputs
+        self._totals = [np.empty((2, 0))] * self.n_outputs  # of rows and of sample weights
+        self.append(y, weights, sizes)
 
-    def codes(self, output: int = 0) -> Ints:
-        return self._codes[output].values
-
-    def decoded(self) -> Array:
-        """The labels of the first output, as they were given."""
-        return self.classes[0][self.codes()]
+    @property
+    def codes(self) -> Ints:
+        """Of the first output."""
+        return self.values[:, 0]
 
     def declare(self, classes: Array) -> None:
         """Add classes to the first output ahead of their rows."""
-        if len(classes):
-            self._unshare()
-            self._admit(0, np.unique(classes))
-            self.censuses = [self._census(output) for output in range(self.n_outputs)]
+        self._admit(0, classes)
+        self.statistics = list(map(self._statistics, self.classes, self._totals))
 
-    def append(self, y: Array, masses: Floats | None) -> None:
-        masses = self._append_masses(masses, len(y))
-        self._unshare()
-        for output, column in enumerate(y.T):
-            self._admit(output, np.unique(column))
-            codes = np.searchsorted(self.classes[output], column)
-            self._codes[output] = self._codes[output].extended(codes)
-            for totals, values in zip(self._totals[output], (masses > 0, masses), strict=True):
-                totals += np.bincount(codes, values, len(totals))
-        self.censuses = [self._census(output) for output in range(self.n_outputs)]
-
-    def _unshare(self) -> None:
-        self.classes, self._codes = list(self.classes), list(self._codes)
-        self._totals = [totals.copy() for totals in self._totals]
-
-    def _admit(self, output: int, labels: Array) -> None:
-        """Make room among the classes for any of these sorted labels that is new."""
-        known = self.classes[output]
-        places = np.searchsorted(known, labels)
-        is_new = places == np.searchsorted(known, labels, side="right")
-        if not is_new.any():
-            return
-        places = places[is_new]
-        widened = known.astype(np.result_type(known, labels))
-        self.classes[output] = np.insert(widened, places, labels[is_new])
-        self._totals[output] = np.insert(self._totals[output], places, 0, axis=1)
-        if places[0] < len(known):
-            moved = np.searchsorted(self.classes[output], known)
-            self._codes[output] = GrowingArray.of(moved[self.codes(output)])
-
-    def _census(self, output: int) -> Census:
-        sizes, masses = self._totals[output]
-        return weighted_census(self.classes[output], sizes, masses, self.class_weight)
-
-    def row_weights(self, rows: Ints) -> Floats:
-        return super().row_weights(rows) * self.censuses[0].weights[self.codes()[rows]]
-
-    def poll(self, lists: Lists, output: int = 0) -> Poll:
-        return take_poll(lists, self.codes(output), self.masses, len(self.classes[output]))
-
-    def losses(self, rows: Ints, lists: Lists, rule: Rule, sizes: Ints, threads: int) -> Array:
-        wrong: list[Bools] = [
-            winners_by_k(self.poll(lists, output), rule, census, sizes, threads)
-            != self.codes(output)[rows, None]
-            for output, census in enumerate(self.censuses)
+    def append(self, y: Array, weights: Floats | None, sizes: Array | None = None) -> None:
+        codes = [self._admit(output, column) for output, column in enumerate(y.T)]
+        weights = self._extend(np.column_stack(codes), weights)
+        added = weights > 0 if sizes is None else sizes, weights
+        self._totals = [
+            totals + np.array([np.bincount(column, each, totals.shape[1]) for each in added])
+            for totals, column in zip(self._totals, codes, strict=True)
         ]
-        return wrong[0] if self.n_outputs == 1 else np.mean(wrong, axis=0)
+        self.statistics = list(map(self._statistics, self.classes, self._totals))
 
+    def _admit(self, output: int, labels: Array) -> Ints:
+        """Make room among the classes for any of these labels that is new, and give their codes."""
+        known, distinct = self.classes[output], np.unique(labels)
+        places = np.searchsorted(known, distinct)
+        is_new = places == np.searchsorted(known, distinct, side="right")
+        if len(places := places[is_new]):
+            self.classes, self._totals = list(self.classes), list(self._totals)
+            widened = known.astype(np.result_type(known, distinct))
+            self.classes[output] = np.insert(widened, places, distinct[is_new])
+            self._totals[output] = np.insert(self._totals[output], places, 0, axis=1)
+            if places[0] < len(known):
+                codes = self.values.copy()
+                codes[:, output] = np.searchsorted(self.classes[output], known)[codes[:, output]]
+                self._values = GrowingArray.of(codes)
+        return np.searchsorted(self.classes[output], labels)
 
-def weighted_census(classes: Array, sizes: Floats, masses: Floats, class_weight: Any) -> Census:
-    """A census from each class's number of rows and their total mass, under `class_weight`."""
-    if class_weight is None:
-        weights = np.ones(len(sizes))
-    elif class_weight == "balanced":
-        weights = sizes.sum() / (np.count_nonzero(sizes) * np.maximum(sizes, 1))
-    else:
-        weights = np.array([class_weight.get(label, 1) for label in classes.tolist()], float)
-    if not (weights * masses).any():
-        raise InputError("Every row has a weight of zero, so none can be a neighbour.")
-    return take_census(sizes.astype(np.int64), masses, weights)
+    def _statistics(self, classes: Array, totals: Floats) -> ClassStatistics:
+        sizes = totals[0].astype(np.int64)
+        if self.class_weight is None:
+            weights = np.ones(len(sizes))
+        elif self.class_weight == "balanced":
+            weights = sizes.sum() / (np.count_nonzero(sizes) * np.maximum(sizes, 1))
+        else:
+            weights = np.array([self.class_weight.get(c, 1) for c in classes.tolist()], float)
+        return class_statistics(sizes, totals[1], weights)
+
+    def costs(self, rows: Ints) -> Floats:
+        return self.weights_of(rows) * self.statistics[0].weights[self.codes[rows]]
+
+    def grouping(self) -> tuple[Grouping, Array]:
+        if self.n_outputs == 1:
+            return ByClass(np.arange(len(self.classes[0]))[:, None]), self.values
+        combinations, codes = np.unique(self.values, axis=0, return_inverse=True)
+        return ByClass(combinations), codes.reshape(-1, 1)
+
+    def losses(self, rows: Ints, found: Neighbourhoods, voting: Voting, sizes: Ints) -> Array:
+        wrong = [
+            winners_by_k(found, voting, statistics, output, sizes) != self.values[rows, output]
+            for output, statistics in enumerate(self.statistics)
+        ]
+        return np.asarray(wrong[0] if self.n_outputs == 1 else np.mean(wrong, axis=0))
 
 
 class Values(Targets):
     """Numeric targets."""
 
-    def __init__(self, y: Floats, masses: Floats | None = None) -> None:
+    def __init__(self, y: Floats, weights: Floats | None = None) -> None:
         """`y` is (rows, outputs), as `check_values` returns it."""
-        super().__init__()
-        self.n_outputs = y.shape[1]
-        self._values = GrowingArray.of(y[:0].copy())
-        self._mass, self._sums = 0.0, np.zeros(self.n_outputs)
-        self.append(y, masses)
-        if not self._mass:
-            raise InputError("Every row has a weight of zero, so none can be a neighbour.")
+        super().__init__(y.shape[1], np.float64)
+        self.mean, self._largest = np.zeros(self.n_outputs), 0.0
+        self.append(y, weights)
 
-    @property
-    def values(self) -> Floats:
-        return self._values.values
+    def append(self, y: Floats, weights: Floats | None) -> None:
+        earlier = self.total_weight
+        weights = np.append(earlier, self._extend(y, weights))
+        self.mean = weighted_mean(np.vstack([self.mean, y]), weights)
+        self._largest = max(self._largest, float(np.abs(y[weights[1:] > 0]).max(initial=0)))
 
-    @property
-    def mean(self) -> Floats:
-        return self._sums / self._mass
+    def grouping(self) -> tuple[Grouping, Array]:
+        return ByMean(self.total_weight), self.values
 
-    def append(self, y: Floats, masses: Floats | None) -> None:
-        masses = self._append_masses(masses, len(y))
-        self._values = self._values.extended(y)
-        self._mass += masses.sum()
-        self._sums = self._sums + (masses[:, None] * y).sum(axis=0)
+    def losses(self, rows: Ints, found: Neighbourhoods, voting: Voting, sizes: Ints) -> Array:
+        """Squared errors, in units of a power of two near the largest target."""
+        predicted = means_by_k(found, voting, self.mean, sizes)[0]
+        truth = self.values[rows, None].clip(-self._largest, self._largest)  # if it costs nothing
+        exponent = -np.frexp(self._largest)[1]
+        errors = np.ldexp(predicted, exponent) - np.ldexp(truth, exponent)
+        return np.asarray(np.square(errors).mean(axis=2).T)
 
-    def sums(self, lists: Lists, rule: Rule, sizes: Ints) -> Floats:
-        sample = take_sample(lists, self.values, self.masses)
-        return weighted_sums(sample, rule.weights, rule.include_ties, sizes)
-
-    def losses(self, rows: Ints, lists: Lists, rule: Rule, sizes: Ints, threads: int) -> Array:
-        errors = means(self.sums(lists, rule, sizes), self.mean) - self.values[rows, None]
-        return np.asarray(np.square(errors).mean(axis=2))
+    def as_errors(self, mean_losses: Floats) -> Floats:
+        return np.asarray(np.ldexp(mean_losses, 2 * np.frexp(self._largest)[1]))

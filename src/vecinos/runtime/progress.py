@@ -1,11 +1,29 @@
 """Progress bars and the notice of a compilation, on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
 Advance = Callable[[float], None]
+
+_REPORTS = 50
+_SMALLEST_REPORTED_BATCH = 1024
+
+
+def batches(total: int, size: int, verbose: bool = False) -> Iterable[slice]:
+    """Slices that cover a search's queries, at most `size` at a time, with a bar if asked."""
+    if verbose:
+        size = min(size, max(_SMALLEST_REPORTED_BATCH, total // _REPORTS))
+    parts = [slice(start, min(start + size, total)) for start in range(0, total, size)]
+    return _reported(parts, total) if verbose else parts
+
+
+def _reported(parts: list[slice], total: int) -> Iterator[slice]:
+    with progress("Searching", total, True) as advance:
+        for part in parts:
+            yield part
+            advance(part.stop - part.start)
 
 
 @cache

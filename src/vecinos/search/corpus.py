@@ -13,7 +13,7 @@ from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Floats, Ints, is_memory_mapped
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.progress import progress
+from vecinos.runtime.progress import batches, progress
 from vecinos.search.choice import build_index
 from vecinos.search.growing_array import RowMask
 from vecinos.search.heap import REMOVED, NeighborHeap, Skip
@@ -24,7 +24,6 @@ from vecinos.storage.tables import read_table, write_table
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than searching them apart
-_PROGRESS_STEPS = 50
 
 
 class Corpus:
@@ -143,6 +142,11 @@ class Corpus:
         labels = None if self._labels is None else self._labels[kept]
         return Corpus(take_rows(self.table, kept), labels, self.distance, self.algorithm)
 
+    def leaving_out(self, groups: Ints | None = None) -> tuple["Corpus", Rows, Skip]:
+        """The rows as queries, and a corpus in which each is left out, or its whole group is."""
+        skip = Skip(np.arange(len(self))) if groups is None else Skip(groups, groups)
+        return self, self.rows, skip
+
     def nearest(
         self,
         queries: Rows,
@@ -158,7 +162,7 @@ class Corpus:
             return index.nearest(queries, k, threads=threads, skip=skip)
         found = [
             index.nearest(queries[part], k, threads=threads, skip=skip.of(part))
-            for part in _reported_parts(queries.shape[0])
+            for part in batches(queries.shape[0], queries.shape[0], verbose)
         ]
         return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -201,14 +205,6 @@ def _own_arguments(distance: Distance) -> Distance:
     """Copies of the containers. A callable's own arguments may be anything, and are shared."""
     duplicate = copy if callable(distance.metric) else deepcopy
     return Distance(distance.metric, *map(duplicate, list[Any](distance[1:])))
-
-
-def _reported_parts(total: int) -> Iterator[slice]:
-    step = max(1024, total // _PROGRESS_STEPS)
-    with progress("Searching", total, True) as advance:
-        for start in range(0, total, step):
-            yield slice(start, start + step)
-            advance(min(step, total - start))
 
 
 class _Extent(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.encoding.arguments import check_choice, check_count
-from vecinos.neighbors.rejection import with_reject_label
+from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.selection.editing.base import DROPPED, Edit, Editor, hear

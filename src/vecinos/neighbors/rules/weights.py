@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.neighbors.neighbourhoods import Neighbourhoods, first_of_equals
+from vecinos.neighbors.rules.tally import Votes
 from vecinos.runtime.arrays import Array, Floats
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError
 
 NAMED_WEIGHTS = ("uniform", "distance", "inverse_square", "rank", "dudani")
 Weights = str | Sequence[float] | Array | Callable[[Floats], Any] | None
-
-EQUAL = np.empty((0, 0))  # stands for weights that are all 1
 
 
 def check_weights(weights: Weights) -> Weights:
@@ -40,14 +40,35 @@ def depends_on_k(weights: Weights) -> bool:
     return callable(weights) or (isinstance(weights, str) and weights in ("rank", "dudani"))
 
 
-def neighbour_weights(weights: Weights, distances: Floats, include_ties: bool) -> Floats:
-    """A weight for each slot of some ascending lists, or `EQUAL`.
+def weigh(neighbours: Neighbourhoods, weights: Weights, k: int, include_ties: bool) -> Votes:
+    """The votes of each query's k nearest rows and, with `include_ties`, of all as near."""
+    distances, counts = neighbours.distances, neighbours.counts
+    if not include_ties:
+        distances = distances[:, :k]
+    voting = distances < np.inf
+    if include_ties:
+        voting &= distances <= distances[:, k - 1, None]
+    if neighbours.sample_weights is None:
+        votes = voting.astype(np.float64)
+    else:
+        votes = np.where(voting, neighbours.sample_weights[:, : voting.shape[1]], 0.0)
+        # Small weights are scaled up, exactly, so that their products do not underflow.
+        votes = np.ldexp(votes, -np.frexp(votes.max(axis=1, keepdims=True))[1].clip(max=0))
+    if not is_uniform(weights):
+        by_rank = _neighbour_weights(weights, distances[:, :k], include_ties)
+        votes[:, :k] *= by_rank
+        votes[:, k:] *= by_rank[:, -1:]  # a later slot votes only when tied with the k-th
+    if counts is None:
+        return Votes(distances, voting, votes, votes)
+    return Votes(distances, counts * voting, np.where(counts, votes, 0.0), votes)
+
+
+def _neighbour_weights(weights: Weights, distances: Floats, include_ties: bool) -> Floats:
+    """A weight for each slot of some ascending lists.
 
     Only ratios within a list matter, so none exceeds 1 and no scale of distance can overflow.
     With `include_ties`, neighbours at one distance all get the weight of the first of them.
     """
-    if is_uniform(weights):
-        return EQUAL
     if isinstance(weights, str) and weights != "rank":
         return _by_distance(weights, distances)
     if isinstance(weights, str):
@@ -57,23 +78,34 @@ def neighbour_weights(weights: Weights, distances: Floats, include_ties: bool) -
     else:
         raw = np.asarray(weights)[: distances.shape[1]]
     largest = raw.max(axis=-1, keepdims=True)
-    scaled = np.broadcast_to(_relative(raw, np.where(largest, largest, 1.0)), distances.shape)
-    if include_ties:
-        return np.take_along_axis(scaled, first_of_equals(distances), axis=1)
-    return scaled.copy()
+    scaled = np.broadcast_to(_ratio(raw, np.where(largest, largest, 1.0)), distances.shape)
+    return np.take_along_axis(scaled, first_of_equals(distances), 1) if include_ties else scaled
 
 
 def _by_distance(name: str, distances: Floats) -> Floats:
     nearest = distances[:, :1]
     if name != "dudani":
-        inverse = _relative(nearest, distances)  # beside an exact match, all others get 0
-        return inverse if name == "distance" else np.square(inverse, out=inverse)
-    finite = np.where(distances < np.inf, distances, 0.0)
+        refuse_negative(nearest, f"weights={name!r}", Argument("weights", "dudani"))
+        inverses = inverse_distances(distances, nearest)
+        return inverses if name == "distance" else np.square(inverses, out=inverses)
+    finite = np.where(distances < np.inf, distances, np.where(nearest < np.inf, nearest, 0.0))
+    finite *= np.where(nearest < -1, 0.5, 1.0)  # or a difference across 0 could overflow
     farthest = finite.max(axis=1, keepdims=True)
-    return _relative(farthest - finite, farthest - finite[:, :1])
+    return _ratio(farthest - finite, farthest - finite[:, :1])
 
 
-def _relative(part: Array, whole: Array) -> Floats:
+def inverse_distances(distances: Floats, smallest: Floats) -> Floats:
+    """1/d, in units of its largest value. Beside a distance of 0, all others get 0."""
+    return _ratio(smallest, distances)
+
+
+def refuse_negative(distances: Floats, subject: str, alternative: str | Argument) -> None:
+    if distances.min() < 0:
+        problem = f"divides by distances, but the metric gave a negative one, {distances.min():g}"
+        raise InputError(f"{subject} {problem}. Use ", alternative, " instead.")
+
+
+def _ratio(part: Array, whole: Array) -> Floats:
     """`part / whole`, at most 1, which 0/0 and ∞/∞ are too."""
     with np.errstate(all="ignore"):
         ratios: Floats = part / whole
@@ -91,10 +123,3 @@ def _called(function: Callable[[Floats], Any], distances: Floats) -> Floats:
     if not (raw >= 0).all():
         raise InputError("The weights function returned a negative weight or NaN.")
     return raw
-
-
-def first_of_equals(distances: Floats) -> Array:
-    """For distances 1, 2, 2, 5, the positions 0, 1, 1, 3."""
-    positions = np.zeros(distances.shape, np.intp)
-    positions[:, 1:] = (distances[:, 1:] != distances[:, :-1]) * np.arange(1, distances.shape[1])
-    return np.maximum.accumulate(positions, axis=1)

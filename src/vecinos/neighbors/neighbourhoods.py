@@ -1,0 +1,52 @@
+"""Queries' neighbours with their targets: all that a rule is given, on one machine or on many."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+
+SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a batch of queries
+SLOTS_PER_TASK = 1 << 17  # so that a vote works within the CPU's cache
+
+
+class Neighbourhoods(NamedTuple):
+    """Arrays (queries, slots), ordered by (distance, row). A slot at infinity does not vote.
+
+    Under `include_ties`, any number of rows may lie at the last distance. `tie_groups` then sums
+    them in further slots, one for each class, which vote in place of the rows listed there.
+    """
+
+    distances: Floats
+    rows: Ints  # of the listed slots alone, so (queries, k)
+    targets: Array  # (queries, slots, outputs): class codes, or values
+    sample_weights: Floats | None = None
+    counts: Ints | None = None  # how many rows vote in each slot; None without tie groups
+
+    @property
+    def k(self) -> int:
+        return int(self.rows.shape[1])
+
+    def of(self, queries: Ints | slice, k: int | None = None) -> "Neighbourhoods":
+        """Those of some queries; if `k` is given, their first k slots."""
+        return Neighbourhoods._make(None if slots is None else slots[queries, :k] for slots in self)
+
+
+Batch = tuple[Ints, Neighbourhoods]  # some queries' positions, and their neighbourhoods
+
+
+def overflowing(distances: Floats) -> Bools:
+    """The queries whose last two slots tie, so that more rows may be as near as those are."""
+    return np.asarray((distances[:, -1] == distances[:, -2]) & (distances[:, -1] < np.inf))
+
+
+def first_of_equals(ordered: Array) -> Ints:
+    """For a row 1, 2, 2, 5, the positions 0, 1, 1, 3."""
+    positions = np.zeros(ordered.shape, np.int64)
+    positions[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) * np.arange(1, ordered.shape[1])
+    return np.maximum.accumulate(positions, axis=1)
+
+
+def last_of_equals(ordered: Array) -> Ints:
+    """For a row 1, 2, 2, 5, the positions 0, 2, 2, 3."""
+    return np.asarray(ordered.shape[1] - 1 - first_of_equals(ordered[:, ::-1])[:, ::-1])
