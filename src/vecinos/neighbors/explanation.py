@@ -52,27 +52,43 @@ class Explanation:
     prediction: Any
     rejected: Any
     reason: Any
-    _score_rows: Any = field(repr=False)  # each query's row of the next
-    _sparse_scores: Any = field(repr=False)  # empty where nobody voted, and the priors stand
-    _priors: Any = field(repr=False)
+    _scores: Any = field(repr=False)  # anything that NumPy can index and convert
 
     @cached_property
     def scores(self) -> Any:
-        scores = self._sparse_scores[np.ravel(self._score_rows)].toarray()
-        scores[~scores.any(axis=1)] = self._priors
-        return scores.reshape(*np.shape(self._score_rows), len(self._priors))
+        return np.asarray(self._scores)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_scores" not in state:  # release 0.1
+            share = np.fmax.reduce(state["scores"], axis=-1, initial=np.nan)
+            state = state | {"_scores": state["scores"], "share": share}
+        vars(self).update(state)
 
     def __len__(self) -> int:
         return len(self.rejected)
 
     def __getitem__(self, queries: Any) -> "Explanation":
-        return replace(self, **{name: getattr(self, name)[queries] for name in _BY_QUERY})
+        return Explanation(*(getattr(self, own.name)[queries] for own in fields(self)))
 
     def __iter__(self) -> Iterator["Explanation"]:
         return (self[query] for query in range(len(self)))
 
 
-_BY_QUERY = [own.name for own in fields(Explanation)[:-2]]
+@dataclass(frozen=True, eq=False)
+class SparseScores:
+    """Some rows of a sparse matrix of scores. An empty row stands for the priors."""
+
+    matrix: Any
+    rows: Any
+    priors: Floats
+
+    def __getitem__(self, queries: Any) -> "SparseScores":
+        return replace(self, rows=self.rows[queries])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        scores: Floats = self.matrix[np.ravel(self.rows)].toarray()
+        scores[~scores.any(axis=1)] = self.priors
+        return scores.reshape(*np.shape(self.rows), len(self.priors))
 
 
 def explain_election(
@@ -80,20 +96,18 @@ def explain_election(
 ) -> Explanation:
     """`answers` are the classes, and then any reject label."""
     queries, classes, shares = election.nonzero_shares()
-    shape = len(reasons), len(election.priors)
+    matrix = sparse.csr_array((shares, (queries, classes)), (len(reasons), len(election.priors)))
     return Explanation(
         indices=np.where(found.rows == NO_ROW, -1, found.rows),
         distances=found.distances[:, : found.k],
-        labels=answers[: shape[1]][found.targets[:, : found.k, 0]],
+        labels=answers[found.targets[:, : found.k, 0]],
         weights=election.slot_shares()[:, : found.k],
         n_voters=election.tally.votes.counts.sum(axis=1),
         share=np.where(election.answered, election.shares.max(axis=1), election.priors.max()),
         prediction=answers[np.where(reasons == "", election.winners, -1)],
         rejected=reasons != "",
         reason=reasons,
-        _score_rows=election.tally.queries,
-        _sparse_scores=sparse.csr_array((shares, (queries, classes)), shape=shape),
-        _priors=election.priors,
+        _scores=SparseScores(matrix, election.tally.queries, election.priors),
     )
 
 
@@ -112,15 +126,14 @@ def explain_mean(
         prediction=means,
         rejected=np.zeros(count, bool),
         reason=np.full(count, "", object),
-        _score_rows=np.arange(count),
-        _sparse_scores=sparse.csr_array((count, 0)),
-        _priors=np.empty(0),
+        _scores=SparseScores(sparse.csr_array((count, 0)), np.arange(count), np.empty(0)),
     )
 
 
 def assemble(places: Sequence[Ints], parts: Sequence[Explanation]) -> Explanation:
     """One explanation from those of batches, and the places of their queries."""
     order = np.argsort(np.concatenate(places))
-    joined = {name: np.concatenate([vars(p)[name] for p in parts])[order] for name in _BY_QUERY}
-    scores = sparse.vstack([part._sparse_scores for part in parts], format="csr")
-    return replace(parts[0], **joined | {"_score_rows": order, "_sparse_scores": scores})
+    names = [own.name for own in fields(Explanation)[:-1]]
+    joined = {name: np.concatenate([vars(part)[name] for part in parts])[order] for name in names}
+    matrix = sparse.vstack([part._scores.matrix for part in parts], format="csr")
+    return Explanation(**joined, _scores=SparseScores(matrix, order, parts[0]._scores.priors))
