@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 import vecinos
 import vecinos.distributed
+from vecinos.cli.demo import PENGUINS
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = Path(vecinos.__file__).parents[1]
@@ -46,6 +48,7 @@ def test_docstring_examples(module):
 def test_examples_in_the_docs(page, tmp_path, monkeypatch):
     """The blocks of a page continue one another."""
     monkeypatch.chdir(tmp_path)
+    shutil.copy(PENGUINS, tmp_path)
     matplotlib.use("agg")
     names, runner = {}, doctest.DocTestRunner(verbose=False)
     for block in PYTHON_BLOCK.findall(read(page)):

@@ -36,6 +36,10 @@ if TYPE_CHECKING:
     from vecinos.similarity.text_index import TextIndex as TextIndex
     from vecinos.storage.files import load as load
     from vecinos.storage.files import save as save
+    from vecinos.tables.table import Table as Table
+    from vecinos.tables.table import read_table as read_table
+    from vecinos.workflow.evaluation import evaluate as evaluate
+    from vecinos.workflow.model import TableModel as TableModel
 
 __version__ = "0.1.0"
 
@@ -67,6 +71,10 @@ _HOMES: dict[str, str] = {
     "compare_selectors": "selection.compare",
     "ItemRecommender": "similarity.recommender",
     "TextIndex": "similarity.text_index",
+    "Table": "tables.table",
+    "read_table": "tables.table",
+    "TableModel": "workflow.model",
+    "evaluate": "workflow.evaluation",
     "load": "storage.files",
     "save": "storage.files",
 }

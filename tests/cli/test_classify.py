@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import vecinos
-from vecinos.cli import recipe, space
 from vecinos.metrics.registry import METRICS
+from vecinos.workflow import distances, training
 
 
 def peer(k, **arguments):
@@ -74,8 +74,8 @@ def test_k_is_the_best_by_leave_one_out(shell, blobs):
 
 
 def test_a_long_table_chooses_k_on_a_sample_and_searches_vectors(shell, monkeypatch):
-    monkeypatch.setattr(recipe, "CHOICE_ROWS", 30)
-    monkeypatch.setattr(space, "_MOST_MIXED_ROWS", 100)
+    monkeypatch.setattr(training, "NEIGHBORS_SAMPLE", 30)
+    monkeypatch.setattr(distances, "_MOST_MIXED_ROWS", 100)
     err = shell.ok("classify penguins.csv --folds 0").err
     assert "of 1 to 29" in err
     assert "euclidean distance, with numbers standardised, categories one-hot, 8 gaps" in err

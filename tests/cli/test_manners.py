@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 import vecinos
-from vecinos.cli import recipe
 from vecinos.cli.commands import COMMANDS
 from vecinos.storage.files import load_with_description, save_with_description
+from vecinos.workflow.training import Trainer
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -47,7 +47,7 @@ def test_ctrl_c_is_quiet_and_leaves_no_file(shell, monkeypatch):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(recipe.Recipe, "fit", interrupt)
+    monkeypatch.setattr(Trainer, "fit", interrupt)
     run = shell.run("classify penguins.csv -o out.csv --save m")
     assert (run.status, run.out) == (130, "")
     assert all(line.startswith("note: ") for line in run.err.splitlines())
@@ -65,7 +65,7 @@ def test_ctrl_c_in_a_finaliser_is_not_lost(shell, monkeypatch):
             time.sleep(0.01)
         pytest.fail("the command went on")
 
-    monkeypatch.setattr(recipe.Recipe, "fit", fit)
+    monkeypatch.setattr(Trainer, "fit", fit)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     try:
         assert shell.run("classify penguins.csv").status == 130
@@ -103,7 +103,7 @@ def test_compiling_is_announced_once(shell, monkeypatch):
             numba.njit(lambda: 0)()
         raise ValueError("enough")
 
-    monkeypatch.setattr(recipe.Recipe, "fit", compile_twice)
+    monkeypatch.setattr(Trainer, "fit", compile_twice)
     assert shell.run("classify penguins.csv").err.count("compiling") == 1
 
 
@@ -130,7 +130,7 @@ def test_compiling_is_announced_once(shell, monkeypatch):
         ("classify penguins.csv --feature-weights 1,2", "2 numbers for 7 features"),
         ("classify penguins.csv --rule minimum_distance -k 3", "takes no -k"),
         ("classify penguins.csv --min-share 0.6 --reject-label Gentoo", "is a class"),
-        ("classify penguins.csv --explain", "need NEW"),
+        ("classify penguins.csv --explain", "needs NEW"),
         ("classify penguins.csv --report r.html --plot sex,year", "two of the numeric"),
         ("classify - -", "only one table"),
         ("classify one.csv", "only one class"),

@@ -8,11 +8,11 @@ import psutil
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from sklearn.metrics import adjusted_rand_score
 
 from tests.cli.conftest import Shell
 from tests.distributed.data import noisy_labels, tied_rows
-from vecinos.cli.scheduler import cluster
+from vecinos import KMeans, TableModel, evaluate
+from vecinos.workflow import folders
 
 X = tied_rows(values=6)
 TIED = pl.DataFrame(X, list("xyz")).with_columns(kind=noisy_labels(X))
@@ -49,7 +49,7 @@ def on_cluster(cluster_client):
 
 @pytest.fixture
 def _small_sample(monkeypatch):
-    monkeypatch.setattr("vecinos.cli.scheduler.vectors.CHOICE_ROWS", 40)
+    monkeypatch.setattr("vecinos.workflow.training.NEIGHBORS_SAMPLE", 40)
 
 
 @pytest.mark.usefixtures("_small_sample")
@@ -103,16 +103,26 @@ def test_clusters_are_scaled_by_every_row_and_can_be_saved(metric, shell, on_clu
     assert shell.json("predict model rows.parquet")["predictions"] == written["cluster"].to_list()
 
 
-def test_the_adjusted_rand_index_from_counts():
-    pairs = TIED.group_by(label="kind", answer="x").len("rows")
-    assert cluster.adjusted_rand(pairs) == pytest.approx(adjusted_rand_score(TIED["kind"], X[:, 0]))
-    many = pl.DataFrame({"label": [*"aabb"], "answer": [0, 1, 0, 1], "rows": [3e9, 1e9, 1e9, 3e9]})
-    assert cluster.adjusted_rand(many.cast({"rows": int})) == pytest.approx(0.25)
+def test_a_python_call_gives_the_commands_answers(shell, cluster_client, on_cluster):
+    write("rows", blobs().rename({"x": "^x$", "kind": "^k$"}))
+    ours = evaluate(TableModel(n_neighbors=3), "rows", scheduler=cluster_client)
+    assert ours.to_dict() == shell.json(f"classify rows -k 3 {on_cluster}")
+    assert ours.predictions.tolist() == blobs()["kind"].to_list()
+    ours = evaluate(TableModel(KMeans(3), target="^k$"), "rows", scheduler=cluster_client)
+    assert ours.to_dict() == shell.json(f"cluster rows -k 3 -t 5 {on_cluster}")
+    assert ours.model.predict("rows.parquet").tolist() == ours.predictions.tolist()
+
+
+def test_a_stored_index_is_neither_a_feature_nor_the_target(shell, on_cluster):
+    Path("rows").mkdir()
+    TIED.to_pandas().rename_axis("at").to_parquet("rows/all.parquet", index=True)
+    facts = shell.json(f"classify rows -k 3 --folds 0 {on_cluster}")
+    assert (facts["features"], facts["target"]) == ([*"xyz"], "kind")
 
 
 def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
     monkeypatch.setattr("distributed.deploy.local.nprocesses_nthreads", lambda: (1, 1))
-    me, hosts, describe = psutil.Process(), set(), cluster._describe_clusters
+    me, hosts, describe = psutil.Process(), set(), folders.summarise
 
     def listening():
         sockets = (s for p in [me, *me.children()] for s in p.net_connections("tcp"))
@@ -122,7 +132,7 @@ def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
         hosts.update(address.ip for address in listening() - before)
         return describe(*args)
 
-    monkeypatch.setattr(cluster, "_describe_clusters", watched)
+    monkeypatch.setattr(folders, "summarise", watched)
     write("rows", pl.DataFrame({"x": [0.0, 1, 10, 11]}))
     before = listening()
     run = shell.ok("cluster rows -k 2 --no-scale --scheduler local")
@@ -184,7 +194,7 @@ def test_files_must_agree_and_strays_are_named(shell, on_cluster):
 
 
 def test_a_long_output_must_go_to_a_folder(shell, on_cluster, monkeypatch):
-    monkeypatch.setattr("vecinos.cli.scheduler.folders.CELLS_ON_THE_CLIENT", 1000)
+    monkeypatch.setattr("vecinos.distributed.parquet.CELLS_ON_THE_CLIENT", 1000)
     write("rows", TIED)
     assert "a new folder" in shell.refusal(f"classify rows -o out.csv {on_cluster}")
 

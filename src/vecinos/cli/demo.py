@@ -8,6 +8,7 @@ from vecinos.cli.app import execute, parse
 from vecinos.cli.commands import COMMANDS, Demo
 from vecinos.cli.console import Result
 from vecinos.tables import open_table
+from vecinos.workflow.outcome import Rows
 
 PENGUINS = Path(__file__).with_name("data") / "penguins.csv"
 
@@ -23,7 +24,7 @@ def run(args: Demo) -> Result:
     outputs.check_outputs(args.output, [str(PENGUINS)])
     if args.output.table is not None:
         table = open_table(PENGUINS)
-        outputs.write(table, args.output.table)
+        Rows(table).write(args.output.table)
         console.note(_CREDIT)
         return Result({"rows": len(table)})
 

@@ -10,17 +10,20 @@ from vecinos.runtime.errors import Argument
 _RENAMED = {
     "cv": "--folds",
     "include_ties": "--ties",
-    "methods": "--method",
+    "select": "--method",
     "random_state": "--seed",
     "scale": "--no-scale",
     "test": "new",
     "text_model": "--model",
 }
+_COMMANDS = {"KNeighborsClassifier": "classify", "KNeighborsRegressor": "regress"}
 
 
 def spell(argument: Argument, parameters: Sequence[Any]) -> str:
     """The argument as one of a command's Typer parameters, or unchanged if it is none of them."""
     name, value = argument
+    if name == "estimator" and (command := _COMMANDS.get(type(value).__name__)):
+        return f"vecinos {command}"
     wanted = {_RENAMED.get(name), f"--{name.replace('_', '-')}", f"-{name}"}
     found = next((parameter for parameter in parameters if wanted & {*parameter.opts}), None)
     if found is None:

@@ -1,17 +1,16 @@
 """`vecinos predict`"""
 
-from vecinos.cli import answers
+from vecinos.cli import console
 from vecinos.cli.commands import Predict
 from vecinos.cli.console import Result
-from vecinos.cli.model import Model
+from vecinos.cli.evaluations import deliver, destination, extras
 from vecinos.cli.outputs import check_outputs
+from vecinos.workflow.evaluation import evaluate
+from vecinos.workflow.model import TableModel
 
 
 def run(args: Predict) -> Result:
     check_outputs(args.output, [args.model, args.new])
-    model = Model.load(args.model)
-    answers.check_extras(model.voter, args)
-    new = answers.read_new(args.new, args.reading, model.schema, model.task)
-    result, _ = answers.answer(model, new, args)
-    result.facts = {"rows": len(new.table)} | model.facts() | result.facts
-    return result
+    model = TableModel.load(args.model).set_params(verbose=console.shows_progress())
+    evaluation = evaluate(model, None, test=args.reading.table(args.new), **extras(args))
+    return deliver(evaluation, args.output, all=destination(evaluation, args, args.new))

@@ -1,16 +1,15 @@
 """`vecinos regress`"""
 
-from vecinos.cli import supervised
 from vecinos.cli.commands import Regress
 from vecinos.cli.console import Result
-from vecinos.cli.examples import labelled, read
-from vecinos.cli.recipe import regressing
+from vecinos.cli.evaluations import learn
+from vecinos.cli.keywords import model_keywords
+from vecinos.neighbors.regressor import KNeighborsRegressor
+from vecinos.workflow.model import TableModel
 
 
 def run(args: Regress) -> Result:
-    supervised.check_arguments(args)
-    table = read(args.train, args.reading)
-    examples = labelled(
-        table, args.columns, numeric=True, sample_weight=args.neighbours.sample_weight
-    )
-    return supervised.learn(args, examples, regressing(args, examples))
+    keywords = model_keywords(args, args.distance, args.neighbours)
+    weights = keywords.get("weights")
+    keywords.setdefault("n_neighbors", len(weights) if isinstance(weights, list) else "loo")
+    return learn(TableModel(KNeighborsRegressor(), **keywords), args, args.train, args.new)

@@ -1,27 +1,31 @@
 """A folder of Parquet files as one table, which the workers read and write a piece at a time."""
 
+import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 from numpy.typing import DTypeLike
 
 from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.tasks import Task, compute, stacked, task
 from vecinos.runtime.arrays import Array, Ints
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.files import StrPath, drafting
+from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, ReadOptions, write_table
 from vecinos.tables.options import Dialect
-from vecinos.tables.wording import listing
+from vecinos.tables.wording import count, listing
 
+CELLS_ON_THE_CLIENT = 1 << 25
 _PIECE_CELLS = 1 << 23
 _SUFFIXES = (".parquet", ".parq", ".pq")
 
@@ -36,9 +40,11 @@ class _Piece(NamedTuple):
 
     def read(self, columns: Sequence[str]) -> RawTable:
         with _reading(self.path) as scan:
-            cells = scan.select(pl.selectors.by_name(columns)).slice(self.start, self.n_rows)
-            rows = self.start + np.arange(self.n_rows)
-            return _table(self.path, cells.collect(), rows, self.options)
+            # By position, since Polars takes a name such as ^c$ for a pattern.
+            places = {name: at for at, name in enumerate(scan.collect_schema().names())}
+            chosen = scan.select(pl.nth([places[name] for name in columns]))
+            cells = chosen.slice(self.start, self.n_rows).collect()
+        return _table(self.path, cells, self.start + np.arange(self.n_rows), self.options)
 
 
 class ParquetFolder:
@@ -47,9 +53,12 @@ class ParquetFolder:
     Files go in the order of their names, with part.2 before part.10. Opening reads their footers.
     """
 
-    def __init__(self, path: str, options: ReadOptions) -> None:
-        self._path, self._options = Path(path), options
-        self.files, self.other_files = _list_files(self._path)
+    def __init__(self, path: StrPath, options: ReadOptions) -> None:
+        if not isinstance(path, str | os.PathLike) or path == "-":
+            reads = " reads a folder of Parquet files, not standard input or a frame"
+            raise InputError(Argument("scheduler"), reads)
+        self.path, self._options = Path(path), options
+        self.files, other_files = _list_files(self.path)
         shapes = [_shape(file) for file in self.files]
         self.names = shapes[0][1]
         for file, (_, names) in zip(self.files, shapes, strict=True):
@@ -67,7 +76,13 @@ class ParquetFolder:
         self._sizes = [piece.n_rows for piece in self._pieces]
         self.starts = [0, *accumulate(self._sizes)]
         if not len(self):
-            raise InputError(f"{path!r} has no rows of data")
+            raise InputError(f"{str(path)!r} has no rows of data")
+        shape = f"{count(len(self), 'row')} and {count(len(self.names), 'column')}"
+        note(f"found {shape} in {str(path)!r} ({count(len(self.files), 'Parquet file')})")
+        if other_files:
+            warn(f"not reading {listing(other_files, 3)}, for want of .parquet")
+        for name in options.given().keys() - {"missing", "categorical", "date_order"}:
+            note(Argument(name), " has no effect on a folder of Parquet files")
 
     def __len__(self) -> int:
         return self.starts[-1]
@@ -101,20 +116,46 @@ class ParquetFolder:
             cells = pl.concat(compute(parts), how="vertical_relaxed", rechunk=True)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"the files' columns differ in type: {error}") from error
-        return _table(self._path, cells, rows, self._options)
+        pandas = pq.read_schema(self.files[0]).pandas_metadata or {}
+        index = frozenset(name for name in self.names if name in pandas.get("index_columns", ()))
+        last = next((name for name in reversed(self.names) if name not in index), None)
+        table = _table(self.path, cells, rows, self._options)
+        return replace(table, index=index, declared_target=last)
 
-    def write(self, destination: str, added: Mapping[str, da.Array]) -> None:
+    def check_fits_on_the_client(self) -> None:
+        if len(self) * len(self.names) > CELLS_ON_THE_CLIENT:
+            raise InputError(
+                f"from Dask's workers, one table holds at most {CELLS_ON_THE_CLIENT:,} cells; "
+                "write to a new folder, such as answers/"
+            )
+
+    def write(self, destination: StrPath, added: Mapping[str, da.Array]) -> None:
         """Write every row, and the added columns, to a new folder that appears once complete."""
+        check_new_folder(destination)
         folder = Path(destination).resolve()
-        draft = folder.with_name(f".vecinos-{uuid4().hex}.tmp")
-        paths = [draft / f"part-{at:06}.parquet" for at in range(len(self._pieces))]
         columns = [chunks_of(column) for column in added.values()]
-        draft.mkdir()
-        try:
+        with drafting(folder) as draft:
+            paths = [draft / f"part-{at:06}.parquet" for at in range(len(self._pieces))]
+            draft.mkdir()
             compute(self.each_piece(_write, self.names, paths, *columns, names=[*added]))
             draft.rename(folder)  # which fails rather than replace a folder that holds anything
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+
+
+def open_folder(source: ParquetFolder | StrPath) -> ParquetFolder:
+    return source if isinstance(source, ParquetFolder) else ParquetFolder(source, ReadOptions())
+
+
+def names_a_folder(destination: StrPath) -> bool:
+    path, text = Path(destination), os.fspath(destination)
+    return text != "-" and (path.is_dir() if path.exists() else text[-1:] == "/" or not path.suffix)
+
+
+def check_new_folder(destination: StrPath) -> None:
+    path = Path(destination)
+    if path.exists() and any(path.iterdir()):
+        raise InputError(f"cannot write {str(path)!r}: it is a folder that is not empty")
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"cannot write {str(path)!r}: its folder does not exist")
 
 
 def _on_piece(

@@ -4,12 +4,14 @@ Code at any depth calls `note` or `warn`, and never prints. An object keeps the 
 work with `collecting`; the command line shows each as it comes with `listening`.
 """
 
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from vecinos.runtime.errors import Argument, Message
 
@@ -52,11 +54,31 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def collecting() -> Iterator[list[Message]]:
-    """Yield a list that gains each note once."""
+def collecting(warnings_too: bool = False) -> Iterator[list[Message]]:
+    """Yield a list that gains each note once, and if asked each `UserWarning` that is shown."""
     notes: list[Message] = []
-    with listening(lambda message: None if message in notes else notes.append(message)):
+    with (
+        listening(lambda message: None if message in notes else notes.append(message)),
+        _keeping_warnings(notes) if warnings_too else nullcontext(),
+    ):
         yield notes
+
+
+@contextmanager
+def _keeping_warnings(notes: list[Message]) -> Iterator[None]:
+    show, seen = warnings.showwarning, set()
+
+    def keep(message: Any, category: type[Warning], *where: Any) -> None:
+        text = " ".join(str(message).split())
+        # Each fold of a cross-validation repeats a warning, with its own counts.
+        if issubclass(category, UserWarning) and (key := re.sub(r"\d", "", text)) not in seen:
+            seen.add(key)
+            notes.extend([] if str(message) in notes else [Caution(text)])
+        show(message, category, *where)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = keep  # type: ignore[assignment]
+        yield
 
 
 def _frames_to_caller() -> int:

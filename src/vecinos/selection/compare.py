@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
 from vecinos.encoding.containers import as_table, take_rows
 from vecinos.metrics.fitting import Distance
+from vecinos.neighbors.confusion import Confusion
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
@@ -129,13 +130,8 @@ def score_on_folds(
 
 def _score(name: str, actual: Array, runs: list[tuple[Array, float, float]]) -> Score:
     predictions, kept, seconds = zip(*runs, strict=True)
-    predicted = np.concatenate(predictions)
-    classes, codes, sizes = np.unique(actual, return_inverse=True, return_counts=True)
-    hits = np.bincount(codes, weights=predicted == actual)
-    accuracy = hits.sum() / len(actual)
-    chance = np.dot(sizes / len(actual), [np.mean(predicted == label) for label in classes])
-    kappa = (accuracy - chance) / (1 - chance) if chance < 1 else np.nan
-    figures = accuracy, kappa, (hits / sizes).min(), np.mean(kept), np.median(seconds)
+    found = Confusion(np.unique(actual).tolist(), actual, np.concatenate(predictions))
+    figures = found.accuracy, found.kappa, found.recall.min(), np.mean(kept), np.median(seconds)
     return Score(name, *map(float, figures))
 
 

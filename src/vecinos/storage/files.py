@@ -4,6 +4,7 @@ from typing import Any
 
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
+from vecinos.runtime.notes import warn
 from vecinos.storage.archive import RefusalError, open_archive, write_archive
 from vecinos.storage.fields import require
 from vecinos.storage.models import read_model, write_model
@@ -49,14 +50,22 @@ def load(path: StrPath) -> Any:
     Returns
     -------
     model : estimator
-        Fitted, and able to go on with `partial_fit` or `add`.
+        Fitted, and able to go on with `partial_fit` or `add`. Of a model that a command saved, this
+        is the bare estimator, with a warning: `TableModel.load` opens the whole.
 
     Raises
     ------
     ValueError
         If the file is not a model file, is damaged, is too large or needs a newer release.
     """
-    return load_with_description(path)[0]
+    model, description = load_with_description(path)
+    if description is not None and "schema" in description and hasattr(model, "predict"):
+        warn(
+            f"This is the bare {type(model).__name__} of a command's model. It expects rows that "
+            "are already encoded, and a table's own values may get wrong answers. "
+            "vecinos.TableModel.load opens the file with its encoding."
+        )
+    return model
 
 
 def save_with_description(model: Any, path: StrPath, description: dict[str, Any] | None) -> None:

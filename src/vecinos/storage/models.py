@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import vecinos
+from vecinos.metrics.base import Metric
 from vecinos.runtime.errors import InputError
 from vecinos.storage.archive import RefusalError
 from vecinos.storage.estimator import KINDS, Estimator
@@ -15,7 +16,7 @@ from vecinos.storage.parameters import read_parameter, write_parameter
 
 
 def write_model(model: Any, role: str = "The model") -> Record:
-    record = _write_unfitted(model, role)
+    record = write_unfitted(model, role)
     check_is_fitted(model)
     return record | dict(model._with_attributes(vars(model))._write_fitted())
 
@@ -24,13 +25,13 @@ def read_model(record: Any) -> Any:
     """The estimator of a file's record. In a pickle's record, it is there already."""
     if not isinstance(record, dict):
         return record
-    model = _read_unfitted(record)
+    model = read_unfitted(record)
     model._read_fitted(record)
     model._check_loaded()
     return model
 
 
-def _write_unfitted(model: Any, role: str) -> Record:
+def write_unfitted(model: Any, role: str = "The model") -> Record:
     if type(model) not in KINDS.values():
         found = f"{type(model).__module__}.{type(model).__qualname__}"
         if found.startswith("vecinos.distributed."):
@@ -44,12 +45,12 @@ def _write(name: str, value: Any) -> Any:
     """A parameter, which may be an estimator or a list of them."""
     if isinstance(value, list | tuple) and any(isinstance(item, BaseEstimator) for item in value):
         return [_write(name, item) for item in value]
-    if hasattr(value, "fit") and not callable(value):
-        return _write_unfitted(value, f"The parameter {name!r}")
-    return write_parameter(name, value)
+    if hasattr(value, "fit") and not (callable(value) or isinstance(value, Metric)):
+        return write_unfitted(value, f"The parameter {name!r}")
+    return write_parameter(name, list(value) if isinstance(value, range) else value)
 
 
-def _read_unfitted(record: Record) -> Estimator:
+def read_unfitted(record: Record) -> Estimator:
     """A parameter that is younger than the file keeps its default."""
     estimator = _class_of(record["kind"])
     if unknown := record["parameters"].keys() - signature(estimator).parameters.keys():
@@ -60,9 +61,9 @@ def _read_unfitted(record: Record) -> Estimator:
 def _read(name: str, value: Any) -> Any:
     match value:
         case {"kind": str(), "parameters": dict()}:
-            return _read_unfitted(value)
-        case [{"kind": str(), "parameters": dict()}, *_]:
-            return list(map(_read_unfitted, value))
+            return read_unfitted(value)
+        case list() if any(isinstance(item, dict) for item in value):
+            return [_read(name, item) for item in value]
     return read_parameter(name, value)
 
 

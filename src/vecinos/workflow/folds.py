@@ -1,39 +1,40 @@
-"""Cross-validation: every row is predicted by a model that has learnt nothing from it."""
+"""The folds of a cross-validation."""
 
 import warnings
 from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from vecinos.cli import console
-from vecinos.cli.examples import Examples
-from vecinos.cli.recipe import Recipe
-from vecinos.runtime.arrays import Array, Ints
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.arrays import Ints
+from vecinos.runtime.errors import InputError, see
+from vecinos.runtime.notes import warn
 from vecinos.runtime.progress import progress
 from vecinos.tables.wording import count, listing, quote
+from vecinos.workflow.examples import Examples
 
 Fold = tuple[Ints, Ints]  # positions to learn from, and positions to test on
 
-_USUAL_FOLDS = 10
+USUAL_FOLDS = 10
 _MOST_STRATA = 2000  # scikit-learn stratifies by a Python loop over the classes, or the groups
 _MANY_COPIES = 0.05  # as a share of the rows
 
 
-def make_folds(examples: Examples, wanted: int | None, seed: int) -> list[Fold]:
+def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
     """Shuffled folds that keep groups whole and, as far as they can, the classes' shares."""
     groups = examples.groups
     units, unit = (len(examples), "row") if groups is None else (len(np.unique(groups)), "group")
-    n_folds = min(_USUAL_FOLDS, units) if wanted is None else wanted
-    if not 2 <= n_folds <= units:
+    n_folds = min(cv, units) if cv == USUAL_FOLDS else cv
+    if not (isinstance(n_folds, Integral) and 2 <= int(n_folds) <= units):
         has = f"{examples.table.source} has {count(units, unit)} to learn from"
-        need = "at least 2" if wanted is None else f"from 2 folds to one for each {unit}"
-        raise InputError(f"cross-validation needs {need}, and {has}")
+        need = f"from 2 folds to one for each {unit}"
+        raise InputError(f"cross-validation needs {need}, and {has}", see("cv"))
     stratified = (
         examples.has_classes
-        and _check_classes(examples) >= n_folds
+        and _check_classes(examples) >= int(n_folds)
         and len(examples.class_sizes) <= _MOST_STRATA
     )
     if groups is None:
@@ -55,21 +56,13 @@ def describe_folds(folds: list[Fold], examples: Examples) -> str:
     return f"{len(folds):,}-fold cross-validation{grouped}"
 
 
-def each_fold(examples: Examples, folds: list[Fold]) -> Iterator[tuple[Examples, Examples]]:
-    with progress("Cross-validating", len(folds), console.shows_progress()) as advance:
+def each_fold(
+    examples: Examples, folds: list[Fold], verbose: bool
+) -> Iterator[tuple[Examples, Examples]]:
+    with progress("Cross-validating", len(folds), verbose) as advance:
         for train, test in folds:
             yield examples.take(train), examples.take(test)
             advance(1)
-
-
-def cross_validate(recipe: Recipe, examples: Examples, folds: list[Fold]) -> Array:
-    """A prediction for each row."""
-    try:
-        parts = [recipe.fit(train)[0].predict(test.X) for train, test in each_fold(examples, folds)]
-    except ValueError as error:
-        raise InputError(f"in a fold of the cross-validation: {error}") from error
-    tested = np.concatenate([test for _, test in folds])
-    return np.concatenate(parts)[np.argsort(tested)]
 
 
 def _warn_of_copies(examples: Examples) -> None:
@@ -79,12 +72,13 @@ def _warn_of_copies(examples: Examples) -> None:
     if (copies := rows - keys.n_unique()) <= _MANY_COPIES * rows:
         return
     # Where the columns have few values, rows coincide by chance, and so will new ones.
-    shares = (column.unique_counts().to_numpy() / rows for column in X)
+    shares = (column.alias("").unique_counts().to_numpy() / rows for column in X)
     by_chance = rows * rows / 2 * np.prod([share @ share for share in shares])
     if copies > 3 * by_chance:
-        console.warn(
+        warn(
             f"earlier rows are repeated in {count(copies, 'row')} of {rows:,}; if these are not "
-            "separate cases they flatter the score, so remove them or see --group"
+            "separate cases they flatter the score, so remove them or keep them together",
+            see("group"),
         )
 
 
@@ -93,17 +87,13 @@ def _check_classes(examples: Examples) -> int:
     sizes = examples.class_sizes
     alone = [label for label, size in sizes.items() if size == 1]
     if len(alone) == len(sizes):
-        raise InputError(
-            f"every row has its own value of {quote(examples.schema.target)}, so none can be "
-            "predicted from the others (--target names another column)"
-        )
+        own = f"every row has its own value of {quote(examples.schema.target)}"
+        raise InputError(f"{own}, so none can be predicted from the others", see("target"))
     if alone:
-        console.warn(f"a class with a single row is always missed when tested: {listing(alone, 5)}")
+        warn(f"a class with a single row is always missed when tested: {listing(alone, 5)}")
     if examples.groups is not None:
         pairs = pl.DataFrame({"label": examples.y, "group": examples.groups}).unique()
         labels = pairs.get_column("label")
         if confined := sorted({*labels.filter(labels.is_unique())} - {*alone}):
-            console.warn(
-                f"a class in a single group is always missed when tested: {listing(confined, 5)}"
-            )
+            warn(f"a class in a single group is always missed when tested: {listing(confined, 5)}")
     return max(sizes.values())

@@ -1,0 +1,64 @@
+"""Calling `evaluate` for a command, and writing the files that its options ask for."""
+
+from typing import Any
+
+from vecinos.cli import console
+from vecinos.cli.console import Result
+from vecinos.cli.options import Printing, Reading
+from vecinos.cli.outputs import check_outputs
+from vecinos.runtime.errors import InputError
+from vecinos.workflow.evaluation import evaluate
+from vecinos.workflow.folds import USUAL_FOLDS
+from vecinos.workflow.model import TableModel
+from vecinos.workflow.outcome import Evaluation
+
+
+def learn(model: TableModel, args: Any, train: str, new: str | None = None) -> Result:
+    """Fit a model on TRAIN, and test it on NEW or by cross-validation."""
+    folds = getattr(args, "folds", 0)
+    if new is not None and folds:
+        raise InputError("--folds is for testing on TRAIN alone, so it does not go with NEW")
+    request = extras(args)
+    request.update(cv=USUAL_FOLDS if folds is None else folds)
+    request.update(random_state=args.seed, plot=args.output.plot)
+    if getattr(args, "scheduler", None) is not None:
+        from vecinos.cli.scheduler import learn_on_dask
+
+        return learn_on_dask(model, args, train, new, request)
+    check_outputs(args.output, [train, new])
+    reading: Reading = args.reading
+    test = None if new is None else reading.table(new)
+    evaluation = evaluate(model, reading.table(train), test=test, **request)
+    return deliver(evaluation, args.output, all=destination(evaluation, args, new))
+
+
+def extras(args: Any) -> dict[str, Any]:
+    return {name: getattr(args, name, False) for name in ("explain", "probabilities")}
+
+
+def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | None:
+    """With no score for NEW, or with columns that were asked for, the table is the result."""
+    facts = evaluation._outcome.summary.facts
+    path: str | None = args.output.table
+    if path is not None or new is None or (args.output.json and "predictions" in facts):
+        return path
+    if "scored" in facts and not any(extras(args).values()):
+        return None
+    if args.output.json:
+        raise InputError("--json cannot hold a folder's predictions; write them with -o")
+    return "-"
+
+
+def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> Result:
+    """`tables` says where each kind of rows goes, if anywhere."""
+    if (path := getattr(output, "save", None)) is not None:
+        evaluation.model._save_as_estimator(path)
+        console.note(f"saved the model as {path!r}")
+    for rows, path in tables.items():
+        if path is not None:
+            evaluation.write(path, rows)
+    if (path := getattr(output, "report", None)) is not None:
+        evaluation.notes = [type(note)(console.spelt(note)) for note in evaluation.notes]
+        evaluation.to_html(path)
+    summary = evaluation._outcome.summary
+    return Result(summary.facts, summary.blocks, aside="-" in tables.values())

@@ -1,0 +1,126 @@
+"""Evaluating k-means, and describing its clusters in the table's own units."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vecinos.neighbors.confusion import adjusted_rand
+from vecinos.runtime.arrays import Floats, Ints
+from vecinos.tables.wording import count, quote
+from vecinos.workflow import figures
+from vecinos.workflow.examples import Examples, as_array, column_of
+from vecinos.workflow.fitted import FittedModel
+from vecinos.workflow.outcome import Outcome, Request, Rows, source_of
+from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
+from vecinos.workflow.summary import Grid, Summary, number
+from vecinos.workflow.supervised import answer
+from vecinos.workflow.training import Trainer
+
+# For each cluster, a column's typical value, and the share of its cells that a category holds.
+Profile = tuple[list[Any], Floats]
+
+_CLUSTERS_LISTED = 100
+_FEATURES_LISTED = 10
+
+
+def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) -> Outcome:
+    check_extras(trainer.estimator, request.explain, request.probabilities)
+    axes = figures.plot_columns(request.plot, examples, trainer)
+    new = None if request.test is None else read_new(request.test, examples.schema)
+    model, choice = trainer.fit(examples)
+    labels, k, schema = model.estimator.labels_, model.estimator.n_clusters, examples.schema
+    agreement = None
+    if schema.target is not None:
+        classes = examples.table.labels(schema.target)
+        known = classes.is_not_null().to_numpy()
+        agreement = adjusted_rand(as_array(classes)[known], labels[known])
+    profiles = {name: _profile(column_of(examples.X, name), labels, k) for name in schema.names}
+    summary = summarise(model, choice, np.bincount(labels, minlength=k), profiles, agreement)
+    outcome = Outcome("Clustering", source_of(examples.table), summary, model)
+    outcome.rows["all"] = partial(_assigned, model, examples)
+    outcome.draw = partial(figures.clusters, examples, trainer, labels, choice, axes)
+    if new is not None:
+        answer(outcome, model, new, request, trainer.verbose)
+    return outcome
+
+
+def summarise(
+    model: FittedModel,
+    choice: Any,
+    sizes: Ints,
+    profiles: dict[str, Profile],
+    agreement: float | None,
+) -> Summary:
+    """`agreement` is the adjusted Rand index against the target, if there is one."""
+    inertia, n_rows = model.estimator.inertia_, int(sizes.sum())
+    facts = {"rows": n_rows} | model.facts() | {"inertia": inertia}
+    lines = [
+        f"{count(len(sizes), 'cluster')} of {count(n_rows, 'row')}, with inertia {number(inertia)}"
+    ]
+    if choice is not None:
+        facts["silhouette"] = choice.silhouette[list(choice.candidates).index(choice.best)]
+        lines[0] += f" and silhouette {facts['silhouette']:.3f}"
+    if agreement is not None:
+        facts["adjusted_rand"] = agreement
+        against = f"against {quote(model.schema.target)} (1 is a match, 0 chance)"
+        lines.append(f"Adjusted Rand index {agreement:.3f} {against}")
+    centres = [{name: its[0][at] for name, its in profiles.items()} for at in range(len(sizes))]
+    facts |= {"sizes": sizes, "centres": centres}
+    return Summary(facts, [*lines, _grid(model, sizes, profiles)])
+
+
+def _assigned(model: FittedModel, examples: Examples) -> Rows:
+    return Rows(examples.table, predict_columns(model, NewRows(examples.table, examples.X, None)))
+
+
+def _profile(column: pl.Series, labels: Ints, k: int) -> Profile:
+    """A number's mean, or a category's commonest value."""
+    cells, labels = column.drop_nulls(), labels[column.is_not_null().to_numpy()]
+    totals = np.bincount(labels, minlength=k).astype(float)
+    totals[totals == 0] = np.nan
+    if column.dtype != pl.String:
+        return (np.bincount(labels, cells.to_numpy(), k) / totals).tolist(), totals
+    counted = pl.DataFrame({"cluster": labels, "value": cells}).group_by(pl.all()).len()
+    commonest: list[Any] = [None] * k
+    counts = np.zeros(k)
+    for cluster, value, times in counted.sort("len", "value").iter_rows():
+        commonest[cluster], counts[cluster] = value, times
+    return commonest, counts / totals
+
+
+def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid:
+    names, forms, shown = model.schema.names, model.schema.forms, np.arange(len(sizes))
+    title = "Clusters, by their means and commonest values"
+    if len(names) > _FEATURES_LISTED:
+        names = _most_telling(model, sizes)
+        title += f" in the {len(names)} features that part them most"
+    if len(sizes) > _CLUSTERS_LISTED:
+        shown = np.argsort(-sizes, kind="stable")[:_CLUSTERS_LISTED]
+        title += f" (the {_CLUSTERS_LISTED} largest)"
+    rows = [
+        [str(at), f"{sizes[at]:,}"]
+        + [_cell(profiles[name][0][at], profiles[name][1][at], forms[name].kind) for name in names]
+        for at in shown
+    ]
+    return Grid(title, ["cluster", "rows", *names], rows, labels=0)
+
+
+def _cell(value: Any, share: float, kind: str) -> str:
+    if np.isnan(share):
+        return "-"
+    if kind == "date":
+        moment = np.datetime64(round(value * 24 * 60), "m")
+        # Times of day are counted from midnight, as if on the first day of the epoch.
+        return str(moment)[11:] if 0 <= value < 1 else str(moment)[:10]
+    return f"{value} {share:.0%}" if kind == "category" else number(value)
+
+
+def _most_telling(model: FittedModel, sizes: Ints) -> list[str]:
+    """The features along which the centres lie farthest apart."""
+    centres, names = model.estimator.cluster_centers_, model.schema.names
+    spread = sizes @ np.square(centres - np.average(centres, axis=0, weights=sizes))
+    assert model.encoding.vectorizer is not None
+    by_feature = np.bincount(model.encoding.vectorizer.sources, spread, len(names))
+    return [names[at] for at in np.argsort(-by_feature, kind="stable")[:_FEATURES_LISTED]]

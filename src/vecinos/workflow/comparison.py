@@ -1,0 +1,60 @@
+"""Selection methods side by side, on the same folds of a table."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.selection.compare import USUAL_RIVALS, Fold, score_on_folds
+from vecinos.tables import RawTable
+from vecinos.tables.options import as_list
+from vecinos.tables.wording import unique_names
+from vecinos.workflow import figures
+from vecinos.workflow.folds import describe_folds, each_fold, make_folds
+from vecinos.workflow.outcome import Outcome, source_of
+from vecinos.workflow.selectors import links_of
+from vecinos.workflow.settings import Settings, prepare
+from vecinos.workflow.summary import Grid, Summary, percent
+
+
+def compare_methods(settings: Settings, table: RawTable, methods: Any, cv: Any) -> Outcome:
+    for name in "estimator", "select":
+        if name in settings:
+            raise InputError(
+                "a comparison tests 1-NN on each method, and takes no ", Argument(name)
+            )
+    entries = [*USUAL_RIVALS, "wilson+hart"] if methods is None else as_list(methods)
+    chains = [*map(links_of, methods.values() if isinstance(methods, Mapping) else entries)]
+    everyone = [link for chain in chains for link in chain]
+    examples, trainer = prepare(settings | {"estimator": everyone}, table)
+    folds = make_folds(examples, cv, trainer.seed)
+    _, distance = trainer.distance.fit(examples)
+    resolved = iter(trainer.methods)
+    rivals = [[next(resolved) for _ in chain] for chain in chains]
+    if not isinstance(methods, Mapping):
+        entries = ["+".join(method.name for method in rival) for rival in rivals]
+    selectors = [None, *([method.build(distance) for method in rival] for rival in rivals)]
+
+    def encoded_folds() -> Iterator[Fold]:
+        for train, test in each_fold(examples, folds, trainer.verbose):
+            encoding, _ = trainer.distance.fit(train)
+            yield Fold(encoding.apply(train.X), train.y, encoding.apply(test.X), test.y)
+
+    names = unique_names(["all rows", *map(str, entries)])
+    scores = score_on_folds(dict(zip(names, selectors, strict=True)), encoded_folds())
+    facts = {
+        "rows": len(examples),
+        "features": examples.schema.names,
+        "classes": [*examples.class_sizes],
+        "metric": trainer.distance.name,
+        "folds": len(folds),
+        "methods": [score._asdict() for score in scores],
+    }
+    title = f"1-NN on the rows that each method keeps, by {describe_folds(folds, examples)}"
+    header = ["method", "accuracy", "kappa", "worst recall", "kept", "seconds"]
+    rows = [
+        [name, percent(accuracy), f"{kappa:.3f}", percent(recall), percent(kept), f"{seconds:.3f}"]
+        for name, accuracy, kappa, recall, kept, seconds in scores
+    ]
+    summary, draw = Summary(facts, [Grid(title, header, rows)]), partial(figures.comparison, scores)
+    return Outcome("Comparing selection methods", source_of(table), summary, draw=draw)

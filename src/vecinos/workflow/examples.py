@@ -1,0 +1,277 @@
+"""The rows that a model learns from, and the part that each column plays."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.neighbors.regressor import KNeighborsRegressor
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import Argument, InputError, Message, see
+from vecinos.runtime.notes import note, warn
+from vecinos.tables import RawTable, Schema, choose_features
+from vecinos.tables.columns import Form
+from vecinos.tables.features import schema_of
+from vecinos.tables.numbers import GAP_WORDS, common_unit, read_numbers
+from vecinos.tables.wording import count, listing, quote
+
+_PREDICTION = re.compile(r"prediction(?:_\d+)?")
+_LONGEST_LABEL = 500
+_MANY_VALUES = 20
+_FEW_FRACTIONS = 10  # half-star ratings are classes
+_OTHER_TARGET = Message(" (", Argument("target", ...), " names another column)")
+
+
+class Columns(NamedTuple):
+    """The arguments that name columns. Each is a name or a position from 1, or a list of them."""
+
+    target: Any = None
+    features: Any = None
+    ignore: Any = None
+    keep: Any = None
+    categorical: Any = None
+    group: Any = None
+    sample_weight: Any = None
+    text: Any = None
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Some rows of a table, as features and what goes with them."""
+
+    table: RawTable
+    schema: Schema
+    rows: Ints  # positions in the table
+    X: pl.DataFrame
+    y: Array  # strings or floats; zeros where there is no target
+    groups: Ints | None = None
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.y.dtype.kind == "U"
+
+    @cached_property
+    def class_sizes(self) -> dict[str, int]:
+        return class_sizes(self.y) if self.has_classes else {}
+
+    @cached_property
+    def class_values(self) -> Array | None:
+        """The classes of `class_sizes` as the table has them, unless that is as text."""
+        cells = column_of(self.table.cells, str(self.schema.target)) if self.has_classes else None
+        if cells is None or cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+            return None
+        labels, first = np.unique(self.y, return_index=True)
+        rows = self.rows[first[np.searchsorted(labels, [*self.class_sizes])]]
+        return cells.gather(rows).to_numpy()
+
+    def label_of(self, value: Any, argument: str) -> str:
+        """The class that an argument names, as text or in the type of the table's column."""
+        labels = [*self.class_sizes]
+        values = [] if self.class_values is None else self.class_values.tolist()
+        if value in values:
+            return labels[values.index(value)]
+        return one_of(str(value), argument, labels)
+
+    def sample(self, size: int, seed: int) -> Ints:
+        """The positions of `size` rows drawn at random, in order."""
+        return np.sort(np.random.default_rng(seed).choice(len(self), size, replace=False))
+
+    def take(self, positions: Ints) -> Self:
+        return replace(
+            self,
+            rows=self.rows[positions],
+            X=self.X[positions],
+            y=self.y[positions],
+            groups=None if self.groups is None else self.groups[positions],
+            weights=None if self.weights is None else self.weights[positions],
+        )
+
+
+def unlabelled(table: RawTable, columns: Columns) -> Examples:
+    """All the rows. A target is only kept out of the features."""
+    table = _with_categories(table, columns)
+    schema = _schema(table, columns, _find(table, columns.target), ())
+    X = schema.features(table)
+    note(f"using {_describe(schema)}")
+    return Examples(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
+
+
+def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Examples:
+    """The rows that have a class, or a number if the target is `numeric`, and a weight above 0."""
+    table = _with_categories(table, columns)
+    target = find_target(table, columns.target)
+    group, weight, text = (
+        _find(table, name) for name in (columns.group, columns.sample_weight, columns.text)
+    )
+    if target in (group, weight, text, *table.find_all(columns.ignore)):
+        raise InputError(
+            f"column {quote(target)} is the target, so it can play no other part", _OTHER_TARGET
+        )
+    targets = _numbers(table, target) if numeric else _classes(table, target)
+    if text is None:
+        schema = _schema(table, columns, target, [name for name in (group, weight) if name])
+    else:
+        schema = schema_of(table, {text: Form("text")}, target)
+    everyone = Examples(
+        table,
+        schema,
+        np.arange(len(table)),
+        schema.features(table),
+        as_array(targets),
+        None if group is None else _groups(table.labels(group)),
+        None if weight is None else _weights(table, weight),
+    )
+    usable = targets.is_not_null().to_numpy()
+    if everyone.weights is not None:
+        usable = usable & (everyone.weights > 0)
+    if not usable.any():
+        weighted = " and a weight above 0" if weight else ""
+        raise InputError(f"{table.source} has no row with a value in {quote(target)}{weighted}")
+    examples = everyone if usable.all() else everyone.take(np.flatnonzero(usable))
+    if len(examples.class_sizes) == 1:
+        only = f"column {quote(target)} has only one class, {quote(examples.y[0])}"
+        raise InputError(f"{only}, so there is nothing to learn", _OTHER_TARGET)
+
+    _warn_of_predictions(schema)
+    what = "a number" if numeric else f"{len(examples.class_sizes):,} classes"
+    note(f"learning {quote(target)} ({what}) from {_describe(schema)}")
+    if left_out := len(table) - len(examples):
+        lack = f"no value in {quote(target)}" + (" or a weight of 0" if weight else "")
+        note(f"not learning from {count(left_out, 'row')} with {lack}")
+    return examples
+
+
+def find_target(table: RawTable, target: Any) -> str:
+    return _find(table, target) or table.declared_target or table.names[-1]
+
+
+def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A column without its name, which Polars would read as a pattern if it were ^c$."""
+    return frame.get_column(name).alias("")
+
+
+def one_of(name: str, argument: str, names: Collection[str]) -> str:
+    if name not in names:
+        choices = listing([*names], 30)
+        raise InputError(Argument(argument), f" has {quote(name)}, which is none of {choices}")
+    return name
+
+
+def as_array(targets: pl.Series) -> Array:
+    """Labels as fixed-width strings, which NumPy sorts quickly, or numbers as they are."""
+    if targets.dtype != pl.String:
+        return targets.to_numpy()
+    return targets.fill_null("").to_numpy().astype(str)
+
+
+def class_sizes(labels: Array) -> dict[str, int]:
+    """The rows of each class, in the order that people expect: 2 before 10."""
+    classes, sizes = np.unique(labels, return_counts=True)
+    numbers = pl.Series(classes, dtype=pl.String).cast(pl.Float64, strict=False)
+    order = np.argsort(numbers.to_numpy(), kind="stable")
+    return dict(zip(classes[order].tolist(), sizes[order].tolist(), strict=True))
+
+
+def _find(table: RawTable, column: Any) -> str | None:
+    return None if column is None else table.find(column)
+
+
+def _with_categories(table: RawTable, columns: Columns) -> RawTable:
+    if not (names := table.find_all(columns.categorical)):
+        return table
+    options = replace(table.options, categorical=(*table.options.categorical, *names))
+    return replace(table, options=options)
+
+
+def _schema(
+    table: RawTable, columns: Columns, target: str | None, reserved: Collection[str]
+) -> Schema:
+    ignore = {*table.find_all(columns.ignore), *reserved}
+    only, keep = table.find_all(columns.features), table.find_all(columns.keep)
+    if target in only:
+        raise InputError(
+            f"column {quote(target)} is the target, so ", Argument("features"), " cannot name it"
+        )
+    if only:
+        ignore |= {*table.names} - {*only}
+    schema = choose_features(table, target=target, ignore=ignore, keep=[*only, *keep])
+    for argument, names in ("features", only), ("keep", keep):
+        if unused := [name for name in names if name not in schema.forms]:
+            note(Argument(argument), f" has no effect on {listing(unused)}, left out by another")
+    # Their order matters to a list of weights, and to latitude and longitude.
+    ordered = {name: schema.forms[name] for name in only if name in schema.forms}
+    return replace(schema, forms=ordered) if only else schema
+
+
+def _warn_of_predictions(schema: Schema) -> None:
+    """A table that we wrote ends with a model's answers, which pass for its target or leak it."""
+    for name in filter(_PREDICTION.fullmatch, schema.names):
+        warn(f"column {quote(name)} may give the answer away", see("ignore"))
+    if _PREDICTION.fullmatch(target := str(schema.target)):
+        warn(f"column {quote(target)} may hold a model's answers and not the truth", _OTHER_TARGET)
+
+
+def _describe(schema: Schema) -> str:
+    return f"{count(len(schema.names), 'feature')}: {listing(schema.names, 8)}"
+
+
+def _classes(table: RawTable, name: str) -> pl.Series:
+    """The labels, unless they are measurements that the user took for classes."""
+    labels, column = table.labels(name), f"column {quote(name)}"
+    if (labels.str.len_chars() > _LONGEST_LABEL).any():
+        raise InputError(f"{column} holds long texts, not classes", _OTHER_TARGET)
+    distinct = labels.drop_nulls().unique()
+    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(GAP_WORDS))
+    with_point, with_comma = (read_numbers(distinct, mark, common_unit(distinct)) for mark in ".,")
+    values = with_point.fill_null(with_comma)
+    if values.has_nulls() or name in table.find_all(table.options.categorical):
+        return labels
+    regress = Message("; use ", Argument("estimator", KNeighborsRegressor()), " for a quantity")
+    scattered = 2 * len(values) > labels.count()
+    if (values != values.floor()).any() and (scattered or len(values) > _FEW_FRACTIONS):
+        raise InputError(
+            f"{column} holds {len(values):,} different numbers, not classes",
+            regress,
+            ", or give it to ",
+            Argument("categorical", ...),
+            " if they are classes after all",
+            _OTHER_TARGET,
+        )
+    if len(values) > _MANY_VALUES:
+        warn(f"{column} has {len(values):,} numbers, each taken as a class", regress, _OTHER_TARGET)
+    return labels
+
+
+def _numbers(table: RawTable, name: str) -> pl.Series:
+    kind, column = table.column(name).form.kind, f"column {quote(name)}"
+    if kind == "date":
+        raise InputError(f"{column} holds dates, not numbers", _OTHER_TARGET)
+    if kind == "category":
+        classify = Argument("estimator", KNeighborsClassifier())
+        raise InputError(f"{column} holds categories, not numbers; use ", classify, _OTHER_TARGET)
+    return table.numbers(name)
+
+
+def _groups(labels: pl.Series) -> Ints:
+    """A number for each group. A row with no group is one of its own."""
+    codes = labels.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return np.where(codes > 0, codes, -1 - np.arange(len(codes)))
+
+
+def _weights(table: RawTable, name: str) -> Floats:
+    weights: Floats = table.numbers(name).to_numpy()
+    if len(bad := np.flatnonzero(~(weights >= 0))):
+        raise InputError(
+            f"{table.source}, line {table.lines[bad[0]]}, column {quote(name)}: a weight must be "
+            "a number, 0 or more"
+        )
+    return weights

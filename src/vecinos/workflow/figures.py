@@ -1,0 +1,127 @@
+"""The figures of each job's report. Matplotlib is imported only once one is drawn."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from sklearn.base import clone
+
+from vecinos.runtime.arrays import Ints
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.notes import note
+from vecinos.tables.wording import listing
+from vecinos.workflow.distances import TextDistance
+from vecinos.workflow.examples import Examples
+from vecinos.workflow.fitted import FittedModel
+from vecinos.workflow.scores import Trial
+from vecinos.workflow.training import LARGEST_K, Trainer
+
+if TYPE_CHECKING:
+    from vecinos.report.page import Page
+
+Axes = list[str] | None  # two features, or None for principal components
+
+_MOST_PANELS = 6
+_CLASSES_IN_HALF_A_PAGE = 12
+
+
+def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
+    if not (names := examples.table.find_all(plot)):
+        return None
+    forms = examples.schema.forms
+    numeric = [name for name in forms if forms[name].kind not in ("category", "text")]
+    if len(names) != 2 or not {*names} <= {*numeric}:
+        choices = listing(numeric) or "none"
+        raise InputError(Argument("plot"), f" takes two of the numeric features: {choices}")
+    if not _has_maps(trainer):
+        note(Argument("plot"), " has no effect: this report has no map of the rows")
+    return names
+
+
+def supervised(
+    examples: Examples,
+    trainer: Trainer,
+    model: FittedModel,
+    choice: Any,
+    trial: Trial | None,
+    axes: Axes,
+    page: "Page",
+) -> None:
+    from vecinos import report
+
+    if (curve := _error_curve(examples, trainer, choice)) is not None:
+        caption = "Training error flatters a small k, because each row votes for itself."
+        if isinstance(trainer.distance.arguments.get("feature_weights"), str):
+            caption += (
+                " Neither curve is a test score: the feature weights were learnt from all the "
+                "rows, the one left out included, so both errors are too low."
+            )
+        with page.figure("Error against k", caption) as ax:
+            label = "error" if examples.has_classes else "mean squared error"
+            report.plot_error_by_k(curve, label=label, ax=ax)
+    if trial is not None:
+        tested(model, trial, page)
+    if not _has_maps(trainer):
+        return
+    rows = examples.X, examples.y
+    view: dict[str, Any] = {"columns": axes, "scale": trainer.distance.scale}
+    if model.kept is not None:
+        with page.figure("Kept and dropped rows") as ax:
+            report.plot_selection(*rows, model.kept, **view, ax=ax)
+    classifiers, ks = [model.settings], trainer.candidates or []
+    if 1 < len(ks) <= _MOST_PANELS:
+        classifiers = [clone(model.settings).set_params(n_neighbors=k) for k in ks]
+    which = "rows" if model.kept is None else "kept rows"
+    caption = f"The same rule, fitted on the {which} in these two dimensions alone."
+    with page.panels(len(classifiers), "Decision regions", caption) as panels:
+        for ax, classifier in zip(panels, classifiers, strict=True):
+            report.plot_decision_regions(classifier, *rows, kept=model.kept, **view, ax=ax)
+
+
+def tested(model: FittedModel, trial: Trial, page: "Page") -> None:
+    from vecinos import report
+
+    title, plot = "Predicted against actual", report.plot_predictions
+    if model.task == "classify":
+        title, plot = "Confusion matrix", report.plot_confusion
+    wide = len(model.class_sizes) > _CLASSES_IN_HALF_A_PAGE
+    with page.figure(title, f"Tested {trial.how}.", wide) as ax:
+        plot(trial.truth, trial.predicted, ax=ax)
+
+
+def comparison(scores: Any, page: "Page") -> None:
+    from vecinos import report
+
+    caption = "Up and to the left is better. The line joins the methods that none beats on both."
+    with page.figure("Accuracy against storage", caption) as ax:
+        report.plot_accuracy_by_storage(scores, ax=ax)
+
+
+def clusters(
+    examples: Examples, trainer: Trainer, labels: Ints, choice: Any, axes: Axes, page: "Page"
+) -> None:
+    from vecinos import report
+
+    if choice is not None:
+        with page.figure("Error against K", "More clusters always fit better.") as ax:
+            report.plot_inertia(choice, ax=ax)
+        with page.figure("Silhouette against K", "Higher means better separated.") as ax:
+            report.plot_silhouette(choice, ax=ax)
+    with page.figure("Clusters", "Rows that overlap here may differ in other columns.") as ax:
+        report.plot_clusters(examples.X, labels, columns=axes, scale=trainer.distance.scale, ax=ax)
+
+
+def _has_maps(trainer: Trainer) -> bool:
+    distance = trainer.distance
+    has_points = not (distance.kind.is_pairwise or isinstance(distance, TextDistance))
+    return has_points and trainer.task != "regress"
+
+
+def _error_curve(examples: Examples, trainer: Trainer, choice: Any) -> Any:
+    """A choice of k to plot: the one that was made, unless it had few candidates or none."""
+    is_fixed = trainer.methods or not isinstance(getattr(trainer.estimator, "weights", None), str)
+    if is_fixed or (choice is not None and len(choice.candidates) > _MOST_PANELS):
+        return choice
+    ks = sorted({*range(1, LARGEST_K + 1), *(trainer.candidates or ())})
+    encoding, distance = trainer.distance.fit(examples)
+    X = encoding.apply(examples.X)
+    return replace(trainer, candidates=ks).configure(X, examples, distance)[1]
