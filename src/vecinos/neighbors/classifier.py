@@ -7,11 +7,11 @@ from itertools import accumulate
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_random_state, check_sample_weight
-from vecinos.encoding.containers import Table, as_table, check_columns
+from vecinos.encoding.containers import Table, check_columns
 from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
 from vecinos.neighbors.explanation import Explanation, explain_election
@@ -23,6 +23,7 @@ from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.validation import (
+    Classifier,
     check_class_weight,
     check_labels,
     check_same_kind,
@@ -36,7 +37,7 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"):
+class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
     """Classify by the k nearest rows (Fix and Hodges, 1951), under any of the classical rules.
 
     A drop-in for scikit-learn's class of the same name, except that a tied vote goes to the
@@ -203,6 +204,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
         return with_reject_label(classes, self.reject_label) if self._rejection().is_on else classes
 
     @property
+    @snapshot
     def classes_(self) -> Any:
         return self._targets.classes if self.outputs_2d_ else self._targets.classes[0]
 
@@ -219,7 +221,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
         `y` may have several columns. A row's `sample_weight` multiplies its vote, and a row of
         weight 0 is never a neighbour.
         """
-        table = as_table(X)
+        table = self._training_table(X)
         labels = self._start_labels(y, sample_weight, table.shape[0])
         check_weighted_classes(self.class_weight, labels.classes[0])
         self._fit(table, labels)
@@ -358,7 +360,7 @@ class KNeighborsClassifier(ClassifierMixin, Predictor[Labels], kind="classifier"
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. A rejection counts as an error, except where y holds the reject label."""
         if not self._rejection().is_on:
-            return float(super().score(X, y, sample_weight))
+            return super().score(X, y, sample_weight)
         predicted, truth = self.predict(X), np.asarray(y, object).ravel()
         if len(truth) != len(predicted):
             raise InputError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")

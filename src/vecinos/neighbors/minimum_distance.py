@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice
@@ -22,7 +21,7 @@ from vecinos.neighbors.representatives import medoid, representative
 from vecinos.neighbors.rules.election import Election, Voting, class_statistics
 from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import refuse_negative
-from vecinos.neighbors.validation import encode_labels
+from vecinos.neighbors.validation import Classifier, encode_labels
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import batches
@@ -37,7 +36,7 @@ _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
 _INVERSE_DISTANCES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
 
 
-class MinimumDistanceClassifier(ClassifierMixin, Estimator, kind="minimum_distance"):
+class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     """Keep one prototype for each class, and predict the class of the nearest.
 
     Of equally near prototypes, the first in `classes_` wins. A prediction costs one distance for

@@ -39,6 +39,10 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
     As in scikit-learn, the parameters that nothing is learnt from may be changed after `fit`.
     """
 
+    # scikit-learn's estimators take sample weights in `score` alone, so routing passes over `fit`.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
+
     _targets: TargetsType
     _fallback: ClassVar[str]  # what a query without a voter gets
 
@@ -103,7 +107,9 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         source, queries, skip = source.leaving_out() if X is None else (source, *self._queries(X))
         k = self._default_k()
         self._check_ranks(source.voting, k)
-        self._check_k(k, queries, skip)
+        self._check_k(k, len(self._corpus), queries, skip)
+        # Rows of weight 0, as bagging makes them, may leave fewer than k. Then all of them vote.
+        k = max(1, min(k, self._corpus.n_visible - (X is None)))
         batches = source.neighbourhoods(queries, skip, k)
         if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
             return len(queries), map(partial(self._with_enough_edges, k), batches)

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_sample_weight
-from vecinos.encoding.containers import as_table, check_columns
+from vecinos.encoding.containers import check_columns
 from vecinos.encoding.copies import own_copy
 from vecinos.neighbors.averaging import means_by_k
 from vecinos.neighbors.explanation import Explanation, explain_mean
@@ -105,7 +105,7 @@ feature_weights, verbose
                 f"feature_weights={self.feature_weights!r} needs classes. A regressor takes an "
                 "array of weights."
             )
-        table = as_table(X)
+        table = self._training_table(X)
         values = check_values(y, table.shape[0])
         targets = Values(values, check_sample_weight(sample_weight, len(values)))
         self._learn(table, None, targets, self.feature_weights)

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
@@ -23,7 +24,7 @@ def check_labels(y: Any, n_rows: int) -> Array:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead.",
             DataConversionWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     if labels.dtype.kind == "O":
         labels = _of_one_kind(labels)
@@ -49,6 +50,16 @@ def _of_one_kind(labels: Array) -> Array:
         return np.array(cells).reshape(labels.shape)
     names = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise InputError(f"Unknown label type: y holds {names}. Use only text, or only integers.")
+
+
+class Classifier(ClassifierMixin):
+    """Scores against any labels that `fit` takes. scikit-learn refuses numbers held as objects."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        truth = np.asarray(y)
+        truth = _of_one_kind(truth) if truth.dtype == object and truth.ndim else y
+        return float(super().score(X, truth, sample_weight))
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[Array, Ints]:

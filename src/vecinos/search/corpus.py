@@ -52,7 +52,7 @@ class Corpus:
         metric = self.distance.fit(table, y)
         index = self._index_of(metric, table)
         self.metric, self._tables, self._indexes = metric, [table], [index]
-        self._labels = np.array(y) if self.distance.metric == "hvdm" else None
+        self._labels = np.array(y) if metric.needs_labels and y is not None else None
         self._n_rows: int = table.shape[0]
         self._checksum: int | None = None  # of the first table, while that is still the user's
 
@@ -92,8 +92,8 @@ class Corpus:
             return tags[positions] == REMOVED
 
     def add(self, X: Any, y: Any = None) -> Ints:
-        """Append a copy of some rows, and return their positions. Only HVDM reads `y`."""
-        if self.metric.name == "precomputed":
+        """Append a copy of some rows, and return their positions. Few metrics read `y`."""
+        if self.metric.is_pairwise:
             raise InputError("Rows cannot be added under metric='precomputed'. Fit again instead.")
         table = own_copy(X)
         positions = np.arange(len(self), len(self) + table.shape[0])
@@ -131,7 +131,7 @@ class Corpus:
 
     def is_worth_compacting(self) -> bool:
         """Whether hidden rows distort the metric's statistics, or take up most of the memory."""
-        if self.n_visible in (0, len(self)) or self.metric.name == "precomputed":
+        if self.n_visible in (0, len(self)) or self.metric.is_pairwise:
             return False
         in_memory = not any(map(is_memory_mapped, self._tables))
         return self.metric.learnt or (in_memory and len(self) > 2 * self.n_visible)

@@ -43,7 +43,7 @@ class NeighborsEstimator(Estimator):
     def _without_padding(self, X: Any) -> Any:
         is_padded = sparse.issparse(X) and X.format == "bsr" and X.blocksize != (1, 1)
         if is_padded and declared(self.metric).is_pairwise:
-            raise InputError("The zeros that pad a BSR matrix would be distances. Use CSR.")
+            raise InputError("The zeros that pad a sparse BSR matrix are no distances. Use CSR.")
         return X
 
     @property
@@ -53,10 +53,9 @@ class NeighborsEstimator(Estimator):
         is_whole = self.n_samples_fit_ == len(corpus)
         return corpus.table if is_whole else take_rows(corpus.table, corpus.visible())
 
-    def _fit_corpus(self, X: Any, y: Any, feature_weights: Any) -> Corpus:
+    def _fit_corpus(self, table: Table, y: Any, feature_weights: Any) -> Corpus:
         check_count("leaf_size", self.leaf_size)
         thread_count(self.n_jobs)
-        table = self._training_table(X)
         distance = Distance.of(self, feature_weights)
         corpus = Corpus.private(table, y, distance, self.algorithm)
         check_columns(self, table, reset=True)
@@ -93,14 +92,14 @@ class NeighborsEstimator(Estimator):
 
     def _nearest(self, queries: Rows, skip: Skip, k: int) -> Neighbours:
         """Each query's k nearest rows, with no slot unfilled."""
-        self._check_k(k, queries, skip)
+        self._check_k(k, self._corpus.n_visible, queries, skip)
         threads = thread_count(self.n_jobs)
         found = self._corpus.nearest(queries, k, threads=threads, skip=skip, verbose=self.verbose)
         self._check_graph(found.distances, k)
         return found
 
-    def _check_k(self, k: int, queries: Rows, skip: Skip) -> None:
-        leaves_one_out, n_rows = len(skip.query_tags) > 0, self._corpus.n_visible
+    def _check_k(self, k: int, n_rows: int, queries: Rows, skip: Skip) -> None:
+        leaves_one_out = len(skip.query_tags) > 0
         if k > n_rows - leaves_one_out:
             raise InputError(
                 f"Expected n_neighbors {'<' if leaves_one_out else '<='} n_samples_fit, but "
@@ -109,7 +108,7 @@ class NeighborsEstimator(Estimator):
 
     def _check_graph(self, distances: Floats, k: int) -> None:
         """Refuse a precomputed graph that has too few edges to fill k slots of these lists."""
-        if self._corpus.metric.name == "precomputed" and np.isinf(distances[:, k - 1]).any():
+        if self._corpus.metric.is_pairwise and np.isinf(distances[:, k - 1]).any():
             raise InputError(
                 f"{k} neighbors per sample are required, but some samples have only "
                 f"{np.isfinite(distances).sum(axis=1).min()} in the precomputed graph."

@@ -111,7 +111,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
             check_count("n_neighbors", self.n_neighbors)
         if self.radius is not None:
             _check_radius(self.radius, 1)
-        self._next_id = len(self._fit_corpus(X, y, self.feature_weights))
+        self._next_id = len(self._fit_corpus(self._training_table(X), y, self.feature_weights))
         self._id_at: GrowingArray | None = None  # None while ids are positions
         return self
 
@@ -260,7 +260,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         """Removed rows are left out, unless their positions matter or no other row is left."""
         corpus = self._corpus
         rows = corpus.visible()
-        if corpus.metric.name == "precomputed" or not len(rows):
+        if corpus.metric.is_pairwise or not len(rows):
             rows = np.arange(len(corpus))
         removed = np.flatnonzero(corpus.is_hidden(rows))
         ids = fields.narrowed(self._ids(rows))
