@@ -17,7 +17,12 @@ from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.selection.base import Selection
 from vecinos.selection.editing import wilson
-from vecinos.selection.editing.verdicts import Verdicts, judge, suspect_table, worst_first
+from vecinos.selection.editing.predictions import (
+    Predictions,
+    predict_from,
+    suspect_table,
+    worst_first,
+)
 from vecinos.storage.estimator import atomic
 
 
@@ -87,7 +92,7 @@ class WilsonEditing(wilson.WilsonEditing):
         check_is_fitted(self)
         parts = _from_each(self._outcomes, _Outcome.suspects)
         rows, own_labels, labels, shares = map(np.concatenate, zip(*parts, strict=True))
-        order = worst_first(np.arange(len(rows)), own_labels, Verdicts(labels, shares))
+        order = worst_first(np.arange(len(rows)), own_labels, Predictions(labels, shares))
         return suspect_table(rows[order], self.classes_[labels[order]], shares[order])
 
 
@@ -97,11 +102,11 @@ class _Outcome:
 
     start: int
     labels: Array
-    verdicts: Verdicts
+    predictions: Predictions
     kept: Bools
 
     def __sizeof__(self) -> int:
-        return sum(column.nbytes for column in (self.labels, *self.verdicts, self.kept))
+        return sum(column.nbytes for column in (self.labels, *self.predictions, self.kept))
 
     def n_kept(self) -> int:
         return int(np.count_nonzero(self.kept))
@@ -114,15 +119,18 @@ class _Outcome:
 
     def suspects(self) -> tuple[Ints, Array, Ints, Floats]:
         rows = np.flatnonzero(~self.kept)
-        elected, shares = self.verdicts
+        elected, shares = self.predictions
         return self.start + rows, self.labels[rows], elected[rows], shares[rows]
 
 
 def _edit(
     shard: Shard, found: Neighbourhoods, start: int, sizes: Ints, protected: Bools
 ) -> _Outcome:
-    labels, verdicts = shard.targets[:, 0], judge(found.distances, found.targets[:, :, 0], sizes)
-    return _Outcome(start, labels, verdicts, (verdicts.labels == labels) | protected[labels])
+    labels, predictions = (
+        shard.targets[:, 0],
+        predict_from(found.distances, found.targets[:, :, 0], sizes),
+    )
+    return _Outcome(start, labels, predictions, (predictions.labels == labels) | protected[labels])
 
 
 def _spare(outcome: _Outcome, rows: Ints) -> _Outcome:

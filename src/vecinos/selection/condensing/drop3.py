@@ -21,7 +21,7 @@ from vecinos.selection.condensing.associates import (
 )
 from vecinos.selection.condensing.copies import first_copies
 from vecinos.selection.condensing.schedule import start_turns
-from vecinos.selection.editing.base import upheld
+from vecinos.selection.editing.base import is_retained
 from vecinos.selection.editing.wilson import leave_one_out
 from vecinos.selection.pool import Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
@@ -60,7 +60,7 @@ class DROP3(Selector, kind="drop3"):
 
     def _select(self, training: TrainingSet) -> Selection:
         k = min(self.n_neighbors, len(training))
-        kept = upheld(training, leave_one_out(training, k))
+        kept = is_retained(training, leave_one_out(training, k))
         to_enemy = enemy_distances(training, np.flatnonzero(kept))
         order = np.flatnonzero(kept & ~training.protected)
         order = order[np.argsort(-to_enemy[order], kind="stable")]

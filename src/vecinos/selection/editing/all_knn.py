@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vecinos.search.index import Neighbours
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, hear
+from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -41,10 +41,10 @@ class AllKNN(Editor, kind="allknn"):
 
     def _edit(self, training: TrainingSet) -> Edit:
         distances, rows = found = nearest_others(training, self.n_neighbors)
-        verdicts = hear(training, found, training.everyone)
-        # A suspect is reported with the verdict of the largest k that misclassifies it.
+        predictions = predict_rows(training, found, training.everyone)
+        # A suspect is reported with the prediction of the largest k that misclassifies it.
         for k in range(rows.shape[1] - 1, 0, -1):
-            right = verdicts.labels == training.labels
+            right = predictions.labels == training.labels
             fewer = Neighbours(distances[right, :k], rows[right, :k])
-            verdicts.revise(right, hear(training, fewer, training.everyone))
-        return drop_misclassified(training, verdicts)
+            predictions.update(right, predict_rows(training, fewer, training.everyone))
+        return drop_misclassified(training, predictions)

@@ -9,7 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.search.index import Neighbours
 from vecinos.selection.base import Selection, Selector
-from vecinos.selection.editing.verdicts import Verdicts, judge, suspect_table, worst_first
+from vecinos.selection.editing.predictions import (
+    Predictions,
+    predict_from,
+    suspect_table,
+    worst_first,
+)
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import snapshot
@@ -19,10 +24,10 @@ DROPPED = -1
 
 
 class Edit(NamedTuple):
-    """Each row's label after editing, or `DROPPED`, and what its neighbours said."""
+    """Each row's label after editing, or `DROPPED`, and what its neighbours predicted."""
 
     labels: Ints
-    verdicts: Verdicts
+    predictions: Predictions
 
 
 class Editor(Selector):
@@ -33,15 +38,15 @@ class Editor(Selector):
         """Apply the rule. Protected rows are restored afterwards."""
 
     def _select(self, training: TrainingSet) -> Selection:
-        labels, verdicts = self._edit(training)
+        labels, predictions = self._edit(training)
         labels = np.where(training.protected, training.labels, labels)
         suspects = np.flatnonzero(labels != training.labels)
         if (labels == DROPPED).all():
             suspects = np.setdiff1d(suspects, training.first_rows())  # which will be kept
-        suspects = worst_first(suspects, training.labels, verdicts)
+        suspects = worst_first(suspects, training.labels, predictions)
         self._suspect_rows = suspects
-        self._suspect_labels = verdicts.labels[suspects]
-        self._suspect_shares = verdicts.shares[suspects]
+        self._suspect_labels = predictions.labels[suspects]
+        self._suspect_shares = predictions.shares[suspects]
         kept = np.flatnonzero(labels != DROPPED)
         return Selection(kept, labels[kept])
 
@@ -70,16 +75,18 @@ class Editor(Selector):
         return suspect_table(self._suspect_rows, labels, self._suspect_shares)
 
 
-def hear(training: TrainingSet, neighbours: Neighbours, voters: Ints | Bools) -> Verdicts:
-    """The verdicts of neighbours that were found among `voters`."""
+def predict_rows(
+    training: TrainingSet, neighbours: Neighbours, voters: Ints | Bools
+) -> Predictions:
+    """The predictions of neighbours that were found among `voters`."""
     class_sizes = np.bincount(training.labels[voters], minlength=training.n_classes)
-    return judge(neighbours.distances, training.labels[neighbours.rows], class_sizes)
+    return predict_from(neighbours.distances, training.labels[neighbours.rows], class_sizes)
 
 
-def upheld(training: TrainingSet, verdicts: Verdicts) -> Bools:
+def is_retained(training: TrainingSet, predictions: Predictions) -> Bools:
     """The rows that are classified as labelled, or protected."""
-    return np.asarray((verdicts.labels == training.labels) | training.protected)
+    return np.asarray((predictions.labels == training.labels) | training.protected)
 
 
-def drop_misclassified(training: TrainingSet, verdicts: Verdicts) -> Edit:
-    return Edit(np.where(upheld(training, verdicts), training.labels, DROPPED), verdicts)
+def drop_misclassified(training: TrainingSet, predictions: Predictions) -> Edit:
+    return Edit(np.where(is_retained(training, predictions), training.labels, DROPPED), predictions)

@@ -8,8 +8,8 @@ import numpy as np
 from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, hear
-from vecinos.selection.editing.verdicts import Verdicts, unanimous
+from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
+from vecinos.selection.editing.predictions import Predictions, as_labelled
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
@@ -18,7 +18,7 @@ from vecinos.selection.training import TrainingSet
 class HoldoutEditing(Editor, kind="holdout"):
     """Drop the rows of each random block that the next block misclassifies.
 
-    Unlike Wilson's, the rows that judge are independent of those judged (Devijver & Kittler,
+    Unlike Wilson's, the voters are independent of the rows voted on (Devijver & Kittler,
     1982). The cost is that of Wilson's editing divided by `n_blocks`.
 
     Parameters
@@ -61,17 +61,17 @@ class HoldoutEditing(Editor, kind="holdout"):
                 f"n_blocks={self.n_blocks} needs as many rows, but n_samples={len(training)}."
             )
         blocks = draw_blocks(check_random_state(self.random_state), len(training), self.n_blocks)
-        verdicts = unanimous(training.labels)
-        with training.progress("Judging blocks", self.n_blocks) as advance:
+        predictions = as_labelled(training.labels)
+        with training.progress("Editing", self.n_blocks) as advance:
             for block in range(self.n_blocks):
-                judge_block(training, np.flatnonzero(blocks == block), blocks, k, verdicts)
+                classify_block(training, np.flatnonzero(blocks == block), blocks, k, predictions)
                 advance(1)
-        return drop_misclassified(training, verdicts)
+        return drop_misclassified(training, predictions)
 
 
 def check_blocks(n_blocks: Any) -> int:
     if check_count("n_blocks", n_blocks) < 2:
-        raise InputError("n_blocks must be at least 2: one block is judged by another.")
+        raise InputError("n_blocks must be at least 2: one block classifies another.")
     return int(n_blocks)
 
 
@@ -80,7 +80,9 @@ def draw_blocks(random: np.random.RandomState, n_rows: int, n_blocks: int) -> In
     return random.permutation(n_rows) % n_blocks
 
 
-def judge_block(training: TrainingSet, rows: Ints, blocks: Ints, k: int, out: Verdicts) -> None:
-    """Have some rows of one block judged by the next. Rows in no block are in a negative one."""
-    judges = np.flatnonzero(blocks == (blocks[rows[0]] + 1) % (blocks.max() + 1))
-    out.revise(rows, hear(training, Pool(training, judges).nearest(rows, k), judges))
+def classify_block(
+    training: TrainingSet, rows: Ints, blocks: Ints, k: int, out: Predictions
+) -> None:
+    """Classify some rows of one block by the next. Rows in no block are in a negative one."""
+    voters = np.flatnonzero(blocks == (blocks[rows[0]] + 1) % (blocks.max() + 1))
+    out.update(rows, predict_rows(training, Pool(training, voters).nearest(rows, k), voters))

@@ -10,9 +10,9 @@ from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, upheld
-from vecinos.selection.editing.holdout import check_blocks, draw_blocks, judge_block
-from vecinos.selection.editing.verdicts import unanimous
+from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, is_retained
+from vecinos.selection.editing.holdout import check_blocks, classify_block, draw_blocks
+from vecinos.selection.editing.predictions import as_labelled
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -76,11 +76,11 @@ class Multiedit(Editor, kind="multiedit"):
                 f"{_SMALLEST_BLOCK} each. WilsonEditing suits small sets better.",
                 stacklevel=4,
             )
-        return drop_misclassified(training, passes.verdicts)
+        return drop_misclassified(training, passes.predictions)
 
 
 class _Passes:
-    """The rows still in, each with a list of neighbours in which its judge is nearly always.
+    """The rows still in, each with a list of neighbours that nearly always holds its voter.
 
     An empty slot of a list names the row itself, which is never in the next block.
     """
@@ -90,40 +90,40 @@ class _Passes:
         self.rows = training.everyone
         self._pool = Pool(training, self.rows)
         self._lists = _filled(self.rows, nearest_others(training, _LISTED, self._pool))
-        self.verdicts = unanimous(training.labels)
+        self.predictions = as_labelled(training.labels)
 
     def run(self, drawn: Ints) -> bool:
-        """Judge the rows, given their blocks, and say whether any went."""
+        """Classify the rows, given their blocks, and say whether any went."""
         training, rows = self._training, self.rows
         blocks = np.full(len(training), _NO_BLOCK)
         blocks[rows] = drawn
-        unjudged = self._judge_from_lists(rows, blocks)
-        if len(unjudged):
-            self._judge_by_search(unjudged, blocks)
-        self.rows = np.flatnonzero(upheld(training, self.verdicts))
+        unclassified = self._classify_from_lists(rows, blocks)
+        if len(unclassified):
+            self._classify_by_search(unclassified, blocks)
+        self.rows = np.flatnonzero(is_retained(training, self.predictions))
         return len(self.rows) < len(rows)
 
-    def _judge_by_search(self, rows: Ints, blocks: Ints) -> None:
-        if len(self._worn(rows, blocks)):
-            worn = self._worn(self.rows, blocks)  # renew them all, before they fail too
+    def _classify_by_search(self, rows: Ints, blocks: Ints) -> None:
+        if len(self._depleted(rows, blocks)):
+            depleted = self._depleted(self.rows, blocks)  # renew them all, before they fail too
             self._pool.restrict(blocks != _NO_BLOCK)
-            found = self._pool.nearest(worn, self._lists.shape[1], Omit.ITSELF)
-            self._lists[worn] = _filled(worn, found)
-            rows = self._judge_from_lists(rows, blocks)
+            found = self._pool.nearest(depleted, self._lists.shape[1], Omit.ITSELF)
+            self._lists[depleted] = _filled(depleted, found)
+            rows = self._classify_from_lists(rows, blocks)
         for block in np.unique(blocks[rows]):
-            judge_block(self._training, rows[blocks[rows] == block], blocks, 1, self.verdicts)
+            classify_block(self._training, rows[blocks[rows] == block], blocks, 1, self.predictions)
 
-    def _worn(self, rows: Ints, blocks: Ints) -> Ints:
+    def _depleted(self, rows: Ints, blocks: Ints) -> Ints:
         """The rows that have lost a fifth of their list."""
         lost: Ints = np.count_nonzero(blocks[self._lists[rows]] == _NO_BLOCK, axis=1)
         return rows[5 * lost >= _LISTED]
 
-    def _judge_from_lists(self, rows: Ints, blocks: Ints) -> Ints:
+    def _classify_from_lists(self, rows: Ints, blocks: Ints) -> Ints:
         """Return the rows whose lists hold nobody of the next block."""
-        unjudged = np.ones(len(rows), bool)
-        labels, elected = self._training.labels, self.verdicts.labels
-        _read_lists(self._lists, rows, blocks, self._n_blocks, labels, elected, unjudged)
-        return rows[unjudged]
+        unclassified = np.ones(len(rows), bool)
+        labels, elected = self._training.labels, self.predictions.labels
+        _read_lists(self._lists, rows, blocks, self._n_blocks, labels, elected, unclassified)
+        return rows[unclassified]
 
 
 def _filled(rows: Ints, found: Neighbours) -> Ints:
@@ -139,11 +139,11 @@ def _read_lists(
     n_blocks: int,
     labels: Ints,
     elected: Ints,
-    unjudged: Bools,
+    unclassified: Bools,
 ) -> None:
     for i, row in enumerate(rows):
         next_block = blocks[row] + 1 if blocks[row] + 1 < n_blocks else 0
         for neighbour in lists[row]:
             if blocks[neighbour] == next_block:
-                elected[row], unjudged[i] = labels[neighbour], False
+                elected[row], unclassified[i] = labels[neighbour], False
                 break

@@ -9,8 +9,8 @@ from vecinos.encoding.arguments import check_choice, check_count
 from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
-from vecinos.selection.editing.base import DROPPED, Edit, Editor, hear
-from vecinos.selection.editing.verdicts import votes_for
+from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
+from vecinos.selection.editing.predictions import votes_for
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -65,12 +65,14 @@ class RejectEditing(Editor, kind="reject"):
         self._output_classes()  # a reject label that is also a class fails before the search
 
         found = nearest_others(training, k)
-        verdicts = hear(training, found, training.everyone)
+        predictions = predict_rows(training, found, training.everyone)
         lists = found.distances, training.labels[found.rows]
         confirmed = votes_for(training.labels, *lists) >= self.min_votes
-        marked = (votes_for(verdicts.labels, *lists) < self.min_votes) & (self.rejected == "mark")
+        marked = (votes_for(predictions.labels, *lists) < self.min_votes) & (
+            self.rejected == "mark"
+        )
         labels = np.select([confirmed, marked], [training.labels, training.n_classes], DROPPED)
-        return Edit(labels, verdicts)
+        return Edit(labels, predictions)
 
     def _output_classes(self) -> Array:
         if self.rejected == "mark":

@@ -6,8 +6,8 @@ import numpy as np
 
 from vecinos.encoding.arguments import check_count
 from vecinos.runtime.errors import InputError
-from vecinos.selection.editing.base import DROPPED, Edit, Editor, hear
-from vecinos.selection.editing.verdicts import votes_for
+from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
+from vecinos.selection.editing.predictions import votes_for
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -57,9 +57,9 @@ class RelabelEditing(Editor, kind="relabel"):
                 f"not {self.min_votes}."
             )
         found = nearest_others(training, k - 1)
-        verdicts = hear(training, found, training.everyone)
+        predictions = predict_rows(training, found, training.everyone)
         lists = found.distances, training.labels[found.rows]
         confirmed = votes_for(training.labels, *lists) + 1 >= self.min_votes
-        overruled = votes_for(verdicts.labels, *lists) >= self.min_votes
-        labels = np.select([confirmed, overruled], [training.labels, verdicts.labels], DROPPED)
-        return Edit(labels, verdicts)
+        overruled = votes_for(predictions.labels, *lists) >= self.min_votes
+        labels = np.select([confirmed, overruled], [training.labels, predictions.labels], DROPPED)
+        return Edit(labels, predictions)

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, hear, upheld
+from vecinos.selection.editing.base import (
+    Edit,
+    Editor,
+    drop_misclassified,
+    is_retained,
+    predict_rows,
+)
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -43,15 +49,15 @@ class RepeatedEditing(Editor, kind="repeated"):
     def _edit(self, training: TrainingSet) -> Edit:
         pool, n_kept = Pool(training, training.everyone), len(training)
         distances, neighbours = found = nearest_others(training, self.n_neighbors, pool)
-        verdicts = hear(training, found, training.everyone)
+        predictions = predict_rows(training, found, training.everyone)
         with training.progress("Editing again", None):
-            while 0 < np.count_nonzero(kept := upheld(training, verdicts)) < n_kept:
+            while 0 < np.count_nonzero(kept := is_retained(training, predictions)) < n_kept:
                 n_kept = int(np.count_nonzero(kept))
                 pool.restrict(kept)
-                bereft = (~kept[neighbours] & (distances < np.inf)).any(axis=1)
-                unheard = distances[:, 0] == np.inf  # these follow the priors, which have moved
-                rows = np.flatnonzero(kept & (bereft | unheard))
+                lost_one = (~kept[neighbours] & (distances < np.inf)).any(axis=1)
+                isolated = distances[:, 0] == np.inf  # these follow the priors, which have moved
+                rows = np.flatnonzero(kept & (lost_one | isolated))
                 found = pool.nearest(rows, neighbours.shape[1], Omit.ITSELF)
                 distances[rows], neighbours[rows] = found
-                verdicts.revise(rows, hear(training, found, kept))
-        return drop_misclassified(training, verdicts)
+                predictions.update(rows, predict_rows(training, found, kept))
+        return drop_misclassified(training, predictions)

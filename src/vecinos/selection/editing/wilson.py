@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, hear
-from vecinos.selection.editing.verdicts import Verdicts
+from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
+from vecinos.selection.editing.predictions import Predictions
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -43,5 +43,5 @@ class WilsonEditing(Editor, kind="wilson"):
         return drop_misclassified(training, leave_one_out(training, self.n_neighbors))
 
 
-def leave_one_out(training: TrainingSet, k: int) -> Verdicts:
-    return hear(training, nearest_others(training, k), training.everyone)
+def leave_one_out(training: TrainingSet, k: int) -> Predictions:
+    return predict_rows(training, nearest_others(training, k), training.everyone)

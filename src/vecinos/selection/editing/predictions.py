@@ -1,4 +1,4 @@
-"""What a row's neighbours say of it. These functions need no estimator and no search."""
+"""The class that a row's neighbours predict for it."""
 
 from typing import NamedTuple
 
@@ -8,22 +8,22 @@ from vecinos.neighbors.vote import NO_CLASS, vote
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     """For each row, the class that its neighbours elect and the share of them in that class."""
 
     labels: Ints
     shares: Floats
 
-    def revise(self, rows: Ints | Bools, newer: "Verdicts") -> None:
+    def update(self, rows: Ints | Bools, newer: "Predictions") -> None:
         self.labels[rows], self.shares[rows] = newer
 
 
-def unanimous(labels: Ints) -> Verdicts:
-    """Verdicts that uphold every label, to be revised."""
-    return Verdicts(labels.copy(), np.ones(len(labels)))
+def as_labelled(labels: Ints) -> Predictions:
+    """Predictions that agree with every label, to be updated."""
+    return Predictions(labels.copy(), np.ones(len(labels)))
 
 
-def judge(distances: Floats, neighbour_labels: Ints, class_sizes: Ints) -> Verdicts:
+def predict_from(distances: Floats, neighbour_labels: Ints, class_sizes: Ints) -> Predictions:
     """Hold the default vote in each list of neighbours. Both lists are (rows, k).
 
     Infinitely distant slots do not vote. A row with no voter gets the largest class and its prior,
@@ -32,10 +32,10 @@ def judge(distances: Floats, neighbour_labels: Ints, class_sizes: Ints) -> Verdi
     winners = vote(distances, neighbour_labels, len(class_sizes))
     voters = np.count_nonzero(distances < np.inf, axis=1)
     shares = votes_for(winners, distances, neighbour_labels) / np.maximum(voters, 1)
-    unheard = winners == NO_CLASS
-    winners[unheard] = class_sizes.argmax()
-    shares[unheard] = class_sizes.max() / class_sizes.sum()
-    return Verdicts(winners, shares)
+    isolated = winners == NO_CLASS
+    winners[isolated] = class_sizes.argmax()
+    shares[isolated] = class_sizes.max() / class_sizes.sum()
+    return Predictions(winners, shares)
 
 
 def votes_for(labels: Ints, distances: Floats, neighbour_labels: Ints) -> Ints:
@@ -44,10 +44,10 @@ def votes_for(labels: Ints, distances: Floats, neighbour_labels: Ints) -> Ints:
     return np.asarray(np.count_nonzero(agree, axis=1))
 
 
-def worst_first(rows: Ints, own_labels: Ints, verdicts: Verdicts) -> Ints:
+def worst_first(rows: Ints, own_labels: Ints, predictions: Predictions) -> Ints:
     """Order suspects from the most firmly contradicted to the most firmly supported."""
-    shares = verdicts.shares[rows]
-    support = np.where(verdicts.labels[rows] == own_labels[rows], shares, -shares)
+    shares = predictions.shares[rows]
+    support = np.where(predictions.labels[rows] == own_labels[rows], shares, -shares)
     return rows[np.argsort(support, kind="stable")]
 
 
