@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from vecinos.storage import released_names as _released_names
 
 if TYPE_CHECKING:
-    from vecinos.cluster.choosing import choose_n_clusters as choose_n_clusters
+    from vecinos.cluster.cluster_count import choose_n_clusters as choose_n_clusters
     from vecinos.cluster.kmeans import KMeans as KMeans
     from vecinos.neighbors.choosing import choose_n_neighbors as choose_n_neighbors
     from vecinos.neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
@@ -46,7 +46,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line starts without Numba or scikit-learn.
 _HOMES: dict[str, str] = {
     "KMeans": "cluster.kmeans",
-    "choose_n_clusters": "cluster.choosing",
+    "choose_n_clusters": "cluster.cluster_count",
     "NearestNeighbors": "search.nearest_neighbors",
     "KNeighborsClassifier": "neighbors.classifier",
     "KNeighborsRegressor": "neighbors.regressor",

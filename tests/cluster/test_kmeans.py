@@ -282,3 +282,21 @@ def test_rounding_is_not_taken_for_more_distinct_rows(metric, as_input):
         model = KMeans(15, metric=metric, random_state=0).fit(as_input(X))
     assert model.inertia_ == 0
     assert model.n_iter_ < 5
+
+
+def test_a_generator_seeds_it():
+    X = blobs(200, 2)
+    first, same, other = (
+        KMeans(9, random_state=np.random.default_rng(seed)).fit_predict(X).tolist()
+        for seed in (0, 0, 1)
+    )
+    assert first == same != other
+    large = blobs(6000, 2, 3)
+    assert choose_n_clusters(large, [2], random_state=np.random.default_rng(0)).best == 2
+    with pytest.raises(ValueError, match="random_state cannot be used"):
+        KMeans(2, random_state="0").fit(X)
+
+
+def test_restarts_from_given_centres_are_not_dropped_silently():
+    with pytest.warns(RuntimeWarning, match="one run, not n_init=5"):
+        KMeans(2, init=column(0, 9), n_init=5).fit(column(0, 1, 9))

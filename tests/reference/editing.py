@@ -17,7 +17,9 @@ def elect(D, y, row, voters):
     tied = sorted(label for label in counts if counts[label] == max(counts.values()))
     means = [np.mean([D[row, v] for v in voters if y[v] == label]) for label in tied]
     best = (
-        label for label, mean in zip(tied, means, strict=True) if mean <= min(means) * (1 + 1e-12)
+        label
+        for label, mean in zip(tied, means, strict=True)
+        if mean <= min(means) + 1e-12 * abs(min(means))
     )
     return next(best, None)
 

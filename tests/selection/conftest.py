@@ -4,7 +4,7 @@ from vecinos.selection import pool
 from vecinos.selection.condensing import (
     associates,
     batches,
-    eager,
+    euclidean_pass,
     ib3,
     nearest_kept,
     schedule,
@@ -25,7 +25,7 @@ def blocks(request, monkeypatch):
             (schedule, "_SHORTEST_TAIL", 3),
             (batches, "_SMALLEST", 7),
             (batches, "_PARTS", 3),
-            (eager, "_BUDGET", 200_000),
+            (euclidean_pass, "_BUDGET", 200_000),
             (nearest_kept, "_FEW_PAIRS", 20),
             (ib3, "_LISTED", 3),
             (ib3, "_PAIRS_AT_ONCE", 30),

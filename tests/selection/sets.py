@@ -9,6 +9,8 @@ from scipy.spatial.distance import cdist
 from vecinos.metrics.fitting import fit_metric
 
 KINDS = ["smooth", "grid", "copies", "sorted", "sparse", "cosine", "heom", "gower", "asymmetric"]
+NEGATIVE = {"below zero": lambda a, b: abs(a - b).sum() - 4, "products": lambda a, b: -a @ b}
+KINDS += NEGATIVE
 
 
 class Case(NamedTuple):
@@ -36,6 +38,8 @@ def case(kind, seed, n=130):
         X[random.random(X.shape) < 0.25] = np.nan
     if kind in ("cosine", "heom", "gower"):
         return Case(X, y, X, _own_distances(X, kind), {"metric": kind})
+    if kind in NEGATIVE:
+        return Case(X - 2, y, X, cdist(X - 2, X - 2, NEGATIVE[kind]), {"metric": NEGATIVE[kind]})
     if kind == "asymmetric":
         D = cdist(X, X, "cityblock") + random.integers(0, 2, (n, n))
         return Case(D, y, D, D, {"metric": "precomputed"})

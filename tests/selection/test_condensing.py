@@ -11,7 +11,7 @@ from tests.selection.sets import KINDS, case, column
 from vecinos import DROP3, FCNN, IB2, IB3, HartCondensing, ReducedNN, SelectiveNN
 from vecinos.metrics.dense import DenseMetric
 from vecinos.neighbors.representatives import representative
-from vecinos.selection.condensing import cover, eager
+from vecinos.selection.condensing import cover, euclidean_pass
 from vecinos.selection.pool import Pool
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|would keep no row)")
@@ -262,7 +262,7 @@ def test_sequential_methods_measure_only_small_blocks(selector, monkeypatch):
         return pairwise(self, queries, rows)
 
     monkeypatch.setattr(DenseMetric, "pairwise", measured)
-    monkeypatch.setattr(eager, "_BUDGET", 0)
+    monkeypatch.setattr(euclidean_pass, "_BUDGET", 0)
     random = np.random.default_rng(0)
     selector.fit(random.random((5000, 2)), random.integers(0, 2, 5000))
     assert max(sizes) < 5000**2 / 100

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -150,11 +151,34 @@ def test_rows_that_are_all_infinitely_far_apart_keep_something(selector):
     assert len(chosen) > 0
 
 
-def test_a_failed_fit_leaves_no_stale_result(selector):
-    selector.fit(X, y)
+def test_a_failed_fit_leaves_the_old_result(selector):
+    before = selector.fit(X, y).sample_indices_
     with pytest.raises(ValueError, match="129"):
-        selector.fit(X, y[:-1])
-    assert not hasattr(selector, "sample_indices_")
+        selector.fit(X[:, :1], y[:-1])
+    assert (selector.sample_indices_ is before, selector.n_features_in_) == (True, 2)
+
+
+@pytest.mark.parametrize("name", ["holdout", "multiedit", "hart", "reduced", "ib2", "ib3"])
+def test_a_generator_seeds_it(name):
+    selector = METHODS[name]()
+    selector.set_params(**{"shuffle": True} if hasattr(selector, "shuffle") else {})
+    first, same, other = (
+        kept(selector, X, y, random_state=np.random.default_rng(seed)) for seed in (0, 0, 1)
+    )
+    assert first == same != other
+
+
+@pytest.mark.parametrize("name", ["ib2", "ib3"])
+def test_threads_lose_no_row_of_a_stream(name):
+    selector = METHODS[name](protect=[0, 1, 2])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda row: selector.partial_fit(X[[row]], y[[row]]), range(60)))
+    assert selector.sample_indices_.tolist() == list(range(60))
+
+
+def test_the_docstring_lists_every_parameter(selector):
+    listed = selector.__doc__.partition("Parameters")[2].partition("Attributes")[0]
+    assert all(name in listed for name in selector.get_params())
 
 
 def test_a_lost_class_is_named_and_protect_saves_it():

@@ -1,6 +1,7 @@
 """The `KMeans` estimator."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -12,14 +13,19 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_array, check_random_state
+from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.cluster.driver import Settings, Start, run_kmeans
 from vecinos.cluster.lloyd import Clustering, directions
 from vecinos.cluster.points import LocalPoints, Points, zero_rows
 from vecinos.cluster.seeding import random_rows
-from vecinos.encoding.arguments import check_choice, check_count, check_sample_weight
+from vecinos.encoding.arguments import (
+    check_choice,
+    check_count,
+    check_random_state,
+    check_sample_weight,
+)
 from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.metrics.validation import numeric_rows
@@ -32,6 +38,7 @@ from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator, kind="kmeans"
 ):
@@ -58,7 +65,7 @@ default="k-means++"
         variance of the columns.
     verbose : bool or int, default=0
         Whether to show a progress bar.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
     copy_x : bool, default=True
     algorithm : {"lloyd", "elkan"}, default="lloyd"
         Both are accepted for compatibility. X is never modified, and there is one algorithm.
@@ -89,47 +96,32 @@ default="k-means++"
     ([0.5, 10.5], 1.0)
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        verbose: int = 0,
-        random_state: Any = None,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-        refine: bool | str = "auto",
-        metric: str = "euclidean",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.refine = refine
-        self.metric = metric
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    verbose: int = 0
+    random_state: Any = None
+    copy_x: bool = True
+    algorithm: str = "lloyd"
+    refine: bool | str = "auto"
+    metric: str = "euclidean"
+    n_jobs: int | None = None
 
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of X: an array, a memory map, a sparse matrix or a numeric frame."""
         settings = self._settings()
         table = as_table(X)
-        points, blank_weight = self._points(table, sample_weight, settings.n_clusters)
+        points, zero_weight = self._points(table, sample_weight, settings.n_clusters)
         if not any(block.weights.any() for block in points.blocks):
             raise InputError("Every row of X is zero, so none has a direction for metric='cosine'.")
         self._fit_points(points, self._start(points), settings)
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
-        self.inertia_ += blank_weight
+        self.inertia_ += zero_weight
         return self
 
     @snapshot
@@ -153,9 +145,9 @@ default="k-means++"
     @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
-        points, blank_weight = self._new_points(X, sample_weight)
+        points, zero_weight = self._new_points(X, sample_weight)
         points.label(self.cluster_centers_)
-        return -(self._inertia(float(points.errors().sum())) + blank_weight)
+        return -(self._inertia(float(points.errors().sum())) + zero_weight)
 
     @atomic
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -179,8 +171,12 @@ default="k-means++"
         self.cluster_centers_, self.n_iter_ = found.centres, found.n_iter
         self.inertia_ = self._inertia(found.error)
 
+    @property
+    def _spherical(self) -> bool:
+        return self.metric == "cosine"
+
     def _inertia(self, error: float) -> float:
-        return error / 2 if self.metric == "cosine" else error
+        return error / 2 if self._spherical else error
 
     def _settings(self) -> Settings:
         check_choice("metric", self.metric, ("euclidean", "cosine"))
@@ -194,6 +190,9 @@ default="k-means++"
         given = not (named or callable(self.init))
         if self.n_init != "auto":
             n_init = check_count("n_init", self.n_init)
+            if given and n_init > 1:
+                message = f"init gives the centres, so there is one run, not n_init={n_init}."
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
         else:
             n_init = 1 if named and self.init == "k-means++" else 10
         return Settings(
@@ -220,14 +219,14 @@ default="k-means++"
         return start
 
     def _checked_centres(self, given: Any, n_columns: int) -> Floats:
-        given = given.toarray() if sparse.issparse(given) else given
+        given = as_table(given).toarray() if sparse.issparse(given) else given
         centres = np.array(numeric_rows(check_array(given, input_name="init")), np.float64)
         if centres.shape != (self.n_clusters, n_columns):
             raise InputError(
                 f"The shape of the initial centers {centres.shape} does not match the number of "
                 f"clusters {self.n_clusters} and of features {n_columns}."
             )
-        if self.metric != "cosine":
+        if not self._spherical:
             return centres
         if not centres.any(axis=1).all():
             raise InputError("An initial centre is zero, so it has no direction for 'cosine'.")
@@ -243,9 +242,11 @@ default="k-means++"
         weights = check_sample_weight(sample_weight, rows.shape[0])
         if weights is not None and not weights.any():
             raise InputError("sample_weight must not be all zero weights.")
-        spherical, threads = self.metric == "cosine", thread_count(self.n_jobs)
-        weights, blank_weight = blanked(rows, weights, threads) if spherical else (weights, 0.0)
-        return LocalPoints(rows, weights, spherical, n_clusters, threads), blank_weight
+        spherical, threads = self._spherical, thread_count(self.n_jobs)
+        weights, zero_weight = (
+            without_zero_rows(rows, weights, threads) if spherical else (weights, 0.0)
+        )
+        return LocalPoints(rows, weights, spherical, n_clusters, threads), zero_weight
 
     def _write_state(self) -> Record:
         return {
@@ -286,13 +287,15 @@ def kmeans_rows(table: Any) -> Any:
     return numeric_rows(as_numbers(table), advice="Fill the missing values first.")
 
 
-def blanked(rows: Any, weights: Floats | None, threads: int) -> tuple[Floats | None, float]:
+def without_zero_rows(
+    rows: Any, weights: Floats | None, threads: int
+) -> tuple[Floats | None, float]:
     """The weights under cosine, where zero rows get none; and the total that those had."""
-    blank = zero_rows(rows, threads)
-    if not blank.any():
+    is_zero = zero_rows(rows, threads)
+    if not is_zero.any():
         return weights, 0.0
-    weights = np.ones(len(blank)) if weights is None else weights
-    return weights * ~blank, float(weights[blank].sum())
+    weights = np.ones(len(is_zero)) if weights is None else weights
+    return weights * ~is_zero, float(weights[is_zero].sum())
 
 
 def _warn_of_empty_clusters(found: Clustering) -> None:

@@ -71,5 +71,5 @@ def directions(vectors: Floats, fallback: Floats) -> Floats:
 def _refill_empty(points: Points, sums: Sums) -> Sums | None:
     """The sums once each empty cluster has taken a worst-fitted row; None if all rows fit."""
     empty = np.flatnonzero(sums.counts == 0)
-    taken = points.misfits(len(empty)).positions
+    taken = points.farthest_rows(len(empty)).positions
     return points.sums_with(taken, empty[: len(taken)]) if len(taken) else None

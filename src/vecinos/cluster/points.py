@@ -36,14 +36,14 @@ def zero_rows(rows: Any, threads: int) -> Array:
     return np.concatenate(map_chunks(find, rows.shape[0], step, threads))
 
 
-class Misfits(NamedTuple):
+class FarthestRows(NamedTuple):
     """Rows far from their centres, the farthest first."""
 
     squared_distances: Floats
     positions: Ints
 
     @classmethod
-    def worst_of(cls, parts: "list[Misfits]", count: int) -> "Misfits":
+    def worst_of(cls, parts: "list[FarthestRows]", count: int) -> "FarthestRows":
         fields = [np.concatenate(field) for field in zip(*parts, strict=True)]
         worst = np.argsort(-fields[0], kind="stable")[:count]
         return cls(*(field[worst] for field in fields))
@@ -72,7 +72,7 @@ class Points(ABC):
         """Each cluster's weighted sum of squared distances."""
 
     @abstractmethod
-    def misfits(self, count: int) -> Misfits:
+    def farthest_rows(self, count: int) -> FarthestRows:
         """Up to `count` rows of positive weight that are farthest from their centres, not at 0."""
 
     @abstractmethod
@@ -224,13 +224,13 @@ class LocalPoints(Points):
 
         return self._by_cluster(rise)
 
-    def misfits(self, count: int) -> Misfits:
+    def farthest_rows(self, count: int) -> FarthestRows:
         distances = self.squared_distances()
         distances[self.weights() == 0] = 0
         threshold = np.partition(distances, -min(count, self.n_rows))[-min(count, self.n_rows)]
         worst = np.flatnonzero((distances >= threshold) & (distances > 0))
         worst = worst[np.argsort(-distances[worst], kind="stable")[:count]]
-        return Misfits(distances[worst], worst)
+        return FarthestRows(distances[worst], worst)
 
     def draw(self, per_error: float, per_weight: Floats, seed: int) -> "LocalPoints":
         rows, weights = self.drawn_rows(per_error, per_weight, seed)

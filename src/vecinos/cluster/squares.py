@@ -4,23 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.metrics.formula import sum_of_squares
+from vecinos.metrics.formula import ordered_sums, sum_of_squares
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.tiers import tiered
 
-_CELLS_AT_ONCE = 1 << 15
-
 
 def _sums_of_squares(rows: Array, some: Ints, centres: Floats, labels: Array) -> Floats:
-    """`sum_of_squares` from `rows[some]` to `centres[labels]`, in its order of addition."""
-    out, whole = np.empty(len(some)), rows.shape[1] & -8
-    step = max(64, _CELLS_AT_ONCE // rows.shape[1])
+    out, step = np.empty(len(some)), max(64, (1 << 15) // rows.shape[1])
     for part in (slice(start, start + step) for start in range(0, len(some), step)):
-        terms = np.square(centres.take(labels[part], 0) - rows.take(some[part], 0)).T.copy()
-        sums = sum(terms[:whole].reshape(-1, 8, terms.shape[1]), np.zeros((8, 1)))
-        while len(sums) > 1:
-            sums = sums[::2] + sums[1::2]
-        out[part] = sum(terms[whole:], sums[0])
+        out[part] = ordered_sums(
+            np.square(centres.take(labels[part], 0) - rows.take(some[part], 0))
+        )
     return out
 
 

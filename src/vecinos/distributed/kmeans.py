@@ -16,6 +16,7 @@ from vecinos.distributed.points import DaskPoints
 from vecinos.distributed.tasks import compute, stacked
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
+from vecinos.storage.estimator import atomic, snapshot
 
 _ROUNDS = 2
 _OVERSAMPLING = 2  # candidates drawn in a round, for each cluster
@@ -44,22 +45,23 @@ class KMeans(kmeans.KMeans):
     ([0.5, 10.5], 1.0)
     """
 
+    @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of X. Its chunks are held on the workers until the fit ends."""
         settings = self._settings()
         if callable(self.init):
             refuse("A callable init", "Call it on a sample, and pass the centres.")
         rows, weights = aligned(as_rows(self, X, reset=True), sample_weight=sample_weight)
-        points = DaskPoints(rows, weights, self.metric == "cosine", self.n_clusters, self.n_jobs)
+        points = DaskPoints(rows, weights, self._spherical, self.n_clusters, self.n_jobs)
         if not points.weight:
             raise InputError(
                 "Every row of X is zero, so none has a direction for metric='cosine'."
-                if points.blank_weight
+                if points.zero_weight
                 else "sample_weight must not be all zero weights."
             )
         self._fit_points(points, self._start_on(points), settings)
         self.labels_ = points.labels() if is_lazy(X) else points.labels().compute()
-        self.inertia_ += points.blank_weight
+        self.inertia_ += points.zero_weight
         return self
 
     def _start_on(self, points: DaskPoints) -> Start:
@@ -78,12 +80,14 @@ class KMeans(kmeans.KMeans):
 
         return start
 
+    @snapshot
     def predict(self, X: Any) -> Any:
         """The nearest centre of each row; of equally near ones, the first."""
         if not is_lazy(X):
             return super().predict(X)
         return self._by_chunk("predict", X, np.int32)
 
+    @snapshot
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
         check_is_fitted(self)
@@ -91,6 +95,7 @@ class KMeans(kmeans.KMeans):
             return super().transform(X)
         return self._by_chunk("transform", X, np.float64, len(self.cluster_centers_))
 
+    @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X, added up on the workers."""
         model = self._plain()

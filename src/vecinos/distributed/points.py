@@ -15,9 +15,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from vecinos.cluster.kmeans import blanked, kmeans_rows
+from vecinos.cluster.kmeans import kmeans_rows, without_zero_rows
 from vecinos.cluster.lloyd import Clustering
-from vecinos.cluster.points import LocalPoints, Misfits, Points
+from vecinos.cluster.points import FarthestRows, LocalPoints, Points
 from vecinos.cluster.sums import Sums, two_sum
 from vecinos.distributed.chunks import check_not_empty, each_chunk
 from vecinos.distributed.held_rows import HeldRows
@@ -49,18 +49,18 @@ class _Job:
 
 
 class Chunk:
-    """Checked rows and their weights. Under cosine, zero rows had `blank_weight` between them."""
+    """Checked rows and their weights. Under cosine, zero rows had `zero_weight` between them."""
 
     def __init__(
-        self, rows: HeldRows, weights: Floats | None, blank_weight: float, job: _Job
+        self, rows: HeldRows, weights: Floats | None, zero_weight: float, job: _Job
     ) -> None:
-        self._rows, self._weights, self._blank_weight, self._job = rows, weights, blank_weight, job
+        self._rows, self._weights, self._zero_weight, self._job = rows, weights, zero_weight, job
         self._points: LocalPoints | None = None
         self._centres: Floats | None = None
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Chunk, (self._rows, self._weights, self._blank_weight, self._job)
+        return Chunk, (self._rows, self._weights, self._zero_weight, self._job)
 
     def __sizeof__(self) -> int:
         """For Dask. Bounds and codes may take half as much again as rows in memory."""
@@ -69,7 +69,7 @@ class Chunk:
 
     def totals(self) -> tuple[int, float, float]:
         count = len(self._rows)
-        return count, count if self._weights is None else self._weights.sum(), self._blank_weight
+        return count, count if self._weights is None else self._weights.sum(), self._zero_weight
 
     @contextmanager
     def _at(self, centres: Floats | None) -> Iterator[LocalPoints]:
@@ -97,10 +97,10 @@ class Chunk:
             weights = np.bincount(points.labels, self._weights, len(centres))
             return np.array([points.errors(), weights])
 
-    def misfits(self, centres: Floats, first_row: int, count: int) -> Misfits:
+    def farthest_rows(self, centres: Floats, first_row: int, count: int) -> FarthestRows:
         with self._at(centres) as points:
-            distances, positions = points.misfits(count)
-            return Misfits(distances, first_row + positions)
+            distances, positions = points.farthest_rows(count)
+            return FarthestRows(distances, first_row + positions)
 
     def sums_with(
         self, centres: Floats, first_row: int, positions: Ints, labels: Ints
@@ -123,12 +123,12 @@ class Chunk:
 
 
 def _load_chunk(X: Array, sample_weight: Any, job: _Job) -> Chunk:
-    weights, blank_weight = check_sample_weight(sample_weight, len(X)), 0.0
+    weights, zero_weight = check_sample_weight(sample_weight, len(X)), 0.0
     if len(X):
         X = kmeans_rows(X)
         if job.spherical:
-            weights, blank_weight = blanked(X, weights, task_threads(job.n_jobs))
-    return Chunk(HeldRows(X), weights, blank_weight, job)
+            weights, zero_weight = without_zero_rows(X, weights, task_threads(job.n_jobs))
+    return Chunk(HeldRows(X), weights, zero_weight, job)
 
 
 class DaskPoints(Points):
@@ -146,9 +146,9 @@ class DaskPoints(Points):
         self._job = _Job(spherical, n_clusters, n_jobs, 1 / X.numblocks[0])
         self._chunks = persist(each_chunk(_load_chunk, X, sample_weight, job=self._job))
         totals = compute([task(Chunk.totals, chunk) for chunk in self._chunks])
-        self._sizes, weights, blank_weights = zip(*totals, strict=True)
+        self._sizes, weights, zero_weights = zip(*totals, strict=True)
         self.n_rows, self.n_columns, self.spherical = sum(self._sizes), X.shape[1], spherical
-        self.weight, self.blank_weight = float(sum(weights)), float(sum(blank_weights))
+        self.weight, self.zero_weight = float(sum(weights)), float(sum(zero_weights))
         check_not_empty(self.n_rows)
         self.centres: Floats | None = None  # those that the rows are assigned to
         self._surveyed: Clustering | None = None
@@ -194,9 +194,9 @@ class DaskPoints(Points):
         assert self.centres is not None
         return self.survey(self.centres).errors
 
-    def misfits(self, count: int) -> Misfits:
-        parts = self._each_by_position(Chunk.misfits, count)
-        worst: Misfits = combined(_worst_misfits, parts, count=count).compute()
+    def farthest_rows(self, count: int) -> FarthestRows:
+        parts = self._each_by_position(Chunk.farthest_rows, count)
+        worst: FarthestRows = combined(_farthest, parts, count=count).compute()
         return worst
 
     def draw(self, per_error: float, per_weight: Floats, seed: int) -> LocalPoints:
@@ -238,5 +238,5 @@ def _add_sums(*parts: tuple[Sums, int]) -> tuple[Sums, int]:
     return Sums(high, low, counts), n_moved
 
 
-def _worst_misfits(*parts: Misfits, count: int) -> Misfits:
-    return Misfits.worst_of(list(parts), count)
+def _farthest(*parts: FarthestRows, count: int) -> FarthestRows:
+    return FarthestRows.worst_of(list(parts), count)

@@ -1,14 +1,15 @@
 """What every selector shares as an estimator."""
 
+import inspect
+import re
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from vecinos.encoding.arguments import check_count, check_flag
+from vecinos.encoding.arguments import check_count, check_flag, check_random_state
 from vecinos.encoding.containers import Table, check_columns
 from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.registry import read_metric
@@ -22,6 +23,8 @@ from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic
 from vecinos.storage.fields import Record, require
+
+METHODS: dict[str, type["Selector"]] = {}
 
 
 class Selection(NamedTuple):
@@ -39,7 +42,9 @@ class Selection(NamedTuple):
 class Selector(Estimator, ABC):
     """An estimator that chooses some of its training rows.
 
-    It has no `transform`, so imbalanced-learn's `Pipeline` takes it for a sampler.
+    A method is a subclass with its parameters as fields, and `_select`. Its `kind` names it in
+    model files and on the command line. Its docstring gains the sections below. It has no
+    `transform`, so imbalanced-learn's `Pipeline` takes it for a sampler.
 
     Parameters
     ----------
@@ -72,6 +77,13 @@ class Selector(Estimator, ABC):
     n_jobs: int | None = None
     verbose: bool = False
 
+    def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
+        if cls.__doc__ and not cls._kind:
+            cls.__doc__ = _with_shared_sections(cls.__doc__, cls.__mro__[1].__doc__ or "")
+        super().__init_subclass__(kind, **options)
+        if kind:
+            METHODS[kind] = cls
+
     @abstractmethod
     def _select(self, training: TrainingSet) -> Selection:
         """Check the method's own parameters, other than `n_neighbors`, and apply its rule."""
@@ -102,7 +114,7 @@ class Selector(Estimator, ABC):
         """
         kept = self.fit(X, y).sample_indices_
         labels = self._output_classes()[self._labels]
-        return kept_rows(X, kept, self.metric_.name == "precomputed"), kept_labels(y, kept, labels)
+        return kept_rows(X, kept, self.metric_.is_pairwise), kept_labels(y, kept, labels)
 
     def _learn(self, X: Any, y: Any) -> tuple[Table, Ints]:
         """Learn the columns, the classes and the distance."""
@@ -184,6 +196,17 @@ class Selector(Estimator, ABC):
         tags = describe_input(super().__sklearn_tags__(), self.metric)
         tags.target_tags.required = True
         return tags
+
+
+def _with_shared_sections(own: str, shared: str) -> str:
+    """A docstring whose Parameters and Attributes end with those of its base class."""
+    (summary, *parts), (_, *more) = (
+        re.split(r"\n\n(\w+\n-+)(?=\n)", inspect.cleandoc(doc)) for doc in (own, shared)
+    )
+    sections = dict.fromkeys(more[::2], "")
+    for heading, text in zip((parts + more)[::2], (parts + more)[1::2], strict=True):
+        sections[heading] = sections.get(heading, "") + text
+    return "\n\n".join([summary, *map("".join, sections.items())])
 
 
 def in_order(rows: Ints, shuffle: bool, random_state: Any) -> Ints:

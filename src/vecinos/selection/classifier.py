@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.containers import check_columns
-from vecinos.metrics.fitting import Distance
+from vecinos.metrics.fitting import Distance, declared
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
@@ -114,7 +114,7 @@ class SelectedClassifier(ClassifierMixin, Estimator, kind="selected"):
     def _queries(self, X: Any) -> Any:
         check_is_fitted(self, "classifier_")
         table = check_columns(self, X, reset=False)
-        precomputed = self.selectors_[0].metric == "precomputed"
+        precomputed = self.selectors_[0].metric_.is_pairwise
         return kept_columns(table, self.sample_indices_) if precomputed else table
 
     def _write_state(self) -> Record:
@@ -162,7 +162,7 @@ def _checked_chain(selector: Any) -> list[Selector]:
             f"selector must be a selector, such as WilsonEditing(), or a list of them; "
             f"not {selector!r}."
         )
-    if len({link.metric == "precomputed" for link in chain}) > 1:
+    if len({declared(link.metric).is_pairwise for link in chain}) > 1:
         raise InputError("Either all the selectors take metric='precomputed', or none does.")
     return chain
 

@@ -15,7 +15,11 @@ from types import ModuleType
 from typing import Any, Self
 
 # Estimators and result types that have moved: "vecinos.old.module.Name": "vecinos.new.module.Name".
-MOVED: dict[str, str] = {}
+MOVED: dict[str, str] = {
+    "vecinos.cluster.choosing.ClusterCountChoice": (
+        "vecinos.cluster.cluster_count.ClusterCountChoice"
+    ),
+}
 
 # The private classes in pickles of release 0.1, with the arguments that those pass to them.
 HELD = {

@@ -24,7 +24,7 @@ def empty_cells(labels: Ints) -> Cells:
 
 
 @inline
-def meet(cells: Cells, row: int, kept_row: int, distance: float) -> None:
+def offer(cells: Cells, row: int, kept_row: int, distance: float) -> None:
     """Account for one kept row. Offering it again changes nothing."""
     if distance < cells.distances[row]:
         cells.distances[row], cells.owners[row] = distance, kept_row
@@ -35,7 +35,7 @@ def meet(cells: Cells, row: int, kept_row: int, distance: float) -> None:
 
 
 @tiered(0.3, lambda cells, rows, kept_rows, distances: 7e-7 * distances.size)
-def meet_lists(cells: Cells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
+def offer_lists(cells: Cells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
     for i in range(len(rows)):
         for j in range(kept_rows.shape[1]):
-            meet(cells, rows[i], kept_rows[i, j], distances[i, j])
+            offer(cells, rows[i], kept_rows[i, j], distances[i, j])

@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from vecinos.metrics.base import Metric
-from vecinos.metrics.dense import DenseMetric
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.selection.condensing.copies import identity_codes, without_copies
 from vecinos.selection.pool import Omit, Pool
 from vecinos.selection.training import TrainingSet
 
 _BLOCK = 32
-_NORMS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 
 
 def set_aside(training: TrainingSet) -> tuple[Ints, Ints]:
@@ -21,7 +18,7 @@ def set_aside(training: TrainingSet) -> tuple[Ints, Ints]:
     """
     everyone = training.everyone
     conflicting = np.zeros(len(training), bool)
-    if _is_norm(training.metric) and not training.protected.any():
+    if training.metric.separates_rows and not training.protected.any():
         conflicting[_outvoted(training, everyone)] = True
     else:
         to_itself = _self_distances(training)
@@ -30,15 +27,6 @@ def set_aside(training: TrainingSet) -> tuple[Ints, Ints]:
         suspects, others = suspects[~conflicting[suspects]], everyone[~conflicting]
         conflicting[suspects] = _has_enemy_within(training, suspects, others, to_itself)
     return everyone[conflicting], everyone[~conflicting | training.protected]
-
-
-def _is_norm(metric: Metric) -> bool:
-    """Whether only identical rows are at distance 0, so that conflicts need no search."""
-    return (
-        isinstance(metric, DenseMetric)
-        and metric.name in _NORMS
-        and bool((metric.formula.weights > 0).all())
-    )
 
 
 def _self_distances(training: TrainingSet) -> Floats:

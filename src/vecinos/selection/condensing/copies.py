@@ -29,7 +29,7 @@ def identity_codes(rows: Rows) -> Ints:
 
 def first_copies(training: TrainingSet) -> Ints:
     """For each row, the first that has its label, and its distances both to and from any other."""
-    if isinstance(training.rows, MatrixRows):  # equal rows of a matrix may have unequal columns
+    if training.metric.is_pairwise:  # equal rows of a matrix may have unequal columns
         return training.everyone
     keys = identity_codes(training.rows) * training.n_classes + training.labels
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)

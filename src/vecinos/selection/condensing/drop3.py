@@ -40,13 +40,6 @@ class DROP3(Selector, kind="drop3"):
     ----------
     n_neighbors : int, default=3
         How many rows vote.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
 
     Examples
     --------

@@ -20,15 +20,8 @@ class FCNN(Selector, kind="fcnn"):
     mean. In each round, every kept row that is the nearest to some misclassified rows adds the
     nearest of them. Row order matters only on ties. Each row is compared with each kept row once.
 
-    Parameters
-    ----------
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
     Attributes
     ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
     conflicts_ : ndarray
         The rows set aside because no kept set could get them right.
 

@@ -30,15 +30,8 @@ class IB2(StreamSelector, kind="ib2"):
         How many kept rows vote.
     shuffle : bool, default=False
         Take the rows in a random order instead of as given.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the shuffle.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
 
     Examples
     --------

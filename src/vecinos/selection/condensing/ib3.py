@@ -42,13 +42,6 @@ class IB3(StreamSelector, kind="ib3"):
         Take the rows in a random order instead of as given.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the shuffle, and the choice of a stored row while none is acceptable.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
 
     Examples
     --------

@@ -5,9 +5,13 @@ import numpy as np
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.tiers import tiered
 from vecinos.selection.condensing.batches import in_batches
-from vecinos.selection.condensing.cells import Cells, empty_cells, meet, meet_lists
+from vecinos.selection.condensing.cells import Cells, empty_cells, offer, offer_lists
 from vecinos.selection.condensing.copies import without_copies
-from vecinos.selection.condensing.eager import EagerSweep, eager_sweep, keep_wrong_eagerly
+from vecinos.selection.condensing.euclidean_pass import (
+    EuclideanPass,
+    euclidean_pass,
+    keep_wrong_rows,
+)
 from vecinos.selection.pool import Omit, Pool
 from vecinos.selection.training import TrainingSet
 
@@ -25,7 +29,7 @@ class NearestKept:
         self._arrivals = np.empty(n, np.int64)  # the kept rows, in the order they were kept
         self._count = 0
         self._met = np.zeros(n, np.int64)  # how many of the arrivals each row has met
-        self._eager: EagerSweep | None = None
+        self._euclidean: EuclideanPass | None = None
 
     def keep(self, rows: Ints) -> None:
         self.kept[rows] = True
@@ -44,31 +48,31 @@ class NearestKept:
                 np.arange(block.start, block.stop),
                 self._training.pairwise(block, fresh),
             )
-            meet_lists(self.cells, rows, np.tile(fresh, (len(rows), 1)), distances)
+            offer_lists(self.cells, rows, np.tile(fresh, (len(rows), 1)), distances)
         return bool(self._wanted(block).any())
 
     def run_pass(self, first_row: int = 0) -> bool:
         """Go through the rows once, keeping at once each wrong one. False if there was none."""
         before, n_rows = self._count, len(self._training)
         with self._training.progress("Condensing", n_rows - first_row) as advance:
-            reached = self._sweep_eagerly(first_row)
+            reached = self._run_euclidean_pass(first_row)
             advance(reached - first_row)
             if reached < n_rows:
                 in_batches(slice(reached, n_rows), self.catch_up, self._decide, advance)
         return self._count > before
 
-    def _sweep_eagerly(self, first_row: int) -> int:
+    def _run_euclidean_pass(self, first_row: int) -> int:
         """Go as far as is quick without searching, and return the next row."""
         if not self._count:
-            self._eager = eager_sweep(self._training)
-        if self._eager is None:
+            self._euclidean = euclidean_pass(self._training)
+        if self._euclidean is None:
             return first_row
         added = np.empty(len(self.kept), np.int64)
-        reached, count = keep_wrong_eagerly(self._eager, self.cells, self.kept, first_row, added)
+        reached, count = keep_wrong_rows(self._euclidean, self.cells, self.kept, first_row, added)
         self.keep(added[:count])
         self._met[:] = self._count
         if reached < len(self.kept):
-            self._eager = None
+            self._euclidean = None
         return reached
 
     def _wanted(self, block: slice) -> Bools:
@@ -77,14 +81,14 @@ class NearestKept:
     def _search(self, rows: Ints, among: Ints) -> None:
         pool = Pool(self._training, among)
         distances, found = pool.nearest(rows, 2, radius=self.cells.distances[rows])
-        meet_lists(self.cells, rows, found, distances)
+        offer_lists(self.cells, rows, found, distances)
         # Two friends at one distance may hide an enemy at that distance.
         hidden = (distances[:, 0] == distances[:, 1]) & (distances[:, 0] < np.inf)
         rows = rows[hidden & ~self.cells.wrong[rows]]
         if len(rows):
             pool = Pool(self._training, without_copies(self._training, among))
             distances, found = pool.nearest(rows, 1, Omit.FRIENDS, self.cells.distances[rows])
-            meet_lists(self.cells, rows, found, distances)
+            offer_lists(self.cells, rows, found, distances)
 
     def _decide(self, block: slice) -> None:
         block = slice(block.start + int(self._wanted(block).argmax()), block.stop)
@@ -104,7 +108,7 @@ def _keep_wrong(
     for i in range(len(among)):
         row = first_row + i
         for earlier in added[:count]:
-            meet(cells, row, earlier, among[i, earlier - first_row])
+            offer(cells, row, earlier, among[i, earlier - first_row])
         if (cells.wrong[row] or protected[row]) and not kept[row]:
             added[count] = row
             count += 1

@@ -42,15 +42,11 @@ class ReducedNN(Selector, kind="reduced"):
         than itself. That also sheds noise, and so is not consistent.
     shuffle : bool, default=False
         Take the rows in a random order instead of as given.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the shuffle.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
 
     Attributes
     ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
     conflicts_ : ndarray
         The rows set aside because no kept set could get them right. Empty for "all".
 

@@ -36,13 +36,9 @@ class SelectiveNN(Selector, kind="selective"):
     time_limit : float, default=30.0
         Seconds for all the integer programs together. A result that it cuts short may differ from
         run to run.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
 
     Attributes
     ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
     conflicts_ : ndarray
         The rows set aside because no kept set could get them right.
     optimal_ : bool

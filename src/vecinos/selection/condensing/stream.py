@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from vecinos.encoding.containers import check_columns, stack_rows
+from vecinos.metrics.fitting import declared
 from vecinos.neighbors.validation import check_same_kind, encode_labels
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
@@ -49,7 +50,7 @@ class StreamSelector(Selector):
         that learns from the rows does so from the first chunk alone, and `shuffle` works within
         each chunk. New classes may appear at any time, so `classes` is not needed.
         """
-        if self.metric == "precomputed":
+        if declared(self.metric).is_pairwise:
             raise InputError("partial_fit needs the rows themselves, not metric='precomputed'.")
         if self.__sklearn_is_fitted__():
             table = check_columns(self, X, reset=False)
@@ -90,7 +91,7 @@ class StreamSelector(Selector):
 
         positions = np.append(self._stored_positions, n_seen + order)
         self._stored_labels, self._stored_positions = training.labels[stored], positions[stored]
-        self._stored_rows = None if chunk.metric.name == "precomputed" else training.rows[stored]
+        self._stored_rows = None if chunk.metric.is_pairwise else training.rows[stored]
         counts = np.bincount(chunk.labels, minlength=chunk.n_classes)
         self._class_counts, self._first_rows = self._class_counts + counts, self._first_rows.copy()
         np.minimum.at(self._first_rows, chunk.labels, n_seen + chunk.everyone)
@@ -116,6 +117,6 @@ class StreamSelector(Selector):
         self._stored_labels = labels = fields.positions(stream, "labels", len(self.classes_))
         self._stored_positions = fields.positions(stream, "positions", n_seen, labels.shape)
         self._stored_rows = None
-        if len(labels) and self.metric_.name != "precomputed":
+        if len(labels) and not self.metric_.is_pairwise:
             self._stored_rows = rows = self.metric_.restore_rows(stream["rows"])
             require(rows.shape == (len(labels), self.n_features_in_), "a stored row is missing")

@@ -31,7 +31,14 @@ class Edit(NamedTuple):
 
 
 class Editor(Selector):
-    """A selector that says why each row was dropped or relabelled."""
+    """A selector that says why each row was dropped or relabelled.
+
+    Attributes
+    ----------
+    suspects_ : record array
+        The rows dropped or relabelled, worst first: each `row`, with the `label` that its
+        neighbours support and the `share` of them that do.
+    """
 
     @abstractmethod
     def _edit(self, training: TrainingSet) -> Edit:
@@ -65,11 +72,6 @@ class Editor(Selector):
     @property
     @snapshot
     def suspects_(self) -> Array:
-        """The rows dropped or relabelled, worst first, as records of `row`, `label` and `share`.
-
-        `label` is the class that the row's neighbours support, and `share` is the part of them in
-        that class.
-        """
         check_is_fitted(self)
         labels = self.classes_[self._suspect_labels]
         return suspect_table(self._suspect_rows, labels, self._suspect_shares)

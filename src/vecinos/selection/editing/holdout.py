@@ -27,17 +27,8 @@ class HoldoutEditing(Editor, kind="holdout"):
         How many rows vote.
     n_blocks : int, default=3
         At least 2.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the split.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
-    suspects_ : record array
-        The other rows, worst first, with the `label` that their neighbours support and its `share`.
 
     Examples
     --------

@@ -35,17 +35,8 @@ class Multiedit(Editor, kind="multiedit"):
         At least 2.
     patience : int, default=5
         Stop after this many passes in a row that drop nothing.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the splits.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
-    suspects_ : record array
-        The other rows, worst first, with the `label` that their neighbours support and its `share`.
 
     Examples
     --------

@@ -32,16 +32,6 @@ class RejectEditing(Editor, kind="reject"):
         `reject_label`, so that a later 1-NN abstains around it.
     reject_label : object, default=None
         None means -1 for numeric classes and "rejected" for others.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
-    suspects_ : record array
-        The rows dropped or marked, worst first, with the `label` that their neighbours support and
-        its `share`.
 
     Examples
     --------

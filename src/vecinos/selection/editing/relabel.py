@@ -26,16 +26,6 @@ class RelabelEditing(Editor, kind="relabel"):
         The size of the group, the row included.
     min_votes : int, default=3
         More than half of `n_neighbors`.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
-    suspects_ : record array
-        The rows dropped or relabelled, worst first, with the `label` that their neighbours support
-        and its `share`.
 
     Examples
     --------

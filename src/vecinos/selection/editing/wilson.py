@@ -19,15 +19,6 @@ class WilsonEditing(Editor, kind="wilson"):
     ----------
     n_neighbors : int, default=3
         How many rows vote.
-    metric, p, metric_params, categorical_features, feature_weights, protect, n_jobs, verbose
-        As in every selector; see `vecinos.selection.base.Selector`.
-
-    Attributes
-    ----------
-    sample_indices_ : ndarray
-        The kept rows, ascending.
-    suspects_ : record array
-        The other rows, worst first, with the `label` that their neighbours support and its `share`.
 
     Examples
     --------
