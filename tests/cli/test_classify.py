@@ -78,7 +78,7 @@ def test_a_long_table_chooses_k_on_a_sample_and_searches_vectors(shell, monkeypa
     monkeypatch.setattr(distances, "_MOST_MIXED_ROWS", 100)
     err = shell.ok("classify penguins.csv --folds 0").err
     assert "of 1 to 29" in err
-    assert "euclidean distance, with numbers standardised, categories one-hot, 8 gaps" in err
+    assert "euclidean distance, with numbers standardised, categories one-hot, 8 missing" in err
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ NOISY = [
 
 def test_every_row_is_kept_or_dropped_with_a_reason(shell):
     shell.write("noisy.csv", "x,class", NOISY)
-    facts = shell.json("select noisy.csv --method wilson,hart -o kept.csv --dropped dropped.csv")
+    facts = shell.json("select noisy.csv --method wilson,hart, -o kept.csv --dropped dropped.csv")
     assert (facts["kept"], facts["kept_lines"], facts["kept_by_class"]) == (2, [2, 7], [1, 1])
     assert shell.read("kept.csv") == [{"x": "0", "class": "a"}, {"x": "10", "class": "b"}]
     dropped = {row["x"]: (row["dropped_by"], row["reason"]) for row in shell.read("dropped.csv")}

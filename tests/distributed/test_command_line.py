@@ -145,7 +145,7 @@ def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (pl.lit(None, pl.Float32), "more.parquet', row 1: column 'y' has a gap"),
+        (pl.lit(None, pl.Float32), "more.parquet', row 1: column 'y' has a missing value"),
         (pl.lit(np.inf), "more.parquet', line 1, column 'y': 'inf' is not a finite number"),
         (pl.lit("many"), "more.parquet', line 1, column 'y': 'many'"),
     ],

@@ -42,7 +42,9 @@ def test_every_public_estimator_has_a_kind_and_an_example():
     estimators = {
         item for item in public if isinstance(item, type) and issubclass(item, BaseEstimator)
     }
-    assert estimators == {KINDS[kind] for kind in EXAMPLES}
+    # Those that take whole tables are saved and asked in tests/workflow.
+    on_tables = {item for item in KINDS.values() if item.__module__.startswith("vecinos.workflow")}
+    assert estimators == {KINDS[kind] for kind in EXAMPLES} | on_tables
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)

@@ -17,6 +17,7 @@ from vecinos import (
     KMeans,
     KNeighborsClassifier,
     KNeighborsRegressor,
+    RejectEditing,
     SelectedClassifier,
     TableModel,
     WilsonEditing,
@@ -54,6 +55,14 @@ def test_labels_keep_their_type(frame, labels, tmp_path):
 def test_a_rejection_beside_numbers(labels, given, expected):
     model = TableModel(max_distance=1, reject_label=given).fit(labelled(*labels))
     assert model.predict(NEW).tolist() == [*labels, expected]
+
+
+def test_a_selectors_own_reject_label_keeps_its_type():
+    table = pl.DataFrame({"x": [0, 1, 2, 5, 6, 9, 10, 11], "y": [1, 1, 1, 1, 2, 2, 2, 2]})
+    marking = RejectEditing(2, min_votes=2, rejected="mark", reject_label=0)
+    model = TableModel(marking).fit(table)
+    assert model.predict(pl.DataFrame({"x": [0, 5, 11]})).tolist() == [1, 0, 2]
+    assert model.classes_.tolist() == [0, 1, 2]
 
 
 def test_arguments_name_classes_in_the_frames_type():
@@ -111,6 +120,7 @@ def test_a_failed_fit_and_an_evaluation_leave_the_model_as_it_was():
         (TableModel(KNeighborsRegressor()), r"estimator=KNeighborsClassifier\(\)"),
         (TableModel(KMeans(2), group="y"), "takes no group"),
         (TableModel(KMeans(2), select="hart"), "select does not go with a KMeans"),
+        (TableModel(KMeans(2, init=[[0], [9]]), target="y"), "scale=False"),
         (TableModel(n_clusters=3), "takes no n_clusters"),
         (TableModel(WilsonEditing(), weights="rank"), "selection takes no weights"),
         (TableModel(n_neighbors=2.5), "whole number"),

@@ -7,8 +7,7 @@ from vecinos.cli import console, outputs
 from vecinos.cli.app import execute, parse
 from vecinos.cli.commands import COMMANDS, Demo
 from vecinos.cli.console import Result
-from vecinos.tables import open_table
-from vecinos.workflow.outcome import Rows
+from vecinos.tables import open_table, write_table
 
 PENGUINS = Path(__file__).with_name("data") / "penguins.csv"
 
@@ -24,7 +23,9 @@ def run(args: Demo) -> Result:
     outputs.check_outputs(args.output, [str(PENGUINS)])
     if args.output.table is not None:
         table = open_table(PENGUINS)
-        Rows(table).write(args.output.table)
+        write_table(table, args.output.table)
+        if args.output.table != "-":
+            console.note(f"wrote {len(table)} rows to {args.output.table!r}")
         console.note(_CREDIT)
         return Result({"rows": len(table)})
 

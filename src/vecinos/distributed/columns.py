@@ -25,8 +25,8 @@ def complete_features(table: RawTable, schema: Schema) -> pl.DataFrame:
     for column in features:
         if column.has_nulls():
             row = table.lines[column.alias("").is_null().arg_true()[0]]
-            where = f"{table.source}, row {row:,}: column {quote(column.name)} has a gap, which "
-            raise InputError(where, Argument("scheduler"), " cannot fill", see("ignore"))
+            where = f"{table.source}, row {row:,}: column {quote(column.name)} has a missing value"
+            raise InputError(where, ", which Dask's workers cannot fill", see("ignore"))
     return features
 
 

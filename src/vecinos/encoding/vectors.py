@@ -1,4 +1,4 @@
-"""Rows as vectors of comparable numbers: gaps filled, numbers scaled, categories one-hot."""
+"""Rows as vectors of comparable numbers: complete, scaled, and with categories one-hot."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -19,9 +19,9 @@ MAX_CELLS = 500_000_000
 class Vectorizer:
     """What `fit_vectorizer` has learnt, a list item for each column of the table.
 
-    A number x becomes (x − centre) / scale, with `fill` in place of a gap; a fill of None keeps
-    the gap. A category takes one place for each training value. A gap or an unseen value there
-    sets none of them, so it is equally far from all.
+    A number x becomes (x − centre) / scale, with `fill` in place of a missing one, unless that is
+    None. A category takes one place for each training value. A missing or unseen value sets none
+    of them, so it is equally far from all.
     """
 
     categories: list[list[str] | None]

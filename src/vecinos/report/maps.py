@@ -63,7 +63,7 @@ def plot_decision_regions(
     classifier : estimator
         It is left as it is, and need not be fitted.
     X : array-like, sparse matrix or frame of shape (n_samples, n_features)
-        Gaps take their column's median. Of a long table, a fixed sample is used.
+        Missing values take their column's median. Of a long table, a fixed sample is used.
     y : array-like of shape (n_samples,)
     kept : array-like, default=None
         The rows to fit on, as in `plot_selection`. The others are drawn faintly.

@@ -28,7 +28,7 @@ class Plane(NamedTuple):
 
 
 def plane_of(table: Table, columns: Sequence[Any] | None, scale: bool) -> Plane:
-    """Gaps take their column's median. The caller keeps the number of rows moderate."""
+    """Missing values take their column's median. The caller keeps the rows few enough."""
     names = column_names(table) or [f"column {at}" for at in range(table.shape[1])]
     if columns is not None:
         chosen = _positions(columns, column_names(table) or [], table.shape[1])
@@ -75,9 +75,9 @@ def _two_columns(table: Table, names: list[str], scale: bool) -> Plane:
 
 
 def _filled(numbers: Floats) -> Floats:
-    gaps = np.isnan(numbers)
-    medians = np.nanmedian(np.where(gaps.all(axis=0), 0, numbers), axis=0) if gaps.any() else 0
-    return np.where(gaps, medians, numbers)
+    empty = np.isnan(numbers)
+    medians = np.nanmedian(np.where(empty.all(axis=0), 0, numbers), axis=0) if empty.any() else 0
+    return np.where(empty, medians, numbers)
 
 
 def _spread(numbers: Floats) -> Floats:

@@ -170,7 +170,7 @@ def checked_weight(value: Any, argument: str) -> float:
 
 def _default_metric(examples: Examples, scale: bool) -> str:
     categorical = examples.schema.categorical
-    if not scale or not (categorical or _gaps(examples)):
+    if not scale or not (categorical or _missing(examples)):
         return "euclidean"
     if len(examples) > _MOST_MIXED_ROWS:
         places = sum(column_of(examples.X, name).n_unique() for name in categorical)
@@ -179,7 +179,7 @@ def _default_metric(examples: Examples, scale: bool) -> str:
     return "hvdm" if examples.has_classes else "heom"
 
 
-def _gaps(examples: Examples) -> int:
+def _missing(examples: Examples) -> int:
     return sum(column.null_count() for column in examples.X)
 
 
@@ -194,9 +194,12 @@ def _check_columns(kind: type[Metric], name: str, examples: Examples) -> None:
             f"order, but has {count(X.width, 'feature')}",
         )
     if kind.in_radians and (
-        X.width != 2 or categorical or _gaps(examples) or (abs(X.to_series().to_numpy()) > 90).any()
+        X.width != 2
+        or categorical
+        or _missing(examples)
+        or (abs(X.to_series().to_numpy()) > 90).any()
     ):
-        need = " needs two columns with no gaps, latitude and then longitude in degrees"
+        need = " needs two columns with no missing values, latitude and then longitude in degrees"
         raise InputError(metric, need, see("features"))
 
 
@@ -218,11 +221,12 @@ def _feature_weights(weights: Any, examples: Examples) -> str | list[float] | No
 
 
 def _treatment(distance: TableDistance, examples: Examples) -> str:
-    kind, categorical, gaps = distance.kind, len(examples.schema.categorical), _gaps(examples)
+    kind, categorical = distance.kind, len(examples.schema.categorical)
+    missing = _missing(examples)
     has_numbers = categorical < examples.X.width
     if kind.scales_columns and kind.takes_categories:
         takes = [count(categorical, "categorical column")] * bool(categorical)
-        takes += [count(gaps, "gap")] * bool(gaps)
+        takes += [count(missing, "missing value")] * bool(missing)
         steps = [f"takes {' and '.join(takes)}"] * bool(takes)
         steps += ["scales the numbers itself"] * has_numbers
         return f", which {' and '.join(steps)}"
@@ -233,7 +237,7 @@ def _treatment(distance: TableDistance, examples: Examples) -> str:
     scaling = "standardised" if kind.may_centre else "scaled"
     steps = [f"numbers {scaling if distance.scale else 'as they are'}"] * has_numbers
     steps += ["categories one-hot"] * bool(categorical)
-    numeric_gaps = sum(column.null_count() for column in examples.X if column.dtype.is_numeric())
-    if numeric_gaps and not kind.takes_missing:
-        steps.append(f"{count(numeric_gaps, 'gap')} filled with the median")
+    filled = sum(column.null_count() for column in examples.X if column.dtype.is_numeric())
+    if filled and not kind.takes_missing:
+        steps.append(f"{count(filled, 'missing value')} filled with the median")
     return f", with {', '.join(steps)}"

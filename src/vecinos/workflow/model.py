@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.runtime.arrays import Array, Floats
@@ -66,7 +67,7 @@ class TableModel(Estimator, kind="table_model"):
     include_ties : bool, default=None
         None is True, except in the 1-NN of a selection.
     weights, tie_break, class_weight, min_votes, min_margin, min_share, max_distance, reject_label
-        As in `KNeighborsClassifier`.
+        As in `KNeighborsClassifier`. A distance is between encoded rows, after any scaling.
     rule, prototype : str, default=None
         A rule of `KNeighborsClassifier`, or "minimum_distance", which takes a `prototype`.
     false_accept_rate : float, default=None
@@ -238,12 +239,13 @@ class TableModel(Estimator, kind="table_model"):
 
     def _save_as_estimator(self, path: StrPath) -> None:
         """Write a command's file, of which `vecinos.load` gives the bare estimator."""
-        state = self._write_state() | {"table_model": write_unfitted(self)}
+        arguments = write_unfitted(clone(self).set_params(verbose=False))
+        state = self._write_state() | {"table_model": arguments}
         save_with_description(state.pop("estimator"), path, state)
 
     @atomic
     def _adopt(self, model: Any, notes: list[Message]) -> Self:
-        self._model, self.notes_ = model, notes
+        self._model, self.notes_ = model, [*notes]
         return self
 
     def _fitted_model(self) -> FittedModel:
@@ -256,8 +258,7 @@ class TableModel(Estimator, kind="table_model"):
         return predict_columns(model, read_new(table, model.schema), explain, verbose=self.verbose)
 
     def _typed(self, labels: Array, rejects: bool = True) -> Array:
-        voter = getattr(self.estimator, "classifier", self.estimator)
-        given = self.reject_label, getattr(voter, "reject_label", None)
+        given = (value for name, value in self.get_params().items() if "reject_label" in name)
         reject_label = next((label for label in given if label is not None), None)
         return self._model.typed(labels, rejects and self._model.may_reject, reject_label)
 

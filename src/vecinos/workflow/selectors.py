@@ -1,6 +1,7 @@
 """Selectors, given as objects or by name: wilson, or reject:k=7:min_votes=5."""
 
 import math
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ from vecinos.metrics.fitting import Distance
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.selection.base import Selector
-from vecinos.selection.methods import METHODS
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.examples import Examples
@@ -35,8 +35,8 @@ def links_of(chain: Any) -> list[Any]:
     """The selectors and names of a chain. In text, commas and plus signs both separate them."""
     links: list[Any] = []
     for item in as_list(chain):
-        is_text = isinstance(item, str)
-        links += map(str.strip, item.replace("+", ",").split(",")) if is_text else [item]
+        names = re.findall(r"[^,+\s][^,+]*", item) if isinstance(item, str) else []
+        links += [name.strip() for name in names] or [item]
     return links
 
 
@@ -55,6 +55,8 @@ def resolve_methods(
             arguments["random_state"] = seed
         if protect := as_list(takes["protect"]) + as_list(shared.get("protect")):
             arguments["protect"] = _classes(protect, examples)
+        if takes.get("reject_label") is not None:
+            arguments["reject_label"] = str(takes["reject_label"])
         if "min_votes" in takes and isinstance(k := arguments.get("n_neighbors"), int):
             arguments.setdefault("min_votes", _votes(takes["min_votes"], takes["n_neighbors"], k))
         methods.append(Method(name, selector.set_params(**arguments)))
@@ -67,12 +69,13 @@ def resolve_methods(
 def _copy(selector: Any) -> tuple[str, Any, dict[str, Any]]:
     if not isinstance(selector, Selector):
         raise InputError(f"{selector!r} is not a selector, such as WilsonEditing() or 'wilson'")
-    names = (name for name, kind in METHODS.items() if kind is type(selector))
     copy = clone(selector).set_params(categorical_features=None, feature_weights=None)
-    return next(names, type(selector).__name__), copy, {}
+    return selector._kind or type(selector).__name__, copy, {}
 
 
 def _parse(text: str) -> tuple[str, Any, dict[str, Any]]:
+    from vecinos.selection.methods import METHODS  # every selector, and most runs need none
+
     name, *settings = (part.strip() for part in text.lower().split(":"))
     if (name := name.replace("-", "_")) not in METHODS:
         raise InputError(f"the method {quote(name)} is none of {listing([*METHODS], 30)}")

@@ -38,6 +38,7 @@ Settings = dict[str, Any]  # the arguments that the user has set
 
 # A rule that needs no neighbours has an estimator of its own.
 _RULE_ESTIMATORS = {"minimum_distance": MinimumDistanceClassifier}
+_LISTS = ("ignore", "keep", "categorical", "select", "protect")
 _COUNTS = ("n_neighbors", "n_clusters")
 
 
@@ -54,7 +55,7 @@ def given_arguments(estimator: Any) -> Settings:
 
 def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     """Check a `TableModel`'s arguments against a table, and decide what they leave open."""
-    settings = dict(settings)
+    settings = {name: value for name, value in settings.items() if not _is_unset(name, value)}
     estimator, links, only_selects = _parts(settings)
     settings = _merged(settings, estimator, links)
     kind = KNeighborsClassifier if estimator is None else type(estimator)
@@ -82,12 +83,16 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     _refuse_others(settings, allowed | ({"false_accept_rate"} if rate is not None else set()), kind)
     candidates = None
     if task == "cluster":
-        candidates = _cluster_counts(settings)
+        candidates = _cluster_counts(settings, not (distance.scale or examples.schema.categorical))
     elif "n_neighbors" in takes:
         candidates = _settle_vote(settings, examples, distance, bool(methods))
     _take(settings, ["false_accept_rate"])
     trainer = Trainer(distance, kind(**settings), candidates, seed, verbose, rate, methods)
     return examples, replace(trainer, only_selects=only_selects)
+
+
+def _is_unset(name: str, value: Any) -> bool:
+    return value is None or (name in _LISTS and not as_list(value))
 
 
 def _take(settings: Settings, names: Iterable[str]) -> Settings:
@@ -103,7 +108,7 @@ def _parts(settings: Settings) -> tuple[Any, list[Any], bool]:
     estimator, links = settings.pop("estimator", None), links_of(settings.pop("select", None))
     if isinstance(estimator, Selector | str | list | tuple):
         if not (links := links + links_of(estimator)):
-            raise InputError(Argument("estimator"), " is an empty list of selectors")
+            raise InputError("the list of selectors is empty")
         return None, links, True
     if isinstance(estimator, SelectedClassifier):
         estimator, links = estimator.classifier, links + links_of(estimator.selector)
@@ -189,8 +194,13 @@ def _refuse_others(settings: Settings, allowed: set[str], kind: type) -> None:
         raise InputError(f"a {what} takes no ", Argument(name))
 
 
-def _cluster_counts(settings: Settings) -> list[int]:
+def _cluster_counts(settings: Settings, is_as_given: bool) -> list[int]:
     settings.setdefault("refine", True)
+    if np.ndim(settings.get("init", "")) and not is_as_given:
+        raise InputError(
+            "centres for init need the table's own units: numeric features, and ",
+            Argument("scale", False),
+        )
     counts = settings.pop("n_clusters")
     return [] if isinstance(counts, str) and counts == "auto" else _counts(counts, "n_clusters")
 
