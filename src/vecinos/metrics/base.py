@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 from vecinos.encoding.containers import Table
-from vecinos.runtime.arrays import Floats
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.storage.fields import Record
 from vecinos.storage.tables import read_table
 
@@ -77,6 +77,14 @@ class Metric(ABC):
     def mean(self, rows: Rows) -> Rows | None:
         """The mean of some prepared rows as one such row, or None where there is no such thing."""
         return None
+
+    def leaving_out(self, rows: Rows, y: Any, groups: Ints | None) -> tuple["Metric", Rows]:
+        """A metric and queries that measure each training row as a fit without it would.
+
+        With `groups`, codes below the number of rows, that fit lacks the row's whole group. A
+        metric that cannot forget a row keeps this default, and its statistics of all the rows.
+        """
+        return self, rows
 
     @property
     def separates_rows(self) -> bool:

@@ -20,6 +20,10 @@ class ColumnTerms(NamedTuple):
     first_share: Ints  # where each column's categories begin in `shares`, and where the last end
     squares: bool
     missing_term: float
+    # Statistics that differ from one query to the next, in place of `spans` and `shares`. With
+    # tables, a row's category is given as the position of its term.
+    query_spans: Floats = np.empty((0, 0))
+    query_tables: Floats = np.empty((0, 0))
 
 
 def _add_terms_in_numpy(
@@ -30,8 +34,11 @@ def _add_terms_in_numpy(
         term = np.abs(values[:, None] - cells)
         present = term == term
         if not terms.compared[at]:
-            term /= terms.spans[at]
+            term /= terms.query_spans[:, at, None] if len(terms.query_spans) else terms.spans[at]
             term *= term if terms.squares else 1.0
+        elif len(terms.query_tables):
+            term = terms.query_tables[:, cells.astype(int)]
+            present = term == term
         elif terms.shares.shape[1]:
             shares = terms.shares[terms.first_share[at] : terms.first_share[at + 1]]
             term = _value_differences(shares, values, cells)
@@ -76,7 +83,7 @@ def add_terms(
         for at in range(len(columns)):
             weight = terms.weights[at]
             if weight:
-                _fill_terms(terms, at, queries[i, at], columns[at], table, found)
+                _fill_terms(terms, i, at, queries[i, at], columns[at], table, found)
                 for_missing = weight * terms.missing_term
                 for j in range(len(found)):
                     is_present = found[j] == found[j]
@@ -86,14 +93,18 @@ def add_terms(
 
 @inline
 def _fill_terms(
-    terms: ColumnTerms, at: int, value: float, cells: Floats, table: Floats, out: Floats
+    terms: ColumnTerms, query: int, at: int, value: float, cells: Floats, table: Floats, out: Floats
 ) -> None:
     """One column's term between a value and each cell, or NaN where either is missing."""
     if not terms.compared[at]:
-        span, squares = terms.spans[at], terms.squares
+        span = terms.query_spans[query, at] if len(terms.query_spans) else terms.spans[at]
+        squares = terms.squares
         for j in range(len(cells)):
             difference = abs(value - cells[j]) / span
             out[j] = difference * difference if squares else difference
+    elif len(terms.query_tables):
+        for j in range(len(cells)):
+            out[j] = terms.query_tables[query, int(cells[j])]
     elif not terms.shares.shape[1] or math.isnan(value):
         for j in range(len(cells)):
             difference = abs(value - cells[j])

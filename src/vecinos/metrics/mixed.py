@@ -14,8 +14,9 @@ from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encod
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.column_terms import ColumnTerms, add_terms
+from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.norms import Euclidean
-from vecinos.runtime.arrays import Bools, Floats
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
@@ -68,6 +69,20 @@ class ColumnwiseMetric(Metric):
         """What divides a difference in a column of these values: infinity, if they are alike."""
         return (float(np.ptp(values)) if len(values) else 0.0) or math.inf
 
+    def spans_without(self, values: Floats, groups: Ints, n_groups: int) -> Floats:
+        """The `_span` of a column that is not constant, without each group in turn."""
+        spans = np.full(n_groups, self._span(values))
+        for group in groups[[values.argmin(), values.argmax()]]:
+            spans[group] = self._span(values[groups != group])
+        return spans
+
+    def leaving_out(self, rows: Floats, y: Any, groups: Ints | None) -> tuple[Metric, Floats]:
+        if not self.learnt:
+            return self, rows
+        labels = label_codes(y, len(rows)) if self.needs_labels else None
+        metric = LeaveOutMetric(self, rows, labels, groups)
+        return metric, metric.queries
+
     def prepare(self, X: Any) -> Floats:
         rows, terms = self.encoder.encode(X), self.terms
         too_far = (np.abs(rows) / _FARTHEST > terms.spans).any(axis=0) & ~terms.compared
@@ -79,9 +94,12 @@ class ColumnwiseMetric(Metric):
         return rows
 
     def pairwise(self, queries: Floats, rows: Floats) -> Floats:
+        return self.measure(self.terms, queries, rows)
+
+    def measure(self, terms: ColumnTerms, queries: Floats, rows: Floats) -> Floats:
         totals, shared = np.zeros((2, len(queries), len(rows)))
         columns, scratch = np.array(rows.T, order="C"), np.empty((2, len(rows)))
-        add_terms(self.terms, np.array(queries, order="C"), columns, scratch, totals, shared)
+        add_terms(terms, np.array(queries, order="C"), columns, scratch, totals, shared)
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._combine(totals, shared)
 
@@ -147,11 +165,28 @@ class HVDM(HEOM):
 
     @staticmethod
     def _span(values: Floats) -> float:
-        """Four standard deviations."""
+        """Four standard deviations, in extended precision so that no order of rows alters them."""
         if (extent := HEOM._span(values)) == math.inf:
             return extent
         unit = 2.0 ** math.frexp(extent)[1]  # keeps the squares in range, and rounds nothing
-        return 4 * unit * float(np.std(values / unit)) or extent
+        return 4 * unit * float(np.std(values / unit, dtype=np.longdouble)) or extent
+
+    def spans_without(self, values: Floats, groups: Ints, n_groups: int) -> Floats:
+        unit = 2.0 ** math.frexp(np.ptp(values))[1]
+        deviations = (values / unit).astype(np.longdouble)
+        deviations -= deviations.mean()
+        moments = np.zeros((3, n_groups), np.longdouble)
+        for power, by_group in enumerate(moments):
+            np.add.at(by_group, groups, deviations**power)
+        whole = moments.sum(axis=1, keepdims=True)
+        counts, sums, squares = whole - moments
+        with np.errstate(invalid="ignore", divide="ignore"):
+            scatter = squares - sums * sums / counts
+            spans: Floats = 4 * unit * np.sqrt(scatter / counts).astype(np.float64)
+        # Subtracting most of the scatter would lose the rest. Only a few groups can hold so much.
+        for group in np.flatnonzero(~((scatter > whole[2] / 4) & (counts > 0) & (spans > 0))):
+            spans[group] = self._span(values[groups != group])
+        return spans
 
 
 class Hamming(ColumnwiseMetric):

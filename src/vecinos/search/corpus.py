@@ -143,9 +143,20 @@ class Corpus:
         return Corpus(take_rows(self.table, kept), labels, self.distance, self.algorithm)
 
     def leaving_out(self, groups: Ints | None = None) -> tuple["Corpus", Rows, Skip]:
-        """The rows as queries, and a corpus in which each is left out, or its whole group is."""
+        """A corpus, queries and a skip to search each row as though it had not been fitted.
+
+        With `groups`, neither had the rest of its group.
+        """
         skip = Skip(np.arange(len(self))) if groups is None else Skip(groups, groups)
-        return self, self.rows, skip
+        rows = self.rows
+        if self.metric is self.distance.metric:  # it came fitted, on other rows
+            return self, rows, skip
+        metric, queries = self.metric.leaving_out(rows, self._labels, groups)
+        if metric is self.metric:
+            return self, queries, skip
+        corpus = copy(self)
+        corpus.metric, corpus._indexes = metric, [build_index(metric, rows)]
+        return corpus, queries, skip
 
     def nearest(
         self,
