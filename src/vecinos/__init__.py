@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     from vecinos.tables.table import Table as Table
     from vecinos.tables.table import read_table as read_table
     from vecinos.workflow.evaluation import evaluate as evaluate
+    from vecinos.workflow.index import TableIndex as TableIndex
     from vecinos.workflow.model import TableModel as TableModel
+    from vecinos.workflow.recommender import TableRecommender as TableRecommender
 
 __version__ = "0.1.0"
 
@@ -74,6 +76,8 @@ _HOMES: dict[str, str] = {
     "Table": "tables.table",
     "read_table": "tables.table",
     "TableModel": "workflow.model",
+    "TableIndex": "workflow.index",
+    "TableRecommender": "workflow.recommender",
     "evaluate": "workflow.evaluation",
     "load": "storage.files",
     "save": "storage.files",

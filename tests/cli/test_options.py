@@ -56,3 +56,26 @@ def test_a_bug_is_not_blamed_on_the_input(shell, monkeypatch, kind):
     status, _, err = shell.run("demo")
     assert (status, err.startswith("Traceback"), "\x1b" in err) == (1, True, False)
     assert "this is a bug" in err
+
+
+@pytest.mark.parametrize("name", ["^c$", "*"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "classify t.csv t.csv -t 3 -k 1 --explain",
+        "classify t.csv t.csv -t 3 -k 1 --metric euclidean",
+        "cluster t.csv -k 2",
+        "select t.csv -t 3 -m hart",
+        "regress t.csv -t 4 -k 1 --folds 2",
+        "search t.csv --like 1 --keep 1,3 --id 4",
+        "search t.csv -q red --text 1",
+        "recommend t.csv --columns 1,2,4 --user red",
+    ],
+)
+def test_a_name_like_a_pattern_is_a_name_like_any_other(shell, command, name):
+    rows = [["red" if at % 3 else "blue", at % 7, "ab"[at % 2], at / 2 + 1] for at in range(20)]
+    shell.write("t.csv", "p,q,r,s", rows)
+    expected = [[*row.values()] for row in shell.table(command)]
+    for column in "pqrs":
+        shell.write("t.csv", "p,q,r,s".replace(column, name), rows)
+        assert [[*row.values()] for row in shell.table(command)] == expected

@@ -60,7 +60,7 @@ def test_likes_and_the_least_rating(shell):
     assert "'grade' is not used" in shell.ok("recommend odd.csv --user u3").err
 
 
-def test_gaps(shell):
+def test_missing_values(shell):
     shell.write("gaps.csv", "user,item,rating", [*RATINGS, ("", "7", 5), ("u3", "20", "")])
     assert items(shell.json("recommend gaps.csv --user u3")) == ["30"]
     assert "1 row with no user or no item" in shell.ok("recommend gaps.csv --user u3").err
@@ -69,6 +69,28 @@ def test_gaps(shell):
 @pytest.mark.parametrize(("typed", "item"), [("7", "7"), ("ALIEN", "7"), ("el", "007")])
 def test_an_item_by_id_or_title(shell, typed, item):
     assert shell.json(f"recommend ratings.csv --titles titles.csv --item {typed}")["item"] == item
+
+
+def test_several_items_are_the_likes_of_a_new_user(shell):
+    model = vecinos.ItemRecommender().fit(*zip(*RATINGS, strict=True))
+    facts = shell.json("recommend ratings.csv --item 7 --item 30")
+    assert facts["items"] == [{"item": "7"}, {"item": "30"}]
+    assert items(facts) == model.recommend_for(["7", "30"])[0].tolist() == ["20", "007"]
+    assert "who like '7', '30'" in shell.ok("recommend ratings.csv --item 7 --item 30").out
+
+
+def test_several_users_are_all_answered(shell):
+    users = "u3", "u4", "u1"
+    command = "recommend ratings.csv" + "".join(f" --user {user}" for user in users)
+    alone = {user: shell.json(f"recommend ratings.csv --user {user}")["results"] for user in users}
+    expected = [{"user": user} | entry for user in users for entry in alone[user]]
+    assert shell.json(command)["results"] == expected
+    assert [row["user"] for row in shell.table(command)] == ["u3", "u3", "u1"]
+
+
+def test_options_without_effect_get_notes(shell):
+    assert "-k has no effect" in shell.ok("recommend ratings.csv --save model -k 3").err
+    assert "--decimal has no effect" in shell.ok("recommend model --user u3 --decimal ,").err
 
 
 def test_nothing_to_say(shell):
@@ -90,7 +112,7 @@ def test_files_saved_from_python(shell):
     vecinos.save(vecinos.ItemRecommender().fit([0, 1, 1], [0, 0, 30]), "model")
     assert shell.table("recommend model --user 0 --titles titles.csv")[0]["title"] == "Up"
     vecinos.save(vecinos.TextIndex().fit(["a"]), "index")
-    assert "not a recommender" in shell.refusal("recommend index --user 0")
+    assert "not a TableRecommender" in shell.refusal("recommend index --user 0")
 
 
 @pytest.mark.parametrize(

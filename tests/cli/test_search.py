@@ -56,6 +56,41 @@ def test_like_leaves_the_row_out(shell):
     assert rows(shell.json("search faq.csv --like F4 -k 1")) == [[2]]
 
 
+def test_repeated_questions_are_all_answered(shell):
+    assert rows(shell.json("search faq.csv -q cajero -q comision -k 1")) == [[4], [3]]
+    assert rows(shell.json("search faq.csv --like 2 --like F4 -k 1")) == [[4], [2]]
+    found = shell.table("search penguins.csv --features 2,3 -q 39.1,18.7 -q '39,5;17,4' -k 1")
+    assert [(row["query"], row["row"]) for row in found] == [("39.1,18.7", "1"), ("39,5;17,4", "2")]
+
+
+def test_a_number_may_be_an_id_or_a_row(shell):
+    texts = "red apple", "blue sky", "red apples", "blue skies"
+    shell.write("ids.csv", "id,text", zip([3, 1, 40, 2], texts, strict=True))
+    command = "search ids.csv --text text -k 1"
+    shell.ok(f"{command} --save index")
+    assert rows(shell.json(f"{command} --like 40")) == [[1]]
+    assert rows(shell.json(f"{command} --like 3")) == [[1]]
+    assert (
+        "not for the 'id' of row 1; for that, give --id id" in shell.ok(f"{command} --like 3").err
+    )
+    for settled in f"{command} --id id", "search index -k 1 --id id":
+        assert rows(shell.json(f"{settled} --like 3")) == [[3]]
+        assert "no row has '4' in 'id'" in shell.refusal(f"{settled} --like 4")
+
+
+@pytest.mark.usefixtures("notes")
+@pytest.mark.parametrize(
+    ("command", "note"),
+    [
+        ("faq.csv --text 2 --like 1 --no-scale", "--no-scale has no effect"),
+        ("faq.csv --save index -o out.csv", "-o has no effect"),
+        ("notes --like 1 --delimiter ,", "--delimiter does not apply"),
+    ],
+)
+def test_options_without_effect_get_notes(shell, command, note):
+    assert f"note: {note}" in shell.ok(f"search {command}").err
+
+
 def test_what_shares_nothing_is_no_match(shell):
     assert shell.ok("search faq.csv --query xyzxyz").out == "Nothing is like 'xyzxyz'\n"
     assert shell.table("search faq.csv --query xyzxyz") == []
@@ -183,6 +218,7 @@ def test_text_stays_text(shell):
         ("faq.csv --query a --like 1", "give one of"),
         ("faq.csv --query ' '", "--query is empty"),
         ("faq.csv --like 0", "from 1 to 4"),
+        ("faq.csv --like 1 --id tema", "--id names 'tema', which has 'tarjeta' more than once"),
         ("faq.csv --like tarjeta", "2 rows have 'tarjeta'"),
         ("faq.csv --like 1 --text pregunat", "did you mean 'pregunta'"),
         ("faq.csv --like 1 --text 2 --metric manhattan", "--metric does not apply"),

@@ -202,3 +202,16 @@ def test_arrow_columns_and_scalars_act_as_lists(column, name):
         np.testing.assert_equal(arrow.similar_items(ask(8)), plain.similar_items(name(8)))
     with pytest.raises(ValueError, match="user is missing at row 5"):
         ItemRecommender().fit(column([*users[:5], None]), items)
+
+
+def test_a_new_user_gets_what_an_old_one_with_those_likes_gets():
+    rows = [(user, item, 1) for user, item, _ in random_rows(0)]  # log₂(1 + 1) is 1
+    model, truth = fit_rows(rows, n_neighbors=4, min_rating=1), Recommender(rows, 1, 4)
+    items, scores = model.recommend_for([item for user, item, _ in rows if user == 3], 99)
+    expected = {item: sum(votes.values()) for item, votes in truth.votes(3).items()}
+    assert dict(zip(items.tolist(), scores, strict=True)) == pytest.approx(expected)
+
+
+def test_with_no_likes_the_most_liked_are_suggested():
+    model = ItemRecommender().fit(USERS, ITEMS, [5, 5, 5, 5, 1, 5])
+    assert [values.tolist() for values in model.recommend_for([])] == [["tea", "milk"], [3, 2]]

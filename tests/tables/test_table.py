@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from vecinos import read_table
 from vecinos.runtime.errors import InputError
 from vecinos.tables import choose_features, open_table, write_table
-from vecinos.tables.table import read_table
 
 TEXT = """n,x,day,at,code,kind,w,^c$,*
 1,1.5,2024-01-31,18:30,08001,a,2 kg,1,p
@@ -84,6 +84,12 @@ def test_pandas_columns_that_arrow_lacks():
     assert features(frame) == expected
 
 
+def test_nan_and_none_are_nulls():
+    columns = {"a": [None, None], "b": [1.5, np.nan]}
+    for frame in pd.DataFrame(columns), pl.DataFrame(columns):
+        assert read_table(frame).frame.rows() == [(None, 1.5), (None, None)]
+
+
 def test_the_callers_frame_and_the_table_stay_apart():
     frame = pd.DataFrame(np.ones((2, 2)), columns=["a", "a"])
     table = read_table(frame)
@@ -114,7 +120,13 @@ def test_a_keyword_without_effect_gets_a_note(file):
 
 @pytest.mark.parametrize(
     ("source", "keywords", "argument"),
-    [(np.ones((2, 2)), {}, None), ("absent.csv", {}, None), ("a.csv", {"header": 0}, "header")],
+    [
+        (np.ones((2, 2)), {}, None),
+        ("absent.csv", {}, None),
+        (pl.DataFrame({"a": [1]}), {"categorical": "b"}, None),
+        ("a.csv", {"header": 0}, "header"),
+        ("a.csv", {"skip_rows": "1"}, "skip_rows"),
+    ],
 )
 def test_bad_input_is_refused_at_once(source, keywords, argument):
     with pytest.raises(InputError) as refusal:

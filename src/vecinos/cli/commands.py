@@ -43,7 +43,9 @@ from vecinos.cli.options import (
 _clustering_option = partial(option, "Clustering")
 _question_option = partial(option, "Question")
 
-_HowMany = Annotated[int, _question_option("-k -n", "K", "How many to find.", min=1)]
+_HowMany = Annotated[
+    int | None, _question_option("-k -n", "K", "How many to find. [default: 10]", min=1)
+]
 _SelectorK = Annotated[
     int | None,
     selection_option("-k --n-neighbors", "K", "Neighbours, for the methods that take them.", min=1),
@@ -221,16 +223,21 @@ class Search:
         str, argument("FILE", "A table, a folder of text files, or a file written by --save.")
     ]
     query: Annotated[
-        Text, _question_option("--query -q", "TEXT", "Words, or a row's values: 5.1,3.5.")
+        Texts,
+        _question_option("--query -q", "TEXT", "Words, or a row's values: 5.1,3.5. Repeatable."),
     ] = None
     like: Annotated[
-        Text, _question_option("--like", "ROW", "A row's number from 1, or a file's name.")
+        Texts,
+        _question_option(
+            "--like", "ROW", "A row's id or number from 1, or a file's name. Repeatable."
+        ),
     ] = None
     queries: Annotated[
         Text,
         _question_option("--queries", "FILE", "A table of queries, or a .txt with one a line."),
     ] = None
-    k: _HowMany = 10
+    k: _HowMany = None
+    id: Annotated[Text, _question_option("--id", "COL", "The column that --like looks in.")] = None
     wording: Wording
     columns: Features
     distance: Distance
@@ -245,13 +252,19 @@ class Recommend:
     ratings: Annotated[
         str, argument("RATINGS", "A table of user, item and any rating, or a file from --save.")
     ]
-    user: Annotated[Text, _question_option("--user", "ID", "Suggest new items to this user.")] = (
-        None
-    )
-    item: Annotated[
-        Text, _question_option("--item", "ID", "Find the items like this one, by id or title.")
+    user: Annotated[
+        Texts, _question_option("--user", "ID", "Suggest new items to this user. Repeatable.")
     ] = None
-    k: _HowMany = 10
+    item: Annotated[
+        Texts,
+        _question_option(
+            "--item",
+            "ID",
+            "Find the items like this one, by id or title. Repeated, suggest items to someone who "
+            "likes them all.",
+        ),
+    ] = None
+    k: _HowMany = None
     learning: RatingColumns
     titles: Annotated[
         Text, option("Ratings", "--titles", "FILE", "A table of items and their titles.")

@@ -1,16 +1,15 @@
 """The files that a command writes, checked before it does any work."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from vecinos.cli import console
-from vecinos.cli.options import Printing
-from vecinos.runtime.errors import InputError
+from vecinos.cli.options import Matches, Printing, Reading, given
+from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import refuse_overwriting
-from vecinos.tables import RawTable, check_destination, write_table
-from vecinos.tables.wording import count
+from vecinos.tables import check_destination
 
 _TABLES = ("-o", "--dropped")
 
@@ -63,17 +62,27 @@ def _check_file(path: Path, sources: list[str]) -> None:
     raise InputError(f"cannot write {str(path)!r}: {cause}")
 
 
-def write(table: RawTable, destination: str, added: Mapping[str, Any] | None = None) -> None:
-    write_table(table, destination, added)
-    if destination != "-":
-        console.note(f"wrote {count(len(table), 'row')} to {destination!r}")
+def check_question(questions: Mapping[str, Any], k: int | None, output: Matches) -> bool:
+    """Whether `search` or `recommend` has its one question. It needs none if it saves."""
+    *others, last = questions
+    asked = sum(value is not None for value in questions.values())
+    if asked > 1 or (not asked and output.save is None):
+        raise InputError(f"give one of {', '.join(others)} and {last}, or only --save")
+    for option, value in ("-k", k), ("-o", output.table):
+        if value is not None and not asked:
+            console.note(f"{option} has no effect without {', '.join(others)} or {last}")
+    return bool(asked)
 
 
-class Savable(Protocol):
-    def save(self, path: str) -> None: ...
+def check_saved(path: str, settings: Collection[str], reading: Reading | None) -> None:
+    """Refuse the settings that would change a saved model, and note those that read no table."""
+    for name in settings:
+        raise InputError(f"{path!r} is a saved model, so ", Argument(name), " cannot change it")
+    for name in given(reading) if reading else ():
+        console.note(Message(Argument(name), f" has no effect on the saved model {path!r}"))
 
 
-def save(model: Savable, path: str | None) -> None:
+def save(model: Any, path: str | None) -> None:
     if path is not None:
-        model.save(path)
+        model._save_as_estimator(path)
         console.note(f"saved the model as {path!r}")

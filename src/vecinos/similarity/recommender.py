@@ -1,6 +1,6 @@
 """Item-based recommendation."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -160,8 +160,23 @@ class ItemRecommender(Estimator, kind="recommender"):
 
         There are fewer if fewer got any vote: none, for a user who likes nothing.
         """
-        _, _, best, scores = self._rank(user, n)
+        _, best, scores = self._rank(*self._likes_of(user), n)
         return self.items_[best], scores
+
+    @snapshot
+    def recommend_for(self, items: Iterable[Hashable], n: int = 10) -> tuple[Array, Floats]:
+        """The answer of `recommend` for a new user who likes these items, all equally.
+
+        With no items, it is the n most liked ones and their numbers of likes.
+        """
+        check_is_fitted(self)
+        listed = [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
+        if len(liked := np.unique([self._items.position(item) for item in listed])):
+            _, best, scores = self._rank(liked, np.ones(len(liked)), n)
+            return self.items_[best], scores
+        likes = np.bincount(self._likes.indices, self._likes.data > 0).astype(np.float64)
+        best = np.argsort(-likes, kind="stable")[: min(check_count("n", n), (likes > 0).sum())]
+        return self.items_[best], likes[best]
 
     @snapshot
     def explain(self, user: Hashable, n: int = 10) -> list[Suggestion]:
@@ -173,7 +188,8 @@ class ItemRecommender(Estimator, kind="recommender"):
             Each has `item`, `score`, the user's items that voted for it (`because`, the weightiest
             first) and their `contributions` to the score.
         """
-        rated, votes, best, scores = self._rank(user, n)
+        rated, strengths = self._likes_of(user)
+        votes, best, scores = self._rank(rated, strengths, n)
         votes = votes[:, best].tocsc()
         suggestions = []
         for at, item in enumerate(self.items_[best].tolist()):
@@ -184,19 +200,22 @@ class ItemRecommender(Estimator, kind="recommender"):
             suggestions.append(Suggestion(item, float(scores[at]), because, sizes[order]))
         return suggestions
 
-    def _rank(self, user: Hashable, n: int) -> tuple[Ints, Any, Ints, Floats]:
-        """The user's items, the votes of each, and the n winners with their totals."""
+    def _likes_of(self, user: Hashable) -> tuple[Ints, Floats]:
+        """The items that a user has rated, and the strength of each like."""
         check_is_fitted(self)
-        n = check_count("n", n)
         at = self._users.position(user)
         span = slice(*self._likes.indptr[at : at + 2])
-        rated = self._likes.indices[span]
-        votes = sparse.diags_array(self._likes.data[span]) @ self._votes[rated]
+        return self._likes.indices[span], self._likes.data[span]
+
+    def _rank(self, rated: Ints, strengths: Floats, n: int) -> tuple[Any, Ints, Floats]:
+        """The votes of each rated item, and the n winners with their totals."""
+        n = check_count("n", n)
+        votes = sparse.diags_array(strengths) @ self._votes[rated]
         candidates, which = np.unique(votes.indices, return_inverse=True)
         totals = np.bincount(which, votes.data).astype(np.float64)
         new = np.flatnonzero(~np.isin(candidates, rated))
         best = new[np.argsort(-totals[new], kind="stable")[:n]]
-        return rated, votes, candidates[best], totals[best]
+        return votes, candidates[best], totals[best]
 
     def _write_state(self) -> Record:
         return {

@@ -59,11 +59,12 @@ def load(path: StrPath) -> Any:
         If the file is not a model file, is damaged, is too large or needs a newer release.
     """
     model, description = load_with_description(path)
-    if description is not None and "schema" in description and hasattr(model, "predict"):
+    if description is not None and "schema" in description:
+        whole = "TableModel" if hasattr(model, "predict") else "TableIndex"
         warn(
             f"This is the bare {type(model).__name__} of a command's model. It expects rows that "
             "are already encoded, and a table's own values may get wrong answers. "
-            "vecinos.TableModel.load opens the file with its encoding."
+            f"vecinos.{whole}.load opens the file with its encoding."
         )
     return model
 

@@ -40,7 +40,7 @@ def read_pandas(frame: Any) -> Grid:
     names = unique_names(map(str, frame.columns))
     frame = frame.set_axis(names, axis=1).copy()
     for name, dtype in frame.dtypes.items():
-        if dtype == "category":
+        if dtype == "category" and dtype.categories.dtype.kind == "O":
             frame[name] = frame[name].cat.rename_categories(str)
         elif dtype.kind == "O":
             try:
@@ -60,10 +60,19 @@ def arrow_grid(table: pa.Table, description: str) -> Grid:
     columns = zip(table.column_names, table.columns, strict=True)
     cells = {str(at): _series(c, types.get(name, "")) for at, (name, c) in enumerate(columns)}
     index = frozenset(name for name in pandas.get("index_columns", ()) if isinstance(name, str))
-    return replace(Grid.whole(pl.DataFrame(cells), description, table.column_names), index=index)
+    grid = Grid.whole(pl.DataFrame(cells), description, table.column_names)
+    codes = [at for at, kind in enumerate(table.schema.types, 1) if _holds_codes(kind)]
+    return replace(grid, index=index, categorical=codes)
+
+
+def _holds_codes(kind: pa.DataType) -> bool:
+    """Whether these are categories that are not text, for which Polars has no type."""
+    return pa.types.is_dictionary(kind) and "string" not in str(kind.value_type)
 
 
 def _series(column: pa.ChunkedArray, pandas_type: str) -> pl.Series:
+    if _holds_codes(column.type):
+        column = column.cast(column.type.value_type)
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)

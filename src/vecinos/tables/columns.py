@@ -58,10 +58,15 @@ def read_column(
     return column
 
 
+def is_plain(dtype: pl.DataType) -> bool:
+    """Whether each cell is one number, date or text."""
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
         return cells
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+    if not is_plain(cells.dtype):
         raise CellError(0, "is not a single number, date or text", see("ignore"))
     if cells.dtype == pl.Duration:
         return cells.dt.to_string()
@@ -72,18 +77,20 @@ def as_typed(cells: pl.Series, column: Column) -> pl.Series:
     """The column in the type that a user expects, and as text where a number would lose digits."""
     values, is_missing = column.values, column.values.is_null()
     if cells.dtype != pl.String:
-        return cells.clone().scatter(is_missing.arg_true(), None) if is_missing.any() else cells
+        has_more = values.null_count() > cells.null_count()
+        return cells.clone().scatter(is_missing.arg_true(), None) if has_more else cells
+    text = blank(cells.str.strip_chars(), is_missing)
     if column.form.kind == "date":
         moments = (values * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        if cells.filter(~is_missing).str.contains(r"^\s*\d+:").all():
+        if text.str.contains(r"^\d+:").all():
             return moments.dt.time()
         return moments.dt.date() if (values == values.floor()).all() else moments
     if column.form.kind == "category":
-        # Tidying would join the lines of a document.
-        return cells.zip_with(cells.str.contains("\n") & ~is_missing, values)
-    if cells.str.contains(r"^\s*(?:0\d|-?\d{16,}\s*$)").any():
-        return blank(cells.str.strip_chars(), is_missing)
-    whole = blank(cells.str.strip_chars().cast(pl.Int64, strict=False), is_missing)
+        folded = values.str.to_lowercase()
+        return folded == "true" if folded.is_in(["true", "false"]).all() else text
+    if text.str.contains(r"^(?:0\d|-?\d{16,}$)").any():
+        return text
+    whole = text.cast(pl.Int64, strict=False)
     return whole if whole.cast(pl.Float64).equals(values) else values
 
 

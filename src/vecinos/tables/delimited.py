@@ -4,13 +4,13 @@ import csv
 import io
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import clevercsv
 import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError, see
-from vecinos.runtime.threads import map_chunks
 from vecinos.tables.grid import Grid, Integers, text_frame
 from vecinos.tables.limits import MAX_BYTES, check_shape
 from vecinos.tables.options import Dialect, ReadOptions
@@ -113,12 +113,13 @@ def _is_well_quoted(data: bytes, delimiter: str) -> bool:
 def _measure_rows(data: bytes, delimiter: str) -> tuple[Integers, Integers]:
     """Each row's first line, from 0, and its number of fields, which Polars does not tell."""
 
-    def marks_in(part: slice) -> bytes:
-        block = np.frombuffer(data, np.uint8)[part]
+    def marks_in(start: int) -> bytes:
+        block = np.frombuffer(data, np.uint8)[start : start + _BYTES_AT_ONCE]
         is_mark = (block == ord(delimiter)) | (block == _NEWLINE) | (block == _QUOTE)
         return block.compress(is_mark).tobytes()
 
-    parts = map_chunks(marks_in, len(data), _BYTES_AT_ONCE, pl.thread_pool_size())
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        parts = pool.map(marks_in, range(0, len(data), _BYTES_AT_ONCE))
     marks = b"".join([*parts, b"" if data.endswith(b"\n") else b"\n"])
     codes = np.frombuffer(marks, np.uint8)
     line_ends = np.flatnonzero(codes == _NEWLINE)

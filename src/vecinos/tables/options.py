@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from vecinos.runtime.errors import Argument, InputError
@@ -36,7 +37,12 @@ class ReadOptions:
             ("delimiter", str(self.delimiter) in _DELIMITERS, "one ASCII character, tab or space"),
             ("decimal", self.decimal in (".", ","), "'.' or ','"),
             ("header", isinstance(self.header, bool), "True or False"),
-            ("skip_rows", str(self.skip_rows).isdecimal(), "a number of lines"),
+            (
+                "skip_rows",
+                isinstance(self.skip_rows, Integral) and int(self.skip_rows) >= 0,
+                "a number of lines",
+            ),
+            ("encoding", isinstance(self.encoding, str), "a name"),
             ("date_order", self.date_order in DATE_ORDERS, "dmy, mdy or ymd"),
         ):
             if not is_valid and (value := getattr(self, name)) is not None:

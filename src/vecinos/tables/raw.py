@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.columns import CellError, Column, Form, as_text, as_typed, read_column
+from vecinos.tables.columns import CellError, Column, Form, as_text, as_typed, is_plain, read_column
 from vecinos.tables.grid import Integers
 from vecinos.tables.options import Dialect, ReadOptions, as_list
 from vecinos.tables.wording import listing, name_key, quote
@@ -123,21 +123,23 @@ class RawTable:
         with self._locating(name):
             return as_text(self._cells(name)).fill_null("")
 
-    def typed(self) -> pl.DataFrame:
+    def typed(self, *, quiet: bool = False) -> pl.DataFrame:
         """Every column in its natural type, or as typed if a cell of it cannot be read."""
         columns = {}
         for name in filterfalse(_STORED_ROW_NUMBERS.fullmatch, self.names):
             columns[name] = cells = self._cells(name)
-            if name in self._categorical:
-                columns[name] = self.labels(name).cast(pl.Categorical)
-            elif not (cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object)):
-                try:
-                    column = self.column(name)
-                except InputError as error:
+            try:
+                column = self.column(name)
+            except InputError as error:
+                if is_plain(cells.dtype) and not quiet:
                     warn("a column is left as it was typed: ", error.message)
-                else:
-                    self._comment(name, column, column.form)
-                    columns[name] = as_typed(cells, column)
+                continue
+            if not quiet:
+                self._comment(name, column, column.form)
+            if name in self._categorical:
+                columns[name] = column.values.cast(pl.Categorical)
+            else:
+                columns[name] = as_typed(cells, column)
         return pl.DataFrame(columns)
 
     def take(self, rows: ArrayLike) -> Self:

@@ -48,6 +48,7 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
     With the `schema` of a training table the grid is new data: what it is too short to show (a
     header, the decimal mark) is taken from there, and so are the words for a missing value.
     """
+    options = replace(options, categorical=(*options.categorical, *grid.categorical))
     if schema is not None:
         options = replace(options, missing=(*schema.missing, *options.missing))
     notes: list[str] = []

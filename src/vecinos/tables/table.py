@@ -49,7 +49,10 @@ class Table:
         return "\n".join([repr(self.frame), *self.notes])
 
     def _repr_html_(self) -> str:
-        return html_view(self.frame, self.notes)
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        # These classes keep MathJax from reading $5 and $9 as a formula.
+        plain = '<div class="tex2jax_ignore mathjax_ignore">'
+        return f"{plain}{self.frame._repr_html_()}<ul>{notes}</ul></div>"
 
     @cached_property
     def _grid(self) -> Grid:
@@ -109,7 +112,7 @@ def read_table(
     --------
     >>> from pathlib import Path
     >>> from tempfile import TemporaryDirectory
-    >>> from vecinos.tables.table import read_table
+    >>> from vecinos import read_table
     >>> with TemporaryDirectory() as folder:
     ...     path = Path(folder, "weights.csv")
     ...     _ = path.write_text("Survey\npeso;clase\n1,5;a\n2,25;b\n")
@@ -127,7 +130,7 @@ def read_table(
             return source
         source, options = source._source, replace(source._options, **options.given())
     table = Table(source, options)
-    open_table(table)  # so that a bad file is refused here
+    open_table(table).find_all(options.categorical)  # Bad input is refused here, not later.
     return table
 
 
@@ -138,9 +141,3 @@ def open_table(table: TableLike, schema: Schema | None = None) -> RawTable:
     if not isinstance(table, Table):
         table = Table(table, ReadOptions())
     return lay_out(table._source, table._grid, table._options, schema)
-
-
-def html_view(frame: pl.DataFrame, notes: Iterable[str]) -> str:
-    """A frame and its notes, for a notebook."""
-    items = "".join(f"<li>{escape(note)}</li>" for note in notes)
-    return f"{frame._repr_html_()}<ul>{items}</ul>"

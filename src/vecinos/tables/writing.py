@@ -15,7 +15,7 @@ import polars as pl
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write, refuse_overwriting
 from vecinos.runtime.notes import note
-from vecinos.tables.columns import Form, as_text, as_typed
+from vecinos.tables.columns import Form, as_text, as_typed, is_plain
 from vecinos.tables.raw import RawTable
 from vecinos.tables.wording import quote, unique_names
 
@@ -98,7 +98,7 @@ def _delimited(table: RawTable, added: dict[str, pl.Series], path: Path | None) 
 
     columns = {name: table.cells.get_column(name).alias("") for name in table.names} | added
     for name, cells in columns.items():
-        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        if not is_plain(cells.dtype):
             raise InputError(f"column {quote(name)} holds lists or bytes; write a .parquet file")
     frames = [pl.DataFrame({str(at): spell(cells) for at, cells in enumerate(columns.values())})]
     if table.has_header or added:

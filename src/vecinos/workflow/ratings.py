@@ -1,14 +1,14 @@
 """Reading a table of ratings, and one of titles."""
 
 import re
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vecinos.cli import console
-from vecinos.cli.options import RatingColumns
 from vecinos.runtime.arrays import Floats
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable
 from vecinos.tables.dates import looks_like_dates
 from vecinos.tables.wording import count, listing, name_key, quote
@@ -23,9 +23,7 @@ _NAMES = {
 }
 
 
-def read_ratings(
-    table: RawTable, columns: RatingColumns
-) -> tuple[pl.Series, pl.Series, Floats | None]:
+def read_ratings(table: RawTable, columns: Any) -> tuple[pl.Series, pl.Series, Floats | None]:
     """Users, items and any ratings, for the rows that name both a user and an item."""
     user, item, rating = _find_columns(table, columns)
     users, items = table.labels(user), table.labels(item)
@@ -35,20 +33,21 @@ def read_ratings(
     ratings = None if rating is None else table.numbers(rating).filter(complete)
 
     rated = f"ratings in {quote(rating)}" if rating else "every row is a like"
-    console.note(f"users are in {quote(user)}, items in {quote(item)}, and {rated} (see --columns)")
+    note(f"users are in {quote(user)}, items in {quote(item)}, and {rated}", see("columns"))
     if lacking := len(table) - int(complete.sum()):
-        console.warn(f"leaving out {count(lacking, 'row')} with no user or no item")
+        warn(f"leaving out {count(lacking, 'row')} with no user or no item")
     if ratings is not None and ratings.has_nulls():
-        console.note(f"{count(ratings.null_count(), 'row')} with no rating: seen, but not liked")
+        note(f"{count(ratings.null_count(), 'row')} with no rating: seen, but not liked")
     values = None if ratings is None else np.asarray(ratings.fill_null(0))
     return users.filter(complete), items.filter(complete), values
 
 
-def _find_columns(table: RawTable, columns: RatingColumns) -> tuple[str, str, str | None]:
-    if columns.columns:
-        names = table.find_all(columns.columns)
+def _find_columns(table: RawTable, columns: Any) -> tuple[str, str, str | None]:
+    if names := table.find_all(columns):
         if len(names) not in (2, 3):
-            raise InputError(f"--columns takes USER,ITEM or USER,ITEM,RATING, not {listing(names)}")
+            raise InputError(
+                Argument("columns"), f" takes USER,ITEM or USER,ITEM,RATING, not {listing(names)}"
+            )
         return names[0], names[1], names[2] if len(names) == 3 else None
     user, item, rating = (_named(table, role) for role in ("user", "item", "rating"))
     rest = [name for name in table.names if name not in (user, item, rating)]
@@ -60,7 +59,7 @@ def _find_columns(table: RawTable, columns: RatingColumns) -> tuple[str, str, st
     if rating is None and rest and rest[0] in table.unnamed and _could_be_ratings(table, rest[0]):
         rating = rest[0]
     elif rating is None and (unused := [name for name in rest if _could_be_ratings(table, name)]):
-        console.warn(f"{quote(unused[0])} is not used; if it holds ratings, say so with --columns")
+        warn(f"{quote(unused[0])} is not used, but may hold ratings", see("columns"))
     return user, item, rating
 
 
@@ -68,7 +67,7 @@ def _could_be_ratings(table: RawTable, name: str) -> bool:
     """Numbers, but not the seconds of a timestamp. A stray word matters only if they are used."""
     try:
         column = table.column(name)
-    except ValueError:
+    except InputError:
         return not looks_like_dates(table.texts(name))
     return column.form.kind == "number" and bool((column.values.abs() < 1e8).all())
 
@@ -90,5 +89,5 @@ def read_titles(table: RawTable) -> dict[str, str]:
     if item is None or title is None:
         raise InputError(f"{table.source} needs a column of items and one of their titles")
     pairs = zip(table.labels(item), table.texts(title), strict=True)
-    console.note(f"the titles of {quote(item)} are in {quote(title)}")
+    note(f"the titles of {quote(item)} are in {quote(title)}")
     return {item: title for item, title in pairs if item is not None and title}
