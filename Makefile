@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := build/floors
-FLOORS_TESTS := tests/runtime tests/tables $(addprefix tests/cli/test_,options.py search.py recommend.py)
+FLOORS_TESTS := tests/runtime tests/tables tests/workflow/test_table_index.py \
+	tests/cli/test_options.py tests/cli/test_search.py tests/cli/test_recommend.py
 
 .PHONY: demo test floors lint benchmark
 

@@ -86,3 +86,11 @@ def test_the_input_is_never_overwritten(read):
 def test_bad_destinations(tmp_path, name, message):
     with pytest.raises(ValueError, match=message):
         check_destination(tmp_path / name)
+
+
+def test_a_table_of_no_rows(read, written):
+    table = read("x,y\n1,a\n").take([])
+    assert written(table) == b"x,y\n"
+    assert (
+        pl.read_parquet(written(table, name="out.parquet")).shape == table.typed().shape == (0, 2)
+    )

@@ -128,7 +128,7 @@ def _read_written(
     """Bare numbers and plain words are settled quickly, and the rest with care."""
     if form and form.kind == "date":
         return _read_carefully(cells, options, dialect, form)
-    is_padded = (cells[-1] or "").startswith(" ")
+    is_padded = cells.tail(1).str.starts_with(" ").any()
     numbers = bare_numbers(cells.str.strip_chars() if is_padded else cells, dialect.likely_decimal)
     if numbers.null_count() > cells.null_count():
         others = _without_missing(cells.filter(numbers.is_null()).unique(), options.missing)
