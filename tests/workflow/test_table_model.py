@@ -65,6 +65,17 @@ def test_a_selectors_own_reject_label_keeps_its_type():
     assert model.classes_.tolist() == [0, 1, 2]
 
 
+def test_relabelled_rows_keep_their_type():
+    table = pl.DataFrame({"x": [0.5, 1, 2, 3, 4, 10, 11, 12], "y": [c == "b" for c in "aabaabbb"]})
+    kept = evaluate(TableModel("relabel", n_neighbors=3), table, cv=0).to_frame("kept")
+    assert kept["y"].to_list() == [False] * 5 + [True] * 3
+
+
+def test_a_number_that_names_a_column_is_no_position():
+    table = pd.DataFrame([[1.5, 2.5, 7.5, "a"], [2.5, 9.5, 3.5, "b"]])
+    assert TableModel(target=3, ignore=1).fit(table).features_ == ["0", "2"]
+
+
 def test_arguments_name_classes_in_the_frames_type():
     table = labelled(True, False)
     assert TableModel(n_neighbors=6, class_weight={True: 9}).fit(table).predict(NEW).all()

@@ -18,6 +18,7 @@ from vecinos.tables import RawTable, Schema, choose_features
 from vecinos.tables.columns import Form
 from vecinos.tables.features import schema_of
 from vecinos.tables.numbers import GAP_WORDS, common_unit, read_numbers
+from vecinos.tables.options import as_list
 from vecinos.tables.wording import count, listing, quote
 
 _PREDICTION = re.compile(r"prediction(?:_\d+)?")
@@ -69,9 +70,12 @@ class Examples:
         cells = column_of(self.table.cells, str(self.schema.target)) if self.has_classes else None
         if cells is None or cells.dtype in (pl.String, pl.Categorical, pl.Enum):
             return None
-        labels, first = np.unique(self.y, return_index=True)
-        rows = self.rows[first[np.searchsorted(labels, [*self.class_sizes])]]
-        return cells.gather(rows).to_numpy()
+        return cells.gather(self.first_rows([*self.class_sizes])).to_numpy()
+
+    def first_rows(self, labels: Any) -> Ints:
+        """For each label, the position in the table of the first row of that class."""
+        classes, first = np.unique(self.y, return_index=True)
+        return np.asarray(self.rows[first[np.searchsorted(classes, labels)]])
 
     def label_of(self, value: Any, argument: str) -> str:
         """The class that an argument names, as text or in the type of the table's column."""
@@ -112,7 +116,7 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     group, weight, text = (
         _find(table, name) for name in (columns.group, columns.sample_weight, columns.text)
     )
-    if target in (group, weight, text, *table.find_all(columns.ignore)):
+    if target in (group, weight, text, *find_all(table, columns.ignore)):
         raise InputError(
             f"column {quote(target)} is the target, so it can play no other part", _OTHER_TARGET
         )
@@ -154,6 +158,11 @@ def find_target(table: RawTable, target: Any) -> str:
     return _find(table, target) or table.declared_target or table.names[-1]
 
 
+def find_all(table: RawTable, columns: Any) -> list[str]:
+    """A number is a position only where it is no name, as 0, 1 and 2 are in a pandas frame."""
+    return table.find_all(map(str, as_list(columns)))
+
+
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column without its name, which Polars would read as a pattern if it were ^c$."""
     return frame.get_column(name).alias("")
@@ -182,11 +191,11 @@ def class_sizes(labels: Array) -> dict[str, int]:
 
 
 def _find(table: RawTable, column: Any) -> str | None:
-    return None if column is None else table.find(column)
+    return None if column is None else table.find(str(column))
 
 
 def _with_categories(table: RawTable, columns: Columns) -> RawTable:
-    if not (names := table.find_all(columns.categorical)):
+    if not (names := find_all(table, columns.categorical)):
         return table
     options = replace(table.options, categorical=(*table.options.categorical, *names))
     return replace(table, options=options)
@@ -195,8 +204,8 @@ def _with_categories(table: RawTable, columns: Columns) -> RawTable:
 def _schema(
     table: RawTable, columns: Columns, target: str | None, reserved: Collection[str]
 ) -> Schema:
-    ignore = {*table.find_all(columns.ignore), *reserved}
-    only, keep = table.find_all(columns.features), table.find_all(columns.keep)
+    ignore = {*find_all(table, columns.ignore), *reserved}
+    only, keep = find_all(table, columns.features), find_all(table, columns.keep)
     if target in only:
         raise InputError(
             f"column {quote(target)} is the target, so ", Argument("features"), " cannot name it"

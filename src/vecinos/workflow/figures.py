@@ -10,7 +10,7 @@ from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import listing
 from vecinos.workflow.distances import TextDistance
-from vecinos.workflow.examples import Examples
+from vecinos.workflow.examples import Examples, find_all
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.scores import Trial
 from vecinos.workflow.training import LARGEST_K, Trainer
@@ -25,7 +25,7 @@ _CLASSES_IN_HALF_A_PAGE = 12
 
 
 def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
-    if not (names := examples.table.find_all(plot)):
+    if not (names := find_all(examples.table, plot)):
         return None
     forms = examples.schema.forms
     numeric = [name for name in forms if forms[name].kind not in ("category", "text")]

@@ -8,7 +8,7 @@ import polars as pl
 
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import count, quote
-from vecinos.workflow.examples import Examples, class_sizes
+from vecinos.workflow.examples import Examples, class_sizes, column_of
 from vecinos.workflow.outcome import Rows
 from vecinos.workflow.selectors import Method
 from vecinos.workflow.summary import Grid, Summary, percent
@@ -54,10 +54,14 @@ class Selection:
         """As typed, but for the labels that a method changed."""
         kept, target = self._kept, str(self._kept.schema.target)
         table, labels = kept.table.take(kept.rows), self._labels[kept.rows].astype(str)
-        if changed := int((labels != kept.y).sum()):
-            note(f"{count(changed, 'label')} changed in {quote(target)}")
-            table = replace(table, cells=table.cells.with_columns(pl.Series(target, labels)))
-        return Rows(table)
+        if not (changed := labels != kept.y).any():
+            return Rows(table)
+        note(f"{count(int(changed.sum()), 'label')} changed in {quote(target)}")
+        cells = pl.Series(labels)
+        if {*labels} <= self._examples.class_sizes.keys():  # so the column can keep its type
+            rows = np.where(changed, self._examples.first_rows(labels), kept.rows)
+            cells = column_of(kept.table.cells, target).gather(rows)
+        return Rows(replace(table, cells=table.cells.with_columns(cells.alias(target))))
 
     def dropped_rows(self) -> Rows:
         table = self._examples.table
