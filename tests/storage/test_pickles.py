@@ -86,6 +86,13 @@ def test_fitted_attributes_that_were_edited_by_hand():
     assert pickled(model).cluster_centers_.tolist() == [[10]]
 
 
+def test_column_names_that_were_deleted_by_hand():
+    X, y = numbers()
+    model = KNeighborsClassifier().fit(pd.DataFrame(X, columns=list("abc")), y)
+    del model.feature_names_in_
+    assert answers(pickled(model), X) == answers(model, X)
+
+
 def test_the_user_s_container_is_kept():
     X, y = pickles.frame()
     model = vecinos.MinimumDistanceClassifier(metric="gower").fit(X.set_axis(range(7, 47)), y)

@@ -201,6 +201,15 @@ def test_an_interrupted_change(model, change):
     )
 
 
+def test_single_rows_of_a_memory_map_merge_as_any_others(tmp_path):
+    np.save(tmp_path / "rows.npy", np.arange(400.0)[:, None])
+    X = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    search = NearestNeighbors().fit(X[:100])
+    for row in X[100:]:
+        search.add(row[None])
+    assert len(search._corpus._indexes) <= 3
+
+
 @pytest.fixture
 def threads():
     interval = sys.getswitchinterval()

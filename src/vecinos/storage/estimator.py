@@ -62,7 +62,7 @@ class Estimator(BaseEstimator):
             names = getattr(self, "feature_names_in_", None)
             columns = {
                 "count": int(self.n_features_in_),
-                "names": None if names is None else list(names),
+                "names": None if names is None else list(map(str, names)),
             }
         return {"columns": columns, "fitted": self._write_state()}
 
@@ -90,7 +90,8 @@ class Estimator(BaseEstimator):
         model = self._with_attributes(self.__dict__.copy())
         attributes, state = model.__dict__, dict[str, Any](version=VERSION)
         # Fitted attributes that were set or deleted by hand are pickled as they are.
-        if model._kind and model._learnt and model._learnt <= attributes.keys():
+        is_intact = model._learnt - attributes.keys() <= {"feature_names_in_"}
+        if model._kind and model._learnt and is_intact:
             attributes, state = model._unlearnt_attributes(), state | model._write_fitted()
         if isinstance(attributes.get("metric"), Metric):
             state["metric"] = attributes.pop("metric").state()

@@ -35,7 +35,7 @@ def extract_state(kind: str | None, attributes: Attributes) -> Record:
     with suppress(KeyError):  # the estimator was not fitted
         state["fitted"] = _CONVERTERS.get(kind, _selector)(rest)
         count, names = rest.get("n_features_in_"), rest.get("feature_names_in_")
-        columns = {"count": count, "names": None if names is None else list(names)}
+        columns = {"count": count, "names": None if names is None else list(map(str, names))}
         state["columns"] = None if count is None else columns
         for name in attributes.keys() - (rest.keys() - _IMPLIED):
             del attributes[name]
