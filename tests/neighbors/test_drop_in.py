@@ -88,6 +88,7 @@ def test_rows_of_no_weight_may_leave_fewer_than_k(options):
         KNeighborsClassifier(),
         KNeighborsClassifier(min_votes=3),
         vecinos.MinimumDistanceClassifier(),
+        vecinos.SelectedClassifier(vecinos.IB2()),
         KNeighborsRegressor(),
     ],
 )

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.encoding.containers import check_columns
 from vecinos.metrics.fitting import Distance, declared
 from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.neighbors.validation import Classifier
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.selection.base import Selector
@@ -27,7 +28,7 @@ def _has_probabilities(model: "SelectedClassifier") -> bool:
     return model.classifier is None or hasattr(model.classifier, "predict_proba")
 
 
-class SelectedClassifier(ClassifierMixin, Estimator, kind="selected"):
+class SelectedClassifier(Classifier, Estimator, kind="selected"):
     """Select rows, then fit a classifier on them. Prediction selects nothing.
 
     In a cross-validation or a search, selection therefore happens inside each training fold.
