@@ -4,20 +4,23 @@ import argparse
 import os
 from importlib import metadata
 
-from vecinos.runtime.target import TARGET
+from llvmlite import binding
 
-# The OpenBLAS inside FAISS takes some recent CPUs for old ones, and must be told before it loads.
-if TARGET.name != "portable":
-    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if TARGET.name == "avx512" else "Haswell"
+# OpenBLAS takes some recent CPUs for old ones, and must be told before NumPy or FAISS loads it.
+
+if (features := binding.get_host_cpu_features()).get("avx2"):
+    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if features.get("avx512bw") else "Haswell"
     os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import threadpoolctl
 
-from benchmarks import learning_races, search_races
+from benchmarks import first_run, learning_races, search_races
 from benchmarks.datasets import MissingData
 from benchmarks.race import run
+from vecinos.runtime.target import TARGET
+from vecinos.runtime.tiers import compiling
 
-RACES = search_races.RACES | learning_races.RACES
+RACES = search_races.RACES | learning_races.RACES | first_run.WORKLOADS
 PEERS = {
     "scikit-learn",
     "scikit-learn-intelex",
@@ -32,13 +35,16 @@ PEERS = {
 
 
 def report(name):
+    if name in first_run.WORKLOADS:
+        return first_run.report(name)
     try:
         race = RACES[name]()
     except MissingData as missing:
         return f"| {name} | skipped: {missing} |"
     if not race.peers:
         return f"| {name} | skipped: no peer is installed |"
-    result = run(race)
+    with compiling(always=True):  # as after `vecinos warmup`
+        result = run(race)
     peers = sorted(result["peers"].items(), key=lambda peer: peer[1])
     ratio, target = peers[0][1] / result["ours"], race.target
     if race.needs_byte_dot and not TARGET.byte_dot:
@@ -72,7 +78,7 @@ def main():
         if name in wanted or name.partition("-")[0] in set(wanted) - set(RACES):
             print(report(name), flush=True)
 
-    print(f"\n{TARGET}, {search_races.THREADS} threads")
+    print(f"\n{binding.get_host_cpu_name()}, {TARGET}, {search_races.THREADS} threads")
     print(", ".join(f"{d.name} {d.version}" for d in metadata.distributions() if d.name in PEERS))
     for pool in threadpoolctl.threadpool_info():
         print(*(pool.get(key) for key in ("prefix", "version", "architecture", "num_threads")))

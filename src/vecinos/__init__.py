@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from vecinos.workflow.index import TableIndex as TableIndex
     from vecinos.workflow.model import TableModel as TableModel
     from vecinos.workflow.recommender import TableRecommender as TableRecommender
+    from vecinos.workflow.warmup import warmup as warmup
 
 __version__ = "0.1.0"
 
@@ -79,6 +80,7 @@ _HOMES: dict[str, str] = {
     "TableIndex": "workflow.index",
     "TableRecommender": "workflow.recommender",
     "evaluate": "workflow.evaluation",
+    "warmup": "workflow.warmup",
     "load": "storage.files",
     "save": "storage.files",
 }

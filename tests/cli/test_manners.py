@@ -18,6 +18,7 @@ import vecinos
 from vecinos.cli.commands import COMMANDS
 from vecinos.storage.files import load_with_description, save_with_description
 from vecinos.workflow.training import Trainer
+from vecinos.workflow.warmup_jobs import JOBS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -95,16 +96,18 @@ def test_a_full_disk_or_ctrl_c_while_writing_loses_nothing(
     assert (sorted(Path().iterdir()), Path("old").read_text()) == (before, "precious")
 
 
-def test_compiling_is_announced_once(shell, monkeypatch):
-    import numba
-
-    def compile_twice(*args, **kwargs):
-        for _ in range(2):
-            numba.njit(lambda: 0)()
-        raise ValueError("enough")
-
-    monkeypatch.setattr(Trainer, "fit", compile_twice)
-    assert shell.run("classify penguins.csv").err.count("compiling") == 1
+def test_warmup_runs_each_job_in_a_process_and_names_the_cache(shell, monkeypatch, tmp_path):
+    started = []
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(
+        "subprocess.run",
+        lambda command, **_: started.append(command[-1]) or subprocess.CompletedProcess(command, 0),
+    )
+    assert str(tmp_path / "vecinos") in shell.ok("warmup").out
+    assert sorted(map(int, started)) == list(range(len(JOBS)))
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "file"))
+    assert "NUMBA_CACHE_DIR" in shell.refusal("warmup")
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,7 @@ def parse(commands: Sequence[type], words: Sequence[str]) -> Any:
 def execute(args: Any) -> console.Result:
     """Run a parsed command."""
     module = import_module(f"vecinos.cli.{type(args).__name__.lower()}")
-    with console.announcing_compilation():
-        result: console.Result = module.run(args)
+    result: console.Result = module.run(args)
     return result
 
 

@@ -16,6 +16,7 @@ from vecinos.cli.options import (
     New,
     NoScale,
     Outputs,
+    Printing,
     Probabilities,
     RatingColumns,
     Reading,
@@ -273,6 +274,13 @@ class Recommend:
     reading: Reading
 
 
+@options
+class Warmup:
+    """Compile the code of the common jobs now, for an image or a shared install."""
+
+    output: Printing
+
+
 COMMANDS: list[type] = [
     Demo,
     Classify,
@@ -283,4 +291,5 @@ COMMANDS: list[type] = [
     Predict,
     Search,
     Recommend,
+    Warmup,
 ]

@@ -26,7 +26,6 @@ from vecinos.workflow.summary import percent as percent
 from vecinos.workflow.summary import printable as printable
 
 _NUMBERS = re.compile(r"\d[\d,.]*")
-_COMPILING = "compiling for this processor; later runs reuse the code and start at once"
 
 _said: dict[str, str] = {}  # the lines on standard error, by what would count as a repeat
 _parameters: list[Any] = []  # the running command's
@@ -90,22 +89,6 @@ def session() -> Iterator[None]:
     with warnings.catch_warnings(), listening(note):
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = _show_warning
-        yield
-
-
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Explain the wait if Numba has to compile, which it does only for what is not in its cache."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        def on_start(self, started: Any) -> None:
-            note(_COMPILING)
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
         yield
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import llvmlite
 import numba.extending
+from llvmlite.binding import Linkage
 from numba.core import caching, cgutils, codegen, compiler, serialize, types
 
 from vecinos.runtime import target
@@ -94,6 +95,15 @@ class _HelperLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        # Once a helper is private, LLVM can drop the many fields of a tuple that it never reads.
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
 class _HelperCompiler(compiler.Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _HelperLibrary(_codegen(), function.__qualname__)
@@ -103,7 +113,7 @@ class _HelperCompiler(compiler.Compiler):
 class _KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         announce_compilation()
-        self.state.library = _codegen().create_library(function.__qualname__)
+        self.state.library = _KernelLibrary(_codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
