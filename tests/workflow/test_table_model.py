@@ -1,3 +1,4 @@
+import datetime
 import pickle
 import tracemalloc
 from pathlib import Path
@@ -185,3 +186,11 @@ def test_explaining_takes_no_memory_for_each_query_and_class():
     tracemalloc.stop()
     assert len(frame) == 4000
     assert peak < 4000 * 5000 * 8 / 20
+
+
+def test_dates_and_pandas_categories_keep_their_type(tmp_path):
+    days = [datetime.date(2024, 1, 31), datetime.date(2023, 5, 1)]
+    vecinos.save(TableModel().fit(labelled(*days)), tmp_path / "m")
+    assert vecinos.load(tmp_path / "m").predict(NEW[:2]).tolist() == days
+    coded = labelled(10, 2, pd.DataFrame).astype({"y": "category"})
+    assert TableModel().fit(coded).predict(NEW[:2]).tolist() == [10, 2]

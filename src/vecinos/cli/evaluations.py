@@ -5,7 +5,7 @@ from typing import Any
 from vecinos.cli import console
 from vecinos.cli.console import Result
 from vecinos.cli.options import Printing, Reading
-from vecinos.cli.outputs import check_outputs
+from vecinos.cli.outputs import check_outputs, save
 from vecinos.runtime.errors import InputError
 from vecinos.workflow.evaluation import evaluate
 from vecinos.workflow.folds import USUAL_FOLDS
@@ -51,9 +51,7 @@ def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | Non
 
 def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> Result:
     """`tables` says where each kind of rows goes, if anywhere."""
-    if (path := getattr(output, "save", None)) is not None:
-        evaluation.model._save_as_estimator(path)
-        console.note(f"saved the model as {path!r}")
+    save(evaluation.model, getattr(output, "save", None))
     for rows, path in tables.items():
         if path is not None:
             evaluation.write(path, rows)

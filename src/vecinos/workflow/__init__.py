@@ -10,5 +10,8 @@
 `evaluate` then runs one job (`supervised`, `clusters`, `comparison`, or `folders` on Dask), which
 returns an `Outcome`: a `summary` of `scores`, rows to write, and `figures` for a report.
 
+`TableIndex` (`index`, `collection`) and `TableRecommender` (`recommender`, `ratings`) are what
+search and recommendation build. `saved` has the state and the files of all three estimators.
+
 Nothing here prints. Decisions go to `runtime.notes`, and messages name arguments, not flags.
 """

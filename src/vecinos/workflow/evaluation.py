@@ -86,7 +86,7 @@ def evaluate(
         elif test is None or plot is not None or scheduler is not None:
             raise InputError("with no table to learn from, give test, and no plot or scheduler")
         else:
-            outcome = evaluate_fitted(model._fitted_model(), request, model.verbose)
+            outcome = evaluate_fitted(model._fitted(), request, model.verbose)
     return Evaluation(model, outcome, notes)
 
 

@@ -1,33 +1,30 @@
 """`TableModel`"""
 
-import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, ClusterMixin, RegressorMixin
 
 from vecinos.runtime.arrays import Array, Floats
-from vecinos.runtime.errors import InputError, Message
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
-from vecinos.runtime.notes import Caution, collecting
-from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.runtime.notes import collecting
+from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
-from vecinos.storage.files import load_with_description, save_with_description
-from vecinos.storage.models import read_model, read_unfitted, write_unfitted
 from vecinos.tables import TableLike, open_table
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.outcome import Evaluation, Request, as_series
 from vecinos.workflow.predictions import check_extras, predict_columns, read_new
+from vecinos.workflow.saved import TableEstimator
 from vecinos.workflow.settings import given_arguments, prepare
 from vecinos.workflow.summary import Summary
 from vecinos.workflow.supervised import describe_model, evaluate_fitted
 
 
 @dataclass(eq=False, repr=False)
-class TableModel(Estimator, kind="table_model"):
+class TableModel(TableEstimator, kind="table_model"):
     """An estimator that learns from a whole table: what the commands build.
 
     It chooses the features, the distance and k, encodes the columns, and reads new tables as it
@@ -143,12 +140,15 @@ class TableModel(Estimator, kind="table_model"):
     n_jobs: int | None = None
     verbose: bool = False
 
+    _plain = ClassifierMixin, RegressorMixin, ClusterMixin
+    _not_plain = "which predicts nothing"
+
     @atomic
     def fit(self, table: TableLike) -> Self:
         """Learn from the rows that have a target, or for clusters from all."""
         with collecting() as notes:
             examples, trainer = prepare(given_arguments(self), open_table(table))
-            self._model, self.notes_ = trainer.fit(examples)[0], notes
+            self._content, self.notes_ = trainer.fit(examples)[0], notes
         return self
 
     @snapshot
@@ -159,7 +159,7 @@ class TableModel(Estimator, kind="table_model"):
     @snapshot
     def predict_proba(self, table: TableLike) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
-        model = self._fitted_model()
+        model = self._fitted()
         check_extras(model.estimator, explain=False, probabilities=True)
         X = model.encoding.match_categories(read_new(table, model.schema).X)
         shares = map(model.estimator.predict_proba, model.batches(X, self.verbose))
@@ -178,7 +178,7 @@ class TableModel(Estimator, kind="table_model"):
     @snapshot
     def score(self, table: TableLike) -> float:
         """The accuracy, or R², on the rows that have a target."""
-        facts = evaluate_fitted(self._fitted_model(), Request(test=table), False).summary.facts
+        facts = evaluate_fitted(self._fitted(), Request(test=table), False).summary.facts
         if "scored" not in facts:
             raise InputError("a score needs a model with a target, and a table with that column")
         return float(facts["accuracy" if "accuracy" in facts else "r2"])
@@ -204,86 +204,49 @@ class TableModel(Estimator, kind="table_model"):
             outcome = compare_methods(given_arguments(self), open_table(table), methods, cv)
         return Evaluation(None, outcome, notes)
 
-    @classmethod
-    def load(cls, path: StrPath) -> "TableModel":
-        """Open a model that a command saved, or a `TableModel` that `save` wrote."""
-        (estimator, description), name = load_with_description(path), repr(os.fspath(path))
-        if isinstance(estimator, TableModel):
-            return estimator
-        if not hasattr(estimator, "predict"):
-            raise InputError(f"{name} holds a {type(estimator).__name__}, which predicts nothing")
-        if description is None:
-            raise InputError(
-                f"{name} holds a bare {type(estimator).__name__}, so it does not say how to read a "
-                "table; open it with vecinos.load, or save a TableModel"
-            )
-        try:
-            fitted = FittedModel.described(estimator, description)
-            saved = description.get("table_model")
-            model = read_unfitted(saved) if saved else cls(**fitted.arguments())
-            return cls._adopt(model, fitted, _read_notes(description.get("notes", [])))
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{name} has a damaged description of its table") from error
-
     @property
     def estimator_(self) -> Any:
-        return self._fitted_model().estimator
+        return self._fitted().estimator
 
     @property
     def features_(self) -> list[str]:
-        return self._fitted_model().schema.names
+        return self._fitted().schema.names
 
     @property
     def classes_(self) -> Array:
         return self._typed(self.estimator_.classes_, rejects=False)[self._class_order()]
 
-    def _save_as_estimator(self, path: StrPath) -> None:
-        """Write a command's file, of which `vecinos.load` gives the bare estimator."""
-        arguments = write_unfitted(clone(self).set_params(verbose=False))
-        state = self._write_state() | {"table_model": arguments}
-        save_with_description(state.pop("estimator"), path, state)
-
-    @atomic
-    def _adopt(self, model: Any, notes: list[Message]) -> Self:
-        self._model, self.notes_ = model, [*notes]
-        return self
-
-    def _fitted_model(self) -> FittedModel:
-        check_is_fitted(self, "notes_")
-        return self._model
+    def _fitted(self) -> FittedModel:
+        model: FittedModel = super()._fitted()
+        return model
 
     def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
-        model = self._fitted_model()
+        model = self._fitted()
         check_extras(model.voter, explain, probabilities=False)
         return predict_columns(model, read_new(table, model.schema), explain, verbose=self.verbose)
 
     def _typed(self, labels: Array, rejects: bool = True) -> Array:
         given = (value for name, value in self.get_params().items() if "reject_label" in name)
         reject_label = next((label for label in given if label is not None), None)
-        return self._model.typed(labels, rejects and self._model.may_reject, reject_label)
+        return self._fitted().typed(labels, rejects and self._content.may_reject, reject_label)
 
     def _class_order(self) -> Array:
         """The estimator sorts its classes as text, and so puts 10 before 2."""
         classes = self._typed(self.estimator_.classes_, rejects=False)
         return np.arange(len(classes)) if classes.dtype == object else np.argsort(classes)
 
-    def _write_state(self) -> Record:
-        notes = [[str(note), isinstance(note, Caution)] for note in self.notes_]
-        return {"estimator": self._model.estimator, "notes": notes} | self._model.description()
+    def _summary(self) -> Summary:
+        return describe_model(self._content)
 
-    def _read_state(self, record: Record) -> None:
-        self._model = FittedModel.described(read_model(record["estimator"]), record)
-        self.notes_ = _read_notes(record["notes"])
+    @staticmethod
+    def _described(estimator: Any, description: Record) -> FittedModel:
+        if not description:
+            raise InputError(
+                f"it holds a bare {type(estimator).__name__}, and does not say how to read a "
+                "table; open it with vecinos.load, or save a TableModel"
+            )
+        return FittedModel.described(estimator, description)
 
-    def _repr_html_(self) -> str:
-        summary = Summary(blocks=[" ".join(repr(self).split())])
-        if hasattr(self, "notes_"):
-            summary.extend(describe_model(self._model))
-        return summary.html(getattr(self, "notes_", ()))
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-
-def _read_notes(saved: Any) -> list[Message]:
-    return [(Caution if is_warning else Message)(str(text)) for text, is_warning in saved]
+    @staticmethod
+    def _arguments_of(content: FittedModel) -> dict[str, Any]:
+        return content.arguments()
