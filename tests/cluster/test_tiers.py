@@ -38,6 +38,12 @@ def test_dense_rows(kind, width):
     assert_same_bits(X, weights, n_clusters=4, metric=str(metric))
 
 
+@pytest.mark.parametrize("scale", [1e-295, 1e-305, 1e-315])
+def test_weighted_sums_that_underflow(scale):
+    rng = np.random.default_rng(0)
+    assert_same_bits(rng.random((60, 9)) * [1, *[scale] * 8], rng.random(60), n_clusters=3)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("offset", [0, 1e15])
 def test_sparse_rows(metric, offset):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.cluster.sums import NO_CLUSTER, Sums
+from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums
 from vecinos.runtime.arrays import Array, Floats, Ints
 
 NO_BAN = np.empty(0, np.int32)
@@ -46,8 +46,8 @@ class Block(ABC):
         """From each row to each centre."""
 
     @abstractmethod
-    def move(self, sums: Sums, moved: Ints, old: Array, share: int, shares: int) -> None:
-        """Take the `moved` rows from their `old` clusters' sums to their present ones'."""
+    def move(self, sums: Sums, moves: Moves) -> None:
+        """Take some rows from their old clusters' sums to their new ones'."""
 
     @abstractmethod
     def take(self, positions: Ints) -> Any:

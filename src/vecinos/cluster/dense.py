@@ -11,7 +11,7 @@ from vecinos.cluster.hamerly import Bounds, Centres, fill_drift, list_unsettled
 from vecinos.cluster.narrow import SCRATCH, WIDEST, assign_narrow
 from vecinos.cluster.screened import PackedCentres, assign_screened
 from vecinos.cluster.squares import fill_squared_distances
-from vecinos.cluster.sums import NO_CLUSTER, Sums, move_rows
+from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, move_rows
 from vecinos.metrics.angular import Cosine
 from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_memory_mapped, sample_of
@@ -141,10 +141,8 @@ class DenseBlock(Block):
         return labels
 
     def squared_distances(self, centres: _Ready, labels: Array) -> Floats:
-        out = np.empty(len(labels))
-        fill_squared_distances(
-            self._load(), centres.exact.values, centres.exact.unit_weights, labels, out
-        )
+        out, exact = np.empty(len(labels)), centres.exact
+        fill_squared_distances(self._load(), exact.values, exact.unit_weights, labels, out)
         if self._layout.spherical:  # scaling a mean to unit length leaves it this far from its row
             out[out < squared_rounding(self._layout.rows.shape[1])] = 0
         return out
@@ -153,8 +151,8 @@ class DenseBlock(Block):
         values = centres.exact.values
         return Euclidean(values.shape[1]).pairwise(self._load(), values)
 
-    def move(self, sums: Sums, moved: Ints, old: Array, share: int, shares: int) -> None:
-        move_rows(sums, self._load(), self.weights, moved, old, self.labels, share, shares)
+    def move(self, sums: Sums, moves: Moves) -> None:
+        move_rows(sums, self._load(), moves)
 
     def take(self, positions: Ints) -> Array:
         return self._layout.convert(self._layout.rows[self._part][positions])

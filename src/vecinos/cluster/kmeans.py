@@ -164,6 +164,9 @@ default="k-means++"
             raise InputError(
                 f"n_samples={points.n_rows} should be >= n_clusters={settings.n_clusters}."
             )
+        if self.n_init not in ("auto", settings.n_init):
+            message = f"init gives the centres, so there is one run, not n_init={self.n_init}."
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         with progress("Clustering", None, bool(self.verbose)) as advance:
             found = run_kmeans(points, start, settings, rng, advance)
@@ -188,13 +191,8 @@ default="k-means++"
         if named:
             check_choice("init", self.init, ("k-means++", "random"))
         given = not (named or callable(self.init))
-        if self.n_init != "auto":
-            n_init = check_count("n_init", self.n_init)
-            if given and n_init > 1:
-                message = f"init gives the centres, so there is one run, not n_init={n_init}."
-                warnings.warn(message, RuntimeWarning, stacklevel=4)
-        else:
-            n_init = 1 if named and self.init == "k-means++" else 10
+        auto = 1 if given or (named and self.init == "k-means++") else 10
+        n_init = auto if self.n_init == "auto" else check_count("n_init", self.n_init)
         return Settings(
             n_clusters=check_count("n_clusters", self.n_clusters),
             n_init=1 if given else n_init,
@@ -242,11 +240,10 @@ default="k-means++"
         weights = check_sample_weight(sample_weight, rows.shape[0])
         if weights is not None and not weights.any():
             raise InputError("sample_weight must not be all zero weights.")
-        spherical, threads = self._spherical, thread_count(self.n_jobs)
-        weights, zero_weight = (
-            without_zero_rows(rows, weights, threads) if spherical else (weights, 0.0)
-        )
-        return LocalPoints(rows, weights, spherical, n_clusters, threads), zero_weight
+        threads, zero_weight = thread_count(self.n_jobs), 0.0
+        if self._spherical:
+            weights, zero_weight = without_zero_rows(rows, weights, threads)
+        return LocalPoints(rows, weights, self._spherical, n_clusters, threads), zero_weight
 
     def _write_state(self) -> Record:
         return {
@@ -306,5 +303,5 @@ def _warn_of_empty_clusters(found: Clustering) -> None:
             f"Number of distinct clusters ({filled}) found smaller than n_clusters ({wanted}): "
             f"{cause}.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -10,7 +10,7 @@ from scipy import sparse
 from vecinos.cluster.blocks import Block, Layout
 from vecinos.cluster.dense import DenseLayout
 from vecinos.cluster.sparse import SparseLayout
-from vecinos.cluster.sums import NO_CLUSTER, Sums, zero_sums
+from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, zero_sums
 from vecinos.encoding.containers import cells, stack_rows
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -41,12 +41,6 @@ class FarthestRows(NamedTuple):
 
     squared_distances: Floats
     positions: Ints
-
-    @classmethod
-    def worst_of(cls, parts: "list[FarthestRows]", count: int) -> "FarthestRows":
-        fields = [np.concatenate(field) for field in zip(*parts, strict=True)]
-        worst = np.argsort(-fields[0], kind="stable")[:count]
-        return cls(*(field[worst] for field in fields))
 
 
 class Points(ABC):
@@ -165,12 +159,13 @@ class LocalPoints(Points):
         worth = max(1, n_moved * (self.n_columns - _TOO_NARROW_TO_SHARE) // _CELLS_WORTH_A_THREAD)
         shares = 1 << (min(self.threads, worth).bit_length() - 1)
 
-        def move(share: slice) -> None:
+        def move(part: slice) -> None:
             for start, block in zip(range(0, self.n_rows, step), self.blocks, strict=True):
                 checkpoint()
                 moved = changed[start : start + step].nonzero()[0]
                 if len(moved):
-                    block.move(self._sums, moved, self._summed[start:], share.start, shares)
+                    labels = self._summed[start:], block.labels
+                    block.move(self._sums, Moves(moved, block.weights, *labels, part.start, shares))
 
         map_chunks(move, shares, 1, shares)
         self._summed[:] = self.labels

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.cluster.blocks import NO_BAN, Block, Layout, squared_rounding
-from vecinos.cluster.sums import NO_CLUSTER, Sums, add_term, add_weight, is_own, two_sum
+from vecinos.cluster.sums import Moves, Sums, add_term, add_weight, is_own, two_product, two_sum
 from vecinos.metrics.formula import SAFE_SUM
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -97,8 +97,8 @@ class SparseBlock(Block):
         columns = [self.squared_distances(centres, np.full_like(self.labels, c)) for c in clusters]
         return np.sqrt(np.column_stack(columns))
 
-    def move(self, sums: Sums, moved: Ints, old: Array, share: int, shares: int) -> None:
-        _move_rows(sums, self._rows, self.weights, moved, old, self.labels, share, shares)
+    def move(self, sums: Sums, moves: Moves) -> None:
+        _move_rows(sums, self._rows, moves)
 
     def take(self, positions: Ints) -> Any:
         return sparse.csr_array(tuple(self._rows[::-1]), shape=self._shape)[positions]
@@ -164,11 +164,11 @@ def _assign(rows: _Rows, centres: _Centres, banned: Array, labels: Array, scores
             scores[banned[row]] = math.inf
         terms = rows.starts[row + 1] - rows.starts[row] + 16
         threshold = min(scores) + terms * 2.0**-49 * (square + longest) + SAFE_SUM
-        label, best = NO_CLUSTER, math.inf
+        label, best = 0, math.inf
         for cluster in range(len(scores)):
             if scores[cluster] <= threshold:
                 distance = _squared_distance(rows, row, centres, cluster)
-                if distance < best or label == NO_CLUSTER:
+                if distance < best:
                     label, best = cluster, distance
         labels[row] = label
 
@@ -180,20 +180,12 @@ def _fill_squared_distances(rows: _Rows, centres: _Centres, labels: Array, out: 
 
 
 @tiered(0.4, lambda sums, rows, *_: _seconds_to_measure(rows))
-def _move_rows(
-    sums: Sums,
-    rows: _Rows,
-    weights: Floats,
-    moved: Ints,
-    old: Array,
-    new: Array,
-    share: int,
-    shares: int,
-) -> None:
-    for row in moved:
-        for cluster, weight in ((old[row], -weights[row]), (new[row], weights[row])):
-            if weight and is_own(cluster, share, shares):
+def _move_rows(sums: Sums, rows: _Rows, moves: Moves) -> None:
+    for row in moves.rows:
+        for cluster, sign in ((moves.old[row], -1.0), (moves.new[row], 1.0)):
+            weight = sign * moves.weights[row]
+            if weight and is_own(moves, cluster):
                 high, low = sums.high[cluster], sums.low[cluster]
                 for at in range(rows.starts[row], rows.starts[row + 1]):
-                    add_term(high, low, rows.columns[at], weight, rows.values[at])
+                    add_term(high, low, rows.columns[at], *two_product(weight, rows.values[at]))
                 add_weight(sums, cluster, weight)

@@ -11,7 +11,7 @@ import numpy as np
 
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline
-from vecinos.runtime.simd import prefetch
+from vecinos.runtime.simd import fused, prefetch
 from vecinos.runtime.tiers import tiered
 
 NO_CLUSTER = -1
@@ -22,6 +22,18 @@ class Sums(NamedTuple):
     high: Floats  # (clusters, columns + 1): the last column sums the weights
     low: Floats  # what `high` lost to rounding
     counts: Ints  # of rows with a positive weight
+
+
+class Moves(NamedTuple):
+    """Rows of a block that change cluster. The other arrays have an item for every row."""
+
+    rows: Ints
+    weights: Floats
+    old: Array
+    new: Array
+    # Threads divide the clusters, not the rows, so that each sum takes its rows in one order.
+    share: int
+    shares: int
 
 
 def zero_sums(n_clusters: int, n_columns: int) -> Sums:
@@ -45,7 +57,7 @@ def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 @inline
-def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
+def two_product(a: Any, b: Any) -> tuple[Any, Any]:
     """a × b, and exactly what rounding took from it (Dekker)."""
     a_scaled, b_scaled = a * (2.0**27 + 1), b * (2.0**27 + 1)
     a_high, b_high = a_scaled - (a_scaled - a), b_scaled - (b_scaled - b)
@@ -54,44 +66,40 @@ def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 @inline
-def add_term(high: Floats, low: Floats, at: int, weight: float, value: float) -> None:
-    term, rounding = (weight * value, 0.0) if abs(weight) == 1 else _two_product(weight, value)
+def add_term(high: Floats, low: Floats, at: int, term: float, rounding: float) -> None:
     high[at], lost = two_sum(high[at], term)
     low[at] += lost + rounding
 
 
 @inline
 def add_weight(sums: Sums, cluster: int, weight: float) -> None:
-    add_term(sums.high[cluster], sums.low[cluster], sums.high.shape[1] - 1, 1.0, weight)
+    add_term(sums.high[cluster], sums.low[cluster], sums.high.shape[1] - 1, weight, 0.0)
     sums.counts[cluster] += 1 if weight > 0 else -1
 
 
 @inline
-def is_own(cluster: int, share: int, shares: int) -> bool:
-    """Threads divide the clusters, not the rows, so each sum takes its rows in one order."""
-    return cluster != NO_CLUSTER and cluster & (shares - 1) == share
+def is_own(moves: Moves, cluster: int) -> bool:
+    return cluster != NO_CLUSTER and cluster & (moves.shares - 1) == moves.share
 
 
-def _move_rows_in_numpy(
-    sums: Sums, rows: Array, weights: Floats, moved: Ints, old: Array, new: Array, *share: int
-) -> None:
-    """`cumsum` adds in order, so its partial sums are the kernel's."""
+def _move_rows_in_numpy(sums: Sums, rows: Array, moves: Moves) -> None:
     step = max(64, _CELLS_AT_ONCE // rows.shape[1])
-    moved = moved[weights[moved] > 0]
-    clusters = np.column_stack([old[moved], new[moved]]).ravel()
-    signed = np.outer(weights[moved], [-1, 1]).ravel()
-    order = np.argsort(clusters, kind="stable")
-    changed, starts = np.unique(clusters[order], return_index=True)
-    for cluster, moves in zip(changed, np.split(order, starts)[1:], strict=True):
-        for start in range(0, len(moves) if is_own(cluster, *share) else 0, step):
-            some = moves[start : start + step]
-            _add_rows(sums, cluster, rows[moved[some // 2]], signed[some, None])
+    moved = moves.rows[moves.weights[moves.rows] > 0]
+    clusters = np.column_stack([moves.old[moved], moves.new[moved]]).ravel()
+    signed = np.outer(moves.weights[moved], [-1, 1]).reshape(-1, 1)
+    for cluster in (c for c in np.unique(clusters) if is_own(moves, c)):
+        own = np.flatnonzero(clusters == cluster)
+        for some in (own[start : start + step] for start in range(0, len(own), step)):
+            _add_rows(sums, cluster, rows[moved[some // 2]], signed[some])
 
 
 def _add_rows(sums: Sums, cluster: int, rows: Array, weights: Floats) -> None:
+    """`cumsum` adds in order, so its partial sums are the kernel's."""
     values = np.hstack([rows, np.ones_like(weights)])
-    are_units = (abs(weights) == 1).all()
-    terms, rounding = (weights * values, 0.0) if are_units else _two_product(weights, values)
+    terms, rounding = weights * values, 0.0
+    if (abs(weights) != 1).any():  # mantissas cannot underflow, so this is what `fused` gives
+        (a, a_exponents), (b, b_exponents) = np.frexp(weights), np.frexp(values)
+        rounding = np.ldexp(two_product(a, b)[1], a_exponents + b_exponents)
     partial_sums = np.vstack([sums.high[cluster], terms]).cumsum(axis=0)
     lost = two_sum(partial_sums[:-1], terms)[1] + rounding
     sums.high[cluster] = partial_sums[-1]
@@ -99,29 +107,23 @@ def _add_rows(sums: Sums, cluster: int, rows: Array, weights: Floats) -> None:
     sums.counts[cluster] += int(np.sign(weights).sum())
 
 
-def _seconds_to_move(sums: Sums, rows: Array, weights: Floats, moved: Ints, *_: Any) -> float:
-    return 5e-5 * min(len(moved), len(sums.counts)) + 3e-8 * len(moved) * len(rows[0])
+def _seconds_to_move(sums: Sums, rows: Array, moves: Moves) -> float:
+    count, n_clusters = len(moves.rows), len(sums.counts)
+    return 5e-5 * min(count, n_clusters) + count * (3e-8 * len(rows[0]) + 1e-9 * n_clusters)
 
 
-@tiered(0.5, _seconds_to_move, _move_rows_in_numpy)
-def move_rows(
-    sums: Sums,
-    rows: Array,
-    weights: Floats,
-    moved: Ints,
-    old: Array,
-    new: Array,
-    share: int,
-    shares: int,
-) -> None:
-    """Take `rows[moved]` from the clusters `old[moved]` to the clusters `new[moved]`."""
-    for at, row in enumerate(moved):
-        prefetch(rows, moved[min(at + 8, len(moved) - 1)] * rows.shape[1])
-        for cluster, weight in ((old[row], -weights[row]), (new[row], weights[row])):
-            if weight and is_own(cluster, share, shares):
+@tiered(0.7, _seconds_to_move, _move_rows_in_numpy)
+def move_rows(sums: Sums, rows: Array, moves: Moves) -> None:
+    for at, row in enumerate(moves.rows):
+        prefetch(rows, moves.rows[min(at + 8, len(moves.rows) - 1)] * rows.shape[1])
+        for cluster, sign in ((moves.old[row], -1.0), (moves.new[row], 1.0)):
+            weight = sign * moves.weights[row]
+            if weight and is_own(moves, cluster):
                 high, low, values = sums.high[cluster], sums.low[cluster], rows[row]
                 for column in range(len(values)):
-                    add_term(high, low, column, weight, values[column] * 1.0)
+                    term = weight * values[column]
+                    rounding = 0.0 if abs(weight) == 1 else fused(weight, values[column], -term)
+                    add_term(high, low, column, term, rounding)
                 add_weight(sums, cluster, weight)
 
 
@@ -129,7 +131,7 @@ def move_rows(
 def _quotient(high: Any, low: Any, weight_high: Any, weight_low: Any) -> Any:
     (total, rest), (weight, weight_rest) = two_sum(high, low), two_sum(weight_high, weight_low)
     mean = total / weight
-    product, rounding = _two_product(mean, weight)
+    product, rounding = two_product(mean, weight)
     # The remainder makes the mean of identical rows that very row.
     return mean + (total - product - rounding + rest - mean * weight_rest) / weight
 

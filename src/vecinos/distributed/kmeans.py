@@ -132,13 +132,13 @@ def _mean(points: DaskPoints) -> Floats:
 
 def _oversample(points: DaskPoints, n_clusters: int, rng: np.random.Generator) -> LocalPoints:
     """The weighted rows among which k-means|| chooses its centres."""
-    known = points.survey(_mean(points))
+    known = points.measure(_mean(points))
     for _ in range(_ROUNDS):
         if known.error < np.finfo(float).tiny * _OVERSAMPLING * n_clusters:
             break  # every row is a candidate, or so near one that its odds would overflow
         per_error, seed = _OVERSAMPLING * n_clusters / known.error, int(rng.integers(1 << 62))
         drawn, _ = points.drawn_rows(per_error, np.zeros(len(known.centres)), seed)
-        known = points.survey(np.vstack([known.centres, drawn]))
+        known = points.measure(np.vstack([known.centres, drawn]))
     return importance_sample(points, known, seeding_size(points.n_columns, n_clusters), rng)
 
 

@@ -151,7 +151,7 @@ class DaskPoints(Points):
         self.weight, self.zero_weight = float(sum(weights)), float(sum(zero_weights))
         check_not_empty(self.n_rows)
         self.centres: Floats | None = None  # those that the rows are assigned to
-        self._surveyed: Clustering | None = None
+        self._measured: Clustering | None = None
 
     def _placed(self) -> list[tuple[Lane, Task]]:
         """The chunks that have rows, in order, each with a lane on the worker that holds it."""
@@ -182,17 +182,17 @@ class DaskPoints(Points):
         sums, n_moved = combined(_add_sums, self._each(Chunk.assign, shared(previous))).compute()
         return sums, n_moved
 
-    def survey(self, centres: Floats) -> Clustering:
+    def measure(self, centres: Floats) -> Clustering:
         """Assign the rows, and measure the clusters instead of summing them."""
         self.centres = centres.copy()
-        if self._surveyed is None or not _same(centres, self._surveyed.centres):
+        if self._measured is None or not _same(centres, self._measured.centres):
             errors, weights = combined(_add, self._each(Chunk.errors_and_weights)).compute()
-            self._surveyed = Clustering(self.centres, errors, weights, 0)
-        return self._surveyed
+            self._measured = Clustering(self.centres, errors, weights, 0)
+        return self._measured
 
     def errors(self) -> Floats:
         assert self.centres is not None
-        return self.survey(self.centres).errors
+        return self.measure(self.centres).errors
 
     def farthest_rows(self, count: int) -> FarthestRows:
         parts = self._each_by_position(Chunk.farthest_rows, count)
@@ -239,4 +239,6 @@ def _add_sums(*parts: tuple[Sums, int]) -> tuple[Sums, int]:
 
 
 def _farthest(*parts: FarthestRows, count: int) -> FarthestRows:
-    return FarthestRows.worst_of(list(parts), count)
+    fields = [np.concatenate(field) for field in zip(*parts, strict=True)]
+    worst = np.argsort(-fields[0], kind="stable")[:count]
+    return FarthestRows(*(field[worst] for field in fields))

@@ -262,6 +262,16 @@ def multiply_add(_: Any, total: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c for single float64 values, rounded once on every CPU."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call(builder, "llvm.fma.f64", ir.DoubleType(), list(args))
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
+@intrinsic
 def lane_sum(_: Any, vector: Any) -> Any:
     """Add neighbouring float lanes, then neighbouring sums: ((0 + 1) + (2 + 3)) + …"""
 

@@ -27,6 +27,17 @@ from vecinos.storage.fields import Record, require
 METHODS: dict[str, type["Selector"]] = {}
 
 
+def _with_shared_sections(own: str, shared: str) -> str:
+    """A docstring whose Parameters and Attributes end with those of its base class."""
+    (summary, *parts), (_, *more) = (
+        re.split(r"\n\n(\w+\n-+)(?=\n)", inspect.cleandoc(doc)) for doc in (own, shared)
+    )
+    sections = dict.fromkeys(more[::2], "")
+    for heading, text in zip((parts + more)[::2], (parts + more)[1::2], strict=True):
+        sections[heading] = sections.get(heading, "") + text
+    return "\n\n".join([summary, *map("".join, sections.items())])
+
+
 class Selection(NamedTuple):
     """Kept rows, in any order, and the labels that they leave with."""
 
@@ -198,19 +209,22 @@ class Selector(Estimator, ABC):
         return tags
 
 
-def _with_shared_sections(own: str, shared: str) -> str:
-    """A docstring whose Parameters and Attributes end with those of its base class."""
-    (summary, *parts), (_, *more) = (
-        re.split(r"\n\n(\w+\n-+)(?=\n)", inspect.cleandoc(doc)) for doc in (own, shared)
-    )
-    sections = dict.fromkeys(more[::2], "")
-    for heading, text in zip((parts + more)[::2], (parts + more)[1::2], strict=True):
-        sections[heading] = sections.get(heading, "") + text
-    return "\n\n".join([summary, *map("".join, sections.items())])
+@dataclass(eq=False, repr=False, kw_only=True)
+class SequentialSelector(Selector):
+    """A selector whose result depends on the order of the rows.
 
+    Parameters
+    ----------
+    shuffle : bool, default=False
+        Take the rows in a random order instead of as given.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the shuffle, and any other draw.
+    """
 
-def in_order(rows: Ints, shuffle: bool, random_state: Any) -> Ints:
-    """The order in which a sequential method takes these rows."""
-    if not check_flag("shuffle", shuffle):
-        return rows
-    return np.asarray(check_random_state(random_state).permutation(rows))
+    shuffle: bool = False
+    random_state: Any = None
+
+    def _in_order(self, rows: Ints) -> Ints:
+        if not check_flag("shuffle", self.shuffle):
+            return rows
+        return np.asarray(check_random_state(self.random_state).permutation(rows))

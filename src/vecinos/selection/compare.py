@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
 from vecinos.encoding.containers import as_table, take_rows
-from vecinos.metrics.fitting import Distance
+from vecinos.metrics.fitting import Distance, declared
 from vecinos.neighbors.confusion import Confusion
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array
@@ -92,7 +92,7 @@ def compare_selectors(
     if groups is not None and isinstance(cv, int | np.integer):
         cv = StratifiedGroupKFold(cv)
     splits = list(check_cv(cv, codes, classifier=True).split(table, codes, groups))
-    precomputed = getattr(_first_selector(named), "metric", None) == "precomputed"
+    precomputed = declared(getattr(_first_selector(named), "metric", "euclidean")).is_pairwise
 
     def folds() -> Iterator[Fold]:
         with progress("Comparing", len(splits), verbose) as advance:

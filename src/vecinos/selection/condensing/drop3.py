@@ -34,7 +34,7 @@ class DROP3(Selector, kind="drop3"):
     A row's associates are the training rows, kept or not, that have it among their k + 1 nearest
     kept rows. Rows are visited once, from the farthest from an enemy to the nearest. The result
     lies within Wilson's, and is meant for a classifier with the same k. The cost is that of a few
-    searches of the rows among themselves.
+    searches of the rows among themselves, in which identical rows count once.
 
     Parameters
     ----------

@@ -1,31 +1,23 @@
 """Hart's condensed nearest neighbour rule."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from vecinos.runtime.arrays import Ints
-from vecinos.selection.base import Selection, Selector, in_order
+from vecinos.selection.base import Selection, SequentialSelector
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class HartCondensing(Selector, kind="hart"):
+class HartCondensing(SequentialSelector, kind="hart"):
     """Keep each row that the kept ones get wrong, in passes until none is (Hart, 1968).
 
     The result is consistent: every row but those in `conflicts_` is strictly nearer to a kept row
     of its class than to any kept row of another. Each row is compared with each kept row about
     once, however many passes it takes.
-
-    Parameters
-    ----------
-    shuffle : bool, default=False
-        Take the rows in a random order instead of as given.
-    random_state : int, RandomState, Generator or None, default=None
-        Seeds the shuffle.
 
     Attributes
     ----------
@@ -41,12 +33,9 @@ class HartCondensing(Selector, kind="hart"):
     ([[-13], [-6], [4], [13]], [1, 2, 2, 1])
     """
 
-    shuffle: bool = False
-    random_state: Any = None
-
     def _select(self, training: TrainingSet) -> Selection:
         self.conflicts_, usable = set_aside(training)
-        order = in_order(usable, self.shuffle, self.random_state)
+        order = self._in_order(usable)
         return Selection.of(training, order[condense(training.subset(order))])
 
 

@@ -1,7 +1,6 @@
 """IB2: one pass that keeps its mistakes."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,10 +27,6 @@ class IB2(StreamSelector, kind="ib2"):
     ----------
     n_neighbors : int, default=1
         How many kept rows vote.
-    shuffle : bool, default=False
-        Take the rows in a random order instead of as given.
-    random_state : int, RandomState, Generator or None, default=None
-        Seeds the shuffle.
 
     Examples
     --------
@@ -43,9 +38,6 @@ class IB2(StreamSelector, kind="ib2"):
     """
 
     n_neighbors: int = 1
-    _: KW_ONLY
-    shuffle: bool = False
-    random_state: Any = None
 
     def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
         k = check_count("n_neighbors", self.n_neighbors)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,16 +32,13 @@ class IB3(StreamSelector, kind="ib3"):
     *acceptable* when the confidence interval of that accuracy lies above the interval of its
     class's frequency, and is dropped when it lies below. A new row is stored if the nearest
     acceptable row gets it wrong. The result is the acceptable rows. Each row is compared about
-    once with the rows stored before it. `partial_fit` takes the rows in chunks.
+    once with the rows stored before it. While none is acceptable, a random one stands in.
+    `partial_fit` takes the rows in chunks.
 
     Parameters
     ----------
     z_accept, z_drop : float, default=0.9 and 0.7
         The half-widths of the intervals for accepting and for dropping, in standard errors.
-    shuffle : bool, default=False
-        Take the rows in a random order instead of as given.
-    random_state : int, RandomState, Generator or None, default=None
-        Seeds the shuffle, and the choice of a stored row while none is acceptable.
 
     Examples
     --------
@@ -53,8 +50,6 @@ class IB3(StreamSelector, kind="ib3"):
 
     z_accept: float = 0.9
     z_drop: float = 0.7
-    shuffle: bool = False
-    random_state: Any = None
 
     def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
         for name, z in (("z_accept", self.z_accept), ("z_drop", self.z_drop)):

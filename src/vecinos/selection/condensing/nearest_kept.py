@@ -19,7 +19,7 @@ _FEW_PAIRS = 1 << 15  # quicker to measure than to search
 
 
 class NearestKept:
-    """A growing kept set. A row meets each kept row about once, and never searches afresh."""
+    """A growing kept set. A row is compared with each kept row about once."""
 
     def __init__(self, training: TrainingSet) -> None:
         n = len(training)
@@ -28,7 +28,7 @@ class NearestKept:
         self.kept = np.zeros(n, bool)
         self._arrivals = np.empty(n, np.int64)  # the kept rows, in the order they were kept
         self._count = 0
-        self._met = np.zeros(n, np.int64)  # how many of the arrivals each row has met
+        self._seen = np.zeros(n, np.int64)  # how many of the arrivals each row has seen
         self._euclidean: EuclideanPass | None = None
 
     def keep(self, rows: Ints) -> None:
@@ -38,16 +38,14 @@ class NearestKept:
 
     def catch_up(self, block: slice) -> bool:
         """Bring a block's cells up to date, and say whether any of its rows should be kept."""
-        fresh = np.sort(self._arrivals[self._met[block].min() : self._count])
-        self._met[block] = self._count
+        fresh = np.sort(self._arrivals[self._seen[block].min() : self._count])
+        self._seen[block] = self._count
         if len(fresh) * (block.stop - block.start) > _FEW_PAIRS:
             undecided = block.start + np.flatnonzero(~self.kept[block])
             self._search(undecided, fresh)
         elif len(fresh):
-            rows, distances = (
-                np.arange(block.start, block.stop),
-                self._training.pairwise(block, fresh),
-            )
+            rows = np.arange(block.start, block.stop)
+            distances = self._training.pairwise(block, fresh)
             offer_lists(self.cells, rows, np.tile(fresh, (len(rows), 1)), distances)
         return bool(self._wanted(block).any())
 
@@ -70,7 +68,7 @@ class NearestKept:
         added = np.empty(len(self.kept), np.int64)
         reached, count = keep_wrong_rows(self._euclidean, self.cells, self.kept, first_row, added)
         self.keep(added[:count])
-        self._met[:] = self._count
+        self._seen[:] = self._count
         if reached < len(self.kept):
             self._euclidean = None
         return reached
@@ -92,11 +90,9 @@ class NearestKept:
 
     def _decide(self, block: slice) -> None:
         block = slice(block.start + int(self._wanted(block).argmax()), block.stop)
-        among = self._training.pairwise(block, block)
+        among, protected = self._training.pairwise(block, block), self._training.protected
         added = np.empty(len(among), np.int64)
-        count = _keep_wrong(
-            self.cells, self._training.protected, self.kept, block.start, among, added
-        )
+        count = _keep_wrong(self.cells, protected, self.kept, block.start, among, added)
         self.keep(added[:count])
 
 

@@ -1,8 +1,7 @@
 """Gates's reduced nearest neighbour rule."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from vecinos.runtime.arrays import Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
-from vecinos.selection.base import Selection, Selector, in_order
+from vecinos.selection.base import Selection, SequentialSelector
 from vecinos.selection.condensing.associates import (
     END,
     WORK_PER_CALL,
@@ -28,7 +27,7 @@ from vecinos.selection.training import TrainingSet
 
 
 @dataclass(eq=False, repr=False)
-class ReducedNN(Selector, kind="reduced"):
+class ReducedNN(SequentialSelector, kind="reduced"):
     """Remove kept rows, in row order, for as long as no row turns wrong (Gates, 1972).
 
     Each row holds a short list of its nearest kept rows, and searches again only when that runs
@@ -40,10 +39,6 @@ class ReducedNN(Selector, kind="reduced"):
         "hart" starts from Hart's set. The result lies within it, is consistent, and has no row
         that could go. "all" starts from every row and judges each by its nearest kept row other
         than itself. That also sheds noise, and so is not consistent.
-    shuffle : bool, default=False
-        Take the rows in a random order instead of as given.
-    random_state : int, RandomState, Generator or None, default=None
-        Seeds the shuffle.
 
     Attributes
     ----------
@@ -60,16 +55,13 @@ class ReducedNN(Selector, kind="reduced"):
     """
 
     start: str = "hart"
-    _: KW_ONLY
-    shuffle: bool = False
-    random_state: Any = None
 
     def _select(self, training: TrainingSet) -> Selection:
         check_choice("start", self.start, ("hart", "all"))
         everyone = training.everyone
         from_hart = self.start == "hart"
         self.conflicts_, usable = set_aside(training) if from_hart else (everyone[:0], everyone)
-        order = in_order(usable, self.shuffle, self.random_state)
+        order = self._in_order(usable)
         ordered = training.subset(order)
         if from_hart:
             kept = _reduce(ordered, condense(ordered), Omit.NOBODY)

@@ -31,11 +31,11 @@ class Shortlists:
         self._training, self._stored = training, stored
         distances, rows = np.full((n, length), np.inf), np.zeros((n, length), np.int64)
         self._lists = Candidates(distances, rows, np.full(n, np.inf))
-        self._met = np.zeros(n, np.int64)  # each row has met the stored rows before this position
+        self._seen = np.zeros(n, np.int64)  # each row has seen the stored rows before this position
 
     def catch_up(self, block: slice) -> bool:
-        since = self._met[block.start]
-        self._met[block] = block.start
+        since = self._seen[block.start]
+        self._seen[block] = block.start
         fresh = since + np.flatnonzero(self._stored[since : block.start])
         if len(fresh):
             lists = self._lists.of(block)

@@ -10,7 +10,7 @@ from vecinos.metrics.fitting import declared
 from vecinos.neighbors.validation import check_same_kind, encode_labels
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.selection.base import Selection, Selector, in_order
+from vecinos.selection.base import Selection, SequentialSelector
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic
@@ -25,11 +25,8 @@ class Outcome(NamedTuple):
     kept: Bools  # the result so far
 
 
-class StreamSelector(Selector):
+class StreamSelector(SequentialSelector):
     """Between chunks it holds only the stored rows and a few numbers for each class."""
-
-    shuffle: bool
-    random_state: Any
 
     @abstractmethod
     def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
@@ -82,7 +79,7 @@ class StreamSelector(Selector):
 
     def _take(self, chunk: TrainingSet) -> Selection:
         n_seen, n_stored = self._class_counts.sum(), len(self._stored_labels)
-        order = in_order(chunk.everyone, self.shuffle, self.random_state)
+        order = self._in_order(chunk.everyone)
         training = chunk.subset(order)
         if n_stored:
             rows = stack_rows([self._stored_rows, training.rows])
