@@ -265,7 +265,7 @@ def test_every_option_is_in_the_manual(shell, command):
     pages = "command-line.md", "text-search.md", "recommendation.md"
     manual = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)
     flags = re.findall(r"^  (?:-\w, )?(--[\w-]+)", shell.ok(f"{command} --help").out, re.MULTILINE)
-    assert len(flags) > 2
+    assert "--json" in flags
     assert [flag for flag in flags if flag not in manual] == []
 
 
