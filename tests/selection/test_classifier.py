@@ -164,3 +164,11 @@ def test_the_default_comparison_makes_a_table_and_repeated_names_are_numbered():
     assert table.accuracy.min() > 0.5
     scores = compare_selectors(X, y, [WilsonEditing(1), WilsonEditing(3)], cv=2)
     assert [score.name for score in scores] == ["WilsonEditing", "WilsonEditing (2)"]
+
+
+def test_numbers_held_as_objects_are_compared():
+    X, y = [[x] for x in range(20)], np.repeat([0, 1], 10)
+    plain, held = (
+        compare_selectors(X, labels, [None], cv=2)[0] for labels in (y, y.astype(object))
+    )
+    assert plain[:5] == held[:5]

@@ -123,8 +123,7 @@ class Selector(Estimator, ABC):
 
         Of a precomputed matrix, the same columns are kept as rows.
         """
-        kept = self.fit(X, y).sample_indices_
-        labels = self._output_classes()[self._labels]
+        kept, labels = self.fit(X, y).sample_indices_, self._kept_labels()
         return kept_rows(X, kept, self.metric_.is_pairwise), kept_labels(y, kept, labels)
 
     def _learn(self, X: Any, y: Any) -> tuple[Table, Ints]:
@@ -159,6 +158,9 @@ class Selector(Estimator, ABC):
     def _output_classes(self) -> Array:
         """What the labels in a `Selection` stand for."""
         return np.asarray(self.classes_)
+
+    def _kept_labels(self) -> Array:
+        return np.asarray(self._output_classes()[self._labels])
 
     def _record(self, selection: Selection, first_rows: Ints) -> None:
         name, all_classes = type(self).__name__, np.arange(len(self.classes_))

@@ -44,9 +44,8 @@ class Selection:
                     f"{'only ' * (label == own)}{share:.0%} of its neighbours are {label}"
                     for own, label, share in votes
                 ]
-                marks = getattr(selector, "rejected", None) == "mark"
-                labels[doubted] = (selector.reject_label or "rejected") if marks else found["label"]
                 self._suspects |= dict.fromkeys(doubted.tolist())
+            labels[kept] = selector._kept_labels()
             self._steps.append(f"{len(kept):,} after {method.name}")
             rows = kept
 
