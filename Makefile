@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := build/floors
 FLOORS_TESTS := tests/runtime tests/tables tests/workflow/test_table_index.py \
-	tests/cli/test_options.py tests/cli/test_search.py tests/cli/test_recommend.py
+	tests/cli/test_manners.py tests/cli/test_options.py tests/cli/test_search.py
 
 .PHONY: demo test floors lint benchmark
 

@@ -19,11 +19,7 @@ from typing import Any
 from vecinos.cli.flags import spell
 from vecinos.runtime.errors import Message
 from vecinos.runtime.notes import Caution, listening
-from vecinos.workflow.summary import Grid as Grid
-from vecinos.workflow.summary import Summary
-from vecinos.workflow.summary import number as number
-from vecinos.workflow.summary import percent as percent
-from vecinos.workflow.summary import printable as printable
+from vecinos.workflow.summary import Summary, printable
 
 _NUMBERS = re.compile(r"\d[\d,.]*")
 

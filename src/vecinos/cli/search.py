@@ -1,7 +1,6 @@
 """`vecinos search`"""
 
 from dataclasses import replace
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,7 @@ from vecinos.storage.archive import is_model_file
 from vecinos.tables import RawTable, documents, open_table
 from vecinos.tables.wording import quote
 from vecinos.workflow.collection import Collection, Found, Names
-from vecinos.workflow.index import (
-    TableIndex,
-    like_rows,
-    list_matches,
-    text_column,
-    with_cells,
-)
+from vecinos.workflow.index import TableIndex, like_rows, list_matches, text_column, with_cells
 from vecinos.workflow.outcome import Rows
 from vecinos.workflow.summary import Grid, number
 
@@ -52,18 +45,16 @@ def _load(args: Search) -> TableIndex:
     outputs.check_saved(args.file, settings, None if args.queries else args.reading)
     index = TableIndex.load(args.file)
     if args.id is not None:
-        index.set_params(id=args.id)._content = replace(
-            index._content, id=index._content.table.find(args.id)
-        )
+        collection = index.set_params(id=args.id)._content
+        index._content = replace(collection, id=collection.table.find(args.id))
     return index
 
 
 def _fit(args: Search) -> TableIndex:
-    settings, table = (
-        keywords(args.wording, args.columns, args.distance),
-        args.reading.table(args.file),
-    )
+    table = args.reading.table(args.file)
+    settings = keywords(args.wording, args.columns, args.distance)
     settings |= {} if args.id is None else {"id": args.id}
+    # Only a typed query can tell whether a table of names and numbers is searched for words.
     if args.query and not (documents.is_folder(table) or documents.is_prose(table)):
         settings["text"] = text_column(open_table(table), settings, args.query)
     return TableIndex(**settings, verbose=console.shows_progress()).fit(table)
@@ -91,9 +82,8 @@ def _present(collection: Collection, queries: Names, found: Found, path: str | N
     matches = matches.with_columns(pl.col("row") + 1)
 
     results: list[dict[str, Any]] = [{"query": query, "matches": []} for query in queries]
-    for (at, _, row, value), its in zip(
-        matches.rows(), cells.to_dicts() or repeat({}), strict=False
-    ):
+    by_match = cells.to_dicts() or [{}] * matches.height
+    for (at, _, row, value), its in zip(matches.rows(), by_match, strict=True):
         results[at]["matches"].append({"row": row, measure: value, "cells": its})
     result = Result({"results": results})
     if path is not None:

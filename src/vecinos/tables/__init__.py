@@ -15,7 +15,7 @@ reported through `runtime.notes`.
 
 The way through the modules: `sources` (bytes) → `delimited`, `arrow` or `formats` (a grid of
 cells) → `layout`, with `rows` and `header` (the records) → `raw`, with `columns`, `numbers` and
-`dates` (the values) → `features` and `schema`.
+`dates` (the values) → `features` and `schema`. `documents` reads folders and files of prose.
 """
 
 from vecinos.tables.features import choose_features as choose_features

@@ -9,7 +9,7 @@ import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.dates import looks_like_dates, read_dates
-from vecinos.tables.numbers import GAP_WORDS, bare_numbers, blank, common_unit, read_numbers
+from vecinos.tables.numbers import MISSING_WORDS, bare_numbers, blank, common_unit, read_numbers
 from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
 
 Kind = Literal["number", "date", "category", "text"]
@@ -164,7 +164,7 @@ def _read_carefully(
 
 def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     text = cells.str.strip_chars()
-    return blank(text, text.str.to_lowercase().is_in([*GAP_WORDS, *map(str.lower, missing)]))
+    return blank(text, text.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, missing)]))
 
 
 _AMBIGUOUS = {

@@ -27,7 +27,7 @@ class Grid:
     header: Sequence[str] | None = None
     target: str | None = None  # the column that the file itself calls its output
     index: frozenset[str] = frozenset()  # the columns that hold a pandas frame's index
-    categorical: Sequence[int] = ()  # the columns, from 1, whose type does not show that they are
+    categorical: Sequence[int] = ()  # the columns, from 1, of categories that are stored as numbers
     takes: Sequence[str] = ()  # the reading options that apply to this format but not to all
 
     @classmethod

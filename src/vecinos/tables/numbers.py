@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 # Missing values in a column of numbers or dates. Among categories they are values: NA is Namibia.
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "<null>", "none", "\\n"]
 ) | {"-", "--", "–", "—", ".", ".."}
 

@@ -138,9 +138,7 @@ def _warn_of_borrowed_mark(cells: pl.DataFrame, decimal: str, source: str) -> No
     doubtful = sample.filter(sample.str.contains(r"^\W*[1-9][0-9]{0,2}[.,][0-9]{3}\D*$"))
     for cell in doubtful.head(1):
         doubt = f"{quote(cell)} in {source} may have decimals or thousands"
-        warn(
-            f"{doubt}; the decimal mark is taken to be {decimal!r}, as in training", see("decimal")
-        )
+        warn(f"{doubt}; the mark is taken to be {decimal!r}, as in training", see("decimal"))
 
 
 def _sample(cells: pl.DataFrame) -> pl.Series:

@@ -14,7 +14,7 @@ import polars as pl
 from vecinos.runtime.errors import InputError, see
 from vecinos.tables.dates import MONTH
 from vecinos.tables.grid import Grid
-from vecinos.tables.numbers import GAP_WORDS
+from vecinos.tables.numbers import MISSING_WORDS
 from vecinos.tables.wording import count, quote
 
 _SPACE = " \t\r\n\xa0\0\x1a"  # with the padding and end marks of old exports
@@ -41,7 +41,7 @@ class Body:
     """What the typical row looks like."""
 
     def __init__(self, rows: Sequence[Row], missing: Collection[str]) -> None:
-        self.missing = GAP_WORDS | {word.lower() for word in missing}
+        self.missing = MISSING_WORDS | {word.lower() for word in missing}
         # Lone cells are titles and notes, unless they are values or there is nothing else.
         voters = [row for row in rows if len(row.filled) > 1 or VALUE.fullmatch(row.filled[0])]
         voters = voters if 4 * len(voters) > len(rows) else list(rows)

@@ -17,7 +17,7 @@ from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, choose_features
 from vecinos.tables.columns import Form
 from vecinos.tables.features import schema_of
-from vecinos.tables.numbers import GAP_WORDS, common_unit, read_numbers
+from vecinos.tables.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import count, listing, quote
 
@@ -239,7 +239,7 @@ def _classes(table: RawTable, name: str) -> pl.Series:
     if (labels.str.len_chars() > _LONGEST_LABEL).any():
         raise InputError(f"{column} holds long texts, not classes", _OTHER_TARGET)
     distinct = labels.drop_nulls().unique()
-    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(GAP_WORDS))
+    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(MISSING_WORDS))
     with_point, with_comma = (read_numbers(distinct, mark, common_unit(distinct)) for mark in ".,")
     values = with_point.fill_null(with_comma)
     if values.has_nulls() or name in table.find_all(table.options.categorical):
