@@ -11,10 +11,10 @@ from vecinos.distributed import KNeighborsClassifier, KNeighborsRegressor, Wilso
 X, QUERIES = tied_rows(values=6), tied_rows(60, seed=1, values=7)
 Y = noisy_labels(X)
 VALUES = np.random.default_rng(2).normal(size=(N_ROWS, 2))
-MASSES = np.random.default_rng(3).integers(3, size=N_ROWS) * (np.arange(N_ROWS) > 2) / 2
+WEIGHTS = np.random.default_rng(3).integers(3, size=N_ROWS) * (np.arange(N_ROWS) > 2) / 2
 
 
-@pytest.mark.parametrize("masses", [None, MASSES], ids=["plain", "weighted"])
+@pytest.mark.parametrize("row_weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -29,9 +29,9 @@ MASSES = np.random.default_rng(3).integers(3, size=N_ROWS) * (np.arange(N_ROWS) 
     ],
     ids=str,
 )
-def test_the_classifier_gives_one_machines_answers(options, masses):
-    ours = KNeighborsClassifier(**options).fit(chunked(X), chunked(Y, (N_ROWS,)), masses)
-    theirs = vecinos.KNeighborsClassifier(**options).fit(X, Y, masses)
+def test_the_classifier_gives_one_machines_answers(options, row_weights):
+    ours = KNeighborsClassifier(**options).fit(chunked(X), chunked(Y, (N_ROWS,)), row_weights)
+    theirs = vecinos.KNeighborsClassifier(**options).fit(X, Y, row_weights)
     assert ours.n_neighbors_ == theirs.n_neighbors_
     assert_array_equal(ours.classes_, theirs.classes_)
     assert_array_equal(ours.predict_proba(QUERIES), theirs.predict_proba(QUERIES))
@@ -66,21 +66,21 @@ def test_scores(name, options, y, cut):
     ours = getattr(vecinos.distributed, name)(**options).fit(chunked(X), y)
     theirs = getattr(vecinos, name)(**options).fit(X, y)
     assert ours.score(cut(X), cut(y)) == pytest.approx(theirs.score(X, y))
-    assert ours.score(cut(X), y, MASSES) == pytest.approx(theirs.score(X, y, MASSES))
+    assert ours.score(cut(X), y, WEIGHTS) == pytest.approx(theirs.score(X, y, WEIGHTS))
 
 
 @pytest.mark.parametrize("y", [VALUES, VALUES[:, 0], VALUES[:, :1]], ids=np.shape)
 @pytest.mark.parametrize(
-    ("options", "masses", "tolerance"),
+    ("options", "row_weights", "tolerance"),
     [
         ({"n_neighbors": "sqrt"}, None, 0),
-        ({"weights": "dudani"}, MASSES, 0),
-        ({"include_ties": True, "weights": "distance"}, MASSES, 1e-13),
+        ({"weights": "dudani"}, WEIGHTS, 0),
+        ({"include_ties": True, "weights": "distance"}, WEIGHTS, 1e-13),
     ],
 )
-def test_the_regressor_gives_one_machines_answers(options, masses, tolerance, y):
-    ours = KNeighborsRegressor(**options).fit(of_unknown_size(X), y, masses)
-    theirs = vecinos.KNeighborsRegressor(**options).fit(X, y, masses)
+def test_the_regressor_gives_one_machines_answers(options, row_weights, tolerance, y):
+    ours = KNeighborsRegressor(**options).fit(of_unknown_size(X), y, row_weights)
+    theirs = vecinos.KNeighborsRegressor(**options).fit(X, y, row_weights)
     for queries in QUERIES, None:
         found = np.asarray(ours.predict(queries))
         assert_allclose(found, theirs.predict(queries), rtol=0, atol=tolerance, strict=True)
@@ -99,19 +99,19 @@ def test_a_query_with_no_voter_gets_what_all_shards_suggest(name, y, expected):
 
 @pytest.mark.parametrize("estimator", [KNeighborsClassifier, KNeighborsRegressor])
 @pytest.mark.parametrize(
-    ("y", "masses", "message"),
+    ("y", "row_weights", "message"),
     [
         (None, None, "requires y"),
         (X[1:, 0], None, "X has 300 rows, but y has 299"),
         (of_unknown_size(X[:, 0], (1, 0, 130, 0, 2, 67, 100)), None, "compute_chunk_sizes"),
         (np.full(N_ROWS, np.nan), None, "NaN"),
-        (X[:, 0], -MASSES, "negative"),
+        (X[:, 0], -WEIGHTS, "negative"),
         (X[:, 0], 0, "weight of zero"),
     ],
 )
-def test_bad_targets(estimator, y, masses, message):
+def test_bad_targets(estimator, y, row_weights, message):
     with pytest.raises(ValueError, match=message):
-        estimator().fit(of_unknown_size(X), y, masses)
+        estimator().fit(of_unknown_size(X), y, row_weights)
 
 
 @pytest.mark.parametrize("cut", [np.asarray, chunked, of_unknown_size])
@@ -136,3 +136,21 @@ def test_wilson_warns_of_lost_classes(y, k, message, kept):
         editor = WilsonEditing(k).fit(rows, list(y))
     assert editor.sample_indices_.compute().tolist() == kept
     assert sorted([*editor.suspects_["row"], *kept]) == list(range(6))
+
+
+@pytest.mark.parametrize("estimator", [KNeighborsClassifier, KNeighborsRegressor])
+def test_all_rows_vote_where_weights_leave_fewer_than_k(estimator):
+    weights = np.arange(N_ROWS) % 100 == 0
+    ours = estimator(20).fit(chunked(X), X[:, 0], weights)
+    theirs = getattr(vecinos, estimator.__name__)(20).fit(X, X[:, 0], weights)
+    assert_array_equal(ours.predict(QUERIES), theirs.predict(QUERIES))
+
+
+@pytest.mark.parametrize("name", sorted({*vecinos.distributed.__all__} - {"KMeans"}))
+def test_a_failed_second_fit_leaves_the_old_model(name):
+    model = getattr(vecinos.distributed, name)().fit(chunked(X), X[:, 0])
+    before = vars(model).copy()
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(chunked(np.full((N_ROWS, 5), np.nan)), X[:, 0])
+    assert vars(model).keys() == before.keys()
+    assert all(value is before[key] for key, value in vars(model).items())

@@ -16,7 +16,7 @@ def grid():
         queries=queries,
         y=rng.permutation(np.repeat([10, 20, 30, 40], [30, 22, 15, 3])),
         values=rng.normal(size=(70, 2)),
-        masses=rng.choice([0, 0.1, 0.3, 1, 2], 70),
+        row_weights=rng.choice([0, 0.1, 0.3, 1, 2], 70),
         groups=rng.integers(6, size=70),
         to_rows=cdist(queries, X),
         between=cdist(X, X),

@@ -12,6 +12,7 @@ from vecinos import (
     choose_max_distance,
     choose_n_neighbors,
 )
+from vecinos.runtime.tiers import compiling
 from vecinos.search.index import Index
 
 CANDIDATES = [6, 1, 2, 3]
@@ -28,18 +29,20 @@ OTHER_RULES = [
 
 
 def assert_errors_are_literal(grid, estimator, y, grouped, loss, costs):
-    groups, masses = (grid.groups, grid.masses) if grouped else (None, None)
+    groups, row_weights = (grid.groups, grid.row_weights) if grouped else (None, None)
     choice = choose_n_neighbors(
-        estimator, grid.X, y, CANDIDATES, groups=groups, sample_weight=masses
+        estimator, grid.X, y, CANDIDATES, groups=groups, sample_weight=row_weights
     )
     apart = grid.groups != grid.groups[:, None] if grouped else grid.others
 
     def error(k, allowed):
         losses = [
-            loss(grid.between[row], y[row], k, allowed=allowed[row], sample_weight=masses)
+            loss(grid.between[row], y[row], k, allowed=allowed[row], sample_weight=row_weights)
             for row in range(len(y))
         ]
-        return np.average(losses, weights=costs(np.ones(len(y)) if masses is None else masses))
+        return np.average(
+            losses, weights=costs(np.ones(len(y)) if row_weights is None else row_weights)
+        )
 
     errors = np.array([error(k, apart) for k in CANDIDATES])
     assert choice.candidates.tolist() == CANDIDATES
@@ -54,9 +57,9 @@ def test_classification_errors_equal_their_definition(grid, options, grouped):
     def loss(distances, truth, k, **given):
         return classify(distances, grid.y, k, **given, **options)[0] != truth
 
-    def costs(masses):
-        factor = class_weights(grid.y, masses, options.get("class_weight"))
-        return masses * [factor[label] for label in grid.y]
+    def costs(row_weights):
+        factor = class_weights(grid.y, row_weights, options.get("class_weight"))
+        return row_weights * [factor[label] for label in grid.y]
 
     estimator = KNeighborsClassifier(min_share=0.9, **options)
     assert_errors_are_literal(grid, estimator, grid.y, grouped, loss, costs)
@@ -174,3 +177,13 @@ def test_max_distance_holds_for_new_strangers():
 def test_an_impossible_max_distance_is_refused(y, rate, message):
     with pytest.raises(ValueError, match=message):
         choose_max_distance(KNeighborsClassifier(), [[0], [0], [1]], y, rate)
+
+
+@pytest.mark.parametrize("n_classes", [4, 70])
+@pytest.mark.parametrize("options", WEIGHINGS, ids=str)
+def test_errors_have_the_same_bits_without_compiled_code(grid, options, n_classes):
+    model, y = KNeighborsClassifier(**options), np.arange(70) // 2 % n_classes
+    compiled = choose_n_neighbors(model, grid.X, y, [1, 2, 4], sample_weight=grid.row_weights)
+    with compiling(always=False):
+        plain = choose_n_neighbors(model, grid.X, y, [1, 2, 4], sample_weight=grid.row_weights)
+    assert_array_equal(plain[2:], compiled[2:])

@@ -11,6 +11,8 @@ from vecinos import KNeighborsClassifier
 from vecinos.neighbors import predictor, source
 from vecinos.search import index
 
+pytestmark = pytest.mark.filterwarnings("ignore:min_share may reject")
+
 
 class Decay:
     """A callable weight. Unlike a function's, its name is the same in every test process."""
@@ -60,14 +62,14 @@ def column(*values):
 )
 def test_rules_equal_their_definitions(grid, options, weighted):
     options = {"n_neighbors": 4, **options}
-    masses = grid.masses if weighted else None
-    model = KNeighborsClassifier(**options).fit(grid.X, grid.y, masses)
+    row_weights = grid.row_weights if weighted else None
+    model = KNeighborsClassifier(**options).fit(grid.X, grid.y, row_weights)
     for X, distances, allowed in [
         (grid.queries, grid.to_rows, [True] * len(grid.queries)),
         (None, grid.between, grid.others),
     ]:
         expected = [
-            classify(d, grid.y, allowed=mask, sample_weight=masses, **options)
+            classify(d, grid.y, allowed=mask, sample_weight=row_weights, **options)
             for d, mask in zip(distances, allowed, strict=True)
         ]
         predicted, shares = model.predict(X), model.predict_proba(X)
@@ -91,7 +93,7 @@ def test_tied_rows_all_vote(order):
     assert model.predict_proba([[0]]).tolist() == [[0.5, 0.5]]
 
 
-def test_a_crowd_of_ties_votes_and_is_counted():
+def test_any_number_of_tied_rows_votes_and_is_counted():
     model = KNeighborsClassifier(3, include_ties=True)
     model.fit(np.zeros((1200, 1)), ["b"] * 500 + ["a"] * 700)
     (explanation,) = model.explain([[0]])
@@ -155,12 +157,12 @@ def test_random_ties_are_fair_seeded_and_independent_of_the_batch():
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_batches_threads_and_containers_change_nothing(grid, monkeypatch, container, include_ties):
     model = KNeighborsClassifier(5, weights="distance", include_ties=include_ties, n_jobs=1)
-    expected = model.fit(grid.X, grid.y, grid.masses).predict_proba(None)
+    expected = model.fit(grid.X, grid.y, grid.row_weights).predict_proba(None)
     monkeypatch.setattr(source, "SLOTS_AT_ONCE", 150)
     monkeypatch.setattr(predictor, "SLOTS_PER_TASK", 4)
     monkeypatch.setattr(index, "_SLOTS_AT_ONCE", 20)
     monkeypatch.setattr(index, "_FIRST_GUESS", 8)
-    model.set_params(n_jobs=3, verbose=True).fit(container(grid.X), grid.y, grid.masses)
+    model.set_params(n_jobs=3, verbose=True).fit(container(grid.X), grid.y, grid.row_weights)
     assert_array_equal(model.predict_proba(None), expected)
 
 
@@ -223,7 +225,9 @@ def test_a_weights_function_may_return_infinity_or_only_zeros():
 
 @pytest.mark.parametrize("options", [*RULES, *BY_CLASS], ids=str)
 def test_explanations_add_up_to_the_prediction(grid, options):
-    model = KNeighborsClassifier(**{"n_neighbors": 4, **options}).fit(grid.X, grid.y, grid.masses)
+    model = KNeighborsClassifier(**{"n_neighbors": 4, **options}).fit(
+        grid.X, grid.y, grid.row_weights
+    )
     told = model.explain(grid.queries)
     assert_array_equal(told.prediction, model.predict(grid.queries))
     assert_array_equal(told.rejected, told.prediction == -1)

@@ -48,7 +48,7 @@ def test_a_common_value_does_not_swallow_the_rare_ones(common):
     assert_allclose(informed(np.column_stack([rare, y]), y), [0.5, 0.5])
 
 
-def test_categories_and_gaps_are_values():
+def test_categories_and_missing_values_are_values():
     y = np.arange(60) % 2
     X = pd.DataFrame(
         {"name": (np.arange(60) % 30).astype(str), "size": np.where(y, np.nan, np.arange(60))}
@@ -88,3 +88,20 @@ def test_levels_judged_on_a_sample_never_lose_to_equal_weights(seed, monkeypatch
     models = [KNeighborsClassifier("loo", feature_weights=given) for given in ("levels", None)]
     learnt, equal = (choose_n_neighbors(model, X, y).errors.min() for model in models)
     assert learnt <= equal
+
+
+def test_a_column_of_distinct_numbers_is_not_rewarded():
+    y = np.array([0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 0])
+    X = np.column_stack([np.arange(12) // 6, np.arange(12) * 5 % 12 + 0.5])
+    assert informed(X, y)[0] > 0.7
+
+
+@pytest.mark.parametrize("n_values", [30, 100, 300])
+def test_a_column_of_many_categories_is_not_rewarded(n_values):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    noise = rng.permutation(np.arange(300) % n_values).astype(str)
+    X = pd.DataFrame({"signal": y ^ (rng.random(300) < 0.2), "noise": noise})
+    weights = informed(X, y, metric="heom")
+    assert weights[0] > 0.75
+    assert_allclose(informed(X[::-1], y[::-1], metric="heom"), weights)

@@ -8,13 +8,13 @@ from vecinos import KNeighborsClassifier, KNeighborsRegressor
 LEARNT = [{"n_neighbors": "loo"}, {"n_neighbors": "sqrt"}, {"metric": "gower"}]
 
 
-def feed(model, X, y, masses):
+def feed(model, X, y, row_weights):
     """Feed a model through one refilled buffer, weighting only the later rows."""
     buffer = np.empty((10, X.shape[1]))
     for start in range(0, len(X), 10):
         part = slice(start, start + 10)
         buffer[:] = X[part]
-        model.partial_fit(buffer, y[part], sample_weight=masses[part] if start > 10 else None)
+        model.partial_fit(buffer, y[part], sample_weight=row_weights[part] if start > 10 else None)
     return model
 
 
@@ -36,9 +36,9 @@ def test_a_grown_classifier_is_a_fresh_fit(grid, options):
     # Classes arrive late, out of order and with longer names.
     names = np.array(["m", "z", "ccc", "a"])
     y = names[np.random.default_rng(0).integers(2 + np.arange(70) // 25)]
-    masses = np.where(np.arange(70) < 20, 1, grid.masses)
-    grown = feed(KNeighborsClassifier(**options), grid.X, y.astype(object), masses)
-    fresh = KNeighborsClassifier(**options).fit(grid.X, y, masses)
+    row_weights = np.where(np.arange(70) < 20, 1, grid.row_weights)
+    grown = feed(KNeighborsClassifier(**options), grid.X, y.astype(object), row_weights)
+    fresh = KNeighborsClassifier(**options).fit(grid.X, y, row_weights)
     assert_array_equal(grown.classes_, fresh.classes_)
     for X in grid.queries, None:
         assert_array_equal(grown.predict(X), fresh.predict(X))
@@ -47,9 +47,9 @@ def test_a_grown_classifier_is_a_fresh_fit(grid, options):
 
 @pytest.mark.parametrize("options", [{"include_ties": True}, *LEARNT], ids=str)
 def test_a_grown_regressor_is_a_fresh_fit(grid, options):
-    masses = np.where(np.arange(70) < 20, 1, grid.masses)
-    grown = feed(KNeighborsRegressor(**options), grid.X, grid.values, masses)
-    fresh = KNeighborsRegressor(**options).fit(grid.X, grid.values, masses)
+    row_weights = np.where(np.arange(70) < 20, 1, grid.row_weights)
+    grown = feed(KNeighborsRegressor(**options), grid.X, grid.values, row_weights)
+    fresh = KNeighborsRegressor(**options).fit(grid.X, grid.values, row_weights)
     assert_array_equal(grown.predict(grid.queries), fresh.predict(grid.queries))
 
 

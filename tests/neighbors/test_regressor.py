@@ -13,9 +13,9 @@ WEIGHTS = ["uniform", "distance", "inverse_square", "rank", "dudani", [5, 3, 3, 
 @pytest.mark.parametrize("weights", WEIGHTS, ids=str)
 def test_means_equal_their_definitions(grid, weights, include_ties, weighted):
     options = {"n_neighbors": 4, "weights": weights, "include_ties": include_ties}
-    masses = grid.masses if weighted else None
-    model = KNeighborsRegressor(**options).fit(grid.X, grid.values, masses)
-    options["sample_weight"] = masses
+    row_weights = grid.row_weights if weighted else None
+    model = KNeighborsRegressor(**options).fit(grid.X, grid.values, row_weights)
+    options["sample_weight"] = row_weights
     expected = [regress(d, grid.values, **options) for d in grid.to_rows]
     assert_allclose(model.predict(grid.queries), expected, atol=1e-13)
     pairs = zip(grid.between, grid.others, strict=True)
@@ -39,7 +39,7 @@ def test_infinitely_far_rows_do_not_count(weights):
 
 @pytest.mark.parametrize("weights", WEIGHTS, ids=str)
 def test_explanations_add_up_to_the_prediction(grid, weights):
-    model = KNeighborsRegressor(4, weights=weights).fit(grid.X, grid.values[:, 0], grid.masses)
+    model = KNeighborsRegressor(4, weights=weights).fit(grid.X, grid.values[:, 0], grid.row_weights)
     told = model.explain(grid.queries)
     assert_array_equal(told.prediction, model.predict(grid.queries))
     assert_array_equal(told.labels, grid.values[told.indices, 0])

@@ -1,4 +1,4 @@
-"""The column-by-column distances, a cell at a time. Rows are lists, and a gap is None."""
+"""The column-by-column distances, a cell at a time. Rows are lists, with None if missing."""
 
 import math
 import statistics

@@ -29,11 +29,11 @@ def neighbour_weights(weights, d, k, include_ties):
     return (d == 0) * 1.0 if d[0] == 0 else 1 / d ** {"distance": 1, "inverse_square": 2}[weights]
 
 
-def class_weights(y, masses, class_weight):
+def class_weights(y, row_weights, class_weight):
     classes = np.unique(y).tolist()
     if class_weight != "balanced":
         return {c: (class_weight or {}).get(c, 1) for c in classes}
-    counted = y[masses > 0]
+    counted = y[row_weights > 0]
     share = len(counted) / len(set(counted))
     return {c: share / max(1, np.sum(counted == c)) for c in classes}
 
@@ -57,9 +57,9 @@ def classify(
 ):
     """The prediction (-1 if rejected) and the share of each class."""
     k, classes = n_neighbors, np.unique(y).tolist()
-    masses = np.ones(len(y)) if sample_weight is None else sample_weight
-    factor = class_weights(y, masses, class_weight)
-    allowed = allowed & (masses > 0) & np.array([factor[c] > 0 for c in y])
+    row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    factor = class_weights(y, row_weights, class_weight)
+    allowed = allowed & (row_weights > 0) & np.array([factor[c] > 0 for c in y])
     if rule == "class_mean_distance":
         rows = np.concatenate(
             [neighbours(distances, k, False, allowed & (y == c)) for c in classes]
@@ -70,19 +70,19 @@ def classify(
     own = {c: labels == c for c in classes if c in labels}
 
     if rule == "vote":
-        votes = neighbour_weights(weights, d, k, include_ties) * masses[rows]
+        votes = neighbour_weights(weights, d, k, include_ties) * row_weights[rows]
         scores = {c: votes[mine].sum() * factor[c] for c, mine in own.items()}
     else:
-        means = {c: np.average(d[mine], weights=masses[rows][mine]) for c, mine in own.items()}
+        means = {c: np.average(d[mine], weights=row_weights[rows][mine]) for c, mine in own.items()}
         exact = min(means.values()) == 0
         scores = {c: factor[c] * (mean == 0 if exact else 1 / mean) for c, mean in means.items()}
-    handicap = {
+    cost = {
         "mean_distance": lambda c: d[own[c]].mean(),
         "nearest": lambda c: d[own[c]].min(),
-        "rarest": lambda c: np.sum((y == c) & (masses > 0)),
+        "rarest": lambda c: np.sum((y == c) & (row_weights > 0)),
         "first": lambda c: 0,
     }[tie_break]
-    winner = min(largest({c: -handicap(c) for c in largest(scores)}))
+    winner = min(largest({c: -cost(c) for c in largest(scores)}))
     shares = np.array([scores.get(c, 0) for c in classes]) / sum(scores.values())
 
     count, voters = own[winner].sum(), len(rows)
@@ -103,8 +103,8 @@ def classify(
 def regress(
     distances, y, n_neighbors, *, allowed=True, sample_weight=None, weights="uniform", **ties
 ):
-    masses = np.ones(len(y)) if sample_weight is None else sample_weight
+    row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
     include_ties = ties.get("include_ties", False)
-    rows = neighbours(distances, n_neighbors, include_ties, allowed & (masses > 0))
+    rows = neighbours(distances, n_neighbors, include_ties, allowed & (row_weights > 0))
     votes = neighbour_weights(weights, distances[rows], n_neighbors, include_ties)
-    return np.average(y[rows], axis=0, weights=votes * masses[rows])
+    return np.average(y[rows], axis=0, weights=votes * row_weights[rows])

@@ -38,7 +38,8 @@ class ShardedPredictor(ShardedEstimator, Predictor[Any]):
     def _answer(self, X: Any, decide: Decide, dtype: DTypeLike, *widths: int) -> Any:
         k, voting, fallback = self._default_k(), self._voting(), self._fallback
         self._check_ranks(voting, k)
-        queries, grouping = self._blocks(X, k), self._targets.grouping()[0]
+        queries, grouping = self._blocks(X, k, len(self._shards)), self._targets.grouping()[0]
+        k = max(1, min(k, self._n_visible - (X is None)))  # rows of weight 0 may leave fewer
         lists = self._shards.nearest(queries, k + voting.include_ties, self.n_jobs)
         totals = [None] * len(lists)
         if voting.include_ties:

@@ -49,12 +49,9 @@ class ShardedEstimator(NeighborsEstimator):
         check_is_fitted(self)
         return len(self._shards)
 
-    def _blocks(self, X: Any, k: int) -> Queries:
-        if k > self._n_visible - (X is None):
-            raise InputError(
-                f"n_neighbors = {k}, but only {self._n_visible - (X is None)} rows can be "
-                "neighbours."
-            )
+    def _blocks(self, X: Any, k: int, n_rows: int) -> Queries:
+        if k > (n_others := n_rows - (X is None)):
+            raise InputError(f"n_neighbors = {k}, but only {n_others} rows can be neighbours.")
         if X is None:
             return self._shards.own_queries()
         return self._shards.queries(as_rows(self, X, reset=False), is_lazy(X))
@@ -70,7 +67,7 @@ class ShardedEstimator(NeighborsEstimator):
         """
         check_is_fitted(self)
         k = check_count("n_neighbors", self._default_k() if n_neighbors is None else n_neighbors)
-        queries = self._blocks(X, k)
+        queries = self._blocks(X, k, self._n_visible)
         found = self._shards.nearest(queries, k, self.n_jobs)
 
         def lazily(field: str, dtype: type) -> Any:

@@ -11,7 +11,7 @@ from vecinos.runtime.errors import InputError
 
 
 def check_count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < 1:
         raise InputError(f"{name} must be an integer of at least 1, not {value!r}.")
     return int(value)
 

@@ -51,7 +51,7 @@ def choose_n_neighbors(
     candidates : iterable of int, default=None
         None is 1 to 50, or to one less than the number of rows.
     groups : array-like of shape (n_samples,), default=None
-        A row's whole group is left out with it. `train_errors` then takes a second search.
+        A row's whole group is left out with it.
     sample_weight : array-like of shape (n_samples,), default=None
         Weighs both a row's vote and its error.
 

@@ -316,11 +316,12 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
 
         With None, each training row is classified by the others.
         """
-        rejection, widths = self._checked_rejection(), [self._targets.n_outputs] * self.outputs_2d_
-        answers = [self._answers(classes) for classes in self._targets.classes]
-        decide = partial(_predict, self._targets.statistics, rejection, self._default_k(), answers)
-        dtype = np.result_type(*answers) if widths else answers[0].dtype
-        return cast(Array, self._answer(X, decide, dtype, *widths))
+        rejection, labels = self._checked_rejection(), self._targets
+        answers = [self._answers(labels.classes[0])] if rejection.is_on else labels.classes
+        decide = partial(_predict, labels.statistics, rejection, answers)
+        if labels.n_outputs == 1:
+            return cast(Array, self._answer(X, decide, answers[0].dtype))
+        return cast(Array, self._answer(X, decide, np.result_type(*answers), labels.n_outputs))
 
     def _checked_rejection(self) -> Rejection:
         """The thresholds, which may have been set since `fit`."""
@@ -350,7 +351,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
 
         def explain(found: Neighbourhoods, voting: Voting) -> tuple[Explanation, int]:
             election = Election(found, voting, labels.statistics[0])
-            reasons = rejection.reasons(election, self._default_k())
+            reasons = rejection.reasons(election)
             told = explain_election(found, election, self._answers(self.classes_), reasons)
             return told, election.n_unanswered
 
@@ -401,7 +402,6 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
 def _predict(
     statistics: list[ClassStatistics],
     rejection: Rejection,
-    k: int,
     answers: list[Array],
     found: Neighbourhoods,
     voting: Voting,
@@ -411,7 +411,7 @@ def _predict(
         election = Election(found, voting, statistics[output], output)
         codes = election.winners
         if rejection.is_on:
-            codes = np.where(rejection.rejects(election, k), -1, codes)
+            codes = np.where(rejection.rejects(election), -1, codes)
         columns.append(choices[codes])
     return np.column_stack(columns) if columns[1:] else columns[0], election.n_unanswered
 

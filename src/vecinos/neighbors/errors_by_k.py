@@ -16,7 +16,7 @@ from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 
 _LARGEST_CANDIDATE = 50
-_ROWS_PER_TASK = 1 << 13
+_ROWS_PER_TASK = 1 << 14
 
 
 def default_candidates(n_rows: int, voting: Voting, least: int = 1) -> Ints:
@@ -42,7 +42,8 @@ def leave_one_out_errors(
 def both_errors(source: NeighbourSource, sizes: Ints, groups: Ints | None) -> tuple[Floats, Floats]:
     """The errors with each row left out of its own vote, and with it."""
     others, queries, skip = source.leaving_out(groups)
-    if others is not source or groups is not None or source.voting.include_ties:
+    lists_k_rows = not (source.voting.include_ties or source.voting.rule.is_per_class)
+    if others is not source or groups is not None or not lists_k_rows:
         left_out = _errors(others, queries, skip, sizes)
         return left_out, _errors(source, source.corpus.rows, NO_SKIP, sizes)
     costs, (left_out, included) = _costs(source), np.zeros((2, len(sizes)))

@@ -95,19 +95,21 @@ def explain_election(
     found: Neighbourhoods, election: Election, answers: Array, reasons: Array
 ) -> Explanation:
     """`answers` are the classes, and then any reject label."""
-    queries, classes, shares = election.nonzero_shares()
-    matrix = sparse.csr_array((shares, (queries, classes)), (len(reasons), len(election.priors)))
+    tally, shares = election.tally, election.shares()
+    matrix = sparse.csr_array(election.nonzero(shares), (len(shares), len(election.priors)))
+    class_weights = tally.by_slot(tally.weights())
+    within_class = tally.votes.own_weights / np.where(class_weights, class_weights, np.inf)
     return Explanation(
         indices=np.where(found.rows == NO_ROW, -1, found.rows),
         distances=found.distances[:, : found.k],
         labels=answers[found.targets[:, : found.k, 0]],
-        weights=election.slot_shares()[:, : found.k],
-        n_voters=election.tally.votes.counts.sum(axis=1),
-        share=np.where(election.answered, election.shares.max(axis=1), election.priors.max()),
+        weights=(tally.by_slot(shares) * within_class)[:, : found.k],
+        n_voters=tally.votes.counts.sum(axis=1),
+        share=np.where(election.answered, shares.max(axis=1), election.priors.max()),
         prediction=answers[np.where(reasons == "", election.winners, -1)],
         rejected=reasons != "",
         reason=reasons,
-        _scores=SparseScores(matrix, election.tally.queries, election.priors),
+        _scores=SparseScores(matrix, np.arange(len(shares)), election.priors),
     )
 
 

@@ -107,9 +107,10 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         source, queries, skip = source.leaving_out() if X is None else (source, *self._queries(X))
         k = self._default_k()
         self._check_ranks(source.voting, k)
-        self._check_k(k, len(self._corpus), queries, skip)
-        # Rows of weight 0, as bagging makes them, may leave fewer than k. Then all of them vote.
-        k = max(1, min(k, self._corpus.n_visible - (X is None)))
+        if k > (n_voters := self._corpus.n_visible - (X is None)):
+            # Rows of weight 0, as bagging makes them, may leave fewer than k. Then all vote.
+            self._check_k(k, len(self._corpus), queries, skip)
+            k = max(1, n_voters)
         batches = source.neighbourhoods(queries, skip, k)
         if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
             return len(queries), map(partial(self._with_enough_edges, k), batches)
@@ -175,7 +176,11 @@ def fill_answers(
     n_unanswered = 0
     for places, found in batches:
         step = 1 + SLOTS_PER_TASK // max(found.distances.shape[1], answers[:1].size)
-        n_unanswered += sum(map_chunks(partial(answer, places, found), len(places), step, threads))
+        if 0 < len(places) <= step:
+            answers[places], count = decide(found, voting)
+        else:
+            count = sum(map_chunks(partial(answer, places, found), len(places), step, threads))
+        n_unanswered += count
     return n_unanswered
 
 

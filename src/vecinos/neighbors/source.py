@@ -94,10 +94,8 @@ class NeighbourSource(NamedTuple):
             if len(firsts) < len(search_of):
                 leaves_one_out = len(skip.query_tags) > 0
                 found = corpus.nearest(queries[firsts], k + leaves_one_out, threads=threads)
-                distances, rows = found.distances[search_of], found.rows[search_of]
-                if leaves_one_out:
-                    distances, rows = without_own_rows(distances, rows, skip.query_tags)
-                return Neighbours(distances[:, :k], rows[:, :k])
+                each = Neighbours(found.distances[search_of], found.rows[search_of])
+                return without_own_rows(*each, skip.query_tags) if leaves_one_out else each
         return corpus.nearest(queries, k, threads=threads, skip=skip)
 
     def _with_ties(self, queries: Rows, skip: Skip, k: int) -> Iterator[Batch]:
@@ -119,13 +117,10 @@ class NeighbourSource(NamedTuple):
 
 
 def without_own_rows(distances: Floats, rows: Ints, own_rows: Ints) -> Neighbours:
-    """Take each training row out of its own list, which is then good for one neighbour fewer."""
-    moves_up = np.logical_or.accumulate(rows == own_rows[:, None], axis=1)
-    next_distances, next_rows = np.roll(distances, -1, axis=1), np.roll(rows, -1, axis=1)
-    next_distances[:, -1], next_rows[:, -1] = np.inf, NO_ROW
-    return Neighbours(
-        np.where(moves_up, next_distances, distances), np.where(moves_up, next_rows, rows)
-    )
+    """Shorten each training row's list by its own slot or, if it is not listed, by the last."""
+    kept = rows != own_rows[:, None]
+    kept[kept.all(axis=1), -1] = False
+    return Neighbours(distances[kept].reshape(len(rows), -1), rows[kept].reshape(len(rows), -1))
 
 
 def hide_weightless(corpus: Corpus, targets: Targets, rows: Ints) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from vecinos.neighbors.averaging import means_by_k, weighted_mean
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
-from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics, winners_by_k
+from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics
+from vecinos.neighbors.rules.winners_by_k import winners_by_k
 from vecinos.neighbors.tie_groups import ByClass, ByMean, Grouping
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError

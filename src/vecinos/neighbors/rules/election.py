@@ -3,17 +3,18 @@
 It is plain NumPy, a batch of queries at a time, so no rule waits for a compiler.
 """
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.encoding.arguments import check_choice, check_flag
-from vecinos.neighbors.neighbourhoods import Neighbourhoods, first_of_equals, last_of_equals
+from vecinos.neighbors.neighbourhoods import (
+    Neighbourhoods,
+)
 from vecinos.neighbors.rules.registry import RULES, Rule
 from vecinos.neighbors.rules.tally import Tally
 from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE, TieBreak, break_ties, draw
-from vecinos.neighbors.rules.weights import Weights, check_weights, depends_on_k, is_uniform, weigh
+from vecinos.neighbors.rules.weights import Weights, check_weights, is_uniform, weigh
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 
@@ -78,20 +79,18 @@ class Election:
         output: int = 0,
         k: int | None = None,
     ) -> None:
-        k = k or neighbours.k
+        self.k = k = k or neighbours.k
         votes = weigh(neighbours, voting.weights, k, voting.include_ties)
         labels = neighbours.targets[:, : votes.counts.shape[1], output].astype(np.int64, copy=False)
         self.tally = tally = Tally(votes, labels, len(statistics.sizes))
         self.priors = statistics.priors
-        self._scores = voting.rule.score(tally) * statistics.weights[tally.classes]
+        self._scores = voting.rule.score(tally) * tally.by_column(statistics.weights)
 
-        top = self._scores.max(axis=1)
-        leading = self._scores >= (top * (1 - TOLERANCE))[:, None]
-        self.answered: Bools = top > 0  # elsewhere, the likeliest class a priori wins
+        self._top = top = np.maximum.reduce(self._scores, axis=1, keepdims=True)
+        leading = self._scores >= top * (1 - TOLERANCE)
         self._columns = leading.argmax(axis=1)
-        if np.count_nonzero(leading) > len(top) and len(
-            tied := np.flatnonzero((leading.sum(axis=1) > 1) & self.answered)
-        ):
+        if np.count_nonzero(leading) > len(top):
+            tied = np.flatnonzero((leading.sum(axis=1) > 1) & self.answered)
             rivals = tally.of(tied)
             best = break_ties(voting.tie_break, rivals, leading[tied], statistics.sizes)
             if voting.tie_break.is_random:
@@ -104,14 +103,18 @@ class Election:
         if self.n_unanswered:
             self.winners = np.where(self.answered, self.winners, self.priors.argmax())
 
+    @property
+    def answered(self) -> Bools:
+        """False where nobody voted, and the likeliest class a priori wins."""
+        return np.asarray(self._top[:, 0] > 0)
+
     def of_winner(self, by_column: Floats) -> Floats:
-        return np.asarray(by_column[self.tally.queries, self._columns] * self.answered)
+        return np.asarray(by_column[np.arange(len(by_column)), self._columns] * self.answered)
 
     def of_best_rival(self, by_column: Floats) -> Floats:
         is_rival = np.arange(by_column.shape[1]) != self._columns[:, None]
         return np.asarray((by_column * (is_rival | ~self.answered[:, None])).max(axis=1))
 
-    @cached_property
     def shares(self) -> Floats:
         """Each column's share of the score. A tie's winner gets the last bit, to be the argmax."""
         totals = self._scores.cumsum(axis=1)[:, -1:]  # `sum` orders its terms by the batch's shape
@@ -120,80 +123,18 @@ class Election:
         shares[beaten, self._columns[beaten]] = np.nextafter(shares[beaten].max(axis=1), 2.0)
         return shares
 
-    def nonzero_shares(self) -> tuple[Ints, Ints, Floats]:
-        """The query, the class and the value of each."""
-        cells = np.nonzero(self.shares)
-        classes = np.broadcast_to(self.tally.classes, self.shares.shape)
-        return cells[0], classes[cells], self.shares[cells]
+    def nonzero(self, by_column: Floats) -> tuple[Floats, tuple[Ints, Ints]]:
+        """The entries that are not 0, and the query and the class of each."""
+        cells = np.nonzero(by_column)
+        classes = np.broadcast_to(self.tally.classes, by_column.shape)
+        return by_column[cells], (cells[0], classes[cells])
 
     def probabilities(self) -> Floats:
         """The shares (queries, classes)."""
-        probabilities = self.shares
+        probabilities = self.shares()
         if probabilities.shape[1] < len(self.priors):
-            queries, classes, shares = self.nonzero_shares()
+            shares, cells = self.nonzero(probabilities)
             probabilities = np.zeros((len(self.winners), len(self.priors)))
-            probabilities[queries, classes] = shares
-        if self.n_unanswered:
-            return np.where(self.answered[:, None], probabilities, self.priors)
+            probabilities[cells] = shares
+        probabilities[~self.answered] = self.priors
         return probabilities
-
-    def slot_shares(self) -> Floats:
-        """Each slot's part in the share of its class."""
-        tally = self.tally
-        weights = tally.by_slot(np.where(tally.weights, tally.weights, 1.0))
-        return np.asarray(tally.by_slot(self.shares) * (tally.votes.own_weights / weights))
-
-
-def winners_by_k(
-    neighbours: Neighbourhoods, voting: Voting, classes: ClassStatistics, output: int, sizes: Ints
-) -> Ints:
-    """The winners (sizes, queries) for several ascending k, from the neighbours of the largest."""
-    if voting.rule.is_per_class:
-        ranks, listed = _ranks_within_class(neighbours.targets[:, :, output]), neighbours.distances
-        cuts = (neighbours._replace(distances=np.where(ranks < k, listed, np.inf)) for k in sizes)
-        return np.array([Election(cut, voting, classes, output).winners for cut in cuts])
-
-    distances, is_steady = neighbours.distances, not depends_on_k(voting.weights)
-    winners = np.full((len(sizes), len(distances)), NO_CLASS)
-    if voting.rule.is_additive and is_steady and len(sizes) > 1:
-        winners = _clear_winners(neighbours, voting, classes, output, sizes)
-    for at, k in enumerate(sizes):
-        if at and voting.include_ties and is_steady and not voting.tie_break.is_random:
-            same_voters = distances[:, k - 1] == distances[:, sizes[at - 1] - 1]
-            winners[at, same_voters] = winners[at - 1, same_voters]
-        if len(undecided := np.flatnonzero(winners[at] == NO_CLASS)):
-            voters = neighbours.of(undecided, None if voting.include_ties else k)
-            winners[at, undecided] = Election(voters, voting, classes, output, k).winners
-    return winners
-
-
-def _clear_winners(
-    neighbours: Neighbourhoods, voting: Voting, classes: ClassStatistics, output: int, sizes: Ints
-) -> Ints:
-    """`winners_by_k` from running totals, with `NO_CLASS` where it takes an election to tell."""
-    listed = neighbours.of(slice(None), sizes[-1])
-    votes = weigh(listed, voting.weights, listed.k, voting.include_ties)
-    tally = Tally(votes, listed.targets[:, :, output], len(classes.sizes))
-    by_slot = tally.cells, tally.labels, votes.weights * classes.weights[tally.labels]
-    totals, (top, second) = np.zeros(tally.size), np.zeros((2, len(tally.queries)))
-    leader, winners = np.full(len(top), NO_CLASS), np.empty((listed.k, len(top)), np.int64)
-    for slot, (cells, labels, weights) in enumerate(
-        zip(*(a.T.copy() for a in by_slot), strict=True)
-    ):
-        totals[cells] = total = totals[cells] + weights
-        second = np.maximum(second, np.minimum(top, total) * (labels != leader))
-        leader, top = np.where(total > top, labels, leader), np.maximum(top, total)
-        winners[slot] = np.where(second < top * (1 - 2 * TOLERANCE), leader, NO_CLASS)
-    if neighbours.counts is not None:  # tie groups vote in place of the last slots
-        winners[-1] = NO_CLASS
-    if voting.include_ties:
-        return np.asarray(winners[last_of_equals(listed.distances).T[sizes - 1], tally.queries])
-    return winners[sizes - 1]
-
-
-def _ranks_within_class(labels: Ints) -> Ints:
-    """For the labels 7, 3, 7, 7, the ranks 0, 0, 1, 2."""
-    queries, order = np.arange(len(labels))[:, None], labels.argsort(axis=1, kind="stable")
-    ranks = np.empty_like(order)
-    ranks[queries, order] = np.arange(labels.shape[1]) - first_of_equals(labels[queries, order])
-    return ranks

@@ -65,9 +65,9 @@ class Rejection(NamedTuple):
                 ", which gives even a clear winner little more than an equal share.",
             )
 
-    def failures(self, election: Election, k: int) -> dict[str, Bools]:
+    def failures(self, election: Election) -> dict[str, Bools]:
         """For each threshold that is on, the queries that miss it."""
-        failed, counts = {}, election.tally.counts
+        failed, counts, k = {}, election.tally.counts(), election.k
         votes, n_voters = election.of_winner(counts), counts.sum(axis=1)
         # Where ties bring in more than k voters, the thresholds on votes grow in proportion.
         at_least_k = np.maximum(n_voters, k)
@@ -81,17 +81,17 @@ class Rejection(NamedTuple):
             lead = votes - election.of_best_rival(counts)
             failed["min_margin"] = lead * k < self.min_margin * at_least_k
         if self.min_share is not None:
-            shares = election.of_winner(election.shares)
+            shares = election.of_winner(election.shares())
             failed["min_share"] = shares < self.min_share * (1 - TOLERANCE)
         return failed
 
-    def rejects(self, election: Election, k: int) -> Bools:
-        return np.asarray(np.any(list(self.failures(election, k).values()), axis=0))
+    def rejects(self, election: Election) -> Bools:
+        return np.asarray(np.any(list(self.failures(election).values()), axis=0))
 
-    def reasons(self, election: Election, k: int) -> Array:
+    def reasons(self, election: Election) -> Array:
         """The name of the first threshold that each query misses, or "" if it meets them all."""
         reasons = np.full(len(election.winners), "", object)
-        for name, failed in reversed(self.failures(election, k).items()):
+        for name, failed in reversed(self.failures(election).items()):
             reasons[failed] = name
         return reasons
 

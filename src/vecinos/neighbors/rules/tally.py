@@ -1,6 +1,5 @@
 """Neighbours' votes, added up by class for a batch of queries."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,15 +27,8 @@ class Tally:
 
     def __init__(self, votes: Votes, labels: Ints, n_classes: int) -> None:
         self.votes, self.labels, self.n_classes = votes, labels, n_classes
-        n_queries, n_slots = labels.shape
-        self.queries = np.arange(n_queries)
-        if n_classes <= _CLASSES_PER_SLOT * n_slots:
-            columns, self.classes = labels, np.arange(n_classes)[None]
-        else:
-            columns, self.classes = _renumber(labels)
-        # Column-major, so that comparing a query's classes vectorises across the queries.
-        self.cells: Ints = columns * n_queries + self.queries[:, None]
-        self.size = self.classes.shape[1] * n_queries
+        self.classes, self.cells = lay_out(labels, n_classes)
+        self.size = self.classes.shape[1] * len(labels)
 
     def of(self, queries: Ints) -> "Tally":
         """The tally of some queries, with the same columns."""
@@ -51,17 +43,19 @@ class Tally:
         """For each slot, the entry of its class."""
         return np.asarray(totals.ravel("F")[self.cells])
 
+    def by_column(self, by_class: Array) -> Array:
+        """For each column, the entry of its class."""
+        return by_class if self.classes.shape[1] == self.n_classes else by_class[self.classes]
+
     def class_at(self, columns: Ints) -> Ints:
         """The class of one column for each query."""
         if self.classes.shape[1] == self.n_classes:
             return columns
-        return np.asarray(self.classes[self.queries, columns])
+        return np.asarray(self.classes[np.arange(len(columns)), columns])
 
-    @cached_property
     def counts(self) -> Floats:
         return self.total(self.votes.counts)
 
-    @cached_property
     def weights(self) -> Floats:
         return self.total(self.votes.weights)
 
@@ -80,14 +74,22 @@ class Tally:
         return np.where(totals, means, np.inf)
 
     def _by_query(self, cells: Array) -> Floats:
-        return cells.reshape(self.classes.shape[1], -1).T
+        return cells.reshape(self.classes.shape[1], len(self.labels)).T
 
 
-def _renumber(labels: Ints) -> tuple[Ints, Ints]:
-    """For the labels 9, 4, 9, the columns 1, 0, 1 and the columns' classes 4, 9, (unused)."""
-    queries, order = np.arange(len(labels))[:, None], labels.argsort(axis=1)
-    ordered = labels[queries, order]
-    ranks = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) > 0, axis=1)
-    columns, classes = np.zeros((2, *labels.shape), np.int64)
-    columns[queries, order], classes[queries, ranks] = ranks, ordered
-    return columns, classes
+def lay_out(labels: Ints, n_classes: int) -> tuple[Ints, Ints]:
+    """The class of each column, and each slot's cell in the flattened totals.
+
+    Totals are column-major, so that comparing a query's classes vectorises across the queries.
+    Among many classes, the labels 9, 4, 9 get the columns 1, 0, 1, whose classes are 4, 9, (any).
+    """
+    count = len(labels)
+    if n_classes <= _CLASSES_PER_SLOT * labels.shape[1]:
+        columns, classes = labels, np.arange(n_classes)[None]
+    else:
+        queries, order = np.arange(count)[:, None], labels.argsort(axis=1)
+        ordered = labels[queries, order]
+        ranks = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) > 0, axis=1)
+        columns, classes = np.zeros((2, *labels.shape), np.int64)
+        columns[queries, order], classes[queries, ranks] = ranks, ordered
+    return classes, columns if count == 1 else columns * count + np.arange(count)[:, None]

@@ -27,7 +27,7 @@ def _mean_distances(tally: Tally, sizes: Ints) -> Floats:
 TIE_BREAKS = {
     "mean_distance": TieBreak(_mean_distances, TOLERANCE),
     "nearest": TieBreak(lambda tally, sizes: tally.nearest_distances()),
-    "rarest": TieBreak(lambda tally, sizes: sizes[tally.classes]),
+    "rarest": TieBreak(lambda tally, sizes: tally.by_column(sizes)),
     "first": TieBreak(lambda tally, sizes: np.zeros(1)),
     "random": TieBreak(_mean_distances, TOLERANCE, is_random=True),
 }

@@ -8,4 +8,4 @@ from vecinos.runtime.arrays import Floats
 @register("vote", takes_weights=True, is_additive=True)
 def total_weight(tally: Tally) -> Floats:
     """Each of the k nearest rows adds its weight to its class."""
-    return tally.weights
+    return tally.weights()
