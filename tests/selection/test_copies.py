@@ -5,8 +5,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.reference import condensing as literal
-from vecinos import DROP3, ReducedNN, SelectiveNN
-from vecinos.runtime.tiers import compiling
+from vecinos import DROP3, ReducedNN, SelectiveNN, WilsonEditing
+from vecinos.runtime import tiers
+from vecinos.runtime.tiers import BreakEven, compiling
+from vecinos.search.dense import automatic
 from vecinos.selection.condensing import associates
 from vecinos.selection.training import TrainingSet
 
@@ -43,3 +45,14 @@ def test_selective_measures_no_copy(monkeypatch):
     )
     assert len(SelectiveNN().fit(np.ones((2000, 2)), np.arange(2000) % 2).sample_indices_) == 1
     assert sum(block.size for block in sizes) < 50 * 2000
+
+
+@pytest.mark.parametrize("identical", [False, True])
+def test_a_first_search_builds_an_index_for_many_copies(identical, monkeypatch):
+    break_even = BreakEven(None, 1.0)
+    monkeypatch.setattr(tiers, "_forced", None)
+    monkeypatch.setattr(tiers, "is_cached", lambda kernel: False)
+    monkeypatch.setattr(automatic, "_TREE", break_even)
+    X = np.ones((6000, 3)) if identical else np.random.default_rng(0).random((6000, 3))
+    WilsonEditing().fit(X, np.arange(6000) % 2)
+    assert break_even.is_past == identical

@@ -1,6 +1,7 @@
 """Identical rows, indexed once. No bound can tell them apart, so each would be verified."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -22,10 +23,20 @@ def distinct_rows(rows: Array, weights: Floats) -> tuple[Ints, Ints]:
     Columns of weight 0 tell no rows apart.
     """
     counted = np.flatnonzero(weights)
-    sample = rows[_sample(len(rows))][:, counted[:: max(1, len(counted) // _SAMPLED_COLUMNS)]]
-    if not _repeat_often([row.tobytes() for row in sample]):
+    if not _repeat_often(_sampled_contents(rows, counted)):
         return np.arange(len(rows)), np.empty(0, np.int64)
     return _firsts(_link(rows if len(counted) == len(weights) else rows.take(counted, axis=1)))
+
+
+def share_of_copies(rows: Array, weights: Floats) -> float:
+    """About what share of all pairs of rows are identical."""
+    contents = _sampled_contents(rows, np.flatnonzero(weights))
+    return sum(count * (count - 1) for count in Counter(contents).values()) / len(contents) ** 2
+
+
+def _sampled_contents(rows: Array, columns: Ints) -> list[bytes]:
+    sample = rows[_sample(len(rows))][:, columns[:: max(1, len(columns) // _SAMPLED_COLUMNS)]]
+    return [row.tobytes() for row in sample]
 
 
 def distinct_sparse_rows(rows: Rows) -> tuple[Ints, Ints]:

@@ -165,13 +165,13 @@ class Selector(Estimator, ABC):
     def _record(self, selection: Selection, first_rows: Ints) -> None:
         name, all_classes = type(self).__name__, np.arange(len(self.classes_))
         if not len(selection.rows):
-            warnings.warn(f"{name} would keep no row, so it keeps one of each class.", stacklevel=3)
+            warnings.warn(f"{name} would keep no row, so it keeps one of each class.", stacklevel=4)
             selection = Selection(first_rows, all_classes)
         if lost := self.classes_[~np.isin(all_classes, selection.labels)].tolist():
             warnings.warn(
                 f"{name} keeps no row of {'class' if len(lost) == 1 else 'the classes'} "
                 f"{', '.join(map(repr, lost))}. Use protect to keep a class whole.",
-                stacklevel=3,
+                stacklevel=4,
             )
         ascending = np.argsort(selection.rows, kind="stable")
         self.sample_indices_, self._labels = selection.rows[ascending], selection.labels[ascending]

@@ -147,7 +147,7 @@ def _limit_voters(classifier: Any, n_kept: int) -> None:
     if isinstance(classifier, KNeighborsClassifier) and isinstance(k, Integral) and int(k) > n_kept:
         warnings.warn(
             f"Selection kept {n_kept} rows, fewer than n_neighbors={k}, so all of them vote.",
-            stacklevel=3,
+            stacklevel=4,
         )
         classifier.set_params(n_neighbors=n_kept)
 

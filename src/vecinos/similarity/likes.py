@@ -37,7 +37,7 @@ def least_like(ratings: Floats, min_rating: Any) -> float:
             warnings.warn(
                 f"Only {len(likes):,} of {len(ratings):,} ratings are likes, being over half of "
                 f"{highest:g}. If they are counts, set the minimum rating to 1.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return float(likes.min())
     if not isinstance(min_rating, Real) or not 0 < float(min_rating) < math.inf:

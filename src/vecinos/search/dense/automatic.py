@@ -20,6 +20,7 @@ from vecinos.search.dense.memory_map import CELLS_IN_MEMORY, StreamedIndex
 from vecinos.search.dense.products import ProductIndex
 from vecinos.search.dense.scan import ScanIndex
 from vecinos.search.dense.scan_kernel import scan_leaves
+from vecinos.search.duplicates import share_of_copies
 from vecinos.search.exhaustive import ExhaustiveIndex
 from vecinos.search.heap import NeighborHeap, Skip
 from vecinos.search.index import NO_SKIP, Index
@@ -30,6 +31,7 @@ _QUERIES_WORTH_AN_INDEX = 5  # and what it costs for each row
 _CELLS_WORTH_A_PRODUCT = 1 << 21  # what a search by matrix products costs on any rows,
 _PASSES_PER_PRODUCT = 1.3  # what it costs for each row,
 _QUERIES_PER_PASS = 16  # and how much quicker it is for each pair
+_PASSES_PER_MEASURING = 25  # how much slower it is for a pair that passes its screen
 _CELLS_A_SECOND = 8e9  # in an exhaustive search
 _FEWEST_ROWS = 48
 _WIDEST_TREE = 7
@@ -90,8 +92,11 @@ class AutomaticIndex(Index):
         self._passes += passes
         if self._passes < _QUERIES_WORTH_AN_INDEX + self._in_queries(_CELLS_WORTH_AN_INDEX):
             return direct
-        seconds = passes / self._in_queries(_CELLS_A_SECOND)
-        return None if (_TREE if self._suits_tree else _SCAN).is_reached(seconds) else direct
+        break_even = _TREE if self._suits_tree else _SCAN
+        if not break_even.is_past:  # only an index spares measuring every copy of a near row
+            copies = share_of_copies(self.rows, self.metric.formula.weights)
+            passes += n_queries * copies * _PASSES_PER_MEASURING
+        return None if break_even.is_reached(passes / self._in_queries(_CELLS_A_SECOND)) else direct
 
     @property
     def _suits_tree(self) -> bool:

@@ -65,7 +65,7 @@ class Multiedit(Editor, kind="multiedit"):
             warnings.warn(
                 f"Multiedit stopped early with {len(passes.rows)} rows: {n_blocks} blocks need "
                 f"{_SMALLEST_BLOCK} each. WilsonEditing suits small sets better.",
-                stacklevel=4,
+                stacklevel=5,
             )
         return drop_misclassified(training, passes.predictions)
 
