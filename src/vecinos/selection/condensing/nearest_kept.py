@@ -96,7 +96,7 @@ class NearestKept:
         self.keep(added[:count])
 
 
-@tiered(0.3, lambda *given: 1e-5 * len(given[-1]))
+@tiered(0.3, lambda *given: 4e-7 * len(given[-1]) ** 2)
 def _keep_wrong(
     cells: Cells, protected: Bools, kept: Bools, first_row: int, among: Floats, added: Ints
 ) -> int:
