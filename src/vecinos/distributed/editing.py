@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import aligned, as_rows, chunks_of, is_lazy
 from vecinos.distributed.labels import coded, labelled_corpus
+from vecinos.distributed.released import OpensReleasedPickles
 from vecinos.distributed.shards import Shard
 from vecinos.distributed.tasks import Task, compute, persist, stacked, task
 from vecinos.encoding.arguments import check_count
@@ -26,7 +27,7 @@ from vecinos.selection.editing.predictions import (
 from vecinos.storage.estimator import atomic
 
 
-class WilsonEditing(wilson.WilsonEditing):
+class WilsonEditing(OpensReleasedPickles, wilson.WilsonEditing):
     """`vecinos.WilsonEditing` on Dask arrays, keeping exactly the same rows.
 
     Every chunk is searched in every shard. The parameters are those of `vecinos.WilsonEditing`,
@@ -105,6 +106,9 @@ class _Outcome:
     predictions: Predictions
     kept: Bools
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.start, self.labels, self.predictions, self.kept = state.values()  # under any names
+
     def __sizeof__(self) -> int:
         return sum(column.nbytes for column in (self.labels, *self.predictions, self.kept))
 
@@ -126,10 +130,8 @@ class _Outcome:
 def _edit(
     shard: Shard, found: Neighbourhoods, start: int, sizes: Ints, protected: Bools
 ) -> _Outcome:
-    labels, predictions = (
-        shard.targets[:, 0],
-        predict_from(found.distances, found.targets[:, :, 0], sizes),
-    )
+    labels = shard.targets[:, 0]
+    predictions = predict_from(found.distances, found.targets[:, :, 0], sizes)
     return _Outcome(start, labels, predictions, (predictions.labels == labels) | protected[labels])
 
 

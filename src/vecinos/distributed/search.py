@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import as_rows, is_lazy, refuse
 from vecinos.distributed.corpus import Queries, ShardedCorpus
+from vecinos.distributed.released import OpensReleasedPickles
 from vecinos.distributed.tasks import compute, stacked, task
 from vecinos.encoding.arguments import check_count
 from vecinos.metrics.fitting import Distance
@@ -29,7 +30,7 @@ def refused(name: str) -> Any:
     return method
 
 
-class ShardedEstimator(NeighborsEstimator):
+class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
     """Takes the place of `NeighborsEstimator` beneath a plain estimator's parameters."""
 
     _shards: ShardedCorpus

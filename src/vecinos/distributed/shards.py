@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.distributed.held_rows import HeldRows
+from vecinos.distributed.released import current_metric
 from vecinos.distributed.tasks import task_threads
 from vecinos.encoding.arguments import check_sample_weight
 from vecinos.metrics.base import Metric
@@ -36,6 +37,7 @@ class Shard:
     tags: Ints = field(default_factory=lambda: NO_TAGS)  # REMOVED where a row weighs nothing
 
     def __post_init__(self) -> None:
+        self.metric = current_metric(self.metric)
         self._index: Index | None = None
         self._first_search = Lock()
 

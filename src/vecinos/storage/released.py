@@ -28,8 +28,8 @@ def extract_state(kind: str | None, attributes: Attributes) -> Record:
     """Take the fitted attributes out of a pickle's, and return the state that they stand for."""
     state: Record = {"version": 1}
     if _is_held(attributes.get("metric")):
-        state["metric"] = _metric(attributes.pop("metric"))
-    if kind is None:  # a Dask estimator, whose rows were never in the pickle
+        state["metric"] = metric_record(attributes.pop("metric"))
+    if kind is None:  # a Dask estimator, which has no record
         return state
     rest = dict(attributes)
     with suppress(KeyError):  # the estimator was not fitted
@@ -57,7 +57,7 @@ def _values(growing_array: Any) -> Any:
     return None if growing_array is None else growing_array.values
 
 
-def _metric(metric: Any) -> Record:
+def metric_record(metric: Any) -> Record:
     old = _held(metric)
     match type(metric).__name__:
         case "CallableMetric":
@@ -94,7 +94,7 @@ def _rows(old: Attributes) -> Record:
     corpus = _held(old["_corpus"])
     distance = dict(_held(corpus["distance"]))
     if _is_held(distance["metric"]):
-        distance["metric"] = _metric(distance["metric"])
+        distance["metric"] = metric_record(distance["metric"])
     return {
         "distance": write_distance(distance),
         "table": write_table(stack_rows(corpus["_tables"])),
@@ -136,7 +136,7 @@ def _minimum_distance(old: Attributes) -> Record:
     return {
         "classes": old.pop("classes_"),
         "class_sizes": _held(old.pop("_census"))["sizes"],
-        "metric": _metric(index["metric"]),
+        "metric": metric_record(index["metric"]),
         "feature_weights": old["feature_weights_"],
         "prototypes": write_table(old.pop("prototypes_")),
         "positions": _held(index["rows"])["positions"] if _is_held(index["rows"]) else None,
@@ -154,7 +154,7 @@ def _kmeans(old: Attributes) -> Record:
 
 def _selector(old: Attributes) -> Record:
     record = _renamed(old, kept="sample_indices_", classes="classes_", labels="_labels") | {
-        "metric": _metric(old.pop("metric_")),
+        "metric": metric_record(old.pop("metric_")),
         "feature_weights": old["feature_weights_"],
         "conflicts": old.pop("conflicts_", None),
         "optimal": old.pop("optimal_", None),

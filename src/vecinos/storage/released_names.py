@@ -19,6 +19,12 @@ MOVED: dict[str, str] = {
     "vecinos.cluster.choosing.ClusterCountChoice": (
         "vecinos.cluster.cluster_count.ClusterCountChoice"
     ),
+    "vecinos.distributed.editing._Ruling": "vecinos.distributed.editing._Outcome",
+    "vecinos.distributed.holding.FileRows": "vecinos.distributed.held_rows.FileRows",
+    "vecinos.distributed.holding.HeldRows": "vecinos.distributed.held_rows.HeldRows",
+    "vecinos.selection.editing.verdicts.Verdicts": (
+        "vecinos.selection.editing.predictions.Predictions"
+    ),
 }
 
 # The private classes in pickles of release 0.1, with the arguments that those pass to them.
