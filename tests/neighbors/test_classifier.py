@@ -8,7 +8,7 @@ from scipy import sparse
 
 from tests.reference.rules import classify
 from vecinos import KNeighborsClassifier
-from vecinos.neighbors import predictor, source
+from vecinos.neighbors import neighbourhoods, source
 from vecinos.search import index
 
 pytestmark = pytest.mark.filterwarnings("ignore:min_share may reject")
@@ -159,7 +159,7 @@ def test_batches_threads_and_containers_change_nothing(grid, monkeypatch, contai
     model = KNeighborsClassifier(5, weights="distance", include_ties=include_ties, n_jobs=1)
     expected = model.fit(grid.X, grid.y, grid.row_weights).predict_proba(None)
     monkeypatch.setattr(source, "SLOTS_AT_ONCE", 150)
-    monkeypatch.setattr(predictor, "SLOTS_PER_TASK", 4)
+    monkeypatch.setattr(neighbourhoods, "_SLOTS_PER_TASK", 4)
     monkeypatch.setattr(index, "_SLOTS_AT_ONCE", 20)
     monkeypatch.setattr(index, "_FIRST_GUESS", 8)
     model.set_params(n_jobs=3, verbose=True).fit(container(grid.X), grid.y, grid.row_weights)
@@ -332,8 +332,8 @@ def test_bad_options_are_refused_at_fit(grid, options, message):
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (["a", None], "gap"),
-        (["a", np.nan], "gap"),
+        (["a", None], "missing value"),
+        (["a", np.nan], "missing value"),
         (pd.array([1, None], "Int64"), "NaN"),
         ([0.5, 1], "continuous"),
         (["a", 1], "int and str"),

@@ -240,17 +240,13 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
     def _fit(self, table: Table, labels: Labels) -> None:
         self._answers(labels.classes[0])
         # Codes shift when a class is added, so a metric that keeps labels gets the real ones.
-        y = (
-            labels.classes[0][labels.codes]
-            if declared(self.metric).needs_labels and labels.n_outputs == 1
-            else None
-        )
+        reads_labels = declared(self.metric).needs_labels and labels.n_outputs == 1
+        y = labels.classes[0][labels.codes] if reads_labels else None
         k = self._check_n_neighbors() or 1
         if isinstance(self.feature_weights, str) and isinstance(self.n_neighbors, str):
             k = self._k_under_equal_weights(table, y, labels)
-        weights = resolve_feature_weights(
-            self, table, labels, k, self._voting(), self.feature_levels
-        )
+        voting, levels = self._voting(), self.feature_levels
+        weights = resolve_feature_weights(self, table, labels, k, voting, levels)
         self._learn(table, y, labels, weights)
         self._check_fitted_options()
 
@@ -280,10 +276,8 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
 
         self._corpus, self._targets = copy(self._corpus), copy(self._targets)
         table, labels = check_columns(self, X, reset=False), self._targets
-        y, weights = (
-            check_labels(y, table.shape[0]),
-            check_sample_weight(sample_weight, table.shape[0]),
-        )
+        y = check_labels(y, table.shape[0])
+        weights = check_sample_weight(sample_weight, len(y))
         self._check_additions(labels, y)
         announced = self._check_declared(labels, classes)
         rows = self._corpus.add(table, y[:, 0])

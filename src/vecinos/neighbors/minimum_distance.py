@@ -1,6 +1,5 @@
 """The minimum-distance classifier."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -33,7 +32,7 @@ from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table, write_table
 
 _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
-_INVERSE_DISTANCES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
+_INVERSES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
 
 
 class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
@@ -116,33 +115,29 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     @snapshot
     def predict(self, X: Any) -> Array:
         """The class of the nearest prototype to each row of X."""
-        winners = [election.winners for _, election in self._elections(self._queries(X), 1)]
-        return np.asarray(self.classes_[np.concatenate(winners)])
+        queries, likeliest = self._queries(X), self._statistics.priors.argmax()
+        distances, classes = self._index.nearest(queries, 1, threads=thread_count(self.n_jobs))
+        warn_of_no_voter(int(np.count_nonzero(distances == np.inf)), "the class priors")
+        return np.asarray(self.classes_[np.where(distances < np.inf, classes, likeliest)[:, 0]])
 
     @snapshot
     def predict_proba(self, X: Any) -> Floats:
         """The inverse distances to the prototypes, scaled to add up to 1."""
-        queries = self._queries(X)
-        shares = np.empty((queries.shape[0], len(self.classes_)))
-        for part, election in self._elections(queries, len(self.classes_)):
+        queries, k, n_unanswered = self._queries(X), len(self.classes_), 0
+        shares = np.empty((queries.shape[0], k))
+        for part in batches(len(shares), 1 + SLOTS_AT_ONCE // k):
+            found = self._index.nearest(queries[part], k, threads=thread_count(self.n_jobs))
+            refuse_negative(found.distances, "predict_proba", "predict")
+            labels = found.rows.clip(max=k - 1)[:, :, None]  # an empty slot gets any
+            election = Election(Neighbourhoods(*found, labels), _INVERSES, self._statistics)
             shares[part] = election.probabilities()
+            n_unanswered += election.n_unanswered
+        warn_of_no_voter(n_unanswered, "the class priors")
         return shares
 
     def _queries(self, X: Any) -> Rows:
         check_is_fitted(self)
         return self._index.metric.prepare(check_columns(self, X, reset=False))
-
-    def _elections(self, queries: Rows, k: int) -> Iterator[tuple[slice, Election]]:
-        voting, n_unanswered = _INVERSE_DISTANCES if k > 1 else Voting(), 0
-        for part in batches(queries.shape[0], 1 + SLOTS_AT_ONCE // k):
-            found = self._index.nearest(queries[part], k, threads=thread_count(self.n_jobs))
-            if k > 1:
-                refuse_negative(found.distances, "predict_proba", "predict")
-            labels = np.minimum(found.rows, len(self.classes_) - 1)[:, :, None]  # or empty slots
-            election = Election(Neighbourhoods(*found, labels), voting, self._statistics)
-            n_unanswered += election.n_unanswered
-            yield part, election
-        warn_of_no_voter(n_unanswered, "the class priors")
 
     def _write_state(self) -> Record:
         rows = self._index.rows

@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 
 SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a batch of queries
-SLOTS_PER_TASK = 1 << 17  # so that a vote works within the CPU's cache
+_SLOTS_PER_TASK = 1 << 17  # so that a vote works within the CPU's cache
 
 
 class Neighbourhoods(NamedTuple):
@@ -30,6 +30,10 @@ class Neighbourhoods(NamedTuple):
     def of(self, queries: Ints | slice, k: int | None = None) -> "Neighbourhoods":
         """Those of some queries; if `k` is given, their first k slots."""
         return Neighbourhoods._make(None if slots is None else slots[queries, :k] for slots in self)
+
+    def queries_per_task(self, width: int = 0) -> int:
+        """How many to decide at once, where an answer holds `width` numbers."""
+        return 1 + _SLOTS_PER_TASK // max(int(self.distances.shape[1]), width)
 
 
 Batch = tuple[Ints, Neighbourhoods]  # some queries' positions, and their neighbourhoods

@@ -15,13 +15,14 @@ from vecinos.encoding.containers import Table
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.neighbors.errors_by_k import best_k, default_candidates, leave_one_out_errors
 from vecinos.neighbors.explanation import Explanation, assemble
-from vecinos.neighbors.neighbourhoods import SLOTS_PER_TASK, Batch, Neighbourhoods
+from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.source import ClassIndexes, NeighbourSource, hide_weightless
 from vecinos.neighbors.targets import Targets
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import warn
+from vecinos.runtime.progress import batches
 from vecinos.runtime.threads import map_chunks, thread_count
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.storage import fields
@@ -111,10 +112,10 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             # Rows of weight 0, as bagging makes them, may leave fewer than k. Then all vote.
             self._check_k(k, len(self._corpus), queries, skip)
             k = max(1, n_voters)
-        batches = source.neighbourhoods(queries, skip, k)
+        found = source.neighbourhoods(queries, skip, k)
         if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
-            return len(queries), map(partial(self._with_enough_edges, k), batches)
-        return queries.shape[0], batches
+            return len(queries), map(partial(self._with_enough_edges, k), found)
+        return queries.shape[0], found
 
     def _with_enough_edges(self, k: int, batch: Batch) -> Batch:
         self._check_graph(batch[1].distances, k)
@@ -123,9 +124,9 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
     def _answer(self, X: Any, decide: Decide, dtype: DTypeLike, *widths: int) -> Any:
         """An array (queries, *widths) of what `decide` makes of each query's neighbours."""
         source = self._source()
-        n_queries, batches = self._neighbourhoods(source, X)
+        n_queries, found = self._neighbourhoods(source, X)
         answers = np.empty((n_queries, *widths), dtype)
-        n_unanswered = fill_answers(answers, batches, decide, source.voting, source.threads)
+        n_unanswered = fill_answers(answers, found, decide, source.voting, source.threads)
         warn_of_no_voter(n_unanswered, self._fallback)
         return answers
 
@@ -133,8 +134,11 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         self, X: Any, explain: Callable[[Neighbourhoods, Voting], tuple[Explanation, int]]
     ) -> Explanation:
         source = self._source()
-        batches = self._neighbourhoods(source, X)[1]
-        explained = [(places, *explain(found, source.voting)) for places, found in batches]
+        explained = [
+            (places[part], *explain(found.of(part), source.voting))
+            for places, found in self._neighbourhoods(source, X)[1]
+            for part in batches(len(places), found.queries_per_task())
+        ]
         places, parts, n_unanswered = zip(*explained, strict=True)
         warn_of_no_voter(sum(n_unanswered), self._fallback)
         return assemble(places, parts)
@@ -165,7 +169,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
 
 
 def fill_answers(
-    answers: Array, batches: Iterable[Batch], decide: Decide, voting: Voting, threads: int
+    answers: Array, searched: Iterable[Batch], decide: Decide, voting: Voting, threads: int
 ) -> int:
     """Put each query's answer in its place, and count the queries that had no voter."""
 
@@ -174,8 +178,8 @@ def fill_answers(
         return count
 
     n_unanswered = 0
-    for places, found in batches:
-        step = 1 + SLOTS_PER_TASK // max(found.distances.shape[1], answers[:1].size)
+    for places, found in searched:
+        step = found.queries_per_task(answers[:1].size)
         if 0 < len(places) <= step:
             answers[places], count = decide(found, voting)
         else:

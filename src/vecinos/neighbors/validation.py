@@ -45,7 +45,7 @@ def _of_one_kind(labels: Array) -> Array:
     if all(issubclass(kind, str) for kind in kinds):
         return labels
     if any(map(is_missing, cells)):
-        raise InputError("Input y contains NaN or another gap. Every row needs a class.")
+        raise InputError("Input y contains NaN or another missing value. Every row needs a class.")
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         return np.array(cells).reshape(labels.shape)
     names = " and ".join(sorted(kind.__name__ for kind in kinds))
@@ -132,7 +132,7 @@ def check_groups(groups: Any, n_rows: int) -> Ints:
     seen: dict[object, int] = {}
     codes = np.array([seen.setdefault(group, len(seen)) for group in array.tolist()])
     if any(map(is_missing, seen)):
-        raise InputError("groups contains NaN or another gap. Every row needs a group.")
+        raise InputError("groups contains NaN or another missing value. Every row needs a group.")
     if len(seen) < 2:
         raise InputError("groups holds a single group, so leaving it out leaves no rows.")
     return codes

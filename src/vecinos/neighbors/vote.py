@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.neighbors.neighbourhoods import SLOTS_PER_TASK, Neighbourhoods
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.rules.election import NO_CLASS as NO_CLASS
 from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting
 from vecinos.neighbors.rules.ties import TOLERANCE as TOLERANCE
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline
-from vecinos.runtime.threads import map_chunks
+from vecinos.runtime.progress import batches
 
 
 def vote(distances: Array, labels: Array, n_classes: int) -> Ints:
@@ -25,13 +25,9 @@ def vote(distances: Array, labels: Array, n_classes: int) -> Ints:
     labels, equal = np.where(distances < np.inf, labels, 0), np.ones(n_classes)
     neighbours = Neighbourhoods(distances, labels, labels[:, :, None])
     classes = ClassStatistics(equal.astype(np.int64), equal, equal)
-
-    def elect(part: slice) -> None:
+    for part in batches(len(winners), neighbours.queries_per_task()) if labels.size else ():
         election = Election(neighbours.of(part), Voting(), classes)
         np.copyto(winners[part], election.winners, where=election.answered)
-
-    if labels.size:
-        map_chunks(elect, len(winners), 1 + SLOTS_PER_TASK // neighbours.k, 1)
     return winners
 
 

@@ -2,12 +2,7 @@
 
 import numpy as np
 
-from vecinos.neighbors.neighbourhoods import (
-    SLOTS_PER_TASK,
-    Neighbourhoods,
-    first_of_equals,
-    last_of_equals,
-)
+from vecinos.neighbors.neighbourhoods import Neighbourhoods, first_of_equals, last_of_equals
 from vecinos.neighbors.rules.election import NO_CLASS, ClassStatistics, Election, Voting
 from vecinos.neighbors.rules.tally import lay_out
 from vecinos.neighbors.rules.ties import TOLERANCE
@@ -29,17 +24,18 @@ def winners_by_k(
         return np.array([Election(cut, voting, classes, output).winners for cut in cuts])
 
     distances, is_steady = neighbours.distances, not depends_on_k(voting.weights)
-    winners = np.full((len(sizes), len(distances)), NO_CLASS)
+    step, winners = neighbours.queries_per_task(), np.full((len(sizes), len(distances)), NO_CLASS)
     if voting.rule.is_additive and is_steady and len(sizes) > 1:
-        for part in batches(len(distances), 1 + SLOTS_PER_TASK // neighbours.k):
+        for part in batches(len(distances), step):
             winners[:, part] = _clear_winners(neighbours.of(part), voting, classes, output, sizes)
     for at, k in enumerate(sizes):
         if at and voting.include_ties and is_steady and not voting.tie_break.is_random:
             same_voters = distances[:, k - 1] == distances[:, sizes[at - 1] - 1]
             winners[at, same_voters] = winners[at - 1, same_voters]
-        if len(undecided := np.flatnonzero(winners[at] == NO_CLASS)):
-            voters = neighbours.of(undecided, None if voting.include_ties else k)
-            winners[at, undecided] = Election(voters, voting, classes, output, k).winners
+        undecided = np.flatnonzero(winners[at] == NO_CLASS)
+        for part in batches(len(undecided), step):
+            voters = neighbours.of(undecided[part], None if voting.include_ties else k)
+            winners[at, undecided[part]] = Election(voters, voting, classes, output, k).winners
     return winners
 
 
