@@ -64,7 +64,10 @@ def test_json_keys(release, tmp_path, monkeypatch):
     surface.write_parquet()
     for line, old in frozen(release, "json_keys").items():
         now = surface.json_keys(line)
-        assert {path: now.get(path) for path in old} == old, line
+        assert old.keys() - now.keys() == set(), line
+        # An undefined figure, such as the precision of a class never predicted, is always null.
+        changed = {path: {*now[path]} ^ {*old[path]} for path in old}
+        assert [path for path, kinds in changed.items() if kinds - {"NoneType"}] == [], line
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
