@@ -58,7 +58,12 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
         return self._shards.queries(as_rows(self, X, reset=False), is_lazy(X))
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: Any = None,
     ) -> Any:
         """Find each query's nearest training rows, ordered by distance and then by index.
 
@@ -66,6 +71,8 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
         training row among the others), they are lazy; pass both to one `dask.compute`, so that
         the search runs once.
         """
+        if where is not None:
+            refuse("where", "Fit on the rows that it keeps.")
         check_is_fitted(self)
         k = check_count("n_neighbors", self._default_k() if n_neighbors is None else n_neighbors)
         queries = self._blocks(X, k, self._n_visible)

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn import utils
 
-from vecinos.runtime.arrays import Floats
+from vecinos.runtime.arrays import Bools, Floats
 from vecinos.runtime.errors import InputError
 
 
@@ -54,3 +54,14 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
     if not (np.isfinite(masses) & (masses >= 0)).all():
         raise InputError("sample_weight must be finite and not negative.")
     return np.full(n_rows, masses)
+
+
+def check_mask(where: Any, n_ids: int) -> Bools:
+    """A filter as an array of its own."""
+    mask = np.array(where)
+    if mask.dtype != bool or mask.shape != (n_ids,):
+        raise InputError(
+            f"where needs True or False for each of the {n_ids} ids given so far, but it has the "
+            f"shape {mask.shape} and the dtype {mask.dtype}."
+        )
+    return mask

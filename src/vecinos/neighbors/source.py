@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.metrics.base import Rows
 from vecinos.metrics.dense import DenseMetric
-from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Batch
+from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Batch, Neighbourhoods
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.targets import Targets
 from vecinos.neighbors.tie_groups import TieGroups, distinct, row_keys, tie_totals, with_tie_groups
@@ -16,7 +16,7 @@ from vecinos.runtime.progress import batches
 from vecinos.search.choice import build_index
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import NO_ROW, Skip
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Index, Neighbours
 
 
 class ClassIndexes:
@@ -68,16 +68,23 @@ class NeighbourSource(NamedTuple):
         by_class = self._class_indexes(k) if self.voting.rule.is_per_class else None
         total, width = queries.shape[0], by_class.width if by_class else k
         step = max(1, SLOTS_AT_ONCE // (width * self.targets.n_outputs))
+        index, sought, ties = self.corpus.index, queries, self.voting.include_ties
+        if not by_class:
+            index, sought = index.for_search(
+                queries, k + ties, threads=self.threads, skip=skip, verbose=self.verbose
+            )
         for part in batches(total, step, self.verbose):
             places = np.arange(part.start, part.stop)
-            batch, own = (queries, skip) if len(places) == total else (queries[part], skip.of(part))
+            batch, own = (sought, skip) if len(places) == total else (sought[part], skip.of(part))
             if by_class:
                 yield places, self.targets.gather(by_class.nearest(batch, own, self.threads))
-            elif self.voting.include_ties:
-                for served, found in self._with_ties(batch, own, k):
-                    yield places[served], found
+                continue
+            found = self.targets.gather(self._nearest(index, batch, own, k + ties))
+            if ties:
+                for served, tied in self._with_ties(found, queries[part], own, k):
+                    yield places[served], tied
             else:
-                yield places, self.targets.gather(self._nearest(batch, own, k))
+                yield places, found
 
     def _class_indexes(self, k: int) -> ClassIndexes:
         if (indexes := self.class_indexes.get(k)) is None:
@@ -86,21 +93,21 @@ class NeighbourSource(NamedTuple):
             self.class_indexes[k] = indexes
         return indexes
 
-    def _nearest(self, queries: Rows, skip: Skip, k: int) -> Neighbours:
-        """`Corpus.nearest`, searching once for identical queries where each search is dear."""
-        corpus, threads = self.corpus, self.threads
-        if not (isinstance(corpus.metric, DenseMetric) or len(skip.row_tags)):
+    def _nearest(self, index: Index, queries: Rows, skip: Skip, k: int) -> Neighbours:
+        """`Index.nearest`, searching once for identical queries where each search is dear."""
+        threads = self.threads
+        if not (isinstance(index.metric, DenseMetric) or len(skip.row_tags)):
             firsts, search_of = distinct(row_keys(queries))
             if len(firsts) < len(search_of):
                 leaves_one_out = len(skip.query_tags) > 0
-                found = corpus.nearest(queries[firsts], k + leaves_one_out, threads=threads)
+                found = index.nearest(queries[firsts], k + leaves_one_out, threads=threads)
                 each = Neighbours(found.distances[search_of], found.rows[search_of])
                 return without_own_rows(*each, skip.query_tags) if leaves_one_out else each
-        return corpus.nearest(queries, k, threads=threads, skip=skip)
+        return index.nearest(queries, k, threads=threads, skip=skip)
 
-    def _with_ties(self, queries: Rows, skip: Skip, k: int) -> Iterator[Batch]:
-        found = self.targets.gather(self._nearest(queries, skip, k + 1))
-
+    def _with_ties(
+        self, found: Neighbourhoods, queries: Rows, skip: Skip, k: int
+    ) -> Iterator[Batch]:
         def groups_of(tied: Ints) -> Iterator[tuple[Ints, TieGroups]]:
             grouping, targets = self.targets.grouping()
             for served, totals in tie_totals(

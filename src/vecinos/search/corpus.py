@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy, deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +11,21 @@ from vecinos.encoding.containers import Table, as_table, stack_rows, take_rows
 from vecinos.encoding.copies import checksum_of, own_copy, protected
 from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import Distance
-from vecinos.runtime.arrays import Floats, Ints, is_memory_mapped
+from vecinos.runtime.arrays import Bools, Floats, Ints, is_memory_mapped
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import batches, progress
 from vecinos.search.choice import build_index
+from vecinos.search.composite import MaskedIndex, SegmentedIndex, SubsetIndex
+from vecinos.search.dense.memory_map import CELLS_IN_MEMORY
 from vecinos.search.growing_array import RowMask
-from vecinos.search.heap import REMOVED, NeighborHeap, Skip
+from vecinos.search.heap import REMOVED, Skip
 from vecinos.search.index import NO_SKIP, Balls, Index, Neighbours
 from vecinos.storage.fields import Record
 from vecinos.storage.parameters import read_parameter, write_distance
 from vecinos.storage.tables import read_table, write_table
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+_QUERIES_PER_COPY = 300  # copying and indexing a row costs as much as scoring it for so many
 _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than searching them apart
 
 
@@ -77,7 +80,7 @@ class Corpus:
         """An index of all rows, which never finds the hidden ones."""
         if len(self._indexes) == 1 and self.n_visible == len(self):
             return self._indexes[0]
-        return _SegmentedIndex(self._indexes, self._mask)
+        return SegmentedIndex(self._indexes, self._mask)
 
     @property
     def n_visible(self) -> int:
@@ -165,10 +168,13 @@ class Corpus:
         *,
         threads: int = 1,
         skip: Skip = NO_SKIP,
+        where: Bools | None = None,
         verbose: bool = False,
     ) -> Neighbours:
-        """`Index.nearest` for prepared queries, with a progress bar if asked."""
-        index = self.index
+        """`Index.nearest` for prepared queries, among the rows that the mask `where` keeps."""
+        index, queries = self._among(where, queries).for_search(
+            queries, k, threads=threads, skip=skip, verbose=verbose
+        )
         if not verbose:
             return index.nearest(queries, k, threads=threads, skip=skip)
         found = [
@@ -184,13 +190,34 @@ class Corpus:
         *,
         threads: int = 1,
         skip: Skip = NO_SKIP,
+        where: Bools | None = None,
         verbose: bool = False,
     ) -> Iterator[Balls]:
-        """`Index.within` for prepared queries, with a progress bar if asked."""
+        """`Index.within` for prepared queries, among the rows that the mask `where` keeps."""
+        index, queries = self._among(where, queries).for_search(
+            queries, 0, threads=threads, skip=skip, radius=radius, verbose=verbose
+        )
         with progress("Searching", queries.shape[0], verbose) as advance:
-            for balls in self.index.within(queries, radius, threads=threads, skip=skip):
+            for balls in index.within(queries, radius, threads=threads, skip=skip):
                 yield balls
                 advance(len(balls.queries))
+
+    def _among(self, where: Bools | None, queries: Rows) -> Index:
+        """A filter that keeps few rows, or has many queries to repay it, gets a copy of them."""
+        if where is None:
+            return self.index
+        kept, n_queries = np.flatnonzero(where), queries.shape[0]
+        is_quicker = len(kept) * (n_queries + _QUERIES_PER_COPY) < len(self) * (n_queries + 6)
+        is_small = len(kept) * queries.shape[1] <= CELLS_IN_MEMORY
+        fits = is_small or not (len(kept) > 0.6 * len(self) or is_memory_mapped(self._tables[0]))
+        if not (is_quicker and fits):
+            return MaskedIndex(self.index, where)
+        kept, start, parts = kept[~self.is_hidden(kept)], 0, []
+        for index in self._indexes:
+            stop = start + index.rows.shape[0]
+            parts.append(index.rows[kept[(start <= kept) & (kept < stop)] - start])
+            start = stop
+        return SubsetIndex(build_index(self.metric, stack_rows(parts), self.algorithm), kept)
 
     def write(self, rows: Ints | None = None) -> Record:
         """The record of all rows or of some, and of the distance that was fitted on them."""
@@ -216,30 +243,3 @@ def _own_arguments(distance: Distance) -> Distance:
     """Copies of the containers. A callable's own arguments may be anything, and are shared."""
     duplicate = copy if callable(distance.metric) else deepcopy
     return Distance(distance.metric, *map(duplicate, list[Any](distance[1:])))
-
-
-class _Extent(NamedTuple):
-    """All that `Index` asks of rows that it does not search itself."""
-
-    shape: tuple[int]
-
-
-class _SegmentedIndex(Index):
-    """Indexes of consecutive stretches of rows, searched in turn into the same heap."""
-
-    def __init__(self, segments: list[Index], mask: RowMask) -> None:
-        super().__init__(segments[0].metric, _Extent((sum(s.rows.shape[0] for s in segments),)))
-        self._segments, self._mask = segments, mask
-
-    def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
-        if not len(self._mask.log.values):
-            return self._fill_segments(queries, heap, threads)
-        with self._mask.tags(self.rows.shape[0]) as tags:
-            if len(heap.row_tags):
-                tags = np.where(tags == REMOVED, REMOVED, heap.row_tags)
-            return self._fill_segments(queries, heap._replace(row_tags=tags), threads)
-
-    def _fill_segments(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
-        for segment in self._segments:
-            segment.fill(queries, heap, threads)
-            heap = heap._replace(first_row=heap.first_row + segment.rows.shape[0])

@@ -8,15 +8,15 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_choice, check_count
+from vecinos.encoding.arguments import check_choice, check_count, check_mask
 from vecinos.encoding.containers import Table, as_table, check_columns, take_rows
 from vecinos.metrics.base import Rows
 from vecinos.metrics.fitting import Distance, declared, describe_input
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.heap import Skip
+from vecinos.search.heap import NO_ROW, Skip
 from vecinos.search.index import NO_SKIP, Neighbours
 from vecinos.storage.estimator import Estimator, snapshot
 from vecinos.storage.fields import Record, require
@@ -90,11 +90,16 @@ class NeighborsEstimator(Estimator):
         table = check_columns(self, self._without_padding(X), reset=False)
         return corpus.metric.prepare(table), NO_SKIP
 
-    def _nearest(self, queries: Rows, skip: Skip, k: int) -> Neighbours:
+    def _nearest(self, queries: Rows, skip: Skip, k: int, where: Bools | None = None) -> Neighbours:
         """Each query's k nearest rows, with no slot unfilled."""
         self._check_k(k, self._corpus.n_visible, queries, skip)
         threads = thread_count(self.n_jobs)
-        found = self._corpus.nearest(queries, k, threads=threads, skip=skip, verbose=self.verbose)
+        found = self._corpus.nearest(
+            queries, k, threads=threads, skip=skip, where=where, verbose=self.verbose
+        )
+        if where is not None and (found.rows[:, -1] == NO_ROW).any():
+            left = np.count_nonzero(found.rows != NO_ROW, axis=1).min()
+            raise InputError(f"n_neighbors = {k}, but where leaves only {left} rows to find.")
         self._check_graph(found.distances, k)
         return found
 
@@ -121,9 +126,21 @@ class NeighborsEstimator(Estimator):
     def _n_ids(self) -> int:
         return len(self._corpus)
 
+    def _mask(self, where: Any) -> Bools | None:
+        """A user's mask by id, as a mask by position."""
+        if where is None:
+            return None
+        mask, n_rows = check_mask(where, self._n_ids()), len(self._corpus)
+        return mask if len(mask) == n_rows else mask[self._ids(np.arange(n_rows))]
+
     @snapshot
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: Any = None,
     ) -> Any:
         """Find each query's nearest training rows, ordered by distance and then by index.
 
@@ -135,6 +152,8 @@ class NeighborsEstimator(Estimator):
             How many to find. None means the estimator's own number.
         return_distance : bool, default=True
             Whether to return the distances too.
+        where : boolean array-like with a value for each id, default=None
+            Only the rows where it is true can be found.
 
         Returns
         -------
@@ -144,7 +163,7 @@ class NeighborsEstimator(Estimator):
         """
         queries, skip = self._queries(X)
         k = check_count("n_neighbors", self._default_k() if n_neighbors is None else n_neighbors)
-        distances, positions = self._nearest(queries, skip, k)
+        distances, positions = self._nearest(queries, skip, k, self._mask(where))
         return (distances, self._ids(positions)) if return_distance else self._ids(positions)
 
     @snapshot

@@ -52,6 +52,22 @@ class Index(ABC):
     def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         """Offer each query every row that may be within its limit, once."""
 
+    def for_search(
+        self,
+        queries: Rows,
+        k: int,
+        *,
+        threads: int = 1,
+        skip: Skip = NO_SKIP,
+        radius: float | Floats = np.inf,
+        verbose: bool = False,
+    ) -> tuple["Index", Rows]:
+        """The index for a whole search, and the queries as it takes them, in any batches.
+
+        Where the queries are the rows themselves, that may be a self-join. k is 0 under a radius.
+        """
+        return self, queries
+
     def nearest(
         self,
         queries: Rows,

@@ -183,6 +183,8 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         radius: Any = None,
         return_distance: bool = True,
         sort_results: bool = False,
+        *,
+        where: Any = None,
     ) -> Any:
         """Find the rows within a distance of each query, those exactly at it included.
 
@@ -196,6 +198,8 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
             Whether to return the distances too.
         sort_results : bool, default=False
             Order each answer by distance and then by id, rather than by id alone.
+        where : boolean array-like with a value for each id, default=None
+            Only the rows where it is true can be found.
 
         Returns
         -------
@@ -203,7 +207,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
             Only if `return_distance` is set.
         indices : ndarray of shape (n_queries,), holding an array for each query
         """
-        distances, ids, starts = self._within(X, radius, sort_results)
+        distances, ids, starts = self._within(X, radius, sort_results, where)
         if return_distance:
             return _ragged(distances, starts), _ragged(ids, starts)
         return _ragged(ids, starts)
@@ -232,13 +236,22 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         check_mode(mode)
         return as_graph(*self._within(X, radius, sort_results), self._n_ids(), mode)
 
-    def _within(self, X: Any, radius: Any, by_distance: bool) -> tuple[Floats, Ints, Ints]:
+    def _within(
+        self, X: Any, radius: Any, by_distance: bool, where: Any = None
+    ) -> tuple[Floats, Ints, Ints]:
         """Distances and ids, query after query, and where each query's begin."""
         queries, skip = self._queries(X)
         radii = _check_radius(self.radius if radius is None else radius, queries.shape[0])
         threads = thread_count(self.n_jobs)
         batches = list(
-            self._corpus.within(queries, radii, threads=threads, skip=skip, verbose=self.verbose)
+            self._corpus.within(
+                queries,
+                radii,
+                threads=threads,
+                skip=skip,
+                where=self._mask(where),
+                verbose=self.verbose,
+            )
         )
         if not batches:
             return np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64)

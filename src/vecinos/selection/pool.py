@@ -66,14 +66,13 @@ class Pool:
             return found
         radii = np.minimum(radius, np.full(len(queries), ANY_FINITE))
         skip = self._skip(queries, omit)
+        index, rows, threads = self._index, self._training.rows, self._training.threads
+        if len(queries) == len(self._members) == len(self._training):
+            index, rows = index.for_search(rows, k, threads=threads, skip=skip)
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             part = slice(start, start + _QUERIES_AT_ONCE)
-            found.distances[part], local_rows = self._index.nearest(
-                self._training.rows[queries[part]],
-                k,
-                threads=self._training.threads,
-                skip=skip.of(part),
-                radius=radii[part],
+            found.distances[part], local_rows = index.nearest(
+                rows[queries[part]], k, threads=threads, skip=skip.of(part), radius=radii[part]
             )
             self._members.take(local_rows, mode="clip", out=found.rows[part])
             if advance:
@@ -84,6 +83,8 @@ class Pool:
         labels = self._training.labels
         if omit is Omit.FRIENDS:
             skip = Skip(labels[queries], labels[self._members])
+        elif omit is Omit.ITSELF and self._present is None and len(self._members) == len(labels):
+            return Skip(queries)
         elif omit is Omit.ITSELF:
             skip = Skip(queries, self._members)
         elif self._present is not None:

@@ -37,6 +37,14 @@ def _scans(dtype: Any, *kinds: type[DenseMetric]) -> None:
             ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), 1).nearest(rows, 5)
 
 
+def _self_joins() -> None:
+    """Clusters far apart call for wider codes than one cloud does."""
+    cloud = np.random.default_rng(0).standard_normal((24_000, 16))
+    for rows in cloud, cloud + np.eye(16)[np.arange(len(cloud)) % 16] * 100:
+        for dtype in np.float32, np.float64:
+            vecinos.NearestNeighbors().fit(rows.astype(dtype)).kneighbors()
+
+
 def _trees() -> None:
     for rows in _rows(600, 2, np.float32), _rows(600, 2):
         for metric in Euclidean(2), Manhattan(2), Haversine(2):
@@ -71,6 +79,7 @@ JOBS: list[Callable[[], None]] = [
     *(partial(_scans, dtype, Euclidean, Cosine) for dtype in (np.float32, np.float64)),
     *(partial(_k_means, dtype) for dtype in (np.float32, np.float64)),
     *(partial(_scans, dtype, Manhattan) for dtype in (np.float32, np.float64)),
+    _self_joins,
     _selectors,
     _sparse_and_mixed,
     _trees,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,20 @@ from vecinos.runtime.arrays import Array, Floats, as_floats, sample_of
 from vecinos.runtime.target import TARGET
 from vecinos.runtime.threads import serial_blas
 from vecinos.search.bounds.projection import Projection, lengths
-from vecinos.search.bounds.refinement import FINE_BYTES, REFINEMENTS_PER_VERIFICATION
+from vecinos.search.bounds.refinement import FINE_BYTES, FINE_SHORTS, REFINEMENTS_PER_VERIFICATION
 from vecinos.search.bounds.screen import QUANTISERS, Quantiser, Screen
 
-_TRIAL_QUERIES = 32
+TRIAL_QUERIES = 32
 _BOX_WIDTH = 16
 _PROJECTED_WIDTHS = (32, 48, 64, 96, 128)
 _ROWS_WORTH_PROJECTING = 4096
 _WIDTH_WORTH_REFINING = 96
 _VERIFICATIONS_PER_ENCODING = 8  # for the same row
+_JOINED_WIDTHS = (32, 48, 64, 96, 128, 160, 192, 256, 384, 512)
+_JUDGED_CELLS = 1 << 20
+_LOOSENESS = 1.05  # of a self-join's limits, over its course
+_REFINING_COST, _REFINING_COLUMN_COST = 1200, 3.0  # in float32 multiply-adds
+_SPARE_BYTES = 1 << 26
 _SORTING_COST = 6000  # for a row, in float32 multiply-adds
 
 
@@ -115,13 +121,55 @@ def candidate_plans(
                 yield scanned * screen.cost + effort * verification, plan
 
 
+class JoinPlan(NamedTuple):
+    quick: Screen
+    fine: Screen  # over all columns, and precise enough to rank the candidates
+    boxes: Projection
+
+
+def join_sample(rows: Array) -> Array:
+    """Its first `TRIAL_QUERIES` rows are those whose radii `join_plan` asks for."""
+    return sample_of(rows, max(2 * TRIAL_QUERIES, min(len(rows) // 8, (1 << 23) // rows.shape[1])))
+
+
+def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) -> JoinPlan | None:
+    """The quickest screens for a self-join, or None if none would prune or fit the memory."""
+    projection = Projection.around(metric, sample[:128])
+    points, bound = projection.of_queries(as_floats(sample), np.arange(len(sample)))
+    judged = min(len(points) // 2, max(512, _JUDGED_CELLS // projection.width))
+    widths = [width for width in _JOINED_WIDTHS if 4 * width <= 3 * projection.width]
+    with serial_blas():
+        axes = _leading_axes(points[judged:], max([_BOX_WIDTH, *widths]), projection.norm)
+        projected = points[:judged] @ axes
+    radii = (np.sqrt(radii) if bound.from_square else radii)[:, None] * bound.gain
+
+    whole = _Trial(projection, points[:judged])
+    trials = [_Trial(projection.along(axes[:, :width]), projected[:, :width]) for width in widths]
+    boxes = _Trial(projection.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
+    scanned = min(1.0, 0.1 + 3 * math.sqrt(boxes.passing(radii)))
+    fine, fine_slack = whole.screen(FINE_SHORTS)
+    if whole.passing(radii + fine_slack) > 2 * whole.passing(radii) + 1 / judged:
+        return None
+    refining = _REFINING_COST + _REFINING_COLUMN_COST * projection.width
+    room = sample.itemsize * sample.shape[1] + _SPARE_BYTES / n_rows - 2 * projection.width
+    options: list[tuple[float, Screen | None]]
+    options = [(0.5 * scanned * projection.width + 0.02 * refining, None)]
+    for trial, quantiser in product((whole, *trials), QUANTISERS[projection.norm][:-1]):
+        screen, slack = trial.screen(quantiser)
+        if screen.projection.width * np.dtype(quantiser.code).itemsize <= room:
+            passing = trial.passing(_LOOSENESS * radii + slack) - 1 / judged  # less itself
+            options.append((scanned * screen.cost + passing * refining, screen))
+    quick = min(options, key=lambda option: option[0])[1]
+    return None if quick is None else JoinPlan(quick, fine, boxes.projection)
+
+
 class _Trial:
     """The distances from a few sampled rows to the rest, in one projection."""
 
     def __init__(self, projection: Projection, points: Array) -> None:
         self.projection, self.points = projection, points
         norm = NAMED_POWERS[projection.norm.order](projection.width)
-        self.distances = norm.pairwise(points[:_TRIAL_QUERIES], points)
+        self.distances = norm.pairwise(points[:TRIAL_QUERIES], points)
 
     @cached_property
     def _widest(self) -> float:
@@ -131,11 +179,11 @@ class _Trial:
         return float(np.count_nonzero(self.distances <= radii) / self.distances.size)
 
     def screen(self, quantiser: Quantiser) -> tuple[Screen, Floats]:
-        """The screen at its best scale, and about how much it adds to each probe's radius."""
+        """The screen at its best scale, and about how much it adds to each query's radius."""
         projection, order = self.projection, self.projection.norm.order
         if not quantiser.level:
             noise = math.sqrt(8 * projection.sum_rounding) if quantiser.multiplies else 3e-6
-            sizes = lengths(self.points[:_TRIAL_QUERIES], projection.norm)
+            sizes = lengths(self.points[:TRIAL_QUERIES], projection.norm)
             return Screen(projection, quantiser), noise * sizes[:, None]
 
         # Codes must reach nearly every coordinate, and scores nearly every distance. Wide codes
@@ -145,6 +193,8 @@ class _Trial:
         if quantiser.multiplies:
             farthest = room * 1.04 * _nearly_largest(self.distances, 0.9995)
             unit = max(widest / quantiser.level, farthest / math.sqrt(2 * quantiser.ceiling))
+        elif quantiser is FINE_SHORTS:
+            unit = max(widest / quantiser.level, _nearly_largest(self.distances, 0.9995) / 2**15)
         else:  # a sum of differences stops at the ceiling, so only near rows need to fit
             unit = max(
                 widest / quantiser.level, _nearly_largest(self.distances, 0.9) / quantiser.ceiling

@@ -16,6 +16,7 @@ from vecinos.search.bounds.screen import EncodedQueries, Quantiser, Screen, thre
 from vecinos.search.bounds.tile import SquaredDifferences
 
 FINE_BYTES = Quantiser(SquaredDifferences, np.int8, np.uint32, 127, 1.0)
+FINE_SHORTS = Quantiser(SquaredDifferences, np.int16, np.uint32, 16383, 1.0)
 REFINEMENTS_PER_VERIFICATION = 4  # in time
 
 
@@ -56,9 +57,15 @@ class CodedRows:
 
 @inline
 def may_be_within(refinement: Refinement, query: int, row: int, distance: float) -> bool:
-    ours, theirs = refinement.encoded.words[query], refinement.codes[row]
+    score = squared_distance(refinement.encoded.words[query], refinement.codes[row])
+    return score <= threshold_of(refinement.encoded, query, distance, refinement.error)
+
+
+@inline
+def squared_distance(ours: Array, theirs: Array) -> int:
+    """Between two rows of codes whose differences fit 16 bits. The sum wraps around at 32."""
     score = np.uint32(0)
     for at in range(len(ours)):  # the casts keep the lanes narrow when LLVM vectorises this
         difference = np.int16(np.int16(ours[at]) - np.int16(theirs[at]))
         score = np.uint32(score + np.uint32(np.int32(difference) * np.int32(difference)))
-    return bool(score <= threshold_of(refinement.encoded, query, distance, refinement.error))
+    return int(np.int64(score))

@@ -86,7 +86,7 @@ QUANTISERS = {
 
 
 class EncodedQueries(NamedTuple):
-    """Coded queries."""
+    """Queries as the tile takes them, with what their thresholds need."""
 
     words: Array  # (queries, depth)
     bias: Array
@@ -94,6 +94,14 @@ class EncodedQueries(NamedTuple):
     curvature: float  # a score is about this times the squared length; 0 if it is the length
     noise: Floats  # what arithmetic may add to each query's scores
     ceiling: float
+
+
+def joined(parts: list[EncodedQueries]) -> EncodedQueries:
+    """The queries of several blocks that one screen has encoded."""
+    fields = ((part.words, part.bias, part.bound.slack, part.noise) for part in parts)
+    words, bias, slack, noise = map(np.concatenate, zip(*fields, strict=True))
+    bound = parts[0].bound._replace(slack=slack)
+    return parts[0]._replace(words=words, bias=bias, bound=bound, noise=noise)
 
 
 @inline
@@ -143,42 +151,75 @@ class Screen:
         return max(4, self.quantiser.lane_bytes) * self._depth
 
     def pack(self, rows: Array, order: Ints, threads: int) -> PackedRows:
-        """Code `rows[order]` into panels."""
-        quantiser = self.quantiser
-        panels = blank_panels(quantiser.panels, len(order), self._depth, quantiser.lane)
+        """Encode `rows[order]` into panels."""
+        panels = self._blank_panels(len(order))
 
         def fill(part: slice) -> float:
             codes, bias, sums, errors = self.encode(self.projection.of(rows, order[part]))
-            if quantiser.panels is ByteProducts:
-                bias += quantiser.level * sums  # takes back the shift of the queries
-            write_rows(
-                panels, part.start, (-codes if quantiser.multiplies else codes).view(quantiser.lane)
-            )
-            panels.bias[part] = bias
+            self._write(panels, part, codes, bias, sums)
             return float(errors.max())
 
         return PackedRows(panels, max(map_chunks(fill, len(order), self.projection.block, threads)))
 
+    def pack_both_ways(
+        self, rows: Array, order: Ints, threads: int
+    ) -> tuple[PackedRows, EncodedQueries]:
+        """`pack`, and the same rows as queries. Their words are left to `words_of`."""
+        panels = self._blank_panels(len(order))
+
+        def fill(part: slice) -> tuple[float, EncodedQueries]:
+            coordinates, bound = self.projection.of_queries(rows, order[part])
+            codes, bias, sums, errors = self.encode(coordinates)
+            self._write(panels, part, codes, bias, sums)
+            return float(errors.max()), self._as_queries(codes[:0], bias, errors, bound)
+
+        parts = map_chunks(fill, len(order), self.projection.block, threads)
+        return PackedRows(panels, max(e for e, _ in parts)), joined([part for _, part in parts])
+
+    def words_of(self, panels: Panels, start: int, stop: int) -> Array:
+        """The words that some packed rows have as queries. `start` begins a panel."""
+        _, depth, lanes = panels.words.shape
+        by_row = panels.words[start // lanes : -(-stop // lanes)].transpose(0, 2, 1)
+        stored = np.array(by_row, order="C").reshape(-1, depth).view(self.quantiser.code)
+        return self._query_words(np.negative(stored, out=stored))
+
     def encode_queries(self, queries: Array, positions: Ints) -> EncodedQueries:
-        """Code `queries[positions]`."""
-        quantiser, rounding = self.quantiser, self.projection.sum_rounding
+        """Encode `queries[positions]`."""
         coordinates, bound = self.projection.of_queries(queries, positions)
         codes, bias, _, errors = self.encode(coordinates)
-        if quantiser.panels is ByteProducts:
-            codes = codes.view(np.uint8) + np.uint8(quantiser.level)
-        words = codes.view(quantiser.lane)
-        if words.itemsize == 2:  # a 32-bit broadcast is a plain load; a 16-bit one is not
-            words = words.astype(np.uint32) * np.uint32(0x10001)
+        return self._as_queries(codes, bias, errors, bound)
 
-        curvature, noise = float(quantiser.panels is SquaredDifferences), np.zeros(len(positions))
+    def _blank_panels(self, n_rows: int) -> Panels:
+        return blank_panels(self.quantiser.panels, n_rows, self._depth, self.quantiser.lane)
+
+    def _write(self, panels: Panels, part: slice, codes: Array, bias: Array, sums: Ints) -> None:
+        quantiser = self.quantiser
+        stored = -codes if quantiser.multiplies else codes
+        write_rows(panels, part.start, stored.view(quantiser.lane))
+        # A row's bias takes back the shift of the queries' bytes.
+        is_shifted = quantiser.panels is ByteProducts
+        panels.bias[part] = bias + quantiser.level * sums if is_shifted else bias
+
+    def _as_queries(
+        self, codes: Array, bias: Array, errors: Floats, bound: RadiusBound
+    ) -> EncodedQueries:
+        quantiser, rounding = self.quantiser, self.projection.sum_rounding
+        curvature, noise = float(quantiser.panels is SquaredDifferences), np.zeros(len(bias))
         if quantiser.panels is FloatProducts:
             curvature, noise = 0.5 + rounding, 8 * rounding * bias
         elif quantiser.multiplies:
             curvature, noise = 0.5, noise + 1  # each bias was rounded up by at most a half
-        bound = bound._replace(slack=bound.slack + errors)
+        words, bound = self._query_words(codes), bound._replace(slack=bound.slack + errors)
         return EncodedQueries(
             words, bias.astype(quantiser.lane), bound, curvature, noise, quantiser.ceiling
         )
+
+    def _query_words(self, codes: Array) -> Array:
+        if self.quantiser.panels is ByteProducts:
+            codes = codes.view(np.uint8) + np.uint8(self.quantiser.level)
+        words: Array = codes.view(self.quantiser.lane)
+        # A 32-bit broadcast is a plain load; a 16-bit one is not.
+        return words * np.uint32(0x10001) if words.itemsize == 2 else words
 
     @property
     def _per_word(self) -> int:

@@ -3,17 +3,25 @@
 import math
 from typing import cast
 
+import numpy as np
+
 from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric
-from vecinos.runtime.arrays import Array, Floats, is_memory_mapped
+from vecinos.runtime.arrays import Array, Floats, is_memory_mapped, sample_of
+from vecinos.runtime.progress import progress
 from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.planner import (
+    TRIAL_QUERIES,
+    join_plan,
+    join_sample,
     make_plan,
     plain_plan,
     planning_cost,
     planning_sample,
     queries_worth_boxes,
 )
+from vecinos.search.dense.join import JoinedIndex
+from vecinos.search.dense.join_kernel import join_leaves
 from vecinos.search.dense.kdtree import TreeIndex
 from vecinos.search.dense.kdtree_kernel import search_from
 from vecinos.search.dense.memory_map import CELLS_IN_MEMORY, StreamedIndex
@@ -37,11 +45,14 @@ _FEWEST_ROWS = 48
 _WIDEST_TREE = 7
 _WIDEST_HINTED_TREE = 32
 _WIDEST_SCAN = 1 << 18  # the rounding bounds need columns × float32's epsilon to be small
+_CELLS_WORTH_A_JOIN = 1 << 33
+_LARGEST_K_JOINED = 128
 _THINNING = 32
 _LEAST_K_GUESSED = 32
 _SLOTS_WORTH_A_GUESS = 1 << 14
 # Each takes some seconds to compile, but is kept for later processes, which share that cost.
 _SCAN = BreakEven(scan_leaves, 1.0)
+_JOIN = BreakEven(join_leaves, 3.0)
 _TREE = BreakEven(search_from, 1.0)
 
 
@@ -80,6 +91,42 @@ class AutomaticIndex(Index):
         if self._index is None or self._queries_seen >= self._next_step:
             self._index, self._next_step = self._build(heap, threads)
         self._index.fill(queries, heap, threads)
+
+    def for_search(
+        self,
+        queries: Array,
+        k: int,
+        *,
+        threads: int = 1,
+        skip: Skip = NO_SKIP,
+        radius: float | Floats = np.inf,
+        verbose: bool = False,
+    ) -> tuple[Index, Array]:
+        metric, rows, count = self.metric, self.rows, len(self.rows)
+        k += bool(k and len(skip.query_tags))  # a row is among its own neighbours
+        if len(skip.row_tags) or not self._is_worth_joining(queries, k):
+            return self, queries
+        radii, sample = np.full(count, radius, np.float64), join_sample(rows)
+        trial_radii = sample_of(radii, TRIAL_QUERIES)
+        if k:
+            found = ProductIndex(metric, rows).nearest(sample[:TRIAL_QUERIES], k, threads=threads)
+            trial_radii = np.minimum(trial_radii, found.distances[:, -1])
+        if (plan := join_plan(metric, sample, trial_radii, count)) is None:
+            return self, queries
+        with progress("Joining", 1, verbose) as advance:
+            return JoinedIndex(self, plan, k, radii, threads, advance), np.arange(count)
+
+    def _is_worth_joining(self, queries: Array, k: int) -> bool:
+        rows, count = self.rows, len(self.rows)
+        return (
+            queries.shape == rows.shape
+            and count * rows.size >= _CELLS_WORTH_A_JOIN
+            and k <= _LARGEST_K_JOINED
+            and self.metric.euclidean_form is not None
+            and not (self._suits_tree or is_memory_mapped(rows))
+            and (queries is rows or all(map(np.array_equal, *map(_blocks, (queries, rows)))))
+            and _JOIN.is_reached(count / _QUERIES_PER_PASS / self._in_queries(_CELLS_A_SECOND))
+        )
 
     def _without_building(self, n_queries: int) -> Index | None:
         """The quickest way to search the rows as they are, unless an index would now pay."""
@@ -140,3 +187,7 @@ class AutomaticIndex(Index):
 
     def _index_block(self, block: Array) -> Index:
         return AutomaticIndex(self.metric, block, self.algorithm)
+
+
+def _blocks(rows: Array) -> list[Array]:
+    return np.array_split(rows, 1 + (rows.size >> 18))

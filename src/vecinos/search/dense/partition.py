@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.threads import map_chunks
@@ -86,6 +87,27 @@ def span_of(tree: Partition, node: int) -> tuple[int, int]:
     count = len(tree.order)
     start, stop = (first - tree.n_leaves) * tree.leaf_size, (last - tree.n_leaves) * tree.leaf_size
     return min(start, count), min(stop, count)
+
+
+@inline
+def measure_to_box(low: Array, high: Array, points: Array, norm: int, differences: Array) -> None:
+    """Each point's distance to a box; squared, in the Euclidean norm."""
+    for query in range(len(differences)):
+        differences[query] = 0
+    for axis in range(len(points)):
+        least, most, values = low[axis], high[axis], points[axis]
+        for query in range(len(differences)):
+            below, above = least - values[query], values[query] - most
+            difference = below if below > above else above
+            difference = difference if difference > 0 else np.float32(0)
+            if norm == Norm.EUCLIDEAN:
+                differences[query] += difference * difference
+            elif norm == Norm.MANHATTAN:
+                differences[query] += difference
+            else:
+                differences[query] = (
+                    difference if difference > differences[query] else differences[query]
+                )
 
 
 @kernel

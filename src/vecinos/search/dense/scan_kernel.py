@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
@@ -12,7 +10,7 @@ from vecinos.search.bounds.projection import RadiusBound, projected_radius
 from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refinement, may_be_within
 from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
 from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, tile
-from vecinos.search.dense.partition import Partition, span_of
+from vecinos.search.dense.partition import Partition, measure_to_box, span_of
 from vecinos.search.dense.verification import Candidates, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
@@ -120,9 +118,7 @@ def _next_leaf(tree: Partition, block: QueryBlock) -> tuple[int, int]:
     while stack[0]:
         node = stack[stack[0]]
         stack[0] -= 1
-        _measure_to_box(
-            tree.low[node], tree.high[node], block.points, block.norm, block.differences
-        )
+        measure_to_box(tree.low[node], tree.high[node], block.points, block.norm, block.differences)
         count = 0
         for query in range(len(block.ids)):
             block.active[count] = query
@@ -138,27 +134,6 @@ def _next_leaf(tree: Partition, block: QueryBlock) -> tuple[int, int]:
             stack[stack[0] + 1], stack[stack[0] + 2] = near ^ 1, near
             stack[0] += 2
     return 0, 0
-
-
-@inline
-def _measure_to_box(low: Array, high: Array, points: Array, norm: int, differences: Array) -> None:
-    """Each point's distance to a box; squared, in the Euclidean norm."""
-    for query in range(len(differences)):
-        differences[query] = 0
-    for axis in range(len(points)):
-        least, most, values = low[axis], high[axis], points[axis]
-        for query in range(len(differences)):
-            below, above = least - values[query], values[query] - most
-            difference = below if below > above else above
-            difference = difference if difference > 0 else np.float32(0)
-            if norm == Norm.EUCLIDEAN:
-                differences[query] += difference * difference
-            elif norm == Norm.MANHATTAN:
-                differences[query] += difference
-            else:
-                differences[query] = (
-                    difference if difference > differences[query] else differences[query]
-                )
 
 
 @subroutine

@@ -1,0 +1,265 @@
+"""The self-join's kernel: score a pair of rows once, and shortlist each for the other.
+
+Everything here is indexed by a row's position in the tree, and no distance is measured in float64.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.metrics.dense import Norm
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.simd import (
+    any_at_most,
+    at_most,
+    larger,
+    load_panel,
+    lowest_bit,
+    prefetch_row,
+    smaller,
+    without_lowest_bit,
+)
+from vecinos.search.bounds.projection import RadiusBound, projected_radius
+from vecinos.search.bounds.refinement import squared_distance
+from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
+from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, tile
+from vecinos.search.dense.partition import Partition, measure_to_box, span_of
+
+EMPTY = np.iinfo(np.int64).max
+POSITION_BITS = 32
+_HIGHEST_SCORE = (EMPTY >> POSITION_BITS) - 1
+_CANDIDATES_AT_ONCE = 32
+CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + 64 * GROUP
+_EUCLIDEAN = int(Norm.EUCLIDEAN)
+
+
+class Shortlists(NamedTuple):
+    """For each row, the best-scoring rows of all those within its limit.
+
+    A limit is a guess at the k-th distance, or a radius. It only ever falls.
+    """
+
+    entries: Ints  # (rows, slots), ascending: a fine score, above the bits of a position
+    k: int  # 0 under a radius, where a row whose list overflows gives up
+    limits: Floats
+    fine: EncodedQueries
+    fine_error: float
+    headroom: float  # the factor by which a guess allows for rounding
+
+
+class Thresholds(NamedTuple):
+    """Each row's limit as each of the three tests takes it, and the means to work them out."""
+
+    quick: Array
+    fine: Ints
+    box: Array
+    encoded: EncodedQueries
+    quick_error: float
+    box_bound: RadiusBound
+
+
+class Workspace(NamedTuple):
+    """One thread's room, and the query words of the two subtrees that it joins."""
+
+    words: Array  # of the first subtree, then of the second
+    second_words: int  # where those begin
+    active: Ints  # (2, leaf size): for each of two leaves, the rows that reach the other's box
+    differences: Array
+    candidates: Ints  # (CANDIDATE_ROOM, 2)
+    nothing: Array  # thresholds of 0, for a leaf
+
+
+@kernel
+def set_thresholds(lists: Shortlists, thresholds: Thresholds) -> None:
+    for row in range(len(lists.limits)):
+        _set_limit(lists, thresholds, row, lists.limits[row])
+
+
+@subroutine
+def _set_limit(lists: Shortlists, thresholds: Thresholds, row: int, limit: float) -> None:
+    lists.limits[row] = limit
+    thresholds.quick[row] = threshold_of(thresholds.encoded, row, limit, thresholds.quick_error)
+    thresholds.fine[row] = threshold_of(lists.fine, row, limit, lists.fine_error)
+    radius = projected_radius(thresholds.box_bound, row, limit)
+    thresholds.box[row] = radius * radius
+
+
+@kernel
+def join_leaves(
+    tree: Partition,
+    points: Array,
+    packed: PackedRows,
+    lists: Shortlists,
+    thresholds: Thresholds,
+    work: Workspace,
+    pairs: Ints,
+    first: int,
+    second: int,
+) -> tuple[int, int]:
+    """Join some pairs of leaves, from two subtrees that begin at the positions given.
+
+    `points` is (leaves, axes, leaf size). Returns the pairs of rows scored, and those refined.
+    """
+    scored = refined = 0
+    for at in range(len(pairs)):
+        leaves = pairs[at]
+        spans = span_of(tree, tree.n_leaves + leaves[0]), span_of(tree, tree.n_leaves + leaves[1])
+        counts = (
+            _reaching(tree, points, thresholds.box, leaves[0], leaves[1], work, 0),
+            _reaching(tree, points, thresholds.box, leaves[1], leaves[0], work, 1),
+        )
+        # Where few rows reach the other leaf, two one-way passes score fewer pairs than one of all.
+        sizes = spans[0][1] - spans[0][0], spans[1][1] - spans[1][0]
+        both_ways = counts[0] * sizes[1] + counts[1] * sizes[0] >= sizes[0] * sizes[1]
+        if both_ways:
+            counts = sizes[0], 0
+            for i in range(sizes[0]):
+                work.active[0, i] = spans[0][0] + i
+        for side in range(2):
+            start, stop = spans[1 - side]
+            shift = work.second_words - second if side else -first
+            active = work.active[side, : counts[side]]
+            of_rows = thresholds.quick[start:] if both_ways else work.nothing
+            scored += len(active) * (stop - start)
+            refined += _scan(
+                packed.panels, lists, thresholds, work, active, shift, start, stop, of_rows
+            )
+    return scored, refined
+
+
+@subroutine
+def _reaching(
+    tree: Partition, points: Array, limits: Array, leaf: int, other: int, work: Workspace, side: int
+) -> int:
+    """List the rows of a leaf that may have a neighbour in another's box, and count them."""
+    node, (start, stop) = tree.n_leaves + other, span_of(tree, tree.n_leaves + leaf)
+    measure_to_box(tree.low[node], tree.high[node], points[leaf], _EUCLIDEAN, work.differences)
+    count = 0
+    for row in range(start, stop):
+        work.active[side, count] = row
+        count += work.differences[row - start] <= limits[row]
+    return count
+
+
+@inline
+def _scan(
+    panels: Panels,
+    lists: Shortlists,
+    thresholds: Thresholds,
+    work: Workspace,
+    active: Ints,
+    shift: int,
+    start: int,
+    stop: int,
+    of_rows: Array,
+) -> int:
+    """Score the active rows against a leaf, and count the candidates."""
+    found = refined = 0
+    for at in range(0, len(active), GROUP):
+        group, members = group_of(active, at, len(active)), min(GROUP, len(active) - at)
+        # Within one leaf, a row meets those before it when they are the queries.
+        row = start + ((group[0] - start) & -64) * (start <= group[0] < stop)
+        while row < stop:
+            row, found = _screen_panels(
+                panels, work.words, shift, thresholds.encoded.bias, thresholds.quick,
+                of_rows[row - start :], group, members, row, stop, lists.fine.words,
+                work.candidates, found,
+            )  # fmt: skip
+            if found >= _CANDIDATES_AT_ONCE or (row >= stop and at + GROUP >= len(active)):
+                _refine(lists, thresholds, work.candidates[:found])
+                refined, found = refined + found, 0
+    return refined
+
+
+@subroutine
+def _screen_panels(
+    panels: Panels,
+    words: Array,
+    shift: int,
+    bias: Array,
+    of_queries: Array,
+    of_rows: Array,
+    group: tuple[int, ...],
+    members: int,
+    first: int,
+    stop: int,
+    codes: Array,
+    candidates: Ints,
+    found: int,
+) -> tuple[int, int]:
+    """Score panels until enough pairs pass either row's threshold. Returns where, and how many."""
+    own_bias, limits, row = spread(panels, bias, group), spread(panels, of_queries, group), first
+    g0, g1, g2, g3, g4, g5 = group
+    in_words = g0 + shift, g1 + shift, g2 + shift, g3 + shift, g4 + shift, g5 + shift
+    while row < stop and found < _CANDIDATES_AT_ONCE:
+        scores = s0, s1, s2, s3, s4, s5 = tile(panels, row, words, own_bias, in_words)
+        theirs = load_panel(of_rows, row - first)
+        least = smaller(smaller(smaller(s0, s1), smaller(s2, s3)), smaller(s4, s5))
+        if any_at_most(scores, limits) | (at_most(least, theirs) != 0):
+            masks = (
+                at_most(s0, larger(limits[0], theirs)),
+                at_most(s1, larger(limits[1], theirs)),
+                at_most(s2, larger(limits[2], theirs)),
+                at_most(s3, larger(limits[3], theirs)),
+                at_most(s4, larger(limits[4], theirs)),
+                at_most(s5, larger(limits[5], theirs)),
+            )
+            pending = 0
+            for member in range(GROUP):
+                pending |= (masks[member] != 0) << member
+            pending &= (1 << members) - 1
+            while pending:
+                member = lowest_bit(pending)
+                mask, pending = masks[member], without_lowest_bit(pending)
+                while mask and row + lowest_bit(mask) < stop:
+                    candidates[found, 0], candidates[found, 1] = (
+                        group[member],
+                        row + lowest_bit(mask),
+                    )
+                    prefetch_row(codes, row + lowest_bit(mask))
+                    mask, found = without_lowest_bit(mask), found + 1
+        row += panels.words.shape[2]
+    return row, found
+
+
+@subroutine
+def _refine(lists: Shortlists, thresholds: Thresholds, candidates: Ints) -> None:
+    """Score the candidates on all columns, and shortlist each of a pair for the other."""
+    codes, limits = lists.fine.words, thresholds.fine
+    for at in range(len(candidates)):
+        a, b = candidates[at, 0], candidates[at, 1]
+        score = min(squared_distance(codes[a], codes[b]), _HIGHEST_SCORE)
+        if score <= limits[a]:
+            _shortlist(lists, thresholds, a, score << POSITION_BITS | b)
+        if score <= limits[b]:
+            _shortlist(lists, thresholds, b, score << POSITION_BITS | a)
+
+
+@subroutine
+def _shortlist(lists: Shortlists, thresholds: Thresholds, row: int, entry: int) -> None:
+    entries, k = lists.entries[row], lists.k
+    place = repeats = 0
+    for other in entries:
+        place, repeats = place + (other < entry), repeats + (other == entry)
+    if repeats or place == len(entries):
+        return
+    for at in range(len(entries) - 1, place, -1):
+        entries[at] = entries[at - 1]
+    entries[place] = entry
+    if place < k and entries[k - 1] != EMPTY:
+        bound = lists.fine.bound
+        length = (math.sqrt(entries[k - 1] >> POSITION_BITS) + 3) * lists.headroom / bound.gain
+        guess = length * length if bound.from_square else length
+        _set_limit(lists, thresholds, row, min(guess, lists.limits[row]))
+    elif not k and entries[-1] != EMPTY:
+        _set_limit(lists, thresholds, row, 0.0)
+
+
+@inline
+def is_complete(lists: Shortlists, row: int, distance: float) -> bool:
+    """Whether a row's shortlist holds every row within a distance of it."""
+    threshold = threshold_of(lists.fine, row, distance, lists.fine_error)
+    highest = lists.entries[row, -1] >> POSITION_BITS
+    return bool(distance <= lists.limits[row] and threshold < highest)
