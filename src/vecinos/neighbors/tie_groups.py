@@ -15,6 +15,7 @@ from scipy import sparse
 from vecinos.metrics.base import Rows
 from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Batch, Neighbourhoods, overflowing
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.progress import batches
 from vecinos.search.heap import NO_TAGS, Skip
 from vecinos.search.index import Index
 
@@ -133,12 +134,9 @@ def tie_totals(
         sums = [(by_ball @ band, by_pair @ band) for band in _bands(totals_of(rows))]
 
         widest = sum(int(np.diff(whole.indptr).max(initial=1)) for whole, _ in sums)
-        for part in np.array_split(
-            np.arange(len(served)), 1 + len(served) * widest // SLOTS_AT_ONCE
-        ):
-            if len(part):
-                rests = [whole[own_balls[part]] - own[pair_of[part]] for whole, own in sums]
-                yield served[part], sum(rests[1:], rests[0])
+        for part in batches(len(served), 1 + SLOTS_AT_ONCE // widest):
+            rests = [whole[own_balls[part]] - own[pair_of[part]] for whole, own in sums]
+            yield served[part], sum(rests[1:], rests[0])
 
 
 def _bands(totals: Totals) -> list[Totals]:

@@ -12,7 +12,7 @@ _SMALLEST_REPORTED_BATCH = 1024
 
 
 def batches(total: int, size: int, verbose: bool = False) -> Iterable[slice]:
-    """Slices that cover a search's queries, at most `size` at a time, with a bar if asked."""
+    """Slices that cover some queries, at most `size` at a time, with a search's bar if asked."""
     if verbose:
         size = min(size, max(_SMALLEST_REPORTED_BATCH, total // _REPORTS))
     parts = [slice(start, min(start + size, total)) for start in range(0, total, size)]

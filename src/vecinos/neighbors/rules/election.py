@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.encoding.arguments import check_choice, check_flag
-from vecinos.neighbors.neighbourhoods import (
-    Neighbourhoods,
-)
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.rules.registry import RULES, Rule
 from vecinos.neighbors.rules.tally import Tally
 from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE, TieBreak, break_ties, draw
