@@ -195,8 +195,8 @@ class Cluster:
         Text, columns_option("--target -t", "COL", "Known classes, to leave out and compare with.")
     ] = None
     metric: Annotated[
-        str, distance_option("--metric", "NAME", "euclidean or cosine.", callback=keyword)
-    ] = "euclidean"
+        Text, distance_option("--metric", "NAME", "euclidean or cosine.", callback=keyword)
+    ] = None
     no_scale: NoScale = False
     output: Outputs
     reading: Reading

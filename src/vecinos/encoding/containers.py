@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from vecinos.encoding.vector_columns import spread_vectors
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 
@@ -23,7 +24,15 @@ def is_frame(X: object) -> bool:
 
 
 def as_table(X: Any) -> Table:
-    """Check that X has rows and columns. Arrays, CSR matrices and frames are not copied."""
+    """Check that X has rows and columns. Arrays, CSR matrices and frames are not copied.
+
+    A column of vectors counts as a column for each of their places.
+    """
+    if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:  # which Narwhals refuses
+        names = enumerate(zip(X.columns, X.columns.duplicated(), strict=True))
+        distinct = [f"{name}.{at}" if again else str(name) for at, (name, again) in names]
+        X = X.set_axis(distinct, axis=1)
+    X = spread_vectors(X)
     if isinstance(X, np.ma.MaskedArray):
         gap: Any = np.nan if X.dtype.kind in "fiub" else None
         X = np.where(np.ma.getmaskarray(X), gap, X.data)
@@ -42,10 +51,6 @@ def as_table(X: Any) -> Table:
         raise InputError(
             f"Found array with 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required."
         )
-    if hasattr(X, "iloc") and not X.columns.is_unique:  # which Narwhals and scikit-learn refuse
-        names = enumerate(zip(X.columns, X.columns.duplicated(), strict=True))
-        distinct = [f"{name}.{at}" if again else str(name) for at, (name, again) in names]
-        return X.set_axis(distinct, axis=1)
     return checked_csr(X) if sparse.issparse(X) else X
 
 

@@ -62,7 +62,7 @@ def arrow_grid(table: pa.Table, description: str) -> Grid:
     index = frozenset(name for name in pandas.get("index_columns", ()) if isinstance(name, str))
     grid = Grid.whole(pl.DataFrame(cells), description, table.column_names)
     codes = [at for at, kind in enumerate(table.schema.types, 1) if _holds_codes(kind)]
-    return replace(grid, index=index, categorical=codes)
+    return replace(grid, index=index, categorical=codes, has_types=True)
 
 
 def _holds_codes(kind: pa.DataType) -> bool:

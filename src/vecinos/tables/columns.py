@@ -5,14 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
+from vecinos.encoding.vector_columns import VectorError, holds_vectors, vectors_of
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.dates import looks_like_dates, read_dates
 from vecinos.tables.numbers import MISSING_WORDS, bare_numbers, blank, common_unit, read_numbers
 from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
 
-Kind = Literal["number", "date", "category", "text"]
+Kind = Literal["number", "date", "category", "text", "vector"]
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,13 @@ class Form:
     kind: Kind
     unit: str | None = ""  # None takes whichever the cells show
     date_order: str | None = None
+    width: int | None = None  # of vectors
 
 
 @dataclass(frozen=True)
 class Column:
     form: Form
-    values: pl.Series  # Float64, or String for categories and text; missing values are nulls
+    values: pl.Series  # Float64, String for categories and text, or Array; missing ones are nulls
 
 
 class CellError(InputError):
@@ -44,6 +47,8 @@ def read_column(
     """The column in the given form, or in the form that its cells suggest."""
     if form and form.kind == "text":
         return Column(form, as_text(cells).str.strip_chars().replace("", None))
+    if form.kind == "vector" if form else holds_vectors(cells):
+        return _read_vectors(cells, form.width if form else None)
     declared = cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean)
     if form.kind == "category" if form else declared:
         return Column(Form("category"), read_categories(cells, options.missing))
@@ -116,10 +121,31 @@ def _read_stored(cells: pl.Series) -> Column:
         return Column(Form("date"), cells.dt.total_microseconds() / 86_400e6)
     if cells.dtype.is_temporal():
         return Column(Form("date"), cells.dt.epoch("ms") / 86_400e3)
-    numbers = cells.cast(pl.Float64).fill_nan(None)
-    if (infinite := numbers.is_infinite()).any():
-        raise CellError(infinite.arg_true()[0], "is not a finite number", see("ignore"))
-    return Column(Form("number"), numbers)
+    numbers = cells.cast(pl.Float64)
+    if np.isfinite(values := numbers.to_numpy()).all():
+        return Column(Form("number"), numbers)
+    if (infinite := np.isinf(values)).any():
+        raise CellError(int(infinite.argmax()), "is not a finite number", see("ignore"))
+    return Column(Form("number"), numbers.fill_nan(None))
+
+
+def _read_vectors(cells: pl.Series, width: int | None) -> Column:
+    """Lists of numbers, or text that spells them as JSON or NumPy does."""
+    if cells.dtype == pl.String:
+        words = cells.str.extract_all(r"[^\s,\[\]]+")
+        cells = words.cast(pl.List(pl.Float64), strict=False)
+    if not holds_vectors(cells):
+        raise CellError(0, "is not a vector")
+    try:
+        vectors = vectors_of(cells)
+    except VectorError as error:
+        raise CellError(error.row, error.problem, see("ignore")) from None
+    if width not in (None, found := vectors.shape[1]):
+        raise CellError(0, f"has length {found:,}, where {width:,} is needed")
+    if not np.isfinite([vectors.min(), vectors.max()]).all():
+        row = np.isfinite(vectors).all(axis=1).argmin()
+        raise CellError(int(row), "has a value that is not a finite number")
+    return Column(Form("vector", width=found), pl.Series(vectors))
 
 
 def _read_written(

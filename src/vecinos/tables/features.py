@@ -41,10 +41,12 @@ def choose_features(
     """Every column but the target, those to `ignore`, and ids and free text not named in `keep`.
 
     Columns are given by their exact names, as `RawTable.find` returns them. Each one left out
-    unasked gets a note.
+    unasked gets a note. A column of vectors is a whole description, and leaves all others out.
     """
     unwanted, forced = {target, *ignore}, {*keep, *table.find_all(table.options.categorical)}
     candidates = [name for name in table.names if name not in unwanted]
+    if vectors := [name for name in table.vectors if name not in unwanted]:
+        return _vectors_alone(table, vectors, candidates, keep, target)
     judge = partial(_why_not, table, forced=forced, is_alone=len(candidates) == 1)
     # Judging a column reads it, which Polars does on one thread.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -77,6 +79,25 @@ def schema_of(table: RawTable, forms: dict[str, Form], target: str | None) -> Sc
         decimal=table.dialect.decimal,
         missing=list(table.options.missing),
     )
+
+
+def _vectors_alone(
+    table: RawTable,
+    vectors: list[str],
+    candidates: list[str],
+    keep: Collection[str],
+    target: str | None,
+) -> Schema:
+    name = next((name for name in vectors if name in keep), vectors[0])
+    rivals = [n for n in candidates if n in keep] if name in keep else [*vectors, *keep]
+    if rivals := [other for other in rivals if other != name and other in candidates]:
+        alone = f"column {quote(name)} holds vectors, which cannot be compared together with "
+        raise InputError(alone + listing(rivals), see("features", "ignore"))
+    form = table.column(name).form
+    if others := [other for other in candidates if other != name]:
+        only = f"column {quote(name)} holds vectors, which are compared alone"
+        note(f"{only}, without {listing(others, 5)}", see("features"))
+    return schema_of(table, {name: form}, target)
 
 
 def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool) -> str | None:

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.columns import CellError, Column, Form, as_text, as_typed, is_plain, read_column
@@ -38,6 +39,7 @@ class RawTable:
     unnamed: frozenset[str] = frozenset()  # column_1, column_2 and so on
     index: frozenset[str] = frozenset()  # the columns that hold a pandas frame's index
     declared_target: str | None = None  # the default target, if it is not the last column
+    has_types: bool = False  # as in `Grid`
     _read: dict[tuple[str, Form | None], Column] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -54,6 +56,11 @@ class RawTable:
     @property
     def has_header(self) -> bool:
         return len(self.unnamed) < len(self.names)
+
+    @property
+    def vectors(self) -> list[str]:
+        """The columns that hold lists of numbers."""
+        return [cells.name for cells in self.cells if holds_vectors(cells)]
 
     def match(self, name: str) -> str | None:
         """The column of this name, or the only one that differs from it in case or spacing."""
@@ -172,7 +179,8 @@ class RawTable:
             cells = self._cells(name)
             may_be_header = error.row == 0 and not self.has_header and cells.dtype == pl.String
             advice = Message("; if that line names the columns, give ", Argument("header", True))
-            cell = f"{place}: {quote(cells[error.row])} "
+            is_listed = isinstance(cells.dtype, pl.List | pl.Array)
+            cell = f"{place}: {'the list' if is_listed else quote(cells[error.row])} "
             raise InputError(cell, error.message, advice if may_be_header else "") from None
 
     def _comment(self, name: str, column: Column, asked: Form) -> None:

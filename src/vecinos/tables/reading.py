@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import formats
@@ -33,11 +34,15 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
         if isinstance(source, str | os.PathLike):
             return _parse(read_bytes(_path(source)), options)
         if isinstance(source, pl.DataFrame):
-            return Grid.whole(source.clone(), "Polars", source.columns)
+            return replace(Grid.whole(source.clone(), "Polars", source.columns), has_types=True)
         if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
             from vecinos.tables.arrow import read_pandas
 
             return read_pandas(source)
+        if "pyarrow" in sys.modules and isinstance(source, sys.modules["pyarrow"].Table):
+            from vecinos.tables.arrow import arrow_grid
+
+            return arrow_grid(source, "Arrow")
     kind = type(source).__name__
     raise InputError(f"a table is a path, a Table, or a pandas or Polars frame, not {kind}")
 
@@ -80,7 +85,8 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
             note(Argument(name), f" does not apply to {source}, and has no effect on it")
     if is_borrowed and decimal and decimal != grid.dialect.likely_decimal:
         _warn_of_borrowed_mark(grid.cells, decimal, source)
-    last = next((name for name in reversed(names) if name not in grid.index), None)
+    passed_over = grid.index | {column.name for column in cells if holds_vectors(column)}
+    last = next((name for name in reversed(names) if name not in passed_over), None)
     return RawTable(
         cells,
         source,
@@ -90,7 +96,8 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
         path=_path(origin),
         unnamed=frozenset(name for given, name in pairs if not given),
         index=grid.index,
-        declared_target=last if grid.index else grid.target,
+        has_types=grid.has_types,
+        declared_target=last if passed_over else grid.target,
     )
 
 

@@ -46,6 +46,11 @@ class Schema:
         return [name for name, form in self.forms.items() if form.kind == "category"]
 
     @property
+    def vectors(self) -> str | None:
+        """The column of vectors, which is then the only feature."""
+        return next((name for name, form in self.forms.items() if form.kind == "vector"), None)
+
+    @property
     def named_columns(self) -> list[str]:
         return self.columns if self.has_header else []
 
@@ -60,7 +65,8 @@ class Schema:
         columns = {name: table.use(places[name], form) for name, form in self.forms.items()}
         for name in self.categorical:
             # Each program spells these its own way, and new data may come from another.
-            columns[name] = columns[name].replace(_BOOLEANS)
+            if not _BOOLEANS.keys().isdisjoint(columns[name].unique()):
+                columns[name] = columns[name].replace(_BOOLEANS)
         return pl.DataFrame(columns)
 
     def find_target(self, table: RawTable) -> str | None:

@@ -97,6 +97,9 @@ def _delimited(table: RawTable, added: dict[str, pl.Series], path: Path | None) 
         return cells if cells.dtype.is_numeric() else _inert(as_text(cells), on_screen)
 
     columns = {name: table.cells.get_column(name).alias("") for name in table.names} | added
+    for name in table.vectors if len(table.vectors) < len(columns) else ():
+        note(f"the vectors of column {quote(name)} are left out; a .parquet file would keep them")
+        del columns[name]
     for name, cells in columns.items():
         if not is_plain(cells.dtype):
             raise InputError(f"column {quote(name)} holds lists or bytes; write a .parquet file")

@@ -36,7 +36,8 @@ def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) ->
         classes = examples.table.labels(schema.target)
         known = classes.is_not_null().to_numpy()
         agreement = adjusted_rand(as_array(classes)[known], labels[known])
-    profiles = {name: _profile(column_of(examples.X, name), labels, k) for name in schema.names}
+    names = [name for name in schema.names if name != schema.vectors]
+    profiles = {name: _profile(column_of(examples.X, name), labels, k) for name in names}
     summary = summarise(model, choice, np.bincount(labels, minlength=k), profiles, agreement)
     outcome = Outcome("Clustering", source_of(examples.table), summary, model)
     outcome.rows["all"] = partial(_assigned, model, examples)
@@ -67,6 +68,8 @@ def summarise(
         against = f"against {quote(model.schema.target)} (1 is a match, 0 chance)"
         lines.append(f"Adjusted Rand index {agreement:.3f} {against}")
     centres = [{name: its[0][at] for name, its in profiles.items()} for at in range(len(sizes))]
+    if vectors := model.schema.vectors:
+        centres = [{vectors: centre} for centre in model.estimator.cluster_centers_.tolist()]
     facts |= {"sizes": sizes, "centres": centres}
     return Summary(facts, [*lines, _grid(model, sizes, profiles)])
 
@@ -91,8 +94,8 @@ def _profile(column: pl.Series, labels: Ints, k: int) -> Profile:
 
 
 def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid:
-    names, forms, shown = model.schema.names, model.schema.forms, np.arange(len(sizes))
-    title = "Clusters, by their means and commonest values"
+    names, forms, shown = [*profiles], model.schema.forms, np.arange(len(sizes))
+    title = "Clusters" + ", by their means and commonest values" * bool(names)
     if len(names) > _FEATURES_LISTED:
         names = _most_telling(model, sizes)
         title += f" in the {len(names)} features that part them most"

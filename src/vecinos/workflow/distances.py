@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -63,7 +63,7 @@ class TableDistance:
         columns, vectorizer = schema.names, None
         if self.kind.is_pairwise:
             columns = np.take(columns, examples.rows).tolist()
-        elif not self.kind.takes_categories:
+        elif not (self.kind.takes_categories or schema.vectors):
             vectorizer = self._vectorizer(examples)
             if isinstance(weights := arguments.get("feature_weights"), list):
                 arguments["feature_weights"] = np.take(weights, vectorizer.sources).tolist()
@@ -151,12 +151,16 @@ def choose_distance(
         raise InputError(Argument("p"), " is the power of ", power, f", not of {name}")
     _check_columns(kind, name, examples)
     has_numbers = len(examples.schema.categorical) < examples.X.width
+    has_numbers &= not examples.schema.vectors
     if not scale and not (has_numbers and kind.may_scale and not kind.scales_columns):
         note(Argument("scale", False), f" has no effect on the {name} distance of these columns")
     weights = _feature_weights(feature_weights, examples)
     optional = {"p": p, "metric_params": metric_params, "feature_weights": weights}
     arguments = {key: value for key, value in optional.items() if value is not None}
     distance = TableDistance({"metric": metric} | arguments, scale and kind.may_scale)
+    if examples.schema.vectors:
+        note(f"{name} distance between the vectors as they are")
+        return replace(distance, scale=False)
     note(f"{name} distance{_treatment(distance, examples)}")
     return distance
 
@@ -170,6 +174,8 @@ def checked_weight(value: Any, argument: str) -> float:
 
 def _default_metric(examples: Examples, scale: bool) -> str:
     categorical = examples.schema.categorical
+    if examples.schema.vectors:
+        return TEXT_METRIC
     if not scale or not (categorical or _missing(examples)):
         return "euclidean"
     if len(examples) > _MOST_MIXED_ROWS:
@@ -187,6 +193,8 @@ def _check_columns(kind: type[Metric], name: str, examples: Examples) -> None:
     X, categorical, metric = examples.X, examples.schema.categorical, Argument("metric", name)
     if kind.needs_labels and not examples.has_classes:
         raise InputError(metric, " needs classes; use heom or gower")
+    if examples.schema.vectors and (kind.is_pairwise or kind.in_radians):
+        raise InputError(metric, " needs columns of numbers, not one of vectors")
     if kind.is_pairwise and (categorical or X.width != len(examples.table)):
         raise InputError(
             metric,
@@ -207,6 +215,8 @@ def _feature_weights(weights: Any, examples: Examples) -> str | list[float] | No
     argument, names = "feature_weights", examples.schema.names
     if weights is None:
         return None
+    if examples.schema.vectors:
+        raise InputError(Argument(argument), " does not apply to a column of vectors")
     if isinstance(weights, str):
         if one_of(weights, argument, _LEARNT_WEIGHTS) and not examples.has_classes:
             raise InputError(Argument(argument, weights), " needs classes; give numbers instead")

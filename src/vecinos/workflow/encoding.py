@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from vecinos.encoding.text import Vectoriser, as_texts
+from vecinos.encoding.vector_columns import spread_vectors
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.runtime.notes import warn
 from vecinos.tables.wording import listing, quote
@@ -25,7 +26,9 @@ class Encoding(NamedTuple):
         chosen = pl.DataFrame([features.get_column(name) for name in self.columns])
         if self.text is not None:
             return self.text.encode(as_texts(chosen.to_series()))
-        return chosen if self.vectorizer is None else self.vectorizer.transform(chosen)
+        if self.vectorizer is None:
+            return spread_vectors(chosen)
+        return self.vectorizer.transform(chosen)
 
     def match_categories(self, features: pl.DataFrame) -> pl.DataFrame:
         """New features with their categories spelt as in training, and a warning of unseen ones."""

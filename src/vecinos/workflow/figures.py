@@ -28,7 +28,7 @@ def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
     if not (names := find_all(examples.table, plot)):
         return None
     forms = examples.schema.forms
-    numeric = [name for name in forms if forms[name].kind not in ("category", "text")]
+    numeric = [name for name in forms if forms[name].kind in ("number", "date")]
     if len(names) != 2 or not {*names} <= {*numeric}:
         choices = listing(numeric) or "none"
         raise InputError(Argument("plot"), f" takes two of the numeric features: {choices}")

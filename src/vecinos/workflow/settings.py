@@ -175,7 +175,8 @@ def _examples_and_distance(
             if name.lower() in LABEL_NAMES:
                 shapes = f"column {quote(name)} shapes the clusters like any other"
                 warn(f"{shapes}; if it holds known classes, give it to ", Argument("target", ...))
-        metric = one_of(settings.pop("metric", "euclidean"), "metric", ["euclidean", "cosine"])
+        usual = "cosine" if examples.schema.vectors else "euclidean"
+        metric = one_of(settings.pop("metric", usual), "metric", ["euclidean", "cosine"])
         return examples, distances.choose_distance(examples, metric, **_take(settings, ["scale"]))
     examples = labelled(table, _columns(settings), numeric=task == "regress")
     arguments = _take(settings, [*Distance._fields, "scale"])
