@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.jit import inline
-from vecinos.runtime.tiers import tiered
+from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.simd import eight, larger, load_eight, store
+from vecinos.runtime.tiers import BreakEven, tiered
 
 
 class ColumnTerms(NamedTuple):
@@ -133,3 +134,47 @@ def _value_difference(shares: Floats, a: float, b: float) -> float:
         theirs = shares[int(b), label] if b >= 0 else 0.0
         total += (ours - theirs) * (ours - theirs)
     return total
+
+
+def nan_euclidean(weights: Floats, queries: Floats, rows: Floats) -> Floats:
+    """The whole of that distance, with the bits of `add_terms` under spans of 1, in less time."""
+    padded = np.vstack([rows, np.zeros((-len(rows) % 8, len(weights)))])
+    panels = np.array(padded.reshape(-1, 8, len(weights)).transpose(0, 2, 1), order="C")
+    cell_weights = (panels == panels) * weights[:, None]
+    sums, out = np.empty((2, len(padded))), np.empty((len(queries), len(rows)))
+    _measure_panels(weights, np.array(queries, order="C"), panels, cell_weights, sums, out)
+    return out
+
+
+@kernel
+def _measure_panels(
+    weights: Floats,
+    queries: Floats,
+    panels: Floats,
+    cell_weights: Floats,
+    sums: Floats,
+    out: Floats,
+) -> None:
+    """A panel is (columns, 8 rows), whose sums stay in registers. A missing cell weighs 0."""
+    totals, shared, whole = sums[0], sums[1], 0.0
+    for weight in weights:
+        whole += weight
+    for i in range(len(queries)):
+        query, distances = queries[i], out[i]
+        for first in range(0, len(totals), 8):
+            total = present = zero = eight(0.0)
+            for at in range(len(query)):
+                if query[at] == query[at]:
+                    cell = first * len(query) + 8 * at
+                    difference = eight(query[at]) - load_eight(panels, cell)
+                    term = eight(weights[at]) * (difference * difference)
+                    total = total + larger(term, zero)  # which is 0 for NaN
+                    present = present + load_eight(cell_weights, cell)
+            store(totals, first, total)
+            store(shared, first, present)
+        for j in range(len(distances)):
+            distance = math.sqrt(totals[j] * (whole / shared[j]))
+            distances[j] = distance if shared[j] > 0 else math.inf
+
+
+NAN_EUCLIDEAN = BreakEven(_measure_panels, 0.5)

@@ -13,7 +13,7 @@ import numpy as np
 from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encoder, label_codes
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
-from vecinos.metrics.column_terms import ColumnTerms, add_terms
+from vecinos.metrics.column_terms import NAN_EUCLIDEAN, ColumnTerms, add_terms, nan_euclidean
 from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Bools, Floats, Ints
@@ -239,6 +239,12 @@ class NanEuclidean(ColumnwiseMetric):
         largest = float(np.fmax.reduce(np.abs(rows), axis=None, initial=0))
         unit = 1.0 if 1e-50 < largest < 1e50 else 2.0 ** math.frexp(largest)[1]
         return np.full(rows.shape[1], unit)
+
+    def pairwise(self, queries: Floats, rows: Floats) -> Floats:
+        seconds = rows.shape[1] * (3e-5 + 6e-9 * len(queries) * len(rows))
+        if self.terms.spans[0] == 1 and NAN_EUCLIDEAN.is_reached(seconds):
+            return nan_euclidean(self.terms.weights, queries, rows)
+        return super().pairwise(queries, rows)
 
     def _combine(self, totals: Floats, shared: Floats) -> Floats:
         scaled_up = totals * (self.terms.weights.cumsum()[-1] / shared)
