@@ -238,3 +238,16 @@ def test_a_power_without_effect_is_pointed_out():
         fit_metric([[1]], metric="euclidean", p=1)
     with pytest.warns(SyntaxWarning, match="p is ignored"):
         fit_metric([[1]], p=1, metric_params={"p": 3})
+
+
+@pytest.mark.parametrize("name", [name for name, kind in METRICS.items() if kind.is_symmetric])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_metric_that_is_declared_symmetric_is_so_to_the_last_bit(name, weighted):
+    rng, kind = np.random.default_rng(0), METRICS[name]
+    width = 2 if kind.in_radians else 11
+    X = rng.random((60, width)) * (rng.random((60, width)) < 0.7)
+    weights = rng.random(width) if weighted and kind.takes_weights else None
+    for table in (X, sparse.csr_array(X))[: 1 + kind.takes_sparse]:
+        metric = fit_metric(table, np.arange(60) % 3, metric=name, feature_weights=weights)
+        distances = metric.pairwise(*[metric.prepare(table)] * 2)
+        assert_array_equal(distances, distances.T)

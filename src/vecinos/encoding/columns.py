@@ -30,6 +30,7 @@ class ColumnEncoder(NamedTuple):
     """For each column, its training categories in order, or None if it holds numbers."""
 
     categories: list[list[str] | None]
+    marker: Any = None  # a further value that stands for a missing one
 
     @property
     def categorical(self) -> Bools:
@@ -47,7 +48,7 @@ class ColumnEncoder(NamedTuple):
             needed = len(self.categories)
             raise InputError(f"X has {table.shape[1]} columns, but {needed} are needed.")
         out = np.full(table.shape, np.nan)
-        for at, column in enumerate(read_columns(table)):
+        for at, column in enumerate(read_columns(table, self.marker)):
             known = self.categories[at]
             out[column.present, at] = _numbers(column) if known is None else _codes(column, known)
             if keep_integers_apart and known is None and (wide := _rounded(column.values)):
@@ -55,15 +56,18 @@ class ColumnEncoder(NamedTuple):
         return out
 
 
-def fit_column_encoder(X: Any, categorical_features: Any = None) -> ColumnEncoder:
+def fit_column_encoder(
+    X: Any, categorical_features: Any = None, marker: Any = None
+) -> ColumnEncoder:
     """Learn the categories of the text, boolean and categorical columns, and of those named."""
     table = as_table(X)
     named = categorical_mask(table, categorical_features)
     return ColumnEncoder(
         [
             sorted(set(_distinct(column.values)[0])) if chosen or _is_categorical(column) else None
-            for column, chosen in zip(read_columns(table), named, strict=True)
-        ]
+            for column, chosen in zip(read_columns(table, marker), named, strict=True)
+        ],
+        marker,
     )
 
 
@@ -142,7 +146,16 @@ def _is_plainly_numeric(frame: Table) -> bool:
     return all(dtype.is_numeric() for dtype in nw.from_native(frame).schema.values())
 
 
-def read_columns(table: Table) -> Iterator[Column]:
+def read_columns(table: Table, marker: Any = None) -> Iterator[Column]:
+    """Each column's cells, less those that are missing or equal to `marker`."""
+    for column in _columns(table):
+        if not is_missing(marker) and not (kept := column.values != marker).all():
+            column.present[column.present.copy()] = kept
+            column = column._replace(values=column.values[kept])
+        yield column
+
+
+def _columns(table: Table) -> Iterator[Column]:
     if is_frame(table):
         for series in nw.from_native(table, eager_only=True).iter_columns():
             yield _frame_column(series)

@@ -42,6 +42,7 @@ class Metric(ABC):
     measures_numbers: ClassVar[bool] = True  # rather than only comparing cells
     needs_labels: ClassVar[bool] = False
     may_be_negative: ClassVar[bool] = False
+    is_symmetric: ClassVar[bool] = False  # to the last bit
     is_pairwise: ClassVar[bool] = False  # X holds the distances themselves
 
     # What may be done to a table's columns before it sees them.

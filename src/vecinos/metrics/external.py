@@ -22,6 +22,7 @@ class ScipyMetric(Metric):
     """SciPy's distance of the same name. Its 0/0, which only like rows give, is 0."""
 
     may_scale = False  # most take counts, shares or flags
+    is_symmetric = True
 
     def __init__(self, weights: Floats | None) -> None:
         self.weights = weights
@@ -76,6 +77,7 @@ class ShapeMetric(ScipyMetric):
     """Compares the shapes of rows. One that has none is at `farthest` from all that have one."""
 
     farthest: float
+    is_symmetric = False
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
         queries, rows = self._converted(queries), self._converted(rows)

@@ -27,7 +27,7 @@ _FARTHEST = 1e75  # in spans: the square of this, with any weight, still fits in
 class ColumnwiseMetric(Metric):
     """A distance between rows that a `ColumnEncoder` has turned into float64."""
 
-    takes_categories = takes_missing = True
+    takes_categories = takes_missing = is_symmetric = True
     squares: ClassVar[bool] = False
     missing_term: ClassVar[float] = 0.0
 

@@ -48,7 +48,7 @@ class Pairs(NamedTuple):
 class SparseMetric(Metric):
     """A dense metric on CSR rows, through its `sparse_distance(pairs, query, row)`."""
 
-    takes_sparse = True
+    takes_sparse = is_symmetric = True
 
     def __init__(self, dense: "DenseMetric") -> None:
         self.dense, self.name, self.learnt = dense, dense.name, dense.learnt

@@ -1,4 +1,4 @@
-"""What `NearestNeighbors`, the classifier and the regressor share as scikit-learn estimators."""
+"""What the estimators that search their training rows share, and their search for k neighbours."""
 
 from typing import Any
 
@@ -22,11 +22,11 @@ from vecinos.storage.estimator import Estimator, snapshot
 from vecinos.storage.fields import Record, require
 
 
-class NeighborsEstimator(Estimator):
+class CorpusEstimator(Estimator):
     """An estimator that holds a `Corpus`.
 
-    A subclass has the parameters `n_neighbors`, `algorithm`, `leaf_size`, `metric`, `p`,
-    `metric_params`, `categorical_features`, `n_jobs` and `verbose`, and calls `_fit_corpus`.
+    A subclass has the parameters `algorithm`, `leaf_size`, `metric`, `p`, `metric_params`,
+    `categorical_features`, `n_jobs` and `verbose`, and calls `_fit_corpus`.
     """
 
     _corpus: Corpus
@@ -35,7 +35,9 @@ class NeighborsEstimator(Estimator):
         """As in scikit-learn, a fitted estimator, `KDTree` or `BallTree` stands for its rows."""
         if hasattr(type(X), "get_arrays"):
             X = X.get_arrays()[0]
-        elif isinstance(X, BaseEstimator) and hasattr(X, "kneighbors"):
+        elif isinstance(X, BaseEstimator) and (
+            hasattr(X, "kneighbors") or hasattr(X, "radius_neighbors")
+        ):
             check_is_fitted(X)
             X = X._fit_X
         return as_table(self._without_padding(X))
@@ -78,10 +80,6 @@ class NeighborsEstimator(Estimator):
     def n_samples_fit_(self) -> int:
         return len(self._fitted_corpus())
 
-    def _default_k(self) -> Any:
-        """The number of neighbours where a call gives none."""
-        return self.n_neighbors
-
     def _queries(self, X: Any) -> tuple[Rows, Skip]:
         """Prepared queries. None means the training rows, each left out of its own search."""
         corpus = self._fitted_corpus()
@@ -89,6 +87,34 @@ class NeighborsEstimator(Estimator):
             return corpus.rows, Skip(np.arange(len(corpus)))
         table = check_columns(self, self._without_padding(X), reset=False)
         return corpus.metric.prepare(table), NO_SKIP
+
+    def _ids(self, positions: Ints) -> Ints:
+        """The numbers by which users know these rows of the corpus."""
+        return positions
+
+    def _n_ids(self) -> int:
+        return len(self._corpus)
+
+    def _mask(self, where: Any) -> Bools | None:
+        """A user's mask by id, as a mask by position."""
+        if where is None:
+            return None
+        mask, n_rows = check_mask(where, self._n_ids()), len(self._corpus)
+        return mask if len(mask) == n_rows else mask[self._ids(np.arange(n_rows))]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_corpus" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        return describe_input(super().__sklearn_tags__(), self.metric)
+
+
+class NeighborsEstimator(CorpusEstimator):
+    """A subclass has the parameter `n_neighbors`."""
+
+    def _default_k(self) -> Any:
+        """The number of neighbours where a call gives none."""
+        return self.n_neighbors
 
     def _nearest(self, queries: Rows, skip: Skip, k: int, where: Bools | None = None) -> Neighbours:
         """Each query's k nearest rows, with no slot unfilled."""
@@ -118,20 +144,6 @@ class NeighborsEstimator(Estimator):
                 f"{k} neighbors per sample are required, but some samples have only "
                 f"{np.isfinite(distances).sum(axis=1).min()} in the precomputed graph."
             )
-
-    def _ids(self, positions: Ints) -> Ints:
-        """The numbers by which users know these rows of the corpus."""
-        return positions
-
-    def _n_ids(self) -> int:
-        return len(self._corpus)
-
-    def _mask(self, where: Any) -> Bools | None:
-        """A user's mask by id, as a mask by position."""
-        if where is None:
-            return None
-        mask, n_rows = check_mask(where, self._n_ids()), len(self._corpus)
-        return mask if len(mask) == n_rows else mask[self._ids(np.arange(n_rows))]
 
     @snapshot
     def kneighbors(
@@ -188,12 +200,6 @@ class NeighborsEstimator(Estimator):
         starts = np.arange(0, ids.size + 1, ids.shape[1])
         return as_graph(distances.ravel(), ids.ravel(), starts, self._n_ids(), mode)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_corpus" in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        return describe_input(super().__sklearn_tags__(), self.metric)
-
 
 def check_mode(mode: str) -> None:
     check_choice("mode", mode, ("connectivity", "distance"))
@@ -202,6 +208,6 @@ def check_mode(mode: str) -> None:
 def as_graph(distances: Floats, ids: Ints, starts: Ints, n_ids: int, mode: str) -> Any:
     """A CSR matrix of the class that scikit-learn is set to return."""
     edges = distances if mode == "distance" else np.ones(len(ids))
-    as_array = get_config().get("sparse_interface") == "sparray"
-    build = sparse.csr_array if as_array else sparse.csr_matrix
-    return build((edges, ids, starts), shape=(len(starts) - 1, n_ids))
+    # Only this constructor narrows the indices to int32, which scikit-learn's solvers insist on.
+    graph = sparse.csr_matrix((edges, ids, starts), shape=(len(starts) - 1, n_ids))
+    return sparse.csr_array(graph) if get_config().get("sparse_interface") == "sparray" else graph

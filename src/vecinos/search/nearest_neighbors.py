@@ -1,27 +1,25 @@
 """The public search estimator."""
 
 from copy import copy
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import check_columns
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.threads import thread_count
-from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
+from vecinos.search.estimator import NeighborsEstimator
 from vecinos.search.growing_array import GrowingArray
 from vecinos.search.heap import Skip
+from vecinos.search.radius import RadiusEstimator, check_radius
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
+class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     """Exact nearest-neighbour search, on rows that can be added and removed.
 
     A drop-in for scikit-learn's class of the same name. Every answer is the one that an
@@ -110,7 +108,7 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         if self.n_neighbors is not None:
             check_count("n_neighbors", self.n_neighbors)
         if self.radius is not None:
-            _check_radius(self.radius, 1)
+            check_radius(self.radius)
         self._next_id = len(self._fit_corpus(self._training_table(X), y, self.feature_weights))
         self._id_at: GrowingArray | None = None  # None while ids are positions
         return self
@@ -176,99 +174,6 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
             return corpus.rows[held], Skip(held)
         return super()._queries(X)
 
-    @snapshot
-    def radius_neighbors(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        return_distance: bool = True,
-        sort_results: bool = False,
-        *,
-        where: Any = None,
-    ) -> Any:
-        """Find the rows within a distance of each query, those exactly at it included.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or frame of shape (n_queries, n_features), default=None
-            The queries. None means every row held, each left out of its own search.
-        radius : float or array-like of shape (n_queries,), default=None
-            None means the estimator's own.
-        return_distance : bool, default=True
-            Whether to return the distances too.
-        sort_results : bool, default=False
-            Order each answer by distance and then by id, rather than by id alone.
-        where : boolean array-like with a value for each id, default=None
-            Only the rows where it is true can be found.
-
-        Returns
-        -------
-        distances : ndarray of shape (n_queries,), holding an array for each query
-            Only if `return_distance` is set.
-        indices : ndarray of shape (n_queries,), holding an array for each query
-        """
-        distances, ids, starts = self._within(X, radius, sort_results, where)
-        if return_distance:
-            return _ragged(distances, starts), _ragged(ids, starts)
-        return _ragged(ids, starts)
-
-    @snapshot
-    def radius_neighbors_graph(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        mode: str = "connectivity",
-        sort_results: bool = False,
-    ) -> Any:
-        """The answer of `radius_neighbors` as a sparse matrix.
-
-        Parameters
-        ----------
-        X, radius, sort_results
-            As in `radius_neighbors`.
-        mode : {"connectivity", "distance"}, default="connectivity"
-            Whether an edge holds 1 or its distance. A distance of 0 is stored too.
-
-        Returns
-        -------
-        graph : CSR matrix with a row for each query and a column for each id ever given
-        """
-        check_mode(mode)
-        return as_graph(*self._within(X, radius, sort_results), self._n_ids(), mode)
-
-    def _within(
-        self, X: Any, radius: Any, by_distance: bool, where: Any = None
-    ) -> tuple[Floats, Ints, Ints]:
-        """Distances and ids, query after query, and where each query's begin."""
-        queries, skip = self._queries(X)
-        radii = _check_radius(self.radius if radius is None else radius, queries.shape[0])
-        threads = thread_count(self.n_jobs)
-        batches = list(
-            self._corpus.within(
-                queries,
-                radii,
-                threads=threads,
-                skip=skip,
-                where=self._mask(where),
-                verbose=self.verbose,
-            )
-        )
-        if not batches:
-            return np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64)
-        order, counts, distances, positions = map(np.concatenate, zip(*batches, strict=True))
-        del batches
-        graph = sparse.csr_array(
-            (distances, positions, np.append(0, np.cumsum(counts))),
-            shape=(len(order), len(self._corpus)),
-        )[np.argsort(order)]
-        graph.sort_indices()
-        distances, ids = graph.data, self._ids(graph.indices.astype(np.int64, copy=False))
-        if by_distance:
-            for start, end in pairwise(graph.indptr.tolist()):
-                nearest_first = start + distances[start:end].argsort(kind="stable")
-                distances[start:end], ids[start:end] = distances[nearest_first], ids[nearest_first]
-        return distances, ids, graph.indptr
-
     def _write_state(self) -> Record:
         """Removed rows are left out, unless their positions matter or no other row is left."""
         corpus = self._corpus
@@ -285,17 +190,3 @@ class NearestNeighbors(NeighborsEstimator, kind="neighbors"):
         self._next_id = fields.count(record, "next_id")
         ids = fields.ascending(record, "ids", self._next_id, (len(corpus),))
         self._id_at = None if self._next_id == len(ids) else GrowingArray.of(ids)
-
-
-def _check_radius(radius: Any, n_queries: int) -> Floats:
-    radii = np.asarray(radius)
-    if radii.dtype.kind not in "fiu" or not (radii >= 0).all():
-        raise InputError(f"radius must be a number of at least 0, not {radius!r}.")
-    if radii.shape not in ((), (n_queries,)):
-        raise InputError(f"radius has {radii.size} values for {n_queries} queries.")
-    return radii.astype(np.float64)
-
-
-def _ragged(values: Array, starts: Ints) -> Array:
-    pieces = (values[start:end] for start, end in pairwise(starts.tolist()))
-    return np.fromiter(pieces, object, len(starts) - 1)

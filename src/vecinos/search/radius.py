@@ -1,0 +1,129 @@
+"""The estimators' searches within a radius."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
+from vecinos.runtime.threads import thread_count
+from vecinos.search.estimator import CorpusEstimator, as_graph, check_mode
+from vecinos.search.index import Balls
+from vecinos.storage.estimator import snapshot
+
+
+class RadiusEstimator(CorpusEstimator):
+    """A subclass has the parameter `radius`."""
+
+    @snapshot
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+        *,
+        where: Any = None,
+    ) -> Any:
+        """Find the rows within a distance of each query, those exactly at it included.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_queries, n_features), default=None
+            The queries. None means every row held, each left out of its own search.
+        radius : float or array-like of shape (n_queries,), default=None
+            None means the estimator's own.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+        sort_results : bool, default=False
+            Order each answer by distance and then by id, rather than by id alone.
+        where : boolean array-like with a value for each id, default=None
+            Only the rows where it is true can be found.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries,), holding an array for each query
+            Only if `return_distance` is set.
+        indices : ndarray of shape (n_queries,), holding an array for each query
+        """
+        distances, ids, starts = self._within(X, radius, sort_results, where)
+        if return_distance:
+            return _ragged(distances, starts), _ragged(ids, starts)
+        return _ragged(ids, starts)
+
+    @snapshot
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """The answer of `radius_neighbors` as a sparse matrix.
+
+        Parameters
+        ----------
+        X, radius, sort_results
+            As in `radius_neighbors`.
+        mode : {"connectivity", "distance"}, default="connectivity"
+            Whether an edge holds 1 or its distance. A distance of 0 is stored too.
+
+        Returns
+        -------
+        graph : CSR matrix with a row for each query and a column for each id ever given
+        """
+        check_mode(mode)
+        return as_graph(*self._within(X, radius, sort_results), self._n_ids(), mode)
+
+    def _edges(self, X: Any, radius: Any, where: Any) -> Any:
+        """The `as_edges` from each query to the rows of the corpus."""
+        queries, skip = self._queries(X)
+        radii, threads = check_radius(radius, queries.shape[0]), thread_count(self.n_jobs)
+        found = self._corpus.within(
+            queries,
+            radii,
+            threads=threads,
+            skip=skip,
+            where=self._mask(where),
+            verbose=self.verbose,
+        )
+        return as_edges(found, len(self._corpus))
+
+    def _within(
+        self, X: Any, radius: Any, by_distance: bool, where: Any = None
+    ) -> tuple[Floats, Ints, Ints]:
+        """Distances and ids, query after query, and where each query's begin."""
+        graph = self._edges(X, self.radius if radius is None else radius, where)
+        graph.sort_indices()
+        distances, ids = graph.data, self._ids(graph.indices.astype(np.int64, copy=False))
+        if by_distance:
+            for start, end in pairwise(graph.indptr.tolist()):
+                nearest_first = start + distances[start:end].argsort(kind="stable")
+                distances[start:end], ids[start:end] = distances[nearest_first], ids[nearest_first]
+        return distances, ids, graph.indptr
+
+
+def as_edges(batches: Iterable[Balls], n_rows: int) -> Any:
+    """A CSR array (queries, rows) of distances, which stores those of 0 too."""
+    if not (columns := [np.concatenate(column) for column in zip(*batches, strict=True)]):
+        return sparse.csr_array((0, n_rows))
+    order, counts, distances, rows = columns
+    starts = np.append(0, np.cumsum(counts))
+    return sparse.csr_array((distances, rows, starts), (len(order), n_rows))[np.argsort(order)]
+
+
+def check_radius(radius: Any, n_queries: int = 1) -> Floats:
+    radii = np.asarray(radius)
+    if radii.dtype.kind not in "fiu" or not (radii >= 0).all():
+        raise InputError(f"radius must be a number of at least 0, not {radius!r}.")
+    if radii.shape not in ((), (n_queries,)):
+        raise InputError(f"radius has {radii.size} values for {n_queries} queries.")
+    return radii.astype(np.float64)
+
+
+def _ragged(values: Array, starts: Ints) -> Array:
+    pieces = (values[start:end] for start, end in pairwise(starts.tolist()))
+    return np.fromiter(pieces, object, len(starts) - 1)
