@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from vecinos.selection.editing.repeated import RepeatedEditing as RepeatedEditing
     from vecinos.selection.editing.wilson import WilsonEditing as WilsonEditing
     from vecinos.similarity.recommender import ItemRecommender as ItemRecommender
+    from vecinos.similarity.text_encoder import TextEncoder as TextEncoder
     from vecinos.similarity.text_index import TextIndex as TextIndex
     from vecinos.storage.files import load as load
     from vecinos.storage.files import save as save
@@ -73,6 +74,7 @@ _HOMES: dict[str, str] = {
     "SelectedClassifier": "selection.classifier",
     "compare_selectors": "selection.compare",
     "ItemRecommender": "similarity.recommender",
+    "TextEncoder": "similarity.text_encoder",
     "TextIndex": "similarity.text_index",
     "Table": "tables.table",
     "read_table": "tables.table",

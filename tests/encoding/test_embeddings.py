@@ -2,14 +2,17 @@
 
 import json
 import os
+import pickle
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from vecinos import TextIndex
+from vecinos import TextEncoder, TextIndex, load, save
 from vecinos.encoding import embeddings
-from vecinos.encoding.embeddings import EmbeddingEncoder, pooling_of
+from vecinos.encoding.embeddings import EmbeddingEncoder, pooling_of, prompts_of
+from vecinos.storage.encoders import read_encoder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TEXTS = ["The physician prescribed antibiotics", "Shares fell sharply", "A puppy chased its ball"]
@@ -85,3 +88,67 @@ def test_a_model_that_would_be_misread_is_refused(tmp_path):
     write_json(tmp_path / "modules.json", [{"type": "sentence_transformers.models.Dense"}])
     with pytest.raises(ValueError, match="Dense layer"):
         pooling_of(tmp_path)
+
+
+def test_pooling_by_name(tmp_path):
+    for mode, pooling in ("mean", "MEAN"), ("cls", "CLS"), (["cls"], "CLS"):
+        write_json(tmp_path / "1_Pooling/config.json", {"pooling_mode": mode})
+        assert pooling_of(tmp_path) == pooling
+    for mode in "lasttoken", ["mean", "cls"]:
+        write_json(tmp_path / "1_Pooling/config.json", {"pooling_mode": mode})
+        with pytest.raises(ValueError, match="only mean and first-token"):
+            pooling_of(tmp_path)
+
+
+def write_prompts(folder, prompts, default=None):
+    settings = {"prompts": prompts, "default_prompt_name": default}
+    write_json(folder / "config_sentence_transformers.json", settings)
+
+
+@pytest.mark.parametrize(
+    ("named", "default", "expected"),
+    [
+        ({}, None, ("", "")),
+        ({"query": "q: ", "document": "d: ", "passage": "p: "}, None, ("q: ", "d: ")),
+        ({"query": "q: ", "document": "", "passage": "p: "}, None, ("q: ", "p: ")),
+        ({"query": "q: ", "document": ""}, "query", ("q: ", "")),
+        ({"sts": "s: ", "corpus": "c: "}, "sts", ("s: ", "c: ")),
+    ],
+)
+def test_which_prompts_are_taken(tmp_path, named, default, expected):
+    write_prompts(tmp_path, named, default)
+    assert prompts_of(tmp_path) == expected
+
+
+def test_prompts_that_cannot_be_applied(tmp_path):
+    write_prompts(tmp_path, {"query": "q: "})
+    write_json(tmp_path / "1_Pooling/config.json", {"include_prompt": False})
+    with pytest.warns(UserWarning, match="prompts are not used"):
+        assert prompts_of(tmp_path) == ("", "")
+    write_prompts(tmp_path, ["q: "])
+    with pytest.raises(ValueError, match="cannot be read"):
+        prompts_of(tmp_path)
+
+
+def test_an_index_keeps_the_prompts_that_it_was_fitted_with(tmp_path, monkeypatch):
+    read = []
+
+    def embed(passages, batch_size):
+        read[:] = passages[1:]  # the first stands for an empty text
+        return [[1.0, len(passage)] for passage in passages]
+
+    monkeypatch.setattr(embeddings, "_load", lambda *_: (SimpleNamespace(embed=embed), tmp_path))
+    write_prompts(tmp_path, {"query": "q: ", "passage": "p: "})
+    encoder, index = TextEncoder(tmp_path).fit(TEXTS), TextIndex(tmp_path).fit(["a " * 200 + "b"])
+    assert read == ["p: b", "p:" + " a" * 200]
+    write_prompts(tmp_path, {})
+    save(index, tmp_path / "index")
+    for copy in index, load(tmp_path / "index"), pickle.loads(pickle.dumps(index)):
+        copy.search("dog")
+        assert read == ["q: dog"]
+    for method, passage in (encoder.transform, "p: dog"), (encoder.transform_queries, "q: dog"):
+        assert method(["dog", None]) == pytest.approx(np.array([[1, 6], [0, 0]]) / 37**0.5)
+        assert read == [passage]
+    write_prompts(tmp_path, {"query": "q: "})
+    read_encoder({"embedding_model": str(tmp_path)}, 2).encode_queries(["dog"])
+    assert read == ["dog"]

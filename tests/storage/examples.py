@@ -93,6 +93,7 @@ EXAMPLES = {
         ),
         mixed,
     ),
+    "text_encoder": (lambda: vecinos.TextEncoder().fit(TEXTS), numbers),
     "text_index": (lambda: vecinos.TextIndex().fit(TEXTS), numbers),
     "recommender": (_recommender, numbers),
 }
@@ -123,6 +124,8 @@ QUESTIONS = ["predict", "predict_proba", "kneighbors", "transform"]
 
 
 def answers(model, X):
+    if isinstance(model, vecinos.TextEncoder):
+        return plain({"transform": model.transform(["sleeping penguin"]).toarray()})
     found = {name: getattr(model, name) for name in ATTRIBUTES if hasattr(model, name)}
     found |= {name: getattr(model, name)(X) for name in QUESTIONS if hasattr(model, name)}
     if isinstance(model, vecinos.TextIndex):

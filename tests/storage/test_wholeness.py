@@ -104,7 +104,7 @@ def test_a_large_array_that_was_edited_is_not_saved(edit, tmp_path, monkeypatch)
 
 
 def refit(model, X, y):
-    if isinstance(model, vecinos.TextIndex):
+    if isinstance(model, vecinos.TextIndex | vecinos.TextEncoder):
         model.fit(y)
     elif isinstance(model, vecinos.ItemRecommender):
         model.fit([f"user {at % 7}" for at in range(X.shape[0])], np.arange(len(y)) % 4)

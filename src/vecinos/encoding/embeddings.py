@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,7 @@ from scipy import sparse
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
+from vecinos.runtime.notes import warn
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 
@@ -25,24 +26,53 @@ _BATCH = 32
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 _POOLING, _MODULES = "1_Pooling/config.json", "modules.json"
 _SETTINGS = ("config.json", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json")
-_POOLINGS = {"pooling_mode_mean_tokens": "MEAN", "pooling_mode_cls_token": "CLS"}
+_PROMPTS = "config_sentence_transformers.json"
+_POOLINGS = {"mean": "MEAN", "mean_tokens": "MEAN", "cls": "CLS", "cls_token": "CLS"}
+
+
+class Prompts(NamedTuple):
+    """What a model was trained to find before a query, and before each passage of a document."""
+
+    query: str = ""
+    document: str = ""
 
 
 class EmbeddingEncoder:
     """A model known by its Hugging Face name or its folder, and loaded when first needed.
 
     A model reads only so far, so a long text is the mean of its passages, weighted by length. An
-    empty text is the zero vector.
+    empty text is the zero vector. Without `prompts`, it takes the model's own when first used.
     """
 
-    def __init__(self, model: StrPath, n_jobs: int | None = None, verbose: bool = False) -> None:
+    def __init__(
+        self,
+        model: StrPath,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        prompts: Prompts | None = None,
+    ) -> None:
         if model == "default":
             model = DEFAULT_MODEL
         self.model = str(Path(model).resolve()) if model and Path(model).is_dir() else str(model)
-        self.n_jobs, self.verbose = n_jobs, verbose
+        self.n_jobs, self.verbose, self._prompts = n_jobs, verbose, prompts
+
+    @property
+    def prompts(self) -> Prompts:
+        if self._prompts is None:
+            folder = _load(self.model, thread_count(self.n_jobs))[1]
+            if not Path(self.model).is_dir():
+                _download_prompts(self.model, revision=folder.name)
+            self._prompts = prompts_of(folder)
+        return self._prompts
 
     def encode(self, texts: Sequence[str]) -> Array:
-        """A float32 array with a row for each text."""
+        """A float32 array with a row for each document."""
+        return self._encode(texts, self.prompts.document)
+
+    def encode_queries(self, texts: Sequence[str]) -> Array:
+        return self._encode(texts, self.prompts.query)
+
+    def _encode(self, texts: Sequence[str], prompt: str) -> Array:
         passages = [textwrap.wrap(" ".join(text.split()), _PASSAGE) for text in texts]
         flat = [passage for text in passages for passage in text]
         # A batch is padded to its longest passage, so passages of a length go together.
@@ -55,10 +85,10 @@ class EmbeddingEncoder:
             shape=(len(texts), len(distinct)),
             dtype=np.float32,
         )
-        return np.asarray(means @ self._embed(distinct))
+        return np.asarray(means @ self._embed([prompt + passage for passage in distinct]))
 
     def _embed(self, passages: list[str]) -> Array:
-        network = _load(self.model, thread_count(self.n_jobs))
+        network = _load(self.model, thread_count(self.n_jobs))[0]
         vectors = []
         with progress("Embedding", len(passages), self.verbose and len(passages) > _BATCH) as step:
             for vector in network.embed(passages, batch_size=_BATCH):
@@ -68,7 +98,8 @@ class EmbeddingEncoder:
 
 
 @lru_cache(maxsize=1)
-def _load(model: str, threads: int) -> Any:
+def _load(model: str, threads: int) -> tuple[Any, Path]:
+    """The running network, and its folder."""
     if find_spec("fastembed") is None:
         raise InputError("An embedding model needs fastembed: install the extra 'embeddings'.")
     folder = Path(model) if Path(model).is_dir() else _download(model)
@@ -78,7 +109,7 @@ def _load(model: str, threads: int) -> Any:
             "Xenova/all-MiniLM-L6-v2 is that of sentence-transformers/all-MiniLM-L6-v2."
         )
     try:
-        return _open(folder, network, threads)
+        return _open(folder, network, threads), folder
     except Exception as error:  # ONNX Runtime and the tokenizer raise nothing more specific
         raise InputError(f"The model {model!r} cannot be loaded: {error}") from error
 
@@ -97,12 +128,21 @@ def _download(model: str) -> Path:
         if _network_in(folder) and (folder / "tokenizer.json").is_file():
             return folder
     try:
-        return Path(snapshot_download(model, allow_patterns=wanted))
+        return Path(snapshot_download(model, allow_patterns=[*wanted, _PROMPTS]))
     except Exception as error:  # the HTTP library, and so its errors, varies with the version
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"The model {model!r} is not a folder, and Hugging Face did not supply it: {cause}"
         ) from error
+
+
+def _download_prompts(model: str, revision: str) -> None:
+    """Another program, or release 0.1, may have downloaded the model without them."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if try_to_load_from_cache(model, _PROMPTS, revision=revision) is None:
+        with suppress(Exception):  # most models have none, and one that is here works offline
+            hf_hub_download(model, _PROMPTS, revision=revision)
 
 
 def _open(folder: Path, network: str, threads: int) -> Any:
@@ -121,15 +161,35 @@ def _open(folder: Path, network: str, threads: int) -> Any:
 
 def pooling_of(folder: Path) -> str:
     """How tokens become one vector, as sentence-transformers' files say, or else by their mean."""
-
-    def read(name: str, default: Any) -> Any:
-        return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else default
-
-    steps = {module["type"].rpartition(".")[2] for module in read(_MODULES, [])}
+    steps = {module["type"].rpartition(".")[2] for module in _read(folder / _MODULES, [])}
     if others := steps - {"Transformer", "Pooling", "Normalize"}:
         raise InputError(f"its {min(others)} layer is not supported")
-    settings = read(_POOLING, {"pooling_mode_mean_tokens": True})
-    modes = [mode for mode, is_on in settings.items() if mode.startswith("pooling_mode") and is_on]
-    if len(modes) != 1 or modes[0] not in _POOLINGS:
+    settings = _read(folder / _POOLING, {"pooling_mode": "mean"})
+    # The mode has a name, or a list of them. Older files have a switch for each.
+    switches = [key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on]
+    modes = np.ravel(settings.get("pooling_mode") or switches).tolist()
+    if len(modes) != 1 or (mode := modes[0].removeprefix("pooling_mode_")) not in _POOLINGS:
         raise InputError(f"only mean and first-token pooling are supported, not {modes}")
-    return _POOLINGS[modes[0]]
+    return _POOLINGS[mode]
+
+
+def prompts_of(folder: Path) -> Prompts:
+    """The prompts that sentence-transformers names for each role, or else its default prompt."""
+    try:
+        settings = _read(folder / _PROMPTS, {})
+        named = settings.get("prompts") or {}
+        prompts = Prompts._make(
+            next((named[name] for name in names if named.get(name)), None)
+            or ("" if named.keys() & names else named.get(settings.get("default_prompt_name"), ""))
+            for names in (["query"], ["document", "passage", "corpus"])
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"The model's {_PROMPTS} cannot be read: {error}") from error
+    if any(prompts) and not _read(folder / _POOLING, {}).get("include_prompt", True):
+        warn("The model's prompts are not used: it pools without them, which is not supported.")
+        return Prompts()
+    return prompts
+
+
+def _read(path: Path, default: Any) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else default

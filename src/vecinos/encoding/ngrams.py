@@ -41,6 +41,8 @@ class NgramEncoder:
         """A CSR array with a row for each text."""
         return self._weigh(_count_ngrams(texts, TOKENISERS[self.tokeniser], self.columns)[1])
 
+    encode_queries = encode
+
     def _weigh(self, counts: Any) -> Any:
         counts.sort_indices()
         counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]

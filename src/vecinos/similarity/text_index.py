@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count, python_value
-from vecinos.encoding.text import Vectoriser, as_texts, learn_text
+from vecinos.encoding.text import as_texts
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -18,9 +18,9 @@ from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 from vecinos.similarity.cosine import as_similarity, cosine_corpus
-from vecinos.storage.encoders import read_encoder, write_encoder
+from vecinos.similarity.text_encoder import TextEncoder
 from vecinos.storage.estimator import Estimator, atomic, snapshot
-from vecinos.storage.fields import Record
+from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table, write_table
 
 
@@ -53,7 +53,7 @@ class TextIndex(Estimator, kind="text_index"):
     [[1], [0]]
     """
 
-    _encoder: Vectoriser
+    _encoder: TextEncoder
     _corpus: Corpus
 
     def __init__(
@@ -73,9 +73,8 @@ class TextIndex(Estimator, kind="text_index"):
             The documents. An empty or missing one keeps its id, and scores 0 for every query.
         y : ignored
         """
-        thread_count(self.n_jobs)
-        encoder, vectors = learn_text(as_texts(texts), self.model, self.n_jobs, self.verbose)
-        self._encoder, self._corpus = encoder, cosine_corpus(vectors)
+        self._encoder = TextEncoder(self.model, n_jobs=self.n_jobs, verbose=self.verbose)
+        self._corpus = cosine_corpus(self._encoder._learn(as_texts(texts)))
         self.n_texts_ = len(self._corpus)
         return self
 
@@ -103,7 +102,8 @@ class TextIndex(Estimator, kind="text_index"):
         n = min(check_count("n", n), self.n_texts_)
         if not (texts := as_texts(queries)):
             return np.empty((0, n), np.int64), np.empty((0, n))
-        return self._best(self._corpus.metric.prepare(self._encoder.encode(texts)), n, NO_SKIP)
+        vectors = self._encoder._vectoriser.encode_queries(texts)
+        return self._best(self._corpus.metric.prepare(vectors), n, NO_SKIP)
 
     @snapshot
     def similar_texts(self, id: int, n: int = 10) -> tuple[Ints, Floats]:
@@ -118,11 +118,13 @@ class TextIndex(Estimator, kind="text_index"):
         return ids[0], scores[0]
 
     def _write_state(self) -> Record:
-        return {"vectors": write_table(self._corpus.table)} | write_encoder(self._encoder)
+        return {"vectors": write_table(self._corpus.table)} | self._encoder._write_state()
 
     def _read_state(self, record: Record) -> None:
         vectors = read_table(record["vectors"])
-        self._encoder = read_encoder(record, vectors.shape[1], self.n_jobs, self.verbose)
+        self._encoder = TextEncoder(self.model, n_jobs=self.n_jobs, verbose=self.verbose)
+        self._encoder._read_state({"width": vectors.shape[1]} | record)
+        require(self._encoder.n_features_out_ == vectors.shape[1], "the width is not the vectors'")
         self._corpus = cosine_corpus(vectors)
         self.n_texts_ = len(self._corpus)
 

@@ -1,6 +1,6 @@
 """The record of a text encoder."""
 
-from vecinos.encoding.embeddings import EmbeddingEncoder
+from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.encoding.ngrams import NgramEncoder
 from vecinos.encoding.text import Vectoriser
 from vecinos.encoding.tokenisers import TOKENISERS
@@ -10,7 +10,7 @@ from vecinos.storage.fields import Record, require
 
 def write_encoder(encoder: Vectoriser) -> Record:
     if isinstance(encoder, EmbeddingEncoder):
-        return {"embedding_model": encoder.model}
+        return {"embedding_model": encoder.model, "prompts": list(encoder.prompts)}
     return {
         "ngrams": list(encoder.columns),
         "weights": encoder.weights,
@@ -23,7 +23,8 @@ def read_encoder(
 ) -> Vectoriser:
     """An embedding model is only named here. It is opened when a text needs it."""
     if "embedding_model" in record:
-        return EmbeddingEncoder(record["embedding_model"], n_jobs, verbose)
+        prompts = Prompts(*fields.texts({"prompts": []} | record, "prompts"))
+        return EmbeddingEncoder(record["embedding_model"], n_jobs, verbose, prompts)
     weights = fields.floats(record, "weights", (width,))
     ngrams = fields.texts(record, "ngrams")
     require(len(ngrams) == len({*ngrams}) == width, "the n-grams are not the columns")
