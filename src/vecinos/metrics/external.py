@@ -117,13 +117,18 @@ class CallableMetric(Metric):
     takes_weights, takes_sparse, may_be_negative = False, True, True
 
     def __init__(
-        self, function: Callable[..., float], params: dict[str, Any], is_sparse: bool
+        self,
+        function: Callable[..., float],
+        params: dict[str, Any],
+        is_sparse: bool,
+        allows_nan: bool = False,
     ) -> None:
         self.name = "callable"
         self.function, self.arguments, self.is_sparse = function, params, is_sparse
+        self.allows_nan = allows_nan  # for the imputer, whose rows are already numbers
 
     def prepare(self, X: Any) -> Rows:
-        return sparse_rows(X) if self.is_sparse else numeric_rows(X)
+        return X if self.allows_nan else sparse_rows(X) if self.is_sparse else numeric_rows(X)
 
     def pairwise(self, queries: Rows, rows: Rows) -> Floats:
         out = np.empty((queries.shape[0], rows.shape[0]))
@@ -145,4 +150,9 @@ class CallableMetric(Metric):
     def state(self) -> Record:
         """A pickle can hold the function. A model file refuses it."""
         function = {"function": self.function, "parameters": self.arguments}
-        return {"name": self.name, "sparse": self.is_sparse, **function}
+        return {
+            "name": self.name,
+            "sparse": self.is_sparse,
+            "allows_nan": self.allows_nan,
+            **function,
+        }

@@ -365,24 +365,13 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
 
     def _write_state(self) -> Record:
         labels = self._targets
-        outputs = [
-            {"classes": classes, "labels": fields.narrowed(labels.values[:, output])}
-            for output, classes in enumerate(labels.classes)
-        ]
-        learnt = {"outputs": outputs, "class_weight": labels.class_weight, "tie_seed": self._seed}
-        return super()._write_state() | learnt
+        learnt = {"class_weight": labels.class_weight, "tie_seed": self._seed}
+        return super()._write_state() | {"outputs": labels.write()} | learnt
 
     def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Labels:
-        classes = list(map(fields.classes, record["outputs"]))
-        columns = [
-            known[fields.positions(output, "labels", len(known), (n_rows,))]
-            for known, output in zip(classes, record["outputs"], strict=True)
-        ]
-        class_weight = check_class_weight(record["class_weight"])
-        labels = Labels(np.column_stack(columns), weights, class_weight)
-        labels.declare(classes[0])
         self._seed = fields.count(record, "tie_seed")
-        return labels
+        class_weight = check_class_weight(record["class_weight"])
+        return Labels.read(record["outputs"], n_rows, weights, class_weight)
 
     def _check_loaded(self) -> None:
         self._check_options(self._default_k(), self._targets.n_outputs)

@@ -21,9 +21,8 @@ from vecinos.neighbors.targets import Values
 from vecinos.neighbors.validation import check_values
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
-from vecinos.storage.fields import Record, require
+from vecinos.storage.fields import Record
 
 
 class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
@@ -157,9 +156,7 @@ feature_weights, verbose
 
     def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Values:
         self._is_flat = np.ndim(record["targets"]) == 1
-        values = fields.floats(record, "targets", (n_rows,) if self._is_flat else (n_rows, None))
-        require(values.size, "there are no targets")
-        return Values(values.reshape(n_rows, -1), weights)
+        return Values.read(record, n_rows, weights)
 
     def _shaped(self, by_output: Array) -> Array:
         return by_output[..., 0] if self._is_flat else by_output

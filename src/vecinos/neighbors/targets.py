@@ -1,7 +1,7 @@
 """What the training rows are to predict: class labels or numeric values."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.search.growing_array import GrowingArray
 from vecinos.search.index import Neighbours
+from vecinos.storage import fields
+from vecinos.storage.fields import Record, require
 
 
 class Targets(ABC):
@@ -98,6 +100,29 @@ class Labels(Targets):
         self._totals = [np.empty((2, 0))] * self.n_outputs  # of rows and of sample weights
         self.append(y, weights, sizes)
 
+    def write(self) -> list[Record]:
+        return [
+            {"classes": classes, "labels": fields.narrowed(self.values[:, output])}
+            for output, classes in enumerate(self.classes)
+        ]
+
+    @classmethod
+    def read(
+        cls,
+        outputs: list[Record],
+        n_rows: int,
+        weights: Floats | None = None,
+        class_weight: Any = None,
+    ) -> Self:
+        classes = list(map(fields.classes, outputs))
+        columns = [
+            known[fields.positions(output, "labels", len(known), (n_rows,))]
+            for known, output in zip(classes, outputs, strict=True)
+        ]
+        labels = cls(np.column_stack(columns), weights, class_weight)
+        labels.declare(classes[0])
+        return labels
+
     @property
     def codes(self) -> Ints:
         """Of the first output."""
@@ -169,6 +194,13 @@ class Values(Targets):
         super().__init__(y.shape[1], np.float64)
         self.mean, self._largest = np.zeros(self.n_outputs), 0.0
         self.append(y, weights)
+
+    @classmethod
+    def read(cls, record: Record, n_rows: int, weights: Floats | None = None) -> Self:
+        shape = (n_rows,) if np.ndim(record["targets"]) == 1 else (n_rows, None)
+        values = fields.floats(record, "targets", shape)
+        require(values.size, "there are no targets")
+        return cls(values.reshape(n_rows, -1), weights)
 
     def append(self, y: Floats, weights: Floats | None) -> None:
         earlier = self.total_weight

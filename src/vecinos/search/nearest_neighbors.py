@@ -108,7 +108,7 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
         if self.n_neighbors is not None:
             check_count("n_neighbors", self.n_neighbors)
         if self.radius is not None:
-            check_radius(self.radius)
+            check_radius(self.radius, self.metric)
         self._next_id = len(self._fit_corpus(self._training_table(X), y, self.feature_weights))
         self._id_at: GrowingArray | None = None  # None while ids are positions
         return self

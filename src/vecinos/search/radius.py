@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from vecinos.metrics.fitting import declared
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
@@ -81,7 +82,8 @@ class RadiusEstimator(CorpusEstimator):
     def _edges(self, X: Any, radius: Any, where: Any) -> Any:
         """The `as_edges` from each query to the rows of the corpus."""
         queries, skip = self._queries(X)
-        radii, threads = check_radius(radius, queries.shape[0]), thread_count(self.n_jobs)
+        radii = check_radius(radius, self._corpus.metric, queries.shape[0])
+        threads = thread_count(self.n_jobs)
         found = self._corpus.within(
             queries,
             radii,
@@ -115,10 +117,10 @@ def as_edges(batches: Iterable[Balls], n_rows: int) -> Any:
     return sparse.csr_array((distances, rows, starts), (len(order), n_rows))[np.argsort(order)]
 
 
-def check_radius(radius: Any, n_queries: int = 1) -> Floats:
-    radii = np.asarray(radius)
-    if radii.dtype.kind not in "fiu" or not (radii >= 0).all():
-        raise InputError(f"radius must be a number of at least 0, not {radius!r}.")
+def check_radius(radius: Any, metric: Any, n_queries: int = 1) -> Floats:
+    radii, least = np.asarray(radius), -np.inf if declared(metric).may_be_negative else 0
+    if radii.dtype.kind not in "fiu" or not (radii >= least).all():
+        raise InputError(f"radius must be a number of at least {least}, not {radius!r}.")
     if radii.shape not in ((), (n_queries,)):
         raise InputError(f"radius has {radii.size} values for {n_queries} queries.")
     return radii.astype(np.float64)
