@@ -120,6 +120,9 @@ def test_files_saved_from_python(shell):
     [
         ("", "give one of"),
         ("--user u1 --item 7", "give one of"),
+        ("--all", "needs -o"),
+        ("--evaluate -o out.csv", "does not go with -o"),
+        ("--popular --among ratings.csv -o ratings.csv", "overwrite"),
         ("--user u9", "user 'u9' has no ratings"),
         ("--item 1999 --titles titles.csv", "item '1999' has no ratings"),
         ("--user u1 --columns user", "USER,ITEM"),
@@ -137,3 +140,44 @@ def test_a_title_that_fits_two_items(shell):
     shell.write("twins.csv", "id,name", [("7", "Emma (1996)"), ("20", "Emma (2009)")])
     message = shell.refusal("recommend ratings.csv --titles twins.csv --item emma")
     assert "'20: Emma (2009)', '7: Emma (1996)'" in message
+
+
+def test_a_new_user(shell):
+    model = vecinos.TableRecommender().fit("ratings.csv")
+    for option, liked, first in ("--likes 30", [30], "20"), ("--popular", [], "007"):
+        found = shell.json(f"recommend ratings.csv {option}")["results"]
+        assert found == model.recommend_for(liked).drop("rank").to_dicts()
+        assert found[0]["item"] == first
+
+
+def test_all_users(shell):
+    model = vecinos.TableRecommender().fit("ratings.csv", titles="titles.csv")
+    expected = model.recommend(["u1", "u2", "u3", "u4"]).drop("because")
+    assert model.recommend_all().equals(expected)
+    assert model.recommend_all("u3", among=[30])["title"].to_list() == ["Up"]
+    found = shell.table("recommend ratings.csv --titles titles.csv --all")
+    assert found == [{key: str(cell) for key, cell in row.items()} for row in expected.to_dicts()]
+    vecinos.save(vecinos.ItemRecommender().fit([0, 1, 1], [0, 0, 30]), "model")
+    assert shell.table("recommend model --all --titles titles.csv")[0]["title"] == "Up"
+
+
+@pytest.mark.parametrize("stock", ["30\n99\n", "30", "price,item\n20,30\n", "sku\n30\n"])
+def test_among(shell, stock):
+    Path("stock.csv").write_text(stock)
+    for question in "--user u3", "--item 007", "--likes 007", "--popular", "--all":
+        found = shell.table(f"recommend ratings.csv {question} -k 1 --among stock.csv")
+        assert {row["item"] for row in found} == {"30"}
+
+
+def test_among_a_bare_list_of_words(shell):
+    shell.write("likes.csv", "user,item", [(1, "tea"), (1, "milk"), (2, "jam")])
+    Path("stock.txt").write_text("tea\njam\n")
+    assert items(shell.json("recommend likes.csv --popular --among stock.txt")) == ["jam", "tea"]
+    assert "no item with" in shell.refusal("recommend ratings.csv --popular --among stock.txt")
+
+
+def test_evaluate(shell):
+    scores = vecinos.ItemRecommender().fit(*zip(*RATINGS, strict=True)).evaluate(1, random_state=3)
+    facts = shell.json("recommend ratings.csv --evaluate -k 1 --seed 3")
+    assert facts == {"n_users": 4, "n_items": 5} | scores
+    assert "each of 2 users" in shell.ok("recommend ratings.csv --evaluate").out

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from benchmarks.applications import hit_rates
 from tests.reference.similarity import Recommender
 from vecinos import ItemRecommender
+from vecinos.similarity import ranking
 
 USERS = ["u1", "u1", "u2", "u2", "u2", "u3"]
 ITEMS = ["tea", "milk", "tea", "milk", "honey", "tea"]
@@ -215,3 +216,76 @@ def test_a_new_user_gets_what_an_old_one_with_those_likes_gets():
 def test_with_no_likes_the_most_liked_are_suggested():
     model = ItemRecommender().fit(USERS, ITEMS, [5, 5, 5, 5, 1, 5])
     assert [values.tolist() for values in model.recommend_for([])] == [["tea", "milk"], [3, 2]]
+
+
+@pytest.mark.parametrize("among", [None, range(0, 60, 3), []])
+@pytest.mark.parametrize("at_once", [50, 10**6])
+def test_all_users_get_their_own_answers(monkeypatch, among, at_once):
+    monkeypatch.setattr(ranking, "_TOTALS_AT_ONCE", at_once)
+    ties = [(20 + user, 30 + item, 3) for user in range(3) for item in range(7 if user else 1)]
+    model = fit_rows([*random_rows(0), *ties, (30, 1, 1)], n_neighbors=6, min_rating=2)
+    expected = []
+    for user in model.users_.tolist():
+        everything = zip(*model.recommend(user, 99), strict=True)
+        best = [pair for pair in everything if among is None or pair[0] in among][:3]
+        assert list(zip(*model.recommend(user, 3, among=among), strict=True)) == best
+        assert [(s.item, s.score) for s in model.explain(user, 3, among=among)] == best
+        expected += [(user, rank, *pair) for rank, pair in enumerate(best, 1)]
+    assert model.recommend_all(n=3, among=among).rows() == expected
+    some = [row for user in (7, 2) for row in expected if row[0] == user]
+    assert model.recommend_all([7, 2], 3, among=among).rows() == some
+    assert model.recommend_all([]).columns == ["user", "rank", "item", "score"]
+
+
+def test_among_applies_before_ranking():
+    model, among = fit_rows(random_rows(1)), {*range(0, 60, 4)}
+    for ask, what in (
+        (model.similar_items, 3),
+        (model.recommend_for, [3, 4]),
+        (model.recommend_for, []),
+    ):
+        expected = [pair for pair in zip(*ask(what, 99), strict=True) if pair[0] in among][:4]
+        assert list(zip(*ask(what, 4, among=among), strict=True)) == expected != []
+    with pytest.raises(ValueError, match="there is 4, of type int"):
+        model.recommend(0, among=["4", "8"])
+    with pytest.raises(ValueError, match="not a boolean mask"):
+        model.recommend(0, among=model.items_ > 3)
+
+
+@pytest.mark.parametrize("ids", [["a", 1], [("a", 1), ("b", 2)], [0.5, 1.5], [b"a", b"b"]])
+def test_a_frame_keeps_the_ids(ids):
+    model = ItemRecommender().fit([ids[0], ids[0], ids[1]], [*ids, ids[0]])
+    assert model.recommend_all().rows() == [(ids[1], 1, ids[1], 1.0)]
+
+
+def test_evaluation_hides_and_offers_only_the_allowed_items():
+    # Only the items below 8 may be hidden, and no user has two of those, so the draw is known.
+    rng = np.random.default_rng(0)
+    wanted = rng.integers(8, size=60).tolist()
+    rest = [
+        (user, 8 + item + step, 4) for user, item in enumerate(wanted) for step in (0, user % 5)
+    ]
+    rest += [(60 + at, item, 4) for at, item in enumerate(rng.integers(8, size=30).tolist())]
+    hidden = [(user, item, 4) for user, item in enumerate(wanted)]
+    scores = fit_rows(rest + hidden).evaluate(3, among=range(8))
+    popular = fit_rows(rest).recommend_for([], 3, among=range(8))[0]
+    assert scores == {"scored": 60, "hit_rate": 0, "baseline": np.isin(wanted, popular).mean()}
+
+
+def test_evaluation_agrees_with_its_definition():
+    ratings = {(user, item): rating for user, item, rating in random_rows(2)}
+    rows = sorted((*pair, rating) for pair, rating in ratings.items())
+    likes = [row for row in rows if row[2] >= 2]
+    likes = [row for row in likes if sum(other[0] == row[0] for other in likes) > 1]
+    hidden = {}
+    for at in np.random.RandomState(5).permutation(len(likes)):
+        hidden.setdefault(likes[at][0], likes[at][1])
+    rest = fit_rows([row for row in rows if hidden.get(row[0]) != row[1]], min_rating=2)
+    popular, hits, baseline = rest.recommend_for([], 99)[0].tolist(), [], []
+    for user, item in hidden.items():
+        hits.append(item in rest.recommend(user, 8)[0])
+        baseline.append(item in [i for i in popular if i == item or (user, i) not in ratings][:8])
+    scores = fit_rows(rows, min_rating=2).evaluate(8, random_state=5)
+    assert scores == {"scored": 19, "hit_rate": np.mean(hits), "baseline": np.mean(baseline)}
+    with pytest.raises(ValueError, match="likes two items"):
+        ItemRecommender().fit([1, 2], [1, 2]).evaluate()

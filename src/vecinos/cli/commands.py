@@ -265,6 +265,27 @@ class Recommend:
             "likes them all.",
         ),
     ] = None
+    likes: Annotated[
+        Texts,
+        _question_option(
+            "--likes", "ID", "Suggest items to a new user who likes this. Repeatable."
+        ),
+    ] = None
+    popular: Annotated[bool, _question_option("--popular", None, "List the most liked items.")] = (
+        False
+    )
+    all: Annotated[bool, _question_option("--all", None, "Suggest to every user. Needs -o.")] = (
+        False
+    )
+    evaluate: Annotated[
+        bool,
+        _question_option(
+            "--evaluate", None, "Hide a like of each user, and count those found again."
+        ),
+    ] = False
+    among: Annotated[
+        Text, _question_option("--among", "FILE", "Give only the items in this table or list.")
+    ] = None
     k: _HowMany = None
     learning: RatingColumns
     titles: Annotated[
@@ -272,6 +293,7 @@ class Recommend:
     ] = None
     output: Matches
     reading: Reading
+    seed: Seed = 0
 
 
 @options

@@ -8,21 +8,22 @@ from vecinos.cli import console, outputs
 from vecinos.cli.commands import Recommend
 from vecinos.cli.console import Result
 from vecinos.cli.options import given
+from vecinos.runtime.errors import InputError
+from vecinos.similarity.recommender import Among
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import RawTable, open_table
-from vecinos.tables.wording import listing, quote
+from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.outcome import Rows
 from vecinos.workflow.ratings import read_titles
 from vecinos.workflow.recommender import Catalogue, Entry, TableRecommender
-from vecinos.workflow.summary import Grid, number
+from vecinos.workflow.summary import Grid, number, percent
 
 _REASONS = 3
 _WIDEST_REASONS = 120
 
 
 def run(args: Recommend) -> Result:
-    outputs.check_question({"--item": args.item, "--user": args.user}, args.k, args.output)
-    outputs.check_outputs(args.output, [args.ratings, args.titles])
+    _check(args)
     if is_model_file(args.ratings):
         outputs.check_saved(args.ratings, given(args.learning), args.reading)
         model = TableRecommender.load(args.ratings)
@@ -35,10 +36,24 @@ def run(args: Recommend) -> Result:
 
     catalogue, n = model._content, args.k or 10
     result = Result({f"n_{noun}s": len(ids) for noun, ids in catalogue.ids.items()})
+    among = catalogue.allowed(args.among)
     if args.item:
-        result.extend(_similar(catalogue, [catalogue.find("item", item) for item in args.item], n))
+        items = catalogue.find_all("item", args.item)
+        result.extend(_for_items(catalogue, items, catalogue.similar(items, n, among), among))
+    elif args.likes:
+        items = catalogue.find_all("item", args.likes)
+        result.extend(_for_items(catalogue, items, catalogue.for_likes(items, n, among), among))
+    elif args.popular:
+        entries = catalogue.for_likes([], n, among)
+        grid = _grid("The most liked items, with their likes", entries)
+        result.extend(Result({"results": entries}, [grid or "Nobody likes any of these items"]))
     elif args.user:
-        result.extend(_suggested(catalogue, [catalogue.find("user", u) for u in args.user], n))
+        result.extend(_suggested(catalogue, catalogue.find_all("user", args.user), n, among))
+    elif args.all:
+        suggestions = RawTable(catalogue.for_all(None, n, among), "the suggestions")
+        Rows(suggestions).write(str(args.output.table))
+    elif args.evaluate:
+        result.extend(_tested(model.evaluate(n, among=among, random_state=args.seed), n))
     if args.output.table is not None and "results" in result.facts:
         names = ["user"] * ("users" in result.facts) + [*catalogue.entry(""), "score"]
         columns = _columns(result.facts["results"], names + ["because"] * bool(args.user))
@@ -47,17 +62,44 @@ def run(args: Recommend) -> Result:
     return result
 
 
-def _similar(catalogue: Catalogue, items: list[str], n: int) -> Result:
-    entries, asked = catalogue.similar(items, n), [*map(catalogue.entry, dict.fromkeys(items))]
+def _check(args: Recommend) -> None:
+    names = "item", "user", "likes", "popular", "all", "evaluate"
+    questions = {f"--{name}": getattr(args, name) or None for name in names}
+    if not outputs.check_question(questions, args.k, args.output) and args.among is not None:
+        console.note("--among has no effect without a question, and is not saved")
+    if args.all and args.output.table is None:
+        raise InputError("--all writes a table, so it needs -o FILE")
+    if args.evaluate and args.output.table is not None:
+        raise InputError("--evaluate writes no table, so it does not go with -o")
+    if args.seed and not args.evaluate:
+        console.note("--seed has no effect without --evaluate")
+    outputs.check_outputs(args.output, [args.ratings, args.titles, args.among])
+
+
+def _tested(scores: dict[str, Any], n: int) -> Result:
+    title = f"One like hidden from each of {count(scores['scored'], 'user')}"
+    rows = [
+        ["similar items", percent(scores["hit_rate"])],
+        ["most liked items (baseline)", percent(scores["baseline"])],
+    ]
+    return Result(scores, [Grid(title, ["suggestions", f"found in the top {n}"], rows)])
+
+
+def _for_items(
+    catalogue: Catalogue, items: list[str], entries: list[Entry], among: Among
+) -> Result:
+    asked = [*map(catalogue.entry, dict.fromkeys(items))]
     names = listing([entry.get("title") or entry["item"] for entry in asked])
     block = _grid(f"Liked by those who like {names}", entries)
     nothing = f"Nothing is like {names}: nobody likes both that and another item"
+    if among is not None:
+        nothing = f"No item of --among is like {names}"
     facts = asked[0] if len(asked) == 1 else {"items": asked}
     return Result(facts | {"results": entries}, [block or nothing])
 
 
-def _suggested(catalogue: Catalogue, users: list[str], n: int) -> Result:
-    found = {user: catalogue.suggested(user, n) for user in users}
+def _suggested(catalogue: Catalogue, users: list[str], n: int, among: Among) -> Result:
+    found = {user: catalogue.suggested(user, n, among) for user in users}
     nothing = "Nothing to suggest: no new item is similar to one that user {} likes"
     blocks = [
         _grid(f"For user {quote(user)}", entries) or nothing.format(quote(user))

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecinos.encoding.arguments import python_value
 from vecinos.encoding.containers import is_frame, is_missing
-from vecinos.runtime.arrays import Array
+from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
 
 
@@ -47,9 +47,38 @@ class Ids:
             hint = f"there is {twin!r}, of type {type(twin).__name__}"
         raise InputError(f"Unknown {self.noun} {id!r}: it has no ratings ({hint}).")
 
+    def positions(self, ids: Any) -> Ints:
+        """Of one id, or of each of several."""
+        return np.fromiter(map(self.position, _listed(ids)), np.int64)
+
+    def mask(self, ids: Any) -> Bools:
+        """Which ids are among these. Unknown ones are passed over, unless all are unknown."""
+        listed = _listed(ids)
+        if {*map(type, listed)} == {bool} and not isinstance(self.values[0], bool):
+            raise InputError(f"Expected the {self.noun}s' ids, not a boolean mask.")
+        known = [id for id in listed if not isinstance(id, Hashable) or id in self._positions]
+        mask = np.zeros(len(self), bool)
+        mask[self.positions(known or listed[:1])] = True
+        return mask
+
+    def column(self, positions: Ints) -> Any:
+        """The ids at these positions as a Polars series: of objects, where it has no such type."""
+        import polars as pl
+
+        if self.values.dtype != object:
+            return pl.Series(self.values[positions])
+        ids = self.values.tolist()
+        is_plain = len({*map(type, ids)}) == 1 and not isinstance(ids[0], tuple)
+        return pl.Series(ids, dtype=None if is_plain else pl.Object).gather(positions)
+
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {id: position for position, id in enumerate(self.values.tolist())}
+
+
+def _listed(ids: Any) -> list[Any]:
+    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+    return [*map(python_value, [ids] if is_one else ids)]
 
 
 def _as_column(noun: str, column: Any) -> Any:

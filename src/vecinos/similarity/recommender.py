@@ -1,30 +1,30 @@
 """Item-based recommendation."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_count
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.encoding.arguments import check_count, check_random_state
+from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.heap import NO_ROW, Skip
-from vecinos.similarity.cosine import as_similarity, cosine_corpus
 from vecinos.similarity.ids import Ids
 from vecinos.similarity.likes import as_ratings, least_like, like_matrix, strengths_of
+from vecinos.similarity.ranking import Ranking, is_popular_hit, most_liked, most_voted
+from vecinos.similarity.votes import by_item, neighbours, votes_of
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table, write_table
 
-_ITEMS_AT_ONCE = 4096
-# Far enough from 0 for the engine's screen to dismiss the many items that share no user.
-_LEAST_SIMILARITY = 1e-3
+if TYPE_CHECKING:
+    import polars as pl
+
+Among = Iterable[Hashable] | None
 
 
 class Suggestion(NamedTuple):
@@ -42,6 +42,9 @@ class ItemRecommender(Estimator, kind="recommender"):
     Two items are as similar as the cosine of their likes, in which a user with m likes has weight
     1/√m. Each item that a user likes then shares out a vote among its nearest items, in proportion
     to their squared similarity.
+
+    Every question takes `among`, the only items that may be given, such as those in stock. It
+    applies before ranking. Items in it that have no ratings are passed over, unless none has any.
 
     Parameters
     ----------
@@ -127,7 +130,7 @@ class ItemRecommender(Estimator, kind="recommender"):
         least = least_like(values, self.min_rating)
         shape = (len(user_ids), len(item_ids))
         likes = like_matrix(rows, columns, strengths_of(values, least), shape)
-        votes = _votes_of(_by_item(likes), k, threads, self.verbose)
+        votes = votes_of(by_item(likes), k, threads, self.verbose)
         self._users, self._items, self._likes, self._votes = user_ids, item_ids, likes, votes
         self._corpus = None
         self.min_rating_ = None if ratings is None else least
@@ -142,44 +145,70 @@ class ItemRecommender(Estimator, kind="recommender"):
         return self._items.values
 
     @snapshot
-    def similar_items(self, item: Hashable, n: int = 10) -> tuple[Array, Floats]:
+    def similar_items(
+        self, item: Hashable, n: int = 10, *, among: Among = None
+    ) -> tuple[Array, Floats]:
         """The n items most like this one, best first, and their similarities, from 0 to 1.
 
         There are fewer if fewer have a similarity of at least 0.001. `n` may exceed `n_neighbors`.
         """
-        check_is_fitted(self)
+        n, allowed = self._limits(n, among)
         own = np.array([self._items.position(item)])
         if self._corpus is None:
-            self._corpus = _by_item(self._likes)
-        found = _neighbours(self._corpus, own, check_count("n", n), thread_count(self.n_jobs))
+            self._corpus = by_item(self._likes)
+        found = neighbours(self._corpus, own, n, thread_count(self.n_jobs), allowed)
         return self.items_[found.indices], found.data
 
     @snapshot
-    def recommend(self, user: Hashable, n: int = 10) -> tuple[Array, Floats]:
+    def recommend(
+        self, user: Hashable, n: int = 10, *, among: Among = None
+    ) -> tuple[Array, Floats]:
         """The n best items that the user has not rated, best first, and the votes that they got.
 
         There are fewer if fewer got any vote: none, for a user who likes nothing.
         """
-        _, best, scores = self._rank(*self._likes_of(user), n)
-        return self.items_[best], scores
+        found = self._rank(self._likes_of(user), n, among)
+        return self.items_[found.items], found.scores
 
     @snapshot
-    def recommend_for(self, items: Iterable[Hashable], n: int = 10) -> tuple[Array, Floats]:
+    def recommend_for(
+        self, items: Iterable[Hashable], n: int = 10, *, among: Among = None
+    ) -> tuple[Array, Floats]:
         """The answer of `recommend` for a new user who likes these items, all equally.
 
         With no items, it is the n most liked ones and their numbers of likes.
         """
-        check_is_fitted(self)
-        listed = [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
-        if len(liked := np.unique([self._items.position(item) for item in listed])):
-            _, best, scores = self._rank(liked, np.ones(len(liked)), n)
-            return self.items_[best], scores
-        likes = np.bincount(self._likes.indices, self._likes.data > 0).astype(np.float64)
-        best = np.argsort(-likes, kind="stable")[: min(check_count("n", n), (likes > 0).sum())]
-        return self.items_[best], likes[best]
+        n, allowed = self._limits(n, among)
+        if len(liked := np.unique(self._items.positions(items))):
+            own = sparse.csr_array(
+                (np.ones(len(liked)), liked, [0, len(liked)]), (1, len(self._items))
+            )
+            *_, best, scores = most_voted(own, self._votes, n, allowed)
+        else:
+            best, scores = most_liked(self._likes, allowed)
+        return self.items_[best[:n]], scores[:n]
 
     @snapshot
-    def explain(self, user: Hashable, n: int = 10) -> list[Suggestion]:
+    def recommend_all(
+        self, users: Iterable[Hashable] | None = None, n: int = 10, *, among: Among = None
+    ) -> "pl.DataFrame":
+        """The answers of `recommend` for these users or for all, in memory that grows as they do.
+
+        Returns
+        -------
+        suggestions : polars.DataFrame
+            `user`, `rank` from 1, `item` and `score`.
+        """
+        import polars as pl
+
+        check_is_fitted(self)
+        rows = np.arange(len(self._users)) if users is None else self._users.positions(users)
+        found = self._rank(self._likes[rows], n, among)
+        who, what = self._users.column(rows[found.users]), self._items.column(found.items)
+        return pl.DataFrame({"user": who, "rank": found.ranks, "item": what, "score": found.scores})
+
+    @snapshot
+    def explain(self, user: Hashable, n: int = 10, *, among: Among = None) -> list[Suggestion]:
         """The answer of `recommend`, with the reasons.
 
         Returns
@@ -188,9 +217,9 @@ class ItemRecommender(Estimator, kind="recommender"):
             Each has `item`, `score`, the user's items that voted for it (`because`, the weightiest
             first) and their `contributions` to the score.
         """
-        rated, strengths = self._likes_of(user)
-        votes, best, scores = self._rank(rated, strengths, n)
-        votes = votes[:, best].tocsc()
+        own = self._likes_of(user)
+        rated, (*_, best, scores) = own.indices, self._rank(own, n, among)
+        votes = (sparse.diags_array(own.data) @ self._votes[rated])[:, best].tocsc()
         suggestions = []
         for at, item in enumerate(self.items_[best].tolist()):
             span = slice(*votes.indptr[at : at + 2])
@@ -200,22 +229,51 @@ class ItemRecommender(Estimator, kind="recommender"):
             suggestions.append(Suggestion(item, float(scores[at]), because, sizes[order]))
         return suggestions
 
-    def _likes_of(self, user: Hashable) -> tuple[Ints, Floats]:
-        """The items that a user has rated, and the strength of each like."""
-        check_is_fitted(self)
-        at = self._users.position(user)
-        span = slice(*self._likes.indptr[at : at + 2])
-        return self._likes.indices[span], self._likes.data[span]
+    @snapshot
+    def evaluate(
+        self, n: int = 10, *, among: Among = None, random_state: Any = 0
+    ) -> dict[str, Any]:
+        """Hide a random like of each user who has two or more, and fit a copy on the rest.
 
-    def _rank(self, rated: Ints, strengths: Floats, n: int) -> tuple[Any, Ints, Floats]:
-        """The votes of each rated item, and the n winners with their totals."""
-        n = check_count("n", n)
-        votes = sparse.diags_array(strengths) @ self._votes[rated]
-        candidates, which = np.unique(votes.indices, return_inverse=True)
-        totals = np.bincount(which, votes.data).astype(np.float64)
-        new = np.flatnonzero(~np.isin(candidates, rated))
-        best = new[np.argsort(-totals[new], kind="stable")[:n]]
-        return votes, candidates[best], totals[best]
+        Returns
+        -------
+        scores : dict
+            `scored` counts those users. `hit_rate` is the share who find the hidden item among
+            their n suggestions, and `baseline` among the n most liked items that are new to them.
+        """
+        (n, allowed), ratings = self._limits(n, among), self._likes.tocoo()
+        (users, items), is_like = ratings.coords, ratings.data > 0
+        may_hide = is_like & (np.bincount(users, is_like)[users] > 1)
+        may_hide = np.flatnonzero(may_hide if allowed is None else may_hide & allowed[items])
+        if not len(may_hide):
+            raise InputError("No like can be hidden: that needs a user who likes two items.")
+        shuffled = check_random_state(random_state).permutation(may_hide)
+        tested, firsts = np.unique(users[shuffled], return_index=True)
+        hidden = shuffled[firsts]
+        strengths, *pairs = (np.delete(each, hidden) for each in (ratings.data, users, items))
+        rest = sparse.csr_array((strengths, pairs), ratings.shape)
+
+        k, threads = check_count("n_neighbors", self.n_neighbors), thread_count(self.n_jobs)
+        votes = votes_of(by_item(rest), k, threads, self.verbose)
+        found = most_voted(rest[tested], votes, n, allowed)
+        hits = np.count_nonzero(found.items == items[hidden][found.users])
+        popular = is_popular_hit(rest, tested, items[hidden], n, allowed)
+        return {
+            "scored": len(tested),
+            "hit_rate": int(hits) / len(tested),
+            "baseline": float(popular.mean()),
+        }
+
+    def _likes_of(self, user: Hashable) -> Any:
+        check_is_fitted(self)
+        return self._likes[[self._users.position(user)]]
+
+    def _limits(self, n: int, among: Among) -> tuple[int, Bools | None]:
+        check_is_fitted(self)
+        return check_count("n", n), None if among is None else self._items.mask(among)
+
+    def _rank(self, likes: Any, n: int, among: Among) -> Ranking:
+        return most_voted(likes, self._votes, *self._limits(n, among))
 
     def _write_state(self) -> Record:
         return {
@@ -246,37 +304,3 @@ def _read_matrix(record: Record, name: str, shape: tuple[int, int]) -> Any:
     require(matrix.shape == shape, f"{name} has the wrong shape, {matrix.shape}")
     require(((matrix.data >= 0) & (matrix.data < np.inf)).all(), f"{name} is out of range")
     return matrix
-
-
-def _by_item(likes: Any) -> Corpus:
-    vectors = likes.T.tocsr()
-    vectors.eliminate_zeros()
-    # That one person likes two things says less when that person likes thousands.
-    n_likes = np.bincount(vectors.indices, minlength=vectors.shape[1])
-    return cosine_corpus(vectors, 1 / np.sqrt(np.maximum(n_likes, 1)))
-
-
-def _neighbours(corpus: Corpus, items: Ints, k: int, threads: int) -> Any:
-    """A CSR row for each item: its similarity to the k nearest that share a user, best first."""
-    queries = corpus.rows[items]
-    # Items that nobody likes are equal vectors, yet not similar: no distance is within -1.
-    radius = np.where(np.diff(queries.indptr) > 0, 1 - _LEAST_SIMILARITY, -1.0)
-    k = min(k, len(corpus))
-    found = corpus.index.nearest(queries, k, threads=threads, skip=Skip(items), radius=radius)
-    filled = found.rows != NO_ROW
-    starts = np.concatenate([[0], np.cumsum(filled.sum(axis=1))])
-    entries = (as_similarity(found.distances[filled]), found.rows[filled], starts)
-    return sparse.csr_array(entries, shape=(len(items), len(corpus)))
-
-
-def _votes_of(corpus: Corpus, k: int, threads: int, verbose: bool) -> Any:
-    """How each item shares out its one vote."""
-    blocks = []
-    with progress("Comparing items", len(corpus), verbose) as advance:
-        for start in range(0, len(corpus), _ITEMS_AT_ONCE):
-            items = np.arange(start, min(start + _ITEMS_AT_ONCE, len(corpus)))
-            blocks.append(_neighbours(corpus, items, k, threads))
-            advance(len(items))
-    votes = sparse.vstack(blocks, format="csr").power(2)
-    votes.data /= np.repeat(votes.sum(axis=1), np.diff(votes.indptr))
-    return votes

@@ -80,6 +80,15 @@ def _named(table: RawTable, role: str) -> str | None:
     return next((name for name in table.names if re.fullmatch(pattern, name_key(name))), None)
 
 
+def read_items(table: RawTable) -> list[str]:
+    """The items of a table: those of a column with a usual name, or else of the first."""
+    named = _named(table, "item") or table.match("id")
+    items = table.labels(name := named or table.names[0]).drop_nulls().to_list()
+    note(f"the items to choose among are in {quote(name)}")
+    # In a bare list of words, the first may have passed for a header.
+    return items if named or name in table.unnamed else [name, *items]
+
+
 def read_titles(table: RawTable) -> dict[str, str]:
     """Each item's title. Without telling names, items are in the first column and titles next."""
     title = _named(table, "title")

@@ -1,5 +1,6 @@
 """`TableRecommender`: from a table of ratings to suggestions."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,17 +8,18 @@ from typing import Any, Self
 
 import polars as pl
 
+from vecinos.encoding.containers import is_frame
 from vecinos.encoding.tokenisers import words_of
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import collecting, note, warn
-from vecinos.similarity.recommender import ItemRecommender
+from vecinos.similarity.recommender import Among, ItemRecommender
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
-from vecinos.tables import TableLike, open_table
+from vecinos.tables import Table, TableLike, open_table
 from vecinos.tables.columns import read_categories
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.ratings import read_ratings, read_titles
+from vecinos.workflow.ratings import read_items, read_ratings, read_titles
 from vecinos.workflow.saved import TableEstimator
 
 Entry = dict[str, Any]  # an item's id as text, and its title, score and reasons if it has them
@@ -62,17 +64,45 @@ class Catalogue:
         note(f"{quote(typed)} is taken for item {quote(found[0])}")
         return found[0]
 
-    def similar(self, items: list[str], n: int) -> list[Entry]:
-        ids = [self.ids["item"][item] for item in dict.fromkeys(items)]
-        if len(ids) == 1:
-            return self._entries(*self.estimator.similar_items(ids[0], n))
-        return self._entries(*self.estimator.recommend_for(ids, n))
+    def find_all(self, noun: str, typed: Any) -> list[str]:
+        return [self.find(noun, str(each)) for each in as_list(typed)]
 
-    def suggested(self, user: str, n: int) -> list[Entry]:
+    def allowed(self, among: Any) -> Among:
+        """The estimator's ids of the items in a list or a table."""
+        if among is None:
+            return None
+        is_table = isinstance(among, str | os.PathLike | Table) or is_frame(among)
+        items = read_items(open_table(among)) if is_table else [*map(str, as_list(among))]
+        known = [self.ids["item"][item] for item in items if item in self.ids["item"]]
+        if items and not known:
+            have = listing([*self.ids["item"]], 5)
+            raise InputError(Argument("among"), f" has no item with ratings; those are {have}")
+        return known
+
+    def similar(self, items: list[str], n: int, among: Among) -> list[Entry]:
+        if len({*items}) != 1:
+            return self.for_likes(items, n, among)
+        found = self.estimator.similar_items(self.ids["item"][items[0]], n, among=among)
+        return self._entries(*found)
+
+    def for_likes(self, items: list[str], n: int, among: Among) -> list[Entry]:
+        liked = [self.ids["item"][item] for item in items]
+        return self._entries(*self.estimator.recommend_for(liked, n, among=among))
+
+    def suggested(self, user: str, n: int, among: Among) -> list[Entry]:
+        suggestions = self.estimator.explain(self.ids["user"][user], n, among=among)
         return [
             self.entry(item) | {"score": score, "because": self._entries(because, parts)}
-            for item, score, because, parts in self.estimator.explain(self.ids["user"][user], n)
+            for item, score, because, parts in suggestions
         ]
+
+    def for_all(self, users: list[str] | None, n: int, among: Among) -> pl.DataFrame:
+        ids = None if users is None else [self.ids["user"][user] for user in users]
+        frame = self.estimator.recommend_all(ids, n, among=among)
+        if self.titles:
+            titles = pl.col("item").cast(pl.String).replace_strict(self.titles, default=None)
+            frame = frame.insert_column(3, titles.alias("title"))
+        return frame.cast(pl.Schema(self.types))
 
     def entry(self, item: Any) -> Entry:
         return {"item": str(item)} | ({"title": self.titles.get(str(item))} if self.titles else {})
@@ -95,12 +125,19 @@ class Catalogue:
         frame = frame.cast({"user": user, "item": item, "because": pl.List(item)})
         return frame.drop(["title"] * (not self.titles) + ["user", "because"] * (not for_users))
 
+    def ranked(self, entries: list[Entry]) -> pl.DataFrame:
+        ranked = [entry | {"rank": rank} for rank, entry in enumerate(entries, 1)]
+        return self.frame(ranked, for_users=False)
+
     def description(self) -> Record:
         return {"titles": [[*pair] for pair in self.titles.items()]}
 
 
 class TableRecommender(TableEstimator, kind="table_recommender"):
     """An `ItemRecommender` on a table of ratings, as `vecinos recommend` builds it.
+
+    An item is given by its id, or by words of its title. Every question takes `among`, the only
+    items that may be given: a list of ids, or a table with a column of them.
 
     Parameters
     ----------
@@ -170,7 +207,7 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
         return self._fitted().estimator
 
     @snapshot
-    def recommend(self, users: Any, n: int = 10) -> pl.DataFrame:
+    def recommend(self, users: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
         """The n best new items for a user, or for each of a list.
 
         Returns
@@ -180,18 +217,34 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
             items that voted for it, the weightiest first.
         """
         catalogue = self._fitted()
+        allowed = catalogue.allowed(among)
         entries = [
             entry | {"user": user, "rank": rank, "because": [e["item"] for e in entry["because"]]}
-            for user in (catalogue.find("user", str(user)) for user in as_list(users))
-            for rank, entry in enumerate(catalogue.suggested(user, n), 1)
+            for user in catalogue.find_all("user", users)
+            for rank, entry in enumerate(catalogue.suggested(user, n, allowed), 1)
         ]
-        return Catalogue.frame(catalogue, entries, for_users=True)
+        return catalogue.frame(entries, for_users=True)
 
     @snapshot
-    def like(self, items: Any, n: int = 10) -> pl.DataFrame:
-        """The n items most like this one, or the best for someone who likes all of a list.
+    def recommend_all(self, users: Any = None, n: int = 10, *, among: Any = None) -> pl.DataFrame:
+        """`recommend` without `because`, and far quicker, for these users or for all."""
+        catalogue = self._fitted()
+        found = None if users is None else catalogue.find_all("user", users)
+        return catalogue.for_all(found, n, catalogue.allowed(among))
 
-        An item is given by its id, or by words of its title.
+    @snapshot
+    def recommend_for(self, items: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
+        """The n best items for a new user who likes these, or with none the most liked.
+
+        The columns are those of `like`.
+        """
+        catalogue = self._fitted()
+        found = catalogue.find_all("item", items)
+        return catalogue.ranked(catalogue.for_likes(found, n, catalogue.allowed(among)))
+
+    @snapshot
+    def like(self, items: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
+        """The n items most like this one, or the best for someone who likes all of a list.
 
         Returns
         -------
@@ -199,9 +252,19 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
             `rank` from 1, `item`, any `title`, and `score`.
         """
         catalogue = self._fitted()
-        found = catalogue.similar([catalogue.find("item", str(item)) for item in as_list(items)], n)
-        entries = [entry | {"rank": rank} for rank, entry in enumerate(found, 1)]
-        return Catalogue.frame(catalogue, entries, for_users=False)
+        found = catalogue.find_all("item", items)
+        return catalogue.ranked(catalogue.similar(found, n, catalogue.allowed(among)))
+
+    @snapshot
+    def evaluate(self, n: int = 10, *, among: Any = None, random_state: Any = 0) -> dict[str, Any]:
+        """Held-out hits beside those of the most liked items, as in `ItemRecommender`."""
+        catalogue = self._fitted()
+        allowed = catalogue.allowed(among)
+        return catalogue.estimator.evaluate(n, among=allowed, random_state=random_state)
+
+    def _fitted(self) -> Catalogue:
+        catalogue: Catalogue = super()._fitted()
+        return catalogue
 
     @staticmethod
     def _described(estimator: Any, description: Record) -> Catalogue:
