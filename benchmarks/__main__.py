@@ -14,13 +14,19 @@ if (features := binding.get_host_cpu_features()).get("avx2"):
 
 import threadpoolctl
 
-from benchmarks import first_run, graph_races, learning_races, search_races
+from benchmarks import embedding_races, first_run, graph_races, learning_races, search_races
 from benchmarks.datasets import MissingData
 from benchmarks.race import run
 from vecinos.runtime.target import TARGET
 from vecinos.runtime.tiers import compiling
 
-RACES = search_races.RACES | learning_races.RACES | graph_races.RACES | first_run.WORKLOADS
+RACES = (
+    search_races.RACES
+    | learning_races.RACES
+    | graph_races.RACES
+    | embedding_races.RACES
+    | first_run.WORKLOADS
+)
 PEERS = {
     "scikit-learn",
     "scikit-learn-intelex",

@@ -61,10 +61,17 @@ def exact_on_a_sample(X, Q, metric):
 
     def check(answer, _):
         some = np.linspace(0, len(Q) - 1, CHECKED_QUERIES).astype(int)
-        truth = spatial.distance.cdist(Q[some], X, metric.replace("manhattan", "cityblock"))
-        rows = np.argsort(truth, axis=1, kind="stable")[:, : answer[1].shape[1]]
-        np.testing.assert_array_equal(answer[1][some], rows)
-        np.testing.assert_allclose(answer[0][some], np.take_along_axis(truth, rows, 1), atol=1e-12)
+        if metric == "inner_product":
+            truth = -(Q[some].astype(np.float64) @ X.T)
+        else:
+            truth = spatial.distance.cdist(Q[some], X, metric.replace("manhattan", "cityblock"))
+        nearest = np.sort(truth, axis=1)[:, : answer[1].shape[1]]
+        np.testing.assert_allclose(answer[0][some], nearest, rtol=1e-12, atol=1e-12)
+        of_ours = np.take_along_axis(truth, answer[1][some], axis=1)
+        np.testing.assert_allclose(of_ours, nearest, rtol=1e-12, atol=1e-12)
+        if metric in ("euclidean", "manhattan"):  # SciPy rounds the others' near ties its own way
+            rows = np.argsort(truth, axis=1, kind="stable")[:, : nearest.shape[1]]
+            np.testing.assert_array_equal(answer[1][some], rows)
 
     return check
 

@@ -20,10 +20,10 @@ from vecinos.runtime.tiers import compiling
 
 NAMES = sorted(name for name, kind in METRICS.items() if not kind.is_pairwise)
 # By what power of a factor the distances grow when every value is multiplied by it.
-DEGREES = {"sqeuclidean": 2} | dict.fromkeys(
+DEGREES = {"sqeuclidean": 2, "inner_product": 2} | dict.fromkeys(
     ["euclidean", "manhattan", "chebyshev", "minkowski", "nan_euclidean"], 1
 )
-MAY_REFUSE_A_SCALE = {"sqeuclidean", "seuclidean", "mahalanobis"}
+MAY_REFUSE_A_SCALE = {"sqeuclidean", "inner_product", "seuclidean", "mahalanobis"}
 every_metric = pytest.mark.parametrize("name", NAMES)
 
 
@@ -55,9 +55,11 @@ def test_distances_are_finite_and_copies_are_nearest(name):
     for weights in weightings(name, X.shape[1]):
         found = distances(X, name, feature_weights=weights)
         assert np.isfinite(found).all()
-        assert (found >= 0).all()
         assert_allclose(found, found.T, atol=1e-12)
         assert found[2, 3] == found[3, 3]
+        if METRICS[name].may_be_negative:
+            continue
+        assert (found >= 0).all()
         if name != "russellrao":  # which counts the columns that are not true in both
             assert_allclose(np.diag(found), 0, atol=1e-7)
         if name not in ("yule", "russellrao", "correlation"):
@@ -92,7 +94,7 @@ def test_extreme_weights_keep_the_order_or_are_refused(name, weight, scale):
     except InputError:
         assert scale != 1
         return
-    assert_allclose(found / found.max(), usual / usual.max(), rtol=1e-9, atol=1e-12)
+    assert_allclose(found / np.ptp(found), usual / np.ptp(usual), rtol=1e-9, atol=1e-12)
 
 
 @every_metric
@@ -247,7 +249,8 @@ def test_a_metric_that_is_declared_symmetric_is_so_to_the_last_bit(name, weighte
     width = 2 if kind.in_radians else 11
     X = rng.random((60, width)) * (rng.random((60, width)) < 0.7)
     weights = rng.random(width) if weighted and kind.takes_weights else None
-    for table in (X, sparse.csr_array(X))[: 1 + kind.takes_sparse]:
+    takes_sparse = kind.takes_sparse and not (weighted and "packed" in kind.params)
+    for table in (X, sparse.csr_array(X))[: 1 + takes_sparse]:
         metric = fit_metric(table, np.arange(60) % 3, metric=name, feature_weights=weights)
         distances = metric.pairwise(*[metric.prepare(table)] * 2)
         assert_array_equal(distances, distances.T)

@@ -11,9 +11,18 @@ def distances(queries, rows, metric, p=3.0, weights=None):
     """
     queries, rows = np.asarray(queries, np.float64), np.asarray(rows, np.float64)
     weights = np.ones(rows.shape[1]) if weights is None else weights
+    if metric == "inner_product":
+        return np.array([0.0 - (weights * (query * rows)).sum(axis=1) for query in queries])
+    if metric == "correlation":
+        queries, rows, metric = _centred(queries, weights), _centred(rows, weights), "cosine"
     if metric == "cosine":
         queries, rows = _unit(queries, weights), _unit(rows, weights)
     return np.array([_from_one(query, rows, metric, p, weights) for query in queries])
+
+
+def _centred(rows, weights):
+    offsets = rows - rows[:, :1]
+    return offsets - (weights * offsets).sum(axis=1, keepdims=True) / weights.sum()
 
 
 def _unit(rows, weights):

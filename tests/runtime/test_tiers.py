@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from vecinos.runtime import progress, tiers
+from vecinos.search.dense.scan_kernel import scan_leaves
 
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
 SMALL_JOBS = """
@@ -26,7 +27,14 @@ def test_a_newcomers_first_jobs_compile_nothing(tmp_path):
     for program in SMALL_JOBS, example:
         command = [sys.executable, "-c", program]
         subprocess.run(command, env=environment, check=True, capture_output=True)
-        assert not list(tmp_path.glob("*/*"))
+        assert [entry for entry in tmp_path.glob("*/*") if entry.stat().st_size > 100] == []
+
+
+def test_the_jobs_of_earlier_processes_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiers, "_forced", None)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    processes = (tiers.BreakEven(scan_leaves, 10).is_reached(seconds) for seconds in (4, 1, 4, 4))
+    assert list(processes) == [False, False, False, True]
 
 
 def test_repeated_small_calls_move_to_compiled_code_and_a_large_one_starts_there(monkeypatch):

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric, LowerBound, Norm
+from vecinos.metrics.external import ScipyMetric
 from vecinos.metrics.formula import (
     SAFE_SUM,
     Formula,
-    euclidean,
     euclidean_lengths,
+    ordered_sums,
+    rescaled_euclidean,
     sum_of_squares,
     sums_of_squares,
 )
-from vecinos.metrics.norms import Euclidean, sparse_length
+from vecinos.metrics.norms import Euclidean, Manhattan, sparse_length
 from vecinos.metrics.sparse import (
     Compressed,
     Pairs,
@@ -28,11 +31,12 @@ from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import eight, lane_sum, load_eight
+from vecinos.storage.fields import Record
 
 
 @inline
-def _length(formula: Formula, row: Array, scratch: Floats) -> float:
-    """`euclidean` from the origin. `scratch` is another array than the row."""
+def _length(formula: Formula, row: Array) -> float:
+    """`euclidean` from the origin."""
     whole, weights, sums = len(row) & -8, formula.weights, eight(0.0)
     for at in range(0, whole, 8):
         values = load_eight(row, at)
@@ -43,8 +47,15 @@ def _length(formula: Formula, row: Array, scratch: Floats) -> float:
         total += weights[at] * (value * value)
     if formula.safe_sum < total < math.inf:
         return math.sqrt(total)
-    scratch[:] = 0.0
-    return euclidean(weights, scratch, row, formula.safe_sum)
+    return rescaled_euclidean(weights, weights[:0], row)
+
+
+@inline
+def _divide(formula: Formula, row: Array, length: float, out: Floats) -> None:
+    weights = formula.weights
+    for at in range(len(row)):
+        value = row[at] / length
+        out[at] = value if (weights[at] != 0) & (length != 0) else 0.0
 
 
 def _unit_rows(formula: Formula, rows: Floats) -> Floats:
@@ -91,10 +102,7 @@ class Cosine(DenseMetric):
     @staticmethod
     @inline
     def normalise(formula: Formula, row: Array, out: Floats) -> Floats:
-        weights, length = formula.weights, _length(formula, row, out)
-        for at in range(len(row)):
-            value = row[at] / length
-            out[at] = value if (weights[at] != 0) & (length != 0) else 0.0
+        _divide(formula, row, _length(formula, row), out)
         return out
 
     @staticmethod
@@ -124,6 +132,60 @@ class Cosine(DenseMetric):
         if _is_zero_row(pairs.queries, query) != _is_zero_row(pairs.rows, row):
             return 1.0
         return sum_in_dense_order(pairs, subtract(pairs, query, row), True) / 2
+
+
+class Correlation(Cosine):
+    """The cosine distance between rows less their own means, which makes a constant row zero."""
+
+    name = "correlation"
+    takes_sparse = may_scale = False
+    column_cost = 16
+
+    @cached_property
+    def largest(self) -> float:
+        return min(super().largest, Manhattan(self.n_columns, weights=self.weights).largest) / 4
+
+    @staticmethod
+    @inline
+    def normalise(formula: Formula, row: Array, out: Floats) -> Floats:
+        weights, first = formula.weights, 0
+        while first < len(row) - 1 and weights[first] == 0:
+            first += 1
+        origin = np.float64(row[first])  # measured from a cell, a constant row's mean is exact
+        whole, sums, totals = len(row) & -8, eight(0.0), eight(0.0)
+        for at in range(0, whole, 8):
+            sums = sums + load_eight(weights, at) * (load_eight(row, at) - eight(origin))
+            totals = totals + load_eight(weights, at)
+        total, weight = lane_sum(sums), lane_sum(totals)
+        for at in range(whole, len(row)):
+            total, weight = total + weights[at] * (row[at] - origin), weight + weights[at]
+        for at in range(len(row)):
+            out[at] = row[at] - origin - total / weight
+        _divide(formula, out, _length(formula, out), out)
+        return out
+
+    @staticmethod
+    def normalise_rows(formula: Formula, rows: Floats) -> Floats:
+        weights = formula.weights
+        offsets = rows - rows[:, (weights != 0).argmax(), None]
+        means = ordered_sums(weights * offsets) / ordered_sums(weights[None])
+        return _unit_rows(formula, offsets - means[:, None])
+
+    @classmethod
+    def restore(cls, state: Record) -> Metric:
+        return (
+            super().restore(state) if "n_columns" in state else _AnyWidthCorrelation.restore(state)
+        )
+
+
+class _AnyWidthCorrelation(ScipyMetric):
+    """The metric of a released file, which does not say how many columns it has."""
+
+    def pairwise(self, queries: Array, rows: Array) -> Floats:
+        return Correlation(rows.shape[1], weights=self.weights).pairwise(queries, rows)
+
+    def __init__(self, weights: Floats | None) -> None:
+        self.name, self.weights = Correlation.name, weights
 
 
 class Haversine(DenseMetric):

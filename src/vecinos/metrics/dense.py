@@ -11,10 +11,10 @@ from scipy import sparse
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.formula import SAFE_SUM, Formula
-from vecinos.metrics.kernels import Kernels, kernels_of, unchanged
+from vecinos.metrics.kernels import Kernels, StoredRows, kernels_of, unchanged
 from vecinos.metrics.sparse import SparseMetric
 from vecinos.metrics.validation import LARGEST, check_width, numeric_rows
-from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
+from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_narrow
 from vecinos.runtime.errors import InputError
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
@@ -43,6 +43,7 @@ class LowerBound(NamedTuple):
     gain: float = 1.0
     from_square: bool = False
     slack: float = 1e-310
+    on_directions: bool = False  # d is the cosine distance, from which the metric's own follows
 
 
 class DenseMetric(Metric):
@@ -100,9 +101,11 @@ class DenseMetric(Metric):
 
     def coordinates(self, rows: Array, positions: Ints) -> tuple[Array, Ints]:
         """The points that `lower_bound` speaks of, as an array and their positions in it."""
-        if self.normalise is unchanged:
+        if self.normalise is unchanged and not is_narrow(rows):
             return rows, positions
-        return as_floats(self.normalised(rows.take(positions, axis=0))), np.arange(len(positions))
+        points = rows.take(positions, axis=0)
+        points = points if self.normalise is unchanged else self.normalised(points)
+        return as_floats(points), np.arange(len(positions))
 
     @cached_property
     def largest(self) -> float:
@@ -115,7 +118,9 @@ class DenseMetric(Metric):
         return 0.0
 
     def prepare(self, X: Any) -> Array:
-        rows: Array = check_width(numeric_rows(X, largest=self.largest), self.n_columns)
+        rows: Array = check_width(
+            numeric_rows(X, largest=self.largest, narrow=True), self.n_columns
+        )
         return rows
 
     def normalised(self, rows: Array) -> Floats:
@@ -146,8 +151,8 @@ class DenseMetric(Metric):
         """The distance of each (query, row) of `pairs`. The queries are already normalised."""
         out = np.empty(len(pairs))
         if self._is_compiled_for(len(pairs)):
-            scratch = np.empty(self.n_columns)
-            self.kernels.measure_pairs(self.formula, queries, rows, pairs, scratch, out)
+            stored, scratch = StoredRows.of(self.formula, rows), np.empty((2, self.n_columns))
+            self.kernels.measure_pairs(stored, queries, pairs, scratch, out)
             return out
         step = max(1, _NUMPY_CELLS_AT_ONCE // self.n_columns)
         with np.errstate(all="ignore"):

@@ -73,42 +73,27 @@ class Canberra(ScipyMetric):
         return super().pairwise(queries, rows) * self._unit
 
 
-class ShapeMetric(ScipyMetric):
-    """Compares the shapes of rows. One that has none is at `farthest` from all that have one."""
+class JensenShannon(ScipyMetric):
+    """A zero row is as far as can be from all others."""
 
-    farthest: float
-    is_symmetric = False
-
-    def pairwise(self, queries: Array, rows: Array) -> Floats:
-        queries, rows = self._converted(queries), self._converted(rows)
-        have_shape = queries.any(axis=1, keepdims=True) * 1 + rows.any(axis=1)
-        distances = np.fmax(self._scipys(queries, rows), 0.0)
-        return np.where(have_shape == 2, distances, self.farthest * have_shape)
-
-    def _converted(self, rows: Array) -> Array:
-        """Rows at a scale where no sum overflows, with nothing rounded."""
-        rows = rows.astype(np.float64)
-        return np.asarray(np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1]))
-
-
-class Correlation(ShapeMetric):
-    name, farthest = "correlation", 1.0
-
-    def _converted(self, rows: Array) -> Array:
-        used = np.ones(rows.shape[1], bool) if self.weights is None else self.weights > 0
-        offsets = np.subtract(rows, rows[:, used.argmax(), None], dtype=np.float64)
-        return super()._converted(offsets * used)
-
-
-class JensenShannon(ShapeMetric):
-    name, farthest = "jensenshannon", math.sqrt(math.log(2))
-    takes_weights = False
+    name = "jensenshannon"
+    takes_weights = is_symmetric = False
 
     def prepare(self, X: Any) -> Array:
         rows = super().prepare(X)
         if rows.min() < 0:
             raise InputError("Negative values in data, but jensenshannon takes counts or shares.")
         return rows
+
+    def pairwise(self, queries: Array, rows: Array) -> Floats:
+        not_zero = queries.any(axis=1, keepdims=True) * 1 + rows.any(axis=1)
+        farthest = math.sqrt(math.log(2))
+        return np.where(not_zero == 2, super().pairwise(queries, rows), farthest * not_zero)
+
+    def _converted(self, rows: Array) -> Array:
+        """Rows at a scale where no sum overflows, with nothing rounded."""
+        rows = rows.astype(np.float64)
+        return np.asarray(np.ldexp(rows, -np.frexp(rows.max(axis=1, keepdims=True))[1]))
 
 
 class CallableMetric(Metric):

@@ -51,18 +51,20 @@ def euclidean(weights: Floats, a: Floats, b: Array, safe_sum: float = SAFE_SUM) 
 
 @subroutine
 def rescaled_euclidean(weights: Floats, a: Floats, b: Array) -> float:
-    """The same distance where squares overflow or underflow."""
+    """The same distance where squares overflow or underflow. An empty `a` is the origin."""
     largest = 0.0
-    for at in range(len(a)):
-        if a[at] != b[at]:
-            term = math.sqrt(weights[at]) * abs(a[at] - b[at])
+    for at in range(len(b)):
+        difference = a[at] - b[at] if len(a) else np.float64(b[at])
+        if difference:
+            term = math.sqrt(weights[at]) * abs(difference)
             largest = term if term > largest else largest
     if largest == 0:
         return 0.0
     scale = _RESCALE if largest < 1e-100 else 1 / _RESCALE if largest > 1e100 else 1.0
     total = 0.0
-    for at in range(len(a)):
-        term = math.sqrt(weights[at]) * (a[at] - b[at]) * scale
+    for at in range(len(b)):
+        difference = a[at] - b[at] if len(a) else np.float64(b[at])
+        term = math.sqrt(weights[at]) * difference * scale
         total += term * term
     return math.sqrt(total) / scale
 

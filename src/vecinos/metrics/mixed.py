@@ -13,6 +13,7 @@ import numpy as np
 from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encoder, label_codes
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
+from vecinos.metrics.binary import Divisor, fit_flags, is_boolean, restore_flags
 from vecinos.metrics.column_terms import NAN_EUCLIDEAN, ColumnTerms, add_terms, nan_euclidean
 from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.norms import Euclidean
@@ -190,8 +191,19 @@ class HVDM(HEOM):
 
 
 class Hamming(ColumnwiseMetric):
-    name = "hamming"
+    name, params = "hamming", ("packed",)
+    divisor = Divisor(1.0, 0.0, 0.0)
     takes_missing = measures_numbers = may_scale = False
+
+    @classmethod
+    def fit(cls, table: Table, options: Options) -> Metric:
+        counts_bits = options.params.get("packed") or is_boolean(table)
+        flags = fit_flags(cls.name, cls.divisor, table, options) if counts_bits else None
+        return flags or super().fit(table, options)
+
+    @classmethod
+    def restore(cls, state: Record) -> Metric:
+        return restore_flags(cls.divisor, state) if "packed" in state else super().restore(state)
 
     def _compared(self) -> Bools:
         return np.ones(len(self.encoder.categories), bool)

@@ -4,6 +4,7 @@ from vecinos.metrics import (  # noqa: F401
     angular,
     binary,
     external,
+    inner_product,
     mixed,
     norms,
     precomputed,

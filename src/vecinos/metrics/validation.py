@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from vecinos.encoding.columns import as_numbers
 from vecinos.encoding.containers import Table, as_table, column_names
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Array, Floats, as_floats, is_memory_mapped
+from vecinos.runtime.arrays import Array, Floats, as_floats, as_stored, is_memory_mapped
 from vecinos.runtime.errors import InputError
 
 LARGEST = 1e300  # differences of such values, and their sums, still fit in float64
@@ -17,14 +17,17 @@ _CHECKED_AT_ONCE = 1 << 16
 _ADVICE = "Fill the missing values, or use the metric 'nan_euclidean', 'gower', 'heom' or 'hvdm'."
 
 
-def numeric_rows(X: Any, advice: str = _ADVICE, largest: float = LARGEST) -> Array:
+def numeric_rows(
+    X: Any, advice: str = _ADVICE, largest: float = LARGEST, narrow: bool = False
+) -> Array:
     """Check that X is a table of numbers within ±`largest`, in the layout that kernels take.
 
-    A memory map is returned as it is, to be converted a block at a time.
+    A memory map is returned as it is, to be converted a block at a time. So, if `narrow` is set,
+    are float16 and bytes.
     """
     if not _is_numeric_array(X) and not _is_numeric_array(X := as_numbers(X)):
         X = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
-    rows: Array = np.asarray(X) if is_memory_mapped(X) else as_floats(X)
+    rows: Array = np.asarray(X) if is_memory_mapped(X) else as_stored(X) if narrow else as_floats(X)
     step = max(1, _CHECKED_AT_ONCE // rows.shape[1])
     for start in range(0, len(rows), step):
         if not _is_within(block := rows[start : start + step], largest):
@@ -65,6 +68,8 @@ def _is_numeric_array(X: Any) -> bool:
 
 
 def _is_within(values: Array, largest: float) -> bool:
+    if values.dtype == np.float16 and largest > 1 << 16:  # NumPy compares these slowly
+        return bool((values.view(np.uint16) & 0x7FFF).max() < 0x7C00)
     return -largest <= float(values.min()) and float(values.max()) <= largest
 
 

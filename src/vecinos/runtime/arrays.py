@@ -1,6 +1,7 @@
 """The array types that kernels take. Each dtype and layout compiles anew, so there are few."""
 
 import mmap
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,28 @@ CACHE_LINE = 64
 
 def as_floats(values: Array) -> Array:
     """A read-only, C-ordered form of `values`: float32 where that loses nothing, else float64."""
+    if values.dtype == np.float16:  # NumPy's own conversion takes twice as long
+        return read_only(narrow_values(values.dtype).take(values.view(np.uint16)))
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     return read_only(
         np.array(values, dtype, order="C", copy=None if values.flags.aligned else True)
     )
+
+
+def as_stored(values: Array) -> Array:
+    """`as_floats`, except that float16 and bytes stay as narrow as they are."""
+    return read_only(np.ascontiguousarray(values)) if is_narrow(values) else as_floats(values)
+
+
+def is_narrow(values: Array) -> bool:
+    return bool(values.dtype == np.float16 or values.itemsize == 1)
+
+
+@cache
+def narrow_values(dtype: np.dtype[Any]) -> Array:
+    """The float32 value of each pattern of a narrow dtype's bits."""
+    patterns = np.arange(1 << 8 * dtype.itemsize, dtype=f"u{dtype.itemsize}")
+    return patterns.view(dtype).astype(np.float32)
 
 
 def read_only(values: Array) -> Array:

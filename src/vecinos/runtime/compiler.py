@@ -18,7 +18,7 @@ from llvmlite.binding import Linkage
 from numba.core import caching, cgutils, codegen, compiler, serialize, types
 
 from vecinos.runtime import target
-from vecinos.runtime.cache import has_entries, read_entry, write_entry
+from vecinos.runtime.cache import read_entry, write_entry
 from vecinos.runtime.progress import announce_compilation
 
 
@@ -58,10 +58,10 @@ def _call_at(_: Any, address: Any, args: Any) -> Any:
 call_at: Callable[[int, tuple[Any, ...]], None] = numba.extending.intrinsic(_call_at)
 
 
-def is_cached(dispatcher: Any) -> bool:
-    """Whether the disk holds a kernel's machine code, for some types of argument."""
+def cache_key(dispatcher: Any) -> str | None:
+    """What a kernel's entries are filed under, if it is cached at all."""
     entries = getattr(dispatcher, "_cache", None)
-    return isinstance(entries, _KernelCache) and has_entries(entries.key)
+    return entries.key if isinstance(entries, _KernelCache) else None
 
 
 def attach_helper(function: Any, **options: Any) -> None:

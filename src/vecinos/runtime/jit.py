@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, cast
 
-import numba
+import numba.extending
 
 from vecinos.runtime.compiler import attach_helper, new_kernel
 from vecinos.runtime.errors import InputError
@@ -43,6 +43,16 @@ def inline(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Like `inline`, for a helper that is too large or too rare to merge into its callers."""
     return _helper(function, forceinline=False)
+
+
+def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
+    """A helper that only kernels call, whose code `choose` picks by the arguments' Numba types."""
+
+    def helper(*args: Any) -> Any:
+        raise TypeError("This function exists only inside kernels.")
+
+    numba.extending.overload(helper, {"forceinline": True, "_nrt": False}, strict=False)(choose)
+    return helper
 
 
 def _helper(function: Function, forceinline: bool) -> Function:

@@ -341,6 +341,16 @@ def any_at_most(_: Any, values: Any, thresholds: Any) -> Any:
 
 
 @intrinsic
+def different_bits(_: Any, a: Any, b: Any) -> Any:
+    """In each lane, the number of bits in which two integers differ."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call(builder, f"llvm.ctpop.{a.suffix}", a.llvm, [builder.xor(*args)])
+
+    return a(a, a), emit
+
+
+@intrinsic
 def bit_count(_: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])

@@ -11,6 +11,7 @@ _USED = {
     *("64bit", "cmov", "cx8", "sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"),
     *("avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "avxvnni"),
     *("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512vnni", "evex512"),
+    "avx512vpopcntdq",
 }
 
 

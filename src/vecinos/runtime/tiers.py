@@ -1,7 +1,8 @@
 """Tiered compilation: small jobs run as Python and NumPy, with the same bits, until compiling pays.
 
-A process compiles a kernel once the time that it has spent without it, the job at hand included,
-exceeds what compiling costs. So it never spends more than twice what foresight would have.
+A kernel is compiled once the time spent without it, the job at hand included, exceeds the cost of
+compiling. So no more is spent than twice what foresight would have. Long jobs are noted in the
+cache, so that a script which is run again and again gets there too.
 """
 
 import math
@@ -13,7 +14,8 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from vecinos.runtime.compiler import is_cached
+from vecinos.runtime.cache import has_entries, read_entry, write_entry
+from vecinos.runtime.compiler import cache_key
 from vecinos.runtime.jit import Function, kernel
 
 _LOADING_SECONDS = 0.01
@@ -35,11 +37,17 @@ class BreakEven:
     """Decides when to start using a kernel that takes about `seconds` to compile."""
 
     def __init__(self, compiled: Callable[..., Any], seconds: float) -> None:
-        self._kernel, self._seconds, self._spent = compiled, seconds, 0.0
+        self._kernel, self._seconds = compiled, seconds
+        self._spent = self._noted = 0.0
 
     @cached_property
     def _price(self) -> float:
-        return _LOADING_SECONDS if is_cached(self._kernel) else self._seconds
+        """What is left to spend, after the jobs of earlier processes."""
+        if (key := cache_key(self._kernel)) is None:
+            return self._seconds
+        if has_entries(key):
+            return _LOADING_SECONDS
+        return self._seconds - float(read_entry(f"spent on {key}", "") or 0)
 
     @property
     def is_past(self) -> bool:
@@ -51,6 +59,10 @@ class BreakEven:
             self._spent += job_seconds
             if self._spent > self._price:
                 self._spent = math.inf
+            elif self._spent - self._noted > self._seconds / 4 and (key := cache_key(self._kernel)):
+                self._noted = self._spent
+                total = self._seconds - self._price + self._spent
+                write_entry(f"spent on {key}", "", str(total).encode())
         return self.is_past
 
 

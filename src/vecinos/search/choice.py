@@ -1,13 +1,14 @@
 """Choosing an index."""
 
 from vecinos.metrics.base import Metric, Rows
+from vecinos.search.bits import BitIndex
 from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.exhaustive import ExhaustiveIndex
 from vecinos.search.index import Index
 from vecinos.search.precomputed import GraphIndex
 from vecinos.search.sparse.inverted import InvertedIndex
 
-_INDEXES: list[type[Index]] = [AutomaticIndex, InvertedIndex, GraphIndex, ExhaustiveIndex]
+_INDEXES: list[type[Index]] = [AutomaticIndex, InvertedIndex, BitIndex, GraphIndex, ExhaustiveIndex]
 
 
 def build_index(metric: Metric, rows: Rows, algorithm: str = "auto") -> Index:

@@ -99,7 +99,7 @@ def _relink(next_copy: Ints, tags: Ints) -> None:
 
 
 def _link(rows: Array) -> Ints:
-    bits = read_only(np.ascontiguousarray(rows).view(np.uint32))
+    bits = read_only(np.ascontiguousarray(rows).view(f"u{min(4, rows.itemsize)}"))
     latest = np.full(1 << (2 * len(bits) - 1).bit_length(), -1)
     next_copy = np.zeros(len(bits), np.int64)
     step = max(1, _CELLS_AT_ONCE // (bits.shape[1] + 16))

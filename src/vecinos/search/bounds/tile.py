@@ -7,15 +7,15 @@ for each row. A word is one float, or the several small integers that fit in a l
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from vecinos.runtime.arrays import Array, Ints, aligned_zeros
-from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.jit import by_type, inline, kernel
 from vecinos.runtime.products import add_byte_differences, add_byte_products, add_short_products
 from vecinos.runtime.simd import (
     Lanes,
     add_capped,
     broadcast,
+    different_bits,
     larger,
     load_panel,
     multiply_add,
@@ -54,6 +54,9 @@ class AbsoluteDifferences(Panels): ...
 class LargestDifference(Panels): ...
 
 
+class DifferentBits(Panels): ...
+
+
 _STEPS = {
     ByteProducts: lambda panels, total, query, rows: add_byte_products(total, query, rows),
     ShortProducts: lambda panels, total, query, rows: add_short_products(total, query, rows),
@@ -64,16 +67,12 @@ _STEPS = {
     ByteDifferences: lambda panels, total, query, rows: add_byte_differences(total, query, rows),
     AbsoluteDifferences: lambda panels, total, query, rows: add_capped(total, abs(query - rows)),
     LargestDifference: lambda panels, total, query, rows: larger(total, abs(query - rows)),
+    DifferentBits: lambda panels, total, query, rows: total + different_bits(query, rows),
 }
 
 
-def _step(panels: Panels, total: Lanes, query: Lanes, rows: Lanes) -> Lanes:
-    """Add one word to the scores. Exists only inside kernels."""
-
-
-overload(_step, strict=False, jit_options={"forceinline": True, "_nrt": False})(
-    lambda panels, total, query, rows: _STEPS[panels.instance_class]
-)
+# Adds one word to the scores.
+_step = by_type(lambda panels, total, query, rows: _STEPS[panels.instance_class])
 
 
 def blank_panels(kind: type[Panels], n_rows: int, depth: int, dtype: Any) -> Panels:

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from vecinos.metrics.base import Metric
-from vecinos.metrics.dense import DenseMetric
+from vecinos.metrics.dense import DenseMetric, LowerBound
 from vecinos.runtime.arrays import Array, Floats, is_memory_mapped, sample_of
 from vecinos.runtime.progress import progress
 from vecinos.runtime.tiers import BreakEven
@@ -148,7 +148,8 @@ class AutomaticIndex(Index):
     @property
     def _suits_tree(self) -> bool:
         widest = {"brute": 0, "auto": _WIDEST_TREE}.get(self.algorithm, _WIDEST_HINTED_TREE)
-        return bool(self.rows.shape[1] <= widest)
+        bound = cast(LowerBound, self.metric.lower_bound)
+        return self.metric.n_columns <= widest and not bound.on_directions
 
     def _likely_radii(self, queries: Array, k: int, threads: int, skip: Skip) -> Floats | None:
         """From every 32nd row. Without them, a scan admits k·ln(n/k) rows only to evict most."""

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from vecinos.metrics.dense import DenseMetric
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints, as_floats
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints, as_stored
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.progress import Advance
 from vecinos.runtime.simd import prefetch_row
@@ -54,7 +54,7 @@ class JoinedIndex(Index):
     def __init__(
         self, usual: Index, plan: JoinPlan, k: int, radii: Floats, threads: int, advance: Advance
     ) -> None:
-        super().__init__(usual.metric, as_floats(usual.rows))
+        super().__init__(usual.metric, as_stored(usual.rows))
         distinct, next_copy = distinct_rows(self.rows, self.metric.formula.weights)
         self._usual, self._source = usual, Source.of(self.metric, self.rows, next_copy)
         join = _Join(plan, self.rows, distinct, k, radii, threads)
@@ -232,7 +232,7 @@ def _verify_lists(
             if entry >> POSITION_BITS <= highest:
                 row = order[entry & ((1 << POSITION_BITS) - 1)]
                 candidates.pairs[count, 0], candidates.pairs[count, 1] = query, row
-                prefetch_row(source.rows, row)
+                prefetch_row(source.stored.rows, row)
                 count += 1
         verify(source, candidates, count, heap)
         complete[place] = is_complete(lists, position, heap.limits[place])

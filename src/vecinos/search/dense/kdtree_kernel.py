@@ -135,7 +135,7 @@ def _walk(
             mask = without_lowest_bit(mask)
             walk.listed_rows[listed], walk.listed_scores[listed] = row, score
             listed += score > covered
-            prefetch(leaves.source.rows, row * leaves.source.rows.shape[1])
+            prefetch(leaves.source.stored.rows, row * leaves.source.stored.rows.shape[1])
             if shortlisting and not is_skipped(heap, place, row):
                 _rank(walk.ranking, score)
         if not shortlisting:

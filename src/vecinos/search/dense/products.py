@@ -10,7 +10,7 @@ import numpy as np
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric, Norm
-from vecinos.runtime.arrays import Array, Ints, as_floats
+from vecinos.runtime.arrays import Array, Ints, as_stored
 from vecinos.runtime.threads import checkpoint, map_chunks, serial_blas
 from vecinos.search.bounds.projection import Projection
 from vecinos.search.bounds.screen import FLOATS, Screen, thresholds_of
@@ -31,10 +31,10 @@ class ProductIndex(Index):
     @classmethod
     def serves(cls, metric: Metric) -> bool:
         bound = metric.lower_bound if isinstance(metric, DenseMetric) else None
-        return bound is not None and bound.norm == Norm.EUCLIDEAN
+        return bound is not None and bound.norm == Norm.EUCLIDEAN and not bound.on_directions
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
-        rows, queries = self.rows, as_floats(queries)
+        rows, queries = self.rows, as_stored(queries)
         screen = Screen(Projection.around(self.metric, rows[:: max(1, len(rows) // 16)]), FLOATS)
         everyone = np.arange(len(queries))
 

@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 
 from vecinos.metrics.dense import DenseMetric, Norm
-from vecinos.runtime.arrays import Array, Ints, as_floats, read_only
+from vecinos.metrics.inner_product import InnerProduct
+from vecinos.runtime.arrays import Array, Floats, Ints, as_stored, read_only
 from vecinos.runtime.threads import checkpoint, map_chunks
 from vecinos.search.bounds.planner import Plan, verification_cost
 from vecinos.search.bounds.projection import RadiusBound
@@ -37,7 +38,7 @@ class ScanIndex(Index):
     metric: DenseMetric
 
     def __init__(self, metric: DenseMetric, rows: Array, plan: Plan, threads: int) -> None:
-        rows = as_floats(rows)
+        rows = as_stored(rows)
         super().__init__(metric, rows)
         self._plan, self._careful, self._boxes = plan, plan.careful, plan.boxes
         self._queries_seen = 0
@@ -45,7 +46,13 @@ class ScanIndex(Index):
         distinct, next_copy = distinct_rows(rows, metric.formula.weights)
         self._source = Source.of(metric, rows, next_copy)
 
-        points = plan.boxes.of_all(rows, threads) if plan.boxes else np.empty((0, 0), np.float32)
+        self._lengths = _lengths(metric, rows, threads)
+        if len(self._lengths):  # leaves of like lengths take the place of boxes
+            distinct, self._boxes = (
+                distinct[np.argsort(-self._lengths[distinct], kind="stable")],
+                None,
+            )
+        points = self._boxes.of_all(rows, threads) if self._boxes else np.empty((0, 0), np.float32)
         # A leaf should stay in the cache, and scanning it should outweigh the test of its box.
         in_cache = max(_LEAF_UNIT, _LEAF_CELLS // plan.quick.projection.width)
         largest_leaf = min(1024, in_cache, max(256, 2 * math.isqrt(len(distinct))))
@@ -55,7 +62,7 @@ class ScanIndex(Index):
         self._second: tuple[Screen, PackedRows] | None = None
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
-        queries, tree = as_floats(queries), self._tree
+        queries, tree = as_stored(queries), self._tree
         count = len(queries)
         self._queries_seen += count
         refinement = self._plan.refinement
@@ -93,7 +100,7 @@ class ScanIndex(Index):
         map_chunks(search_block, count, GROUP * math.ceil(count / (blocks * GROUP)), threads)
 
     def _query_block(self, queries: Array, ids: Ints, homes: Ints, root: int) -> QueryBlock:
-        count = len(ids)
+        count, asked = len(ids), queries[ids]
         points, bound = np.empty((count, 0), np.float32), RadiusBound(False, 1.0, np.zeros(count))
         if self._boxes:
             points, bound = self._boxes.of_queries(queries, ids)
@@ -110,8 +117,11 @@ class ScanIndex(Index):
             differences=np.empty(count, np.float32),
             active=np.empty(count + 1, np.int64),
             stack=stack,
-            candidates=new_candidates(self.metric.normalised(queries[ids]), ids, CANDIDATE_ROOM),
+            candidates=new_candidates(self.metric.normalised(asked), ids, CANDIDATE_ROOM),
             refinement=refinement,
+            lengths=_lengths(self.metric, asked, 1),
+            row_lengths=self._lengths,
+            limits=np.empty(count),
             fetched=read_only(refinement.codes if len(refinement.codes) else self.rows).view(
                 np.int8
             ),
@@ -156,3 +166,13 @@ class ScanIndex(Index):
             if self.rows.nbytes > _BYTES_FOR_TWO_SCREENS:
                 self._first = self._second
         return self._second
+
+
+def _lengths(metric: DenseMetric, rows: Array, threads: int) -> Floats:
+    """None, unless the metric's bound is on directions and it needs the lengths besides."""
+    if not isinstance(metric, InnerProduct):
+        return np.empty(0)
+    step = max(1, _LEAF_CELLS // rows.shape[1])
+    return np.concatenate(
+        map_chunks(lambda part: metric.lengths(rows[part]), len(rows), step, threads)
+    )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from vecinos.metrics.dense import Norm
+from vecinos.metrics.inner_product import cosine_limit
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import any_at_most, at_most, lowest_bit, prefetch_row, without_lowest_bit
@@ -33,6 +34,9 @@ class QueryBlock(NamedTuple):
     stack: Ints  # its size, then the nodes still to visit
     candidates: Candidates
     refinement: Refinement
+    lengths: Floats  # of the queries, where the bound is on directions alone; else empty
+    row_lengths: Floats
+    limits: Floats  # each query's, as the screens take it
     fetched: Array  # the bytes of each row that a candidate needs first
 
 
@@ -55,7 +59,7 @@ def scan_leaves(
     that were too far, in verifications.
     """
     for query in range(len(block.ids)):
-        _set_thresholds(packed, block, encoded, thresholds, heap, query)
+        _set_thresholds(packed, block, encoded, thresholds, query, heap.limits[block.ids[query]])
     scored = refined = wasted = 0
     for _ in range(most_leaves):
         if homed < len(block.ids):
@@ -66,6 +70,10 @@ def scan_leaves(
             if not count:
                 break
         start, stop = span_of(tree, leaf)
+        ends = 0.0, 0.0
+        if len(block.lengths) and start < stop:  # the rows come longest first
+            ends = block.row_lengths[tree.order[start]], block.row_lengths[tree.order[stop - 1]]
+            count = _within_reach(packed, block, encoded, thresholds, heap, count, ends)
         scored += count * (stop - start)
         for at in range(0, count, GROUP):
             group, members, row = group_of(block.active, at, count), min(GROUP, count - at), start
@@ -78,12 +86,45 @@ def scan_leaves(
                     found = _drop_skipped(block.candidates, found, heap)
                 if len(block.refinement.codes):
                     refined += found
-                    found = _refine(source.rows, block, found, heap.limits)
+                    found = _refine(source.stored.rows, block, found)
                 if found:
                     wasted += verify(source, block.candidates, found, heap)
                     for member in range(members):
-                        _set_thresholds(packed, block, encoded, thresholds, heap, group[member])
+                        query = group[member]
+                        limit = _limit(block, heap, query, ends)
+                        _set_thresholds(packed, block, encoded, thresholds, query, max(limit, 0.0))
     return homed, scored, wasted + refined // REFINEMENTS_PER_VERIFICATION
+
+
+@inline
+def _limit(block: QueryBlock, heap: NeighborHeap, query: int, ends: tuple[float, float]) -> float:
+    """A query's limit; or, for an inner product, that on its cosine distance from a leaf's rows."""
+    limit: float = heap.limits[block.ids[query]]
+    if not len(block.lengths):
+        return limit
+    row_length = ends[0] if limit < 0 else ends[1]
+    return cosine_limit(limit, block.lengths[query], row_length, block.candidates.queries.shape[1])
+
+
+@subroutine
+def _within_reach(
+    packed: PackedRows,
+    block: QueryBlock,
+    encoded: EncodedQueries,
+    thresholds: Array,
+    heap: NeighborHeap,
+    count: int,
+    ends: tuple[float, float],
+) -> int:
+    """Keep active the queries to which rows of these lengths may give a large enough product."""
+    kept = 0
+    for at in range(count):
+        query = block.active[at]
+        limit = _limit(block, heap, query, ends)
+        _set_thresholds(packed, block, encoded, thresholds, query, max(limit, 0.0))
+        block.active[kept] = query
+        kept += limit >= 0
+    return kept
 
 
 @inline
@@ -92,10 +133,10 @@ def _set_thresholds(
     block: QueryBlock,
     encoded: EncodedQueries,
     thresholds: Array,
-    heap: NeighborHeap,
     query: int,
+    limit: float,
 ) -> None:
-    limit = heap.limits[block.ids[query]]
+    block.limits[query] = limit
     thresholds[query] = threshold_of(encoded, query, limit, packed.error)
     length = projected_radius(block.bound, query, limit)
     block.box_thresholds[query] = length * length if block.norm == Norm.EUCLIDEAN else length
@@ -197,12 +238,12 @@ def _list_candidates(
 
 
 @inline
-def _refine(rows: Array, block: QueryBlock, found: int, limits: Floats) -> int:
+def _refine(rows: Array, block: QueryBlock, found: int) -> int:
     """Keep the candidates that pass the finer screen too, and count them."""
     kept = 0
     for at in range(found):
         query, row = block.candidates.pairs[at, 0], block.candidates.pairs[at, 1]
-        if may_be_within(block.refinement, query, row, limits[block.ids[query]]):
+        if may_be_within(block.refinement, query, row, block.limits[query]):
             block.candidates.pairs[kept, 0], block.candidates.pairs[kept, 1] = query, row
             kept += 1
             prefetch_row(rows, row)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.metrics.dense import DenseMetric
-from vecinos.metrics.formula import Formula
+from vecinos.metrics.kernels import StoredRows
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.compiler import address_of, call_at
 from vecinos.runtime.jit import inline
@@ -17,16 +17,15 @@ class Source(NamedTuple):
     """What candidates are verified against."""
 
     measure_pairs: int  # the address of the metric's kernel
-    formula: Formula
-    rows: Array
+    stored: StoredRows
     next_copy: Ints
 
     @classmethod
     def of(cls, metric: DenseMetric, rows: Array, next_copy: Ints) -> "Source":
         example = new_candidates(np.empty((0, 0)), np.empty(0, np.int64), 0)
-        arguments = example.queries, rows, example.pairs, example.scratch, example.distances
-        address = address_of(metric.kernels.measure_pairs, metric.formula, *arguments)
-        return cls(address, metric.formula, rows, next_copy)
+        stored = StoredRows.of(metric.formula, rows)
+        arguments = stored, example.queries, example.pairs, example.scratch, example.distances
+        return cls(address_of(metric.kernels.measure_pairs, *arguments), stored, next_copy)
 
     def for_search(self, heap: NeighborHeap) -> "Source":
         return self._replace(next_copy=past_removed(self.next_copy, heap))
@@ -44,7 +43,7 @@ class Candidates(NamedTuple):
 
 def new_candidates(queries: Floats, ids: Ints, room: int) -> Candidates:
     pairs = np.empty((room, 2), np.int64)
-    return Candidates(queries, ids, pairs, np.empty(room), np.empty(queries.shape[1]))
+    return Candidates(queries, ids, pairs, np.empty(room), np.empty((2, queries.shape[1])))
 
 
 @inline
@@ -52,8 +51,7 @@ def verify(source: Source, candidates: Candidates, count: int, heap: NeighborHea
     """Offer the first `count` pairs at their exact distances, and count those beyond the limit."""
     # Measuring them all first lets that work overlap, free of the branches in an offer.
     queries, ids, pairs, distances, scratch = candidates
-    arguments = source.formula, queries, source.rows, pairs[:count], scratch, distances
-    call_at(source.measure_pairs, arguments)
+    call_at(source.measure_pairs, (source.stored, queries, pairs[:count], scratch, distances))
     too_far = 0
     for at in range(count):
         query = ids[pairs[at, 0]]

@@ -116,4 +116,4 @@ class StreamSelector(SequentialSelector):
         self._stored_rows = None
         if len(labels) and not self.metric_.is_pairwise:
             self._stored_rows = rows = self.metric_.restore_rows(stream["rows"])
-            require(rows.shape == (len(labels), self.n_features_in_), "a stored row is missing")
+            require(rows.shape[0] == len(labels), "a stored row is missing")
