@@ -57,3 +57,34 @@ def test_other_columns_may_be_chosen_instead(shell):
 def test_a_faulty_vector_is_named(shell, cells, fault):
     pl.DataFrame({"v": cells}).write_parquet("bad.parquet")
     assert fault in shell.refusal("classify train.parquet bad.parquet")
+
+
+def rows(facts):
+    return [[match["row"] for match in result["matches"]] for result in facts["results"]]
+
+
+def test_search_filters_limits_and_leaves_each_row_out(shell):
+    unit = X[:50] / np.linalg.norm(X[:50], axis=1, keepdims=True)
+    distances = 1 - unit @ unit.T + 9 * np.eye(50) + 9 * (Y[:50] != "up")
+    expected = [[at + 1 for at in row.argsort()[:3] if row[at] < 0.3] for row in distances]
+    options = "--queries train.parquet --exclude-self --where kind=up --max-distance 0.3 -k 3"
+    assert rows(shell.json(f"search train.parquet --vectors v {options} --save index")) == expected
+    assert rows(shell.json(f"search index {options} --where kind=left")) == expected
+    assert "COL=VALUE" in shell.refusal("search index --like 1 --where kind")
+    assert "give --max-distance" in shell.refusal("search index --like 1 --min-score 0.5")
+
+
+def test_a_query_tells_whether_words_or_vectors_are_searched(shell):
+    cells = {"text": ["a red apple", "the blue sky"], "v": [[1.0, 0.0], [0.0, 1.0]]}
+    pl.DataFrame(cells).write_parquet("both.parquet")
+    pl.DataFrame(cells | {"v": [*map(str, cells["v"])]}).write_csv("both.csv")
+    shell.write("words.csv", "text", [["sky"]])
+    for question, feature in [
+        ("both.parquet -q sky --min-score 0.1", "text"),
+        ("both.parquet --queries words.csv", "text"),
+        ("both.parquet -q 0.1,0.9", "v"),
+        ("both.parquet --like 1", "v"),
+        ("both.csv --vectors v -q '[0.1, 0.9]'", "v"),
+    ]:
+        facts = shell.json(f"search {question} -k 1")
+        assert (facts["features"], rows(facts)) == ([feature], [[2]])

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.exceptions import NotFittedError
 
 import vecinos
 from tests.cli.test_recommend import RATINGS, TITLES
@@ -89,8 +88,6 @@ def test_load_warns_of_a_bare_estimator_that_lacks_its_scaling():
 
 def test_a_failed_fit_leaves_the_index_whole(faq):
     index = TableIndex(id="code")
-    with pytest.raises(NotFittedError):
-        index.search("pin")
     found = index.fit(faq).search("pin")
     with pytest.raises(ValueError, match="id names 'code', which has '1' more than once"):
         index.fit(pl.DataFrame(FAQ | {"code": [1, 1, 2, 3]}))

@@ -218,7 +218,7 @@ class Predict:
 
 @options
 class Search:
-    """Find the documents or rows most like a query."""
+    """Find the documents, vectors or rows most like a query."""
 
     file: Annotated[
         str, argument("FILE", "A table, a folder of text files, or a file written by --save.")
@@ -238,7 +238,31 @@ class Search:
         _question_option("--queries", "FILE", "A table of queries, or a .txt with one a line."),
     ] = None
     k: _HowMany = None
-    id: Annotated[Text, _question_option("--id", "COL", "The column that --like looks in.")] = None
+    id: Annotated[
+        Text,
+        _question_option("--id", "COL", "The column that tells rows apart, where --like looks."),
+    ] = None
+    where: Annotated[
+        Texts,
+        _question_option(
+            "--where",
+            "COL=VALUE",
+            "Search only the rows with this value. Repeatable: any value given for each column.",
+        ),
+    ] = None
+    min_score: Annotated[
+        float | None, _question_option("--min-score", "S", "The lowest score of a document.")
+    ] = None
+    max_distance: Annotated[
+        float | None, _question_option("--max-distance", "D", "The farthest vector or row.")
+    ] = None
+    exclude_self: Annotated[
+        bool,
+        _question_option("--exclude-self", None, "No row of --queries finds itself in the index."),
+    ] = False
+    vectors: Annotated[
+        Text, columns_option("--vectors", "COL", "A column of vectors to compare, by cosine.")
+    ] = None
     wording: Wording
     columns: Features
     distance: Distance

@@ -4,23 +4,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from vecinos.cli import console, outputs
 from vecinos.cli.commands import Search
 from vecinos.cli.console import Result
 from vecinos.cli.keywords import keywords
+from vecinos.cli.options import flag
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.threads import thread_count
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import RawTable, documents, open_table
 from vecinos.tables.wording import quote
-from vecinos.workflow.collection import Collection, Found, Names
-from vecinos.workflow.index import TableIndex, like_rows, list_matches, text_column, with_cells
+from vecinos.workflow.cells import Cells, read_ids
+from vecinos.workflow.collection import Collection, Limits, Matches, Names, Queries
+from vecinos.workflow.index import TableIndex, with_cells
+from vecinos.workflow.indexing import text_column
 from vecinos.workflow.outcome import Rows
 from vecinos.workflow.summary import Grid, number
 
 _QUERIES_LISTED = 20
 _WIDEST_TEXT = 100
+_VECTOR_FILES = (".parquet", ".pq", ".npy")
 
 
 def run(args: Search) -> Result:
@@ -32,38 +38,66 @@ def run(args: Search) -> Result:
     files = map(str, documents.text_files(folder)[0]) if folder.is_dir() else [args.file]
     outputs.check_outputs(args.output, [*files, args.queries])
 
-    index = _load(args) if is_model_file(args.file) else _fit(args)
+    if args.exclude_self and args.query:
+        raise InputError("--exclude-self needs --queries; --like leaves its row out by itself")
+    for name in ("where", "min_score", "max_distance", "exclude_self") if not is_asked else ():
+        if getattr(args, name) is not None and getattr(args, name) is not False:
+            console.note(f"{flag(name)} has no effect without --query, --like or --queries")
+
+    settings = keywords(args.wording, args.columns, args.distance)
+    settings |= {} if args.vectors is None else {"vectors": args.vectors}
+    index = _load(args, settings) if is_model_file(args.file) else _fit(args, settings)
+    collection = index._fitted()
+    limits = Limits(
+        args.k or 10, _filter(collection, args.where), args.min_score, args.max_distance
+    )
     outputs.save(index, args.output.save)
-    result = Result({"rows": len(index._content), "features": index.features_})
+    result = Result({"rows": index.n_rows_, "features": index.features_})
     if is_asked:
-        result.extend(_present(index._content, *_answer(index._content, args), args.output.table))
+        queries = _queries(collection, args)
+        matches = collection.nearest(queries, limits, thread_count(index.n_jobs))
+        result.extend(_present(collection, queries.names, matches, args.output.table))
     return result
 
 
-def _load(args: Search) -> TableIndex:
-    settings = keywords(args.wording, args.columns, args.distance)
+def _load(args: Search, settings: dict[str, Any]) -> TableIndex:
     outputs.check_saved(args.file, settings, None if args.queries else args.reading)
     index = TableIndex.load(args.file)
+    if not index.n_rows_:
+        raise InputError(f"{args.file!r} holds an empty index")
     if args.id is not None:
-        collection = index.set_params(id=args.id)._content
-        index._content = replace(collection, id=collection.table.find(args.id))
+        table = index.set_params(id=args.id)._fitted().cells.table
+        read_ids(table, id := table.find(args.id))
+        index._content = replace(index._fitted(), cells=Cells.of(table, id))
     return index
 
 
-def _fit(args: Search) -> TableIndex:
+def _fit(args: Search, settings: dict[str, Any]) -> TableIndex:
     table = args.reading.table(args.file)
-    settings = keywords(args.wording, args.columns, args.distance)
     settings |= {} if args.id is None else {"id": args.id}
-    # Only a typed query can tell whether a table of names and numbers is searched for words.
-    if args.query and not (documents.is_folder(table) or documents.is_prose(table)):
-        settings["text"] = text_column(open_table(table), settings, args.query)
+    is_plain_text = documents.is_folder(table) or documents.is_prose(table)
+    # Only the queries can tell whether a table of words, and numbers too, is searched for words.
+    may_be_words = args.query or (args.queries and not args.queries.endswith(_VECTOR_FILES))
+    if may_be_words and args.vectors is None and not is_plain_text:
+        settings["text"] = text_column(open_table(table), settings, args.query or ())
     return TableIndex(**settings, verbose=console.shows_progress()).fit(table)
 
 
-def _answer(collection: Collection, args: Search) -> tuple[Names, Found]:
-    n = args.k or 10
+def _filter(collection: Collection, conditions: list[str] | None) -> dict[str, Any] | None:
+    where: dict[str, Any] = {}
+    for condition in conditions or ():
+        name, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"--where takes COL=VALUE, such as lang=es, not {quote(condition)}")
+        # A position would count the columns kept, and not the file's.
+        where.setdefault(collection.cells.table.match(name) or name, []).append(value or None)
+    return where or None
+
+
+def _queries(collection: Collection, args: Search) -> Queries:
     if not args.like:
-        return collection.search(args.query or args.reading.table(str(args.queries)), n)
+        asked = args.query or args.reading.table(str(args.queries))
+        return collection.read_queries(asked, args.exclude_self)
     names, positions = [], []
     for like in args.like:
         # A shell completes a file's name with its folder's.
@@ -72,22 +106,24 @@ def _answer(collection: Collection, args: Search) -> tuple[Names, Found]:
         position, is_number = collection.locate(cell)
         names.append(f"row {like}" if is_number else like)
         positions.append(position)
-    return names, like_rows(collection, positions, n)
+    return collection.own_queries(names, np.array(positions))
 
 
-def _present(collection: Collection, queries: Names, found: Found, path: str | None) -> Result:
-    matches, table, measure = list_matches(collection, found), collection.table, collection.measure
-    shown = table.take(matches["row"].to_numpy()) if table.names else table
-    cells = pl.DataFrame({name: shown.texts(name) for name in collection.plain_columns})
-    matches = matches.with_columns(pl.col("row") + 1)
+def _present(collection: Collection, names: Names, found: Matches, path: str | None) -> Result:
+    table, measure = collection.cells.table, collection.measure
+    shown = table.take(found.rows) if table.names else table
+    cells = pl.DataFrame({name: shown.texts(name) for name in table.plain_names})
+    queries = [name if isinstance(name, int) else str(name) for name in names]
+    columns = found._replace(rows=found.rows + 1)
+    matches = dict(zip(["query", "rank", "row", measure], columns, strict=True))
 
     results: list[dict[str, Any]] = [{"query": query, "matches": []} for query in queries]
-    by_match = cells.to_dicts() or [{}] * matches.height
-    for (at, _, row, value), its in zip(matches.rows(), by_match, strict=True):
+    by_match = cells.to_dicts() or [{}] * len(found.rows)
+    for (at, _, row, value), its in zip(pl.DataFrame(matches).rows(), by_match, strict=True):
         results[at]["matches"].append({"row": row, measure: value, "cells": its})
     result = Result({"results": results})
     if path is not None:
-        named = matches.with_columns(query=pl.Series(queries).gather(matches["query"]))
+        named = matches | {"query": pl.Series(queries).gather(found.queries)}
         Rows(RawTable(with_cells(named, cells), "the matches", table.dialect)).write(path)
         return result
 

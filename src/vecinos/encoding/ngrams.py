@@ -2,13 +2,14 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from vecinos.encoding.tokenisers import TOKENISERS, Tokeniser
-from vecinos.runtime.arrays import Floats
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 
 Columns = dict[str, int]
@@ -31,11 +32,32 @@ class NgramEncoder:
         ngrams, counts = _count_ngrams(texts, TOKENISERS[max(TOKENISERS)])
         if not ngrams:
             raise InputError("Every text is empty.")
-        holders = np.bincount(counts.indices)
-        encoder = cls(
-            ngrams, np.sqrt(1 + np.log((1 + len(texts)) / (1 + holders))), max(TOKENISERS)
-        )
+        encoder = cls(ngrams, _root_idf(np.bincount(counts.indices), len(texts)), max(TOKENISERS))
         return encoder, encoder._weigh(counts)
+
+    def extended(self, texts: Sequence[str], n_earlier: int) -> Self:
+        """With further columns for the new n-grams of more texts. The others keep their weights."""
+        ngrams, counts = _count_ngrams(texts, TOKENISERS[self.tokeniser])
+        new = {ngram: at for ngram, at in ngrams.items() if ngram not in self.columns}
+        if not new:
+            return self
+        weights = _root_idf(np.bincount(counts.indices)[[*new.values()]], n_earlier + len(texts))
+        encoder = copy(self)
+        encoder.columns = self.columns | {
+            ngram: at for at, ngram in enumerate(new, len(self.columns))
+        }
+        encoder.weights = np.append(self.weights, weights)
+        return encoder
+
+    def relearnt(self, vectors: Any) -> tuple[Self, Any]:
+        """What `learn` gives for the texts that have these vectors."""
+        holders = np.bincount(vectors.indices)
+        if not len(used := np.flatnonzero(holders)):
+            return self, vectors
+        weights, ngrams = _root_idf(holders[used], vectors.shape[0]), [*self.columns]
+        vectors = vectors[:, used]
+        vectors.data *= (weights / self.weights[used])[vectors.indices]
+        return type(self)((ngrams[at] for at in used), weights, self.tokeniser), vectors
 
     def encode(self, texts: Sequence[str]) -> Any:
         """A CSR array with a row for each text."""
@@ -47,6 +69,10 @@ class NgramEncoder:
         counts.sort_indices()
         counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]
         return counts
+
+
+def _root_idf(holders: Ints, n_texts: int) -> Floats:
+    return np.asarray(np.sqrt(1 + np.log((1 + n_texts) / (1 + holders))))
 
 
 def _count_ngrams(

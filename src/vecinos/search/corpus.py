@@ -75,6 +75,18 @@ class Corpus:
         """All rows, prepared. After `add`, this makes a copy."""
         return stack_rows([index.rows for index in self._indexes])
 
+    def rows_at(self, positions: Ints) -> Rows:
+        """A copy of some prepared rows, at a cost that does not depend on the others."""
+        if len(self._indexes) == 1:
+            return self._indexes[0].rows[positions]
+        ascending, start, parts = np.sort(positions), 0, []
+        for index in self._indexes:
+            stop = start + index.rows.shape[0]
+            parts.append(index.rows[ascending[(start <= ascending) & (ascending < stop)] - start])
+            start = stop
+        rows = stack_rows(parts)
+        return rows if (ascending == positions).all() else rows[ascending.searchsorted(positions)]
+
     @property
     def index(self) -> Index:
         """An index of all rows, which never finds the hidden ones."""
@@ -212,12 +224,8 @@ class Corpus:
         fits = is_small or not (len(kept) > 0.6 * len(self) or is_memory_mapped(self._tables[0]))
         if not (is_quicker and fits):
             return MaskedIndex(self.index, where)
-        kept, start, parts = kept[~self.is_hidden(kept)], 0, []
-        for index in self._indexes:
-            stop = start + index.rows.shape[0]
-            parts.append(index.rows[kept[(start <= kept) & (kept < stop)] - start])
-            start = stop
-        return SubsetIndex(build_index(self.metric, stack_rows(parts), self.algorithm), kept)
+        kept = kept[~self.is_hidden(kept)]
+        return SubsetIndex(build_index(self.metric, self.rows_at(kept), self.algorithm), kept)
 
     def write(self, rows: Ints | None = None) -> Record:
         """The record of all rows or of some, and of the distance that was fitted on them."""

@@ -23,7 +23,7 @@ from vecinos.tables.grid import Integers
 from vecinos.tables.options import Dialect, ReadOptions, as_list
 from vecinos.tables.wording import listing, name_key, quote
 
-_STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(eq=False)
@@ -56,6 +56,11 @@ class RawTable:
     @property
     def has_header(self) -> bool:
         return len(self.unnamed) < len(self.names)
+
+    @property
+    def plain_names(self) -> list[str]:
+        """The columns with one number, date or text in each cell."""
+        return [name for name, dtype in self.cells.schema.items() if is_plain(dtype)]
 
     @property
     def vectors(self) -> list[str]:
@@ -133,7 +138,7 @@ class RawTable:
     def typed(self, *, quiet: bool = False) -> pl.DataFrame:
         """Every column in its natural type, or as typed if a cell of it cannot be read."""
         columns = {}
-        for name in filterfalse(_STORED_ROW_NUMBERS.fullmatch, self.names):
+        for name in filterfalse(STORED_ROW_NUMBERS.fullmatch, self.names):
             columns[name] = cells = self._cells(name)
             try:
                 column = self.column(name)

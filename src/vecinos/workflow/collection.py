@@ -1,83 +1,191 @@
-"""What a `TableIndex` searches: documents or rows, with the cells that show each to the user."""
+"""What a `TableIndex` searches: a corpus, and the cells that show each of its rows to the user."""
 
 import io
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from itertools import groupby
+from copy import copy
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from vecinos.encoding.containers import is_frame, take_rows
+from vecinos.encoding.containers import is_frame
+from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
-from vecinos.similarity.text_index import TextIndex
+from vecinos.search.corpus import Corpus
+from vecinos.search.heap import Skip
+from vecinos.search.index import NO_SKIP
 from vecinos.storage.fields import Record, require
-from vecinos.tables import RawTable, ReadOptions, Table, open_table
-from vecinos.tables.columns import is_plain, read_categories
-from vecinos.tables.documents import is_prose, read_lines, wordiest_column
-from vecinos.tables.options import Dialect, as_list
-from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.fitted import FittedModel
+from vecinos.tables import RawTable, ReadOptions, Table
+from vecinos.tables.options import Dialect
+from vecinos.tables.wording import count, quote
+from vecinos.workflow.cells import ABSENT, Cells, as_series, read_ids
 
-Found = tuple[Ints, Floats]  # (queries, n) positions and measures; NaN marks no match
-Names = Sequence[str | int]  # what to call each query
+Names = Sequence[Any] | pl.Series  # what to call each query
+
+
+class Queries(NamedTuple):
+    names: Names
+    rows: Rows  # prepared
+    own: Ints | None = None  # for each, a position that it must not find
+
+
+class Limits(NamedTuple):
+    """Which matches to return."""
+
+    n: int
+    where: Any = None
+    min_score: float | None = None
+    max_distance: float | None = None
+
+
+class Matches(NamedTuple):
+    """For each match: its query's position, its rank from 1, its row's position and its measure."""
+
+    queries: Ints
+    ranks: Ints
+    rows: Ints
+    measures: Floats
 
 
 @dataclass(frozen=True)
 class Collection(ABC):
-    """`table` has the cells of each thing that can be found, and `id` may name its key."""
+    """A change makes a new collection, which shares with the old one all that it leaves alone."""
 
-    measure: ClassVar[str]
-    estimator: Any
-    table: RawTable
-    id: str | None
+    measure: ClassVar[str] = "distance"
+    corpus: Corpus
+    cells: Cells
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return self.corpus.n_visible
 
     @property
     @abstractmethod
     def features(self) -> list[str]:
         """The columns that are compared."""
 
+    @property
     @abstractmethod
-    def search(self, queries: Any, n: int) -> tuple[Names, Found]: ...
+    def estimator(self) -> Any:
+        """The plain estimator that a file holds. No row may be hidden."""
 
     @abstractmethod
-    def like(self, position: int, n: int) -> Found: ...
+    def _open(self, source: Any) -> RawTable:
+        """A table of queries."""
 
-    @cached_property
-    def frame(self) -> pl.DataFrame:
-        return self.table.typed(quiet=True)
+    @abstractmethod
+    def _encode(self, queries: Any) -> tuple[Names, Any]:
+        """The names and the corpus's X for a `RawTable`, or for queries that are no table."""
 
-    @cached_property
-    def plain_columns(self) -> list[str]:
-        return [name for name, dtype in self.table.cells.schema.items() if is_plain(dtype)]
+    @abstractmethod
+    def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
+        """A collection that is ready to take these rows, and their X."""
 
-    @cached_property
-    def ids(self) -> pl.Series:
-        return read_ids(self.table, str(self.id))
+    def _is_table(self, queries: Any) -> bool:
+        return isinstance(queries, os.PathLike | Table) or is_frame(queries)
+
+    def _measures(self, distances: Floats, queries: Rows) -> Floats:
+        """Infinite for what is no match."""
+        return distances
+
+    def read_queries(self, queries: Any, exclude_self: bool = False) -> Queries:
+        table = self._open(queries) if self._is_table(queries) else None
+        names, X = self._encode(queries if table is None else table)
+        rows = self.corpus.metric.prepare(X) if len(names) else X
+        if not exclude_self:
+            return Queries(names, rows)
+        if table is not None and self.cells.id is not None and table.match(self.cells.id):
+            ids = read_ids(table, table.find(self.cells.id))
+            return Queries(ids, rows, self._positions(ids))
+        if table is None or self.cells.id is not None or len(table) != len(self):
+            needs = (
+                f"the column {quote(self.cells.id)}" if self.cells.id else "the index's own rows"
+            )
+            raise InputError(Argument("exclude_self"), f" needs a table of queries with {needs}")
+        return Queries(names, rows, np.arange(len(self)))
+
+    def own_queries(self, names: Names, positions: Ints) -> Queries:
+        if not len(positions):
+            raise InputError("there is no row to search for")
+        return Queries(names, self.corpus.rows_at(positions), positions)
+
+    def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
+        self._check(limits)
+        where = None if limits.where is None else self.cells.mask(limits.where)
+        if not (len(queries.names) and len(self)):
+            none = np.empty(0, np.int64)
+            return Matches(none, none, none, np.empty(0))
+        skip = NO_SKIP
+        if queries.own is not None:
+            skip = Skip(np.where(queries.own == ABSENT, len(self.corpus), queries.own))
+        n = min(limits.n, len(self))
+        found = self.corpus.nearest(queries.rows, n, threads=threads, skip=skip, where=where)
+        measures = self._measures(found.distances, queries.rows)
+        passes = np.isfinite(measures)
+        if limits.min_score is not None:
+            passes &= measures >= limits.min_score
+        if limits.max_distance is not None:
+            passes &= measures <= limits.max_distance
+        asked, ranks = np.nonzero(passes)
+        return Matches(asked, ranks + 1, found.rows[passes], measures[passes])
+
+    def _check(self, limits: Limits) -> None:
+        own, other = ("min_score", "max_distance")[:: 1 if self.measure == "score" else -1]
+        if getattr(limits, other) is not None:
+            has = f"these matches have a {self.measure}, so give "
+            raise InputError(has, Argument(own, ...), " and not ", Argument(other))
+        if not isinstance(value := getattr(limits, own), Real | None) or value != value:
+            raise InputError(Argument(own), f" takes a number, not {value!r}")
+
+    def upserted(self, table: RawTable, shown: RawTable) -> Self:
+        """With the rows of `table` in place of any that have their ids. `shown` has their cells."""
+        frame = self.cells.conformed(shown)
+        old = self._positions(read_ids(RawTable(frame, "", has_types=True), str(self.cells.id)))
+        ready, X = self._encode_new(table)
+        corpus = copy(ready.corpus)
+        corpus.add(X)
+        corpus.hide(old[old != ABSENT])
+        return replace(ready, corpus=corpus, cells=self.cells.extended(frame))._tidied(len(table))
+
+    def without(self, ids: Any) -> Self:
+        corpus, positions = copy(self.corpus), self.find(ids)
+        corpus.hide(positions)
+        return replace(self, corpus=corpus)._tidied(len(positions))
+
+    def _tidied(self, n_changed: int) -> Self:
+        return self.compacted() if self.corpus.is_worth_compacting() else self
+
+    def compacted(self) -> Self:
+        """The same, without the rows that were removed or replaced."""
+        if len(self) == len(self.corpus):
+            return self
+        cells = self.cells.only(self.corpus.visible())
+        return replace(self, corpus=self.corpus.compacted(), cells=cells)
+
+    def find(self, ids: Any) -> Ints:
+        """The positions of the rows with these ids."""
+        positions = self._positions(ids := as_series(ids))
+        for at in np.flatnonzero(positions == ABSENT).tolist():
+            raise InputError(f"no row has {quote(ids[at])} in {quote(self.cells.id)}")
+        return positions
+
+    def _positions(self, ids: pl.Series) -> Ints:
+        positions = self.cells.find(ids)
+        return np.where(self.corpus.is_hidden(positions), ABSENT, positions)
 
     def locate(self, like: str) -> tuple[int, bool]:
         """The position of a row, and whether `like` was taken for its number from 1.
 
         With no key column, a row is also found by a cell that it alone has.
         """
-        if self.id is not None:
-            rows = (self.ids == read_categories(pl.Series([like]), ())[0]).arg_true()
-            if not len(rows):
-                raise InputError(f"no row has {quote(like)} in {quote(self.id)}")
-            return int(rows[0]), False
+        if self.cells.id is not None:
+            return int(self.find(like)[0]), False
         is_number = re.fullmatch(r"[0-9]{1,18}", like) is not None
         holders = self._holders(like, only_keys=is_number)
         if is_number and 1 <= int(like) <= len(self):
@@ -99,141 +207,29 @@ class Collection(ABC):
     def _holders(self, cell: str, only_keys: bool) -> dict[int, str]:
         """The rows that have this cell, each with the column."""
         holders: dict[int, str] = {}
-        for name in reversed(self.plain_columns):
+        table = self.cells.table
+        for name in reversed(table.plain_names):
             if not (only_keys and name in self.features):
-                cells = self.table.texts(name)
+                cells = table.texts(name)
                 rows = (cells == cell).arg_true()
                 if len(rows) and not (only_keys and cells.is_duplicated().any()):
                     holders |= dict.fromkeys(rows, name)
         return holders
 
     def description(self) -> Record:
-        content, table = io.BytesIO(), self.table
+        content, table = io.BytesIO(), self.cells.table
         table.cells.write_parquet(content)
         return {
             "cells": np.frombuffer(content.getvalue(), np.uint8) if table.names else [],
             "dialect": asdict(table.dialect),
             "reading": table.options.given(),
-            "id": self.id,
+            "has_types": table.has_types,
+            "id": self.cells.id,
         }
 
 
-@dataclass(frozen=True)
-class Documents(Collection):
-    measure = "score"
-    column: str
-
-    def __len__(self) -> int:
-        return int(self.estimator.n_texts_)
-
-    @property
-    def features(self) -> list[str]:
-        return [self.column]
-
-    def search(self, queries: Any, n: int) -> tuple[Names, Found]:
-        if not _is_table(queries):
-            texts = as_list(queries)
-            if isinstance(queries, str) and not queries.strip():
-                raise InputError("the query is empty")
-        elif is_prose(queries, piped=True):
-            texts = [line for line in read_lines(queries).texts("text") if line]
-        else:
-            table = open_table(queries)
-            if not (name := table.match(self.column) or wordiest_column(table, [])[0]):
-                raise InputError(f"{table.source} has no column {quote(self.column)} of queries")
-            note(f"the queries are in column {quote(name)}")
-            texts = table.texts(name).to_list()
-        ids, scores = self.estimator.search(texts, n)
-        names = [text if isinstance(text, str) else "" for text in texts]
-        return names, (ids, np.where(scores > 0, scores, np.nan))
-
-    def like(self, position: int, n: int) -> Found:
-        ids, scores = self.estimator.similar_texts(position, n)
-        return ids[None], np.where(scores > 0, scores, np.nan)[None]
-
-    def description(self) -> Record:
-        return super().description() | {"column": self.column}
-
-
-@dataclass(frozen=True)
-class Records(Collection):
-    measure = "distance"
-    model: FittedModel
-
-    def __len__(self) -> int:
-        return int(self.estimator.n_samples_fit_)
-
-    @property
-    def features(self) -> list[str]:
-        return self.model.schema.names
-
-    def search(self, queries: Any, n: int) -> tuple[Names, Found]:
-        schema, encoding = self.model.schema, self.model.encoding
-        rows: list[Any] = []
-        if _is_table(queries) or _names_a_file(queries):
-            tables = [open_table(queries, schema)]
-        else:
-            rows = _as_rows(queries)
-            tables = [self._typed_rows([*run], mark) for mark, run in groupby(rows, _decimal_mark)]
-        features = encoding.match_categories(pl.concat(map(schema.features, tables)))
-        is_typed = rows and all(isinstance(row, str) for row in rows)
-        names = rows if is_typed else range(1, features.height + 1)
-        return names, self._nearest(encoding.apply(features), n)
-
-    def like(self, position: int, n: int) -> Found:
-        row = take_rows(self.estimator._fitted_corpus().table, np.array([position]))
-        ids, distances = self._nearest(row, n + 1)
-        others = ids[0] != position
-        return ids[:, others][:, :n], distances[:, others][:, :n]
-
-    def _typed_rows(self, rows: list[Any], decimal: str) -> RawTable:
-        texts = [[None if cell is None else str(cell) for cell in self._values(r)] for r in rows]
-        cells = pl.DataFrame(texts, dict.fromkeys(self.features, pl.String), orient="row")
-        options = ReadOptions(missing=self.model.schema.missing)
-        return RawTable(cells, "the query", Dialect(decimal=decimal), options)
-
-    def _values(self, row: Any) -> list[Any]:
-        """A value for each feature, from a row that has them by name, in order or in a string."""
-        values = split_values(row) if isinstance(row, str) else as_list(row)
-        if _has_names(row):
-            named = {str(name): value for name, value in row.items()}
-            values = [named[name] for name in self.features if name in named]
-        if len(values) != len(self.features):
-            need = f"needs one for each of {listing(self.features)}"
-            advice = Argument("text", ...), " searches a column for words)"
-            raise InputError(f"a query has {count(len(values), 'value')}, but {need} (", *advice)
-        return values
-
-    def _nearest(self, X: Any, n: int) -> Found:
-        distances, ids = self.estimator.kneighbors(X, min(n, len(self)))
-        return ids, np.where(np.isfinite(distances), distances, np.nan)
-
-    def description(self) -> Record:
-        return super().description() | self.model.description()
-
-
-def read_ids(table: RawTable, name: str) -> pl.Series:
-    """A key column as text. It must tell every row from the others."""
-    ids = read_categories(table.texts(name), ())
-    if (faulty := ids.is_null() | ids.is_duplicated()).any():
-        first = ids.filter(faulty)[0]
-        fault = "a row with no id" if first is None else f"{quote(first)} more than once"
-        raise InputError(Argument("id"), f" names {quote(name)}, which has {fault}")
-    return ids
-
-
-def split_values(query: str) -> list[str]:
-    """A row as typed: between semicolons, which leave commas for decimals, commas or spaces."""
-    separator = next((mark for mark in ";," if mark in query), r"\s+")
-    return [value.strip() for value in re.split(separator, query.strip())]
-
-
-def read_collection(estimator: Any, description: Record) -> Collection:
-    """The reverse of `description`."""
-    if not description:
-        if not isinstance(estimator, TextIndex):
-            raise InputError("a plain NearestNeighbors does not say how to read a query")
-        return Documents(estimator, RawTable(pl.DataFrame(), "the index"), None, "text")
+def read_cells(description: Record, n_rows: int) -> Cells:
+    """The reverse of `Collection.description`."""
     if isinstance(stored := description["cells"], np.ndarray):
         from vecinos.tables.arrow import read_parquet
 
@@ -243,40 +239,9 @@ def read_collection(estimator: Any, description: Record) -> Collection:
     else:  # as release 0.1 wrote them
         cells = pl.DataFrame({name: pl.Series(texts, dtype=pl.String) for name, texts in stored})
         require(not any(column.has_nulls() for column in cells), "a cell is missing")
-    dialect, options = Dialect(**description["dialect"]), description.get("reading", {})
-    table, id = RawTable(cells, "the index", dialect, ReadOptions(**options)), description.get("id")
-    collection: Collection
-    if isinstance(estimator, TextIndex):
-        collection = Documents(estimator, table, id, str(description["column"]))
-    else:
-        collection = Records(estimator, table, id, FittedModel.described(estimator, description))
+    dialect, id = Dialect(**description["dialect"]), description.get("id")
+    options, has_types = description.get("reading", {}), bool(description.get("has_types"))
+    table = RawTable(cells, "the index", dialect, ReadOptions(**options), has_types=has_types)
     require(dialect.is_sound() and id in (None, *table.names), "the table is not well described")
-    require(not cells.width or cells.height == len(collection), "the cells are not the rows'")
-    return collection
-
-
-def _as_rows(queries: Any) -> list[Any]:
-    """One row or several, as a list of rows."""
-    rows = as_list(queries.tolist() if isinstance(queries, np.ndarray) else queries)
-    if _has_names(queries) or not rows or any(isinstance(value, Real) for value in rows):
-        return [queries if _has_names(queries) else rows]
-    return rows
-
-
-def _has_names(row: Any) -> bool:
-    """Whether this is a dict, or a row of a pandas frame."""
-    return hasattr(row, "items") and any(isinstance(name, str) for name, _ in row.items())
-
-
-def _decimal_mark(row: Any) -> str:
-    return "," if isinstance(row, str) and ";" in row and "," in row else "."
-
-
-def _is_table(queries: Any) -> bool:
-    return isinstance(queries, os.PathLike | Table) or is_frame(queries)
-
-
-def _names_a_file(queries: Any) -> bool:
-    with suppress(OSError):  # A row of many values is too long for a file's name.
-        return isinstance(queries, str) and Path(queries).is_file()
-    return False
+    require(not cells.width or cells.height == n_rows, "the cells are not the rows'")
+    return Cells.of(table, id)

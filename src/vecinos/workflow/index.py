@@ -1,66 +1,58 @@
-"""`TableIndex`: from a table to the documents or rows most like a query."""
+"""`TableIndex`: from a table to the documents, vectors or rows most like a query."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
-from vecinos.encoding.arguments import check_count
-from vecinos.runtime.errors import Argument, InputError, see
-from vecinos.runtime.notes import collecting, note
+from vecinos.encoding.arguments import check_count, check_flag
+from vecinos.encoding.containers import is_frame
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.notes import collecting
+from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.estimator import atomic, snapshot
-from vecinos.tables import RawTable, ReadOptions, TableLike, choose_features, documents, open_table
-from vecinos.tables.columns import is_plain
+from vecinos.storage.fields import Record
+from vecinos.tables import TableLike
 from vecinos.tables.options import as_list
-from vecinos.tables.wording import listing, quote, unique_names
-from vecinos.workflow import distances
-from vecinos.workflow.collection import (
-    Collection,
-    Documents,
-    Found,
-    Names,
-    Records,
-    read_collection,
-    read_ids,
-    split_values,
-)
-from vecinos.workflow.examples import Columns, unlabelled
-from vecinos.workflow.fitted import FittedModel
+from vecinos.tables.wording import quote, unique_names
+from vecinos.workflow.cells import as_series
+from vecinos.workflow.collection import Collection, Limits, Queries
+from vecinos.workflow.indexing import build_collection, read_collection, upsert_into
 from vecinos.workflow.saved import TableEstimator
 from vecinos.workflow.settings import given_arguments
 
-_DISTANCE = ("metric", "p", "metric_params", "feature_weights", "scale")
-_OPENING = 200  # characters that show a file
-_FEATURES_SHOWN = 12
-_WORDS_IN_A_TEXT = 3  # with fewer to a cell, a column holds names
 
-
+@dataclass(eq=False, repr=False, kw_only=True)
 class TableIndex(TableEstimator, kind="table_index"):
-    """Exact search among a table's documents or rows, as `vecinos search` does it.
+    """Exact search among a table's documents, vectors or rows, as `vecinos search` does it.
 
-    Columns are given by name, or by position from 1.
+    Columns are given by name, or by position from 1. An index starts empty. Any threads may
+    change and search it at once: changes take turns, and a search sees each whole or not at all.
 
     Parameters
     ----------
     id : str or int, default=None
-        The column by which `like` finds a row. Without one, rows are numbered from 1.
+        The column by which `like`, `upsert` and `remove` know a row. Without one, rows are
+        numbered from 1 and cannot be changed.
     text : str, int or False, default=None
         The column of documents to search. By default it is the one with the most words, if the
         table has one of several words a cell, or has no numbers. False compares rows instead.
+    vectors : str or int, default=None
+        The column of vectors to search. A table's only one is the default, ahead of its text.
     features, ignore, keep : str, int or list of them, default=None
         For rows: the only columns to compare, those to leave out, and those to compare though they
         are categories or look like ids. Categories beside numbers are otherwise only shown.
     metric, p, metric_params, feature_weights, scale
-        The distance between rows, as in `TableModel`. By default Euclidean, on standardised
-        columns, or HEOM if there are categories or missing values.
+        The distance between rows, as in `TableModel`. By default cosine for vectors, and else
+        Euclidean on standardised columns, or HEOM if there are categories or missing values.
     text_model : str or path, default=None
         An embedding model for the documents, as in `TextIndex`. None compares their spelling.
+        Beside `vectors`, the model that made them, so that queries can be words.
     n_jobs : int, default=None
         Threads to use. None means all that the process may use.
     verbose : bool, default=False
@@ -70,6 +62,7 @@ class TableIndex(TableEstimator, kind="table_index"):
     ----------
     features_ : list of str
         The columns that are compared.
+    n_rows_ : int
     notes_ : list of str
         What `fit` read and decided.
 
@@ -90,207 +83,182 @@ class TableIndex(TableEstimator, kind="table_index"):
     ['A stolen card']
     """
 
+    id: str | int | None = None
+    text: str | int | None = None
+    vectors: str | int | None = None
+    features: Any = None
+    ignore: Any = None
+    keep: Any = None
+    metric: Any = None
+    p: float | None = None
+    metric_params: dict[str, Any] | None = None
+    feature_weights: Any = None
+    scale: bool = True
+    text_model: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
+
     _plain = TextIndex, NearestNeighbors
     _described = staticmethod(read_collection)
-
-    def __init__(
-        self,
-        *,
-        id: str | int | None = None,
-        text: str | int | None = None,
-        features: Any = None,
-        ignore: Any = None,
-        keep: Any = None,
-        metric: Any = None,
-        p: float | None = None,
-        metric_params: dict[str, Any] | None = None,
-        feature_weights: Any = None,
-        scale: bool = True,
-        text_model: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.id = id
-        self.text = text
-        self.features = features
-        self.ignore = ignore
-        self.keep = keep
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.feature_weights = feature_weights
-        self.scale = scale
-        self.text_model = text_model
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _content = None  # until there are rows
 
     @atomic
     def fit(self, table: TableLike) -> Self:
         """Index a table, each text file of a folder, or each line of a .txt file of prose."""
         with collecting() as notes:
-            self._content, self.notes_ = _build(table, given_arguments(self)), notes
+            content = None if _is_empty(table) else build_collection(table, given_arguments(self))
+        self._content, self.notes_ = content, notes
+        return self
+
+    @atomic
+    def upsert(self, table: TableLike) -> Self:
+        """Add a table's rows, each in place of any that has its id. If this fails, none is added.
+
+        Rows put into an empty index settle, as in `fit`, which columns are compared, their
+        scaling and their types. New words count at once.
+        """
+        self._check_id("upsert")
+        if not self.n_rows_:
+            fitted = clone(self).fit(table)
+            self._content, self.notes_ = fitted._content, fitted.notes_
+        elif not _is_empty(table):
+            self._content = upsert_into(self._fitted(), table, given_arguments(self))
+        return self
+
+    @atomic
+    def remove(self, ids: Any) -> Self:
+        """Remove the row with an id, or with each of several. If one is unknown, none goes."""
+        self._check_id("remove")
+        self._content = self._holding(ids).without(ids) if len(as_series(ids)) else self._content
+        self.notes_ = getattr(self, "notes_", [])
         return self
 
     @property
+    def n_rows_(self) -> int:
+        return len(self._content or ())
+
+    @property
     def features_(self) -> list[str]:
-        return list(self._fitted().features)
+        return [] if (content := self._content) is None else list(content.features)
 
     @snapshot
-    def search(self, queries: Any, n: int = 10) -> pl.DataFrame:
+    def search(
+        self,
+        queries: Any,
+        n: int = 10,
+        *,
+        where: Any = None,
+        min_score: float | None = None,
+        max_distance: float | None = None,
+        exclude_self: bool = False,
+    ) -> pl.DataFrame:
         """Find the n best matches of each query.
 
         Parameters
         ----------
-        queries : str, list, frame, Table or pathlib.Path
-            For documents: words, several such queries, or a table or .txt file of them. For rows:
-            a table, or one or more rows, each a dict, a list or a string such as "5.1,3.5".
+        queries : str, list, array, frame, Table or pathlib.Path
+            A table, or one query or several. For documents, a query is words, and a .txt file has
+            one on each line. Otherwise it is a vector or a row: numbers, a dict, or a string such
+            as "5.1,3.5".
         n : int, default=10
-            There are fewer matches if there are fewer rows. A document that scores 0 is none.
+            There are fewer matches if fewer rows qualify. A document that scores 0 is none.
+        where : dict or polars.Expr, default=None
+            Only the rows that pass are ranked. A dict has a value for each of some columns, or a
+            list that means any of them. A cell that is a list passes if it holds such a value.
+        min_score, max_distance : float, default=None
+            The worst match to return: a score for documents, and otherwise a distance.
+        exclude_self : bool, default=False
+            Whether each row of a table of queries leaves out the row that has its id, and is
+            called by that id. With no `id` column, the table must be the one that was indexed.
 
         Returns
         -------
         matches : polars.DataFrame
             `query` (its words, or its number from 1), `rank` from 1, `score` or `distance`, `row`
-            from 1 if there is no `id`, and the row's cells as `read_table` gives them. Features
-            are left out if there are more than 12.
+            from 1 if there is no `id`, and the row's cells. The vectors are left out, and so are
+            features if there are more than 12.
         """
-        collection = self._fitted()
-        return _frame(collection, *collection.search(queries, check_count("n", n)))
+        limits = Limits(check_count("n", n), where, min_score, max_distance)
+        if self._content is None:
+            return self._no_matches()
+        asked = self._content.read_queries(queries, check_flag("exclude_self", exclude_self))
+        return self._matches(asked, limits)
 
     @snapshot
-    def like(self, id: Any, n: int = 10) -> pl.DataFrame:
+    def like(
+        self,
+        id: Any,
+        n: int = 10,
+        *,
+        where: Any = None,
+        min_score: float | None = None,
+        max_distance: float | None = None,
+    ) -> pl.DataFrame:
         """Find the n other rows most like one of the index, or like each of a list, as in `search`.
 
         With no `id` column, give a row's number from 1, or a cell that only one row has.
         """
-        collection, ids = self._fitted(), as_list(id)
-        positions = [collection.locate(str(one))[0] for one in ids]
-        ids = [one if isinstance(one, Integral) else str(one) for one in ids]
-        return _frame(collection, ids, like_rows(collection, positions, check_count("n", n)))
+        limits, collection = (
+            Limits(check_count("n", n), where, min_score, max_distance),
+            self._holding(id),
+        )
+        if collection.cells.id is not None:
+            return self._matches(collection.own_queries(as_series(id), collection.find(id)), limits)
+        names = [one if isinstance(one, Integral) else str(one) for one in as_list(id)]
+        positions = np.array([collection.locate(str(one))[0] for one in names], np.int64)
+        return self._matches(collection.own_queries(names, positions), limits)
+
+    def _matches(self, queries: Queries, limits: Limits) -> pl.DataFrame:
+        collection = self._fitted()
+        found = collection.nearest(queries, limits, thread_count(self.n_jobs))
+        query = pl.Series(queries.names, strict=False).gather(found.queries)
+        columns = {"query": query, "rank": found.ranks}
+        columns |= {"row": found.rows + 1} if collection.cells.id is None else {}
+        columns[collection.measure] = found.measures
+        return with_cells(columns, collection.cells.take(found.rows))
+
+    def _no_matches(self) -> pl.DataFrame:
+        """Only the arguments say what the columns would be."""
+        is_text = self.vectors is None and bool(self.text or self.text_model)
+        types: dict[str, Any] = {"query": pl.String if is_text else pl.Int64, "rank": pl.Int64}
+        types["score" if is_text else "distance"] = pl.Float64
+        return pl.DataFrame(schema=types | ({self.id: pl.Null} if isinstance(self.id, str) else {}))
+
+    def _holding(self, ids: Any) -> Collection:
+        if self._content is None:
+            raise InputError(f"the index is empty, so it has no row {quote(ids)}")
+        return self._fitted()
+
+    def _check_id(self, method: str) -> None:
+        if (self._content.cells.id if self._content else self.id) is None:
+            raise InputError(
+                f"{method} needs an index with a key column: give ", Argument("id", ...)
+            )
+
+    def _fitted(self) -> Collection:
+        collection: Collection = super()._fitted()
+        return collection
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def _write_state(self) -> Record:
+        if not self.n_rows_:
+            return {}
+        whole = vars(self) | {"_content": self._fitted().compacted()}
+        return TableEstimator._write_state(self._with_attributes(whole))
+
+    def _read_state(self, record: Record) -> None:
+        self._content, self.notes_ = None, []
+        if record:
+            super()._read_state(record)
 
 
-def like_rows(collection: Collection, positions: Sequence[int], n: int) -> Found:
-    if not positions:
-        raise InputError("there is no row to search for")
-    ids, measures = zip(*(collection.like(position, n) for position in positions), strict=True)
-    return np.concatenate(ids), np.concatenate(measures)
-
-
-def list_matches(collection: Collection, found: Found) -> pl.DataFrame:
-    """For each match: its query's position, its rank, its row's position and its measure."""
-    asked, ranks = np.nonzero(~np.isnan(found[1]))
-    positions, measures = (values[asked, ranks] for values in found)
-    columns = {"query": asked, "rank": ranks + 1, "row": positions.astype(np.int64)}
-    return pl.DataFrame(columns | {collection.measure: measures})
-
-
-def with_cells(matches: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+def with_cells(matches: dict[str, Any], cells: pl.DataFrame) -> pl.DataFrame:
     """The two side by side. A column of the user's that is called rank becomes rank_2."""
-    names = unique_names([*matches.columns, *cells.columns])
-    return pl.DataFrame(dict(zip(names, [*matches, *cells], strict=True)))
+    names = unique_names([*matches, *cells.columns])
+    return pl.DataFrame(dict(zip(names, [*matches.values(), *cells], strict=True)))
 
 
-def _frame(collection: Collection, queries: Names, found: Found) -> pl.DataFrame:
-    matches = list_matches(collection, found)
-    cells = collection.frame[matches["row"]] if collection.frame.width else pl.DataFrame()
-    query = pl.Series(queries, strict=False).gather(matches["query"])
-    row = {"row": matches["row"] + 1} if collection.id is None else {}
-    return with_cells(matches.drop("row").with_columns(query=query, **row), cells)
-
-
-def text_column(table: RawTable, settings: Mapping[str, Any], queries: Sequence[str] = ()) -> Any:
-    """The column to search for words, or False if rows are compared. Typed queries tell which."""
-    if (text := settings.get("text")) is not None:
-        return text is not False and table.find(text)
-    if "text_model" not in settings and settings.keys() & {*_DISTANCE, "features"}:
-        return False
-    unwanted = table.find_all([*as_list(settings.get("ignore")), *as_list(settings.get("id"))])
-    name, words = documents.wordiest_column(table, unwanted)
-    if name is None or "text_model" in settings:
-        return name or False
-    values = [value for query in queries for value in split_values(query)]
-    is_numeric = all(re.fullmatch(r"[-+\d.,eE?]*", value) for value in values)
-    is_row = is_numeric if queries else words < _WORDS_IN_A_TEXT
-    others = (n for n, dtype in table.cells.schema.items() if n != name and is_plain(dtype))
-    has_numbers = any(table.texts(n).str.contains(r"^\W*\d").any() for n in others)
-    return False if is_row and has_numbers else name
-
-
-def _build(source: TableLike, settings: dict[str, Any]) -> Collection:
-    if is_folder := documents.is_folder(source):
-        table, settings = documents.read_folder(source), {"text": "text"} | settings
-    elif "text" not in settings and documents.is_prose(source):
-        table, settings = documents.read_lines(source), {"text": "text"} | settings
-    else:
-        table = open_table(source)
-    id = table.find(settings["id"]) if "id" in settings else None
-    if id is not None:
-        read_ids(table, id)
-    if column := text_column(table, settings):
-        return _documents(table, column, id, settings, shorten=is_folder)
-    if "text_model" in settings:
-        raise InputError(f"{table.source} has no column of text to embed", see("text"))
-    return _records(table, id, settings)
-
-
-def _documents(
-    table: RawTable, column: str, id: str | None, settings: dict[str, Any], *, shorten: bool
-) -> Collection:
-    distances.refuse_for_text(settings, column)
-    if "scale" in settings:
-        note(Argument("scale", False), " has no effect on a column of documents")
-    model = settings.get("text_model")
-    vectors = distances.describe_vectors(model)
-    note(f"searching {quote(column)} by {vectors}", see("text", "text_model"))
-    index = TextIndex(model, n_jobs=settings.get("n_jobs"), verbose="verbose" in settings)
-    index.fit(table.texts(column)).set_params(verbose=False)
-    if shorten:
-        opening = pl.col("text").str.slice(0, 5 * _OPENING).str.replace_all(r"\s+", " ")
-        cells = table.cells.with_columns(opening.str.strip_chars().str.slice(0, _OPENING))
-        table = replace(table, cells=cells)
-    return Documents(index, _shown(table, table.find_all(settings.get("ignore")), id), id, column)
-
-
-def _records(table: RawTable, id: str | None, settings: dict[str, Any]) -> Collection:
-    features, ignore, keep = (
-        table.find_all(settings.get(n)) for n in ("features", "ignore", "keep")
-    )
-    if not features:
-        ignore += [id] if id is not None and id not in keep else []
-        ignore += _labels(table, ignore, keep)
-    examples = unlabelled(table, Columns(features=features, ignore=ignore, keep=keep))
-    given = {name: settings[name] for name in _DISTANCE if name in settings}
-    distance = distances.choose_distance(examples, **given)
-    if distance.kind.is_pairwise:
-        metric = Argument("metric", settings["metric"])
-        raise InputError("a search computes its own distances, so it takes no ", metric)
-    encoding, arguments = distance.fit(examples)
-    estimator = NearestNeighbors(**arguments, n_jobs=settings.get("n_jobs"))
-    estimator.fit(encoding.apply(examples.X))
-    names = examples.schema.names
-    shown = _shown(table, names if len(names) > _FEATURES_SHOWN else [], id)
-    model = FittedModel(examples.schema, encoding, estimator, table.lines)
-    return Records(estimator, shown, id, model)
-
-
-def _labels(table: RawTable, ignore: list[str], keep: list[str]) -> list[str]:
-    """Beside numbers, categories are what the user wants to be told, and not what to compare."""
-    schema = choose_features(table, ignore=ignore, keep=keep)
-    labels = [name for name in schema.categorical if name not in keep]
-    if not labels or schema.categorical == schema.names:
-        return []
-    compare = Argument("keep", ...), " compares a category too)"
-    note(f"showing {listing(labels)} without comparing (", *compare)
-    return labels
-
-
-def _shown(table: RawTable, hidden: list[str], id: str | None) -> RawTable:
-    """The columns that the index keeps, with the options that their cells need."""
-    unwanted = {*hidden} - {id}
-    cells = {c.name: c for c in table.cells if c.name not in unwanted and c.dtype != pl.Object}
-    given = table.options
-    codes = [name for name in table.find_all(given.categorical) if name in cells]
-    options = ReadOptions(
-        decimal=given.decimal, missing=given.missing, categorical=codes, date_order=given.date_order
-    )
-    return RawTable(pl.DataFrame(cells), "the index", table.dialect, options)
+def _is_empty(table: TableLike) -> bool:
+    return is_frame(table) and not len(table)
