@@ -1,18 +1,23 @@
 """The quality of concept search, recommendation and identification on public data.
 
-python -m benchmarks.applications [search] [recommendation] [memory] [identification] [--model NAME]
+python -m benchmarks.applications [search] [recommendation] [memory] [identification] [index]
+    [--model NAME]
 """
 
 import argparse
 import json
 import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
+import vecinos
 from benchmarks.datasets import MissingData, data_file
 from vecinos import ItemRecommender, TextIndex
 
@@ -118,7 +123,50 @@ def identification(options):
     main()
 
 
-PARTS = {part.__name__: part for part in (search, recommendation, memory, identification)}
+def serve(path, query):
+    """The seconds that each step takes, in a process that has done nothing yet."""
+    seconds = {}
+
+    def timed(name, call, repeats=1):
+        times = []
+        for turn in range(repeats):
+            start = time.perf_counter()
+            result = call(turn)
+            times.append(time.perf_counter() - start)
+        seconds[name] = np.median(times)
+        return result
+
+    index = timed("load", lambda _: vecinos.TableIndex.load(path))
+    timed("first query", lambda _: index.search(query))
+    timed("later query", lambda _: index.search(query), 21)
+    timed("with a filter that keeps 1%", lambda _: index.search(query, where={"year": 1950}), 5)
+    row = pl.DataFrame({"lang": ["es"], "year": [2000], "vector": query[None]})
+    rows = [row.with_columns(id=pl.lit(f"doc-{at}")) for at in range(22)]
+    timed("first upsert, which sorts the ids", lambda _: index.upsert(rows[-1]))
+    timed("later upsert", lambda at: index.upsert(rows[at]), 21)
+    timed("remove", lambda at: index.remove(f"doc-{1000 + at}"), 21)
+    return seconds
+
+
+def index(options):
+    rng, n_rows, width = np.random.default_rng(0), 1_000_000, 128
+    table = pl.DataFrame(
+        {
+            "id": "doc-" + pl.Series(rng.permutation(n_rows)).cast(pl.String),
+            "lang": pl.Series(["es", "en", "fr"]).gather(rng.integers(0, 3, n_rows)),
+            "year": rng.integers(1925, 2025, n_rows),
+            "vector": rng.standard_normal((n_rows, width), np.float32),
+        }
+    )
+    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        vecinos.save(vecinos.TableIndex(id="id").fit(table), path := Path(folder, "index"))
+        seconds = fresh.submit(serve, path, table["vector"][0].to_numpy()).result()
+    print(f"A saved TableIndex of {n_rows:,} x {width} float32, with an id and two columns:")
+    for name, taken in seconds.items():
+        print(f"  {name:36}{1000 * taken:8,.1f} ms")
+
+
+PARTS = {part.__name__: part for part in (search, recommendation, memory, identification, index)}
 
 
 def main():

@@ -13,6 +13,7 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 import vecinos
@@ -35,6 +36,52 @@ COMMANDS = {
     "cli-documents": ("search texts.csv --text text", "search {} --query penguin -k 2"),
     "cli-ratings": ("recommend likes.csv --titles titles.csv", "recommend {} --user u3"),
 }
+
+
+def _changed_index(**arguments):
+    index = vecinos.TableIndex(id="id", **arguments).fit(documents())
+    return index.upsert(documents()[:1].with_columns(text=pl.lit("A quokka"))).remove("d1")
+
+
+# For each estimator on tables: what fits one, and a question whose answer is a frame.
+ON_TABLES = {
+    "table_model": (
+        lambda: vecinos.TableModel(min_share=0.6).fit("train.csv"),
+        lambda model: model.explain("new.csv"),
+    ),
+    "table_model-vectors": (
+        lambda: vecinos.TableModel(n_neighbors=3).fit(documents()),
+        lambda model: model.explain(documents()),
+    ),
+    "table_index": (
+        lambda: vecinos.TableIndex().fit("train.csv"),
+        lambda index: index.like(3, 2),
+    ),
+    "table_index-vectors": (
+        _changed_index,
+        lambda index: index.upsert(documents()[1]).like("d0", where={"kind": "a"}),
+    ),
+    "table_index-documents": (
+        lambda: _changed_index(text="text", ignore="vector"),
+        lambda index: index.upsert(documents()[1]).search(["quokka", "penguin"], 2),
+    ),
+    "table_recommender": (
+        lambda: vecinos.TableRecommender().fit("likes.csv", titles="titles.csv"),
+        lambda model: model.recommend("u3"),
+    ),
+}
+
+
+def documents():
+    vectors = np.float32(np.arange(15).reshape(5, 3) ** 2 % 7)
+    ids = [f"d{at}" for at in range(5)]
+    return pl.DataFrame({"id": ids, "text": TEXTS, "vector": vectors, "kind": [*"aabba"]})
+
+
+def ask(name):
+    """The answer of a saved estimator on tables."""
+    frame = ON_TABLES[name][1](vecinos.load(model_file(name)))
+    return json.loads(frame.write_json())
 
 
 def model_file(name):
@@ -68,6 +115,9 @@ def write(name):
         saving, asking = COMMANDS[name]
         run(f"{saving} --save {{}}", name)
         answers = run(asking, name)
+    elif name in ON_TABLES:
+        vecinos.save(ON_TABLES[name][0](), model_file(name))
+        answers = ask(name)
     else:
         model = make(name)
         vecinos.save(model, model_file(name))
@@ -79,6 +129,6 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_tables()
-        for name in *EXAMPLES, *COMMANDS:
+        for name in *EXAMPLES, *COMMANDS, *ON_TABLES:
             if not model_file(name).exists():
                 write(name)

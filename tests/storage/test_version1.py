@@ -6,7 +6,15 @@ import pytest
 
 import vecinos
 from tests.storage.examples import EXAMPLES, corrected, interview
-from tests.storage.fixtures import COMMANDS, answers_file, model_file, run, write_tables
+from tests.storage.fixtures import (
+    COMMANDS,
+    ON_TABLES,
+    answers_file,
+    ask,
+    model_file,
+    run,
+    write_tables,
+)
 
 
 def roughly(value):
@@ -33,3 +41,10 @@ def test_a_file_of_the_command_line(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tables()
     assert run(COMMANDS[name][1], name) == stored_answers(name)
+
+
+@pytest.mark.parametrize("name", ON_TABLES)
+def test_an_estimator_on_tables(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tables()
+    assert ask(name) == stored_answers(name) != []

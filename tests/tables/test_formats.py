@@ -124,7 +124,7 @@ def test_arff_dates_and_sparse_rows(values):
 def test_parquet_types(values, read, tmp_path):
     stored = {"d": [date(1970, 1, 3)], "t": [datetime(1970, 1, 1, 6)], "b": [True], "x": [np.nan]}
     assert values(parquet(stored)) == {"d": [2], "t": [0.25], "b": ["true"], "x": [None]}
-    table = read(parquet({"x": [1.5], "list": [[1, 2]]}))
+    table = read(parquet({"x": [1.5], "list": [["a", "b"]]}))
     with pytest.raises(InputError, match=r"column 'list'.*ignore="):
         choose_features(table)
     write_table(table, tmp_path / "copy.parquet")

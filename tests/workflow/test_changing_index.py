@@ -2,7 +2,9 @@
 
 import datetime
 import pickle
+import runpy
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import pytest
 
 import vecinos
 from vecinos import TableIndex
+from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.search.corpus import Corpus
 from vecinos.workflow.cells import Cells
 
@@ -219,3 +222,33 @@ def test_a_search_sees_each_change_whole():
         for job in [pool.submit(task, at) for at in range(1, 25) for task in (write, read, read)]:
             job.result()
     assert index.n_rows_ == 29
+
+
+def test_the_example(tmp_path):
+    documents, changes = rows(range(200)), rows(range(150, 300), seed=1)
+    paths = [tmp_path / name for name in ("documents.parquet", "changes.parquet", "index")]
+    for frame, path in zip([documents, changes], paths, strict=False):
+        frame.rename({"v": "embedding"}).write_parquet(path)
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "semantic_search.py"))
+    held = pl.concat([documents[1:150], changes]).filter(lang="es")
+    assert_alike(example["main"](*paths), exhaustive(held, documents["v"][0], 3))
+
+
+def test_words_are_embedded_by_the_model_that_made_the_vectors(monkeypatch, tmp_path):
+    def embed(self, passages):
+        return np.float32([[text.count(letter) for letter in "abcdef"] for text in passages])
+
+    monkeypatch.setattr(EmbeddingEncoder, "_embed", embed)
+    monkeypatch.setattr(EmbeddingEncoder, "prompts", Prompts(query="f "))
+    frame = rows(range(30))
+    index = reloaded(TableIndex(id="id", vectors="v", text_model="a/b").fit(frame), tmp_path)
+    for query in "a cab", pl.DataFrame({"question": ["a cab"]}):
+        assert_alike(index.search(query, 5), exhaustive(frame, [2, 1, 1, 0, 0, 1], 5))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_new_vectors_take_the_type_of_the_index(dtype):
+    index = TableIndex(id="id").fit(pl.DataFrame({"id": [1, 2], "v": np.eye(2, dtype=dtype)}))
+    index.upsert(pd.DataFrame({"id": [3, 4], "v": [[1.0, 1.0], np.float32([3, 4])]}))
+    assert index._content.corpus.table.dtype == dtype
+    assert index.like(3, 1)["id"].to_list() == [4]

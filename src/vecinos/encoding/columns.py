@@ -17,6 +17,7 @@ from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import InputError
 
 _EXACT = 2**53  # float64 holds every integer up to this
+_FEW_ROWS = 1000
 
 
 class Column(NamedTuple):
@@ -47,6 +48,13 @@ class ColumnEncoder(NamedTuple):
         if table.shape[1] != len(self.categories):
             needed = len(self.categories)
             raise InputError(f"X has {table.shape[1]} columns, but {needed} are needed.")
+        # For a few rows, going column by column would take far longer than searching.
+        is_short = table.shape[0] <= _FEW_ROWS and not sparse.issparse(table)
+        is_plain = is_short and is_missing(self.marker) and not self.categorical.any()
+        if is_plain and (not is_frame(table) or _is_plainly_numeric(table)):
+            numbers = np.asarray(table)
+            if numbers.dtype.kind == "f" and (np.abs(numbers) < np.float64(_EXACT)).all():
+                return np.array(numbers, np.float64, order="C")
         out = np.full(table.shape, np.nan)
         for at, column in enumerate(read_columns(table, self.marker)):
             known = self.categories[at]
@@ -168,11 +176,11 @@ def _columns(table: Table) -> Iterator[Column]:
 
 def _frame_column(series: nw.Series[Any]) -> Column:
     label, dtype = f"Column {series.name!r}", series.dtype
-    series = series.alias("")  # Polars takes a name such as ^c$ for a pattern
     if dtype.is_numeric():  # for complete numbers, asking for nulls would be most of the time
         values = np.asarray(series.to_native())
         if values.dtype.kind in "fiu" and (present := values == values).all():
             return Column(label, values, present, False)
+    series = series.alias("")  # Polars takes a name such as ^c$ for a pattern
     present = ~series.is_null().to_numpy().astype(bool)
     values = (series if present.all() else series.drop_nulls()).to_numpy()
     if values.dtype.kind == "f":  # Polars tells NaN from null

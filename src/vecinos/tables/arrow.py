@@ -7,10 +7,12 @@ import uuid
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.tables.grid import Grid, parsing
 from vecinos.tables.limits import check_shape, check_unpacked
 from vecinos.tables.wording import unique_names
@@ -38,28 +40,43 @@ def read_parquet(data: bytes) -> Grid:
 def read_pandas(frame: Any) -> Grid:
     """A copy of the frame. An index that has names becomes the last columns, as in Parquet."""
     names = unique_names(map(str, frame.columns))
-    frame = frame.set_axis(names, axis=1).copy()
-    for name, dtype in frame.dtypes.items():
-        if dtype == "category" and dtype.categories.dtype.kind == "O":
-            frame[name] = frame[name].cat.rename_categories(str)
-        elif dtype.kind == "O":
-            try:
-                pa.array(frame[name])
-            except (pa.ArrowException, OverflowError, TypeError):  # numbers among words, say
-                frame[name] = frame[name].map(str, na_action="ignore")
+    columns = dict(zip(names, (column for _, column in frame.copy().items()), strict=True))
+    if any(name not in (None, *names) for name in frame.index.names):
+        for at, name in enumerate(frame.index.names):
+            stored = f"__index_level_{at}__" if name is None or str(name) in columns else str(name)
+            columns[stored] = frame.index.get_level_values(at).to_series()
     with parsing("pandas frame"):
-        has_index = any(name not in (None, *names) for name in frame.index.names)
-        return arrow_grid(pa.Table.from_pandas(frame, preserve_index=has_index), "pandas")
+        table = pa.table({name: _from_pandas(column) for name, column in columns.items()})
+        periods = {name: str(c.dtype) for name, c in columns.items() if c.dtype.kind == "O"}
+        return _grid(table, "pandas", periods, frozenset(columns.keys() - names))
+
+
+def _from_pandas(column: Any) -> Any:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return pa.array(column.to_numpy(), from_pandas=True)
+    if dtype == "category" and dtype.categories.dtype.kind == "O":
+        column = column.cat.rename_categories(str)
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, OverflowError, TypeError):  # numbers among words, say
+        if holds_vectors(column):  # of several dtypes
+            return pa.array(column.map(lambda cell: np.ravel(cell).tolist(), na_action="ignore"))
+        return pa.array(column.map(str, na_action="ignore"))
 
 
 def arrow_grid(table: pa.Table, description: str) -> Grid:
     """The cells in types that Polars can read and write, and the columns of a stored index."""
-    table.validate(full=True)
     pandas = table.schema.pandas_metadata or {}
     types = {column["field_name"]: column["numpy_type"] for column in pandas.get("columns", ())}
+    index = frozenset(name for name in pandas.get("index_columns", ()) if isinstance(name, str))
+    return _grid(table, description, types, index)
+
+
+def _grid(table: pa.Table, description: str, types: dict[str, str], index: frozenset[str]) -> Grid:
+    table.validate(full=True)
     columns = zip(table.column_names, table.columns, strict=True)
     cells = {str(at): _series(c, types.get(name, "")) for at, (name, c) in enumerate(columns)}
-    index = frozenset(name for name in pandas.get("index_columns", ()) if isinstance(name, str))
     grid = Grid.whole(pl.DataFrame(cells), description, table.column_names)
     codes = [at for at, kind in enumerate(table.schema.types, 1) if _holds_codes(kind)]
     return replace(grid, index=index, categorical=codes, has_types=True)

@@ -16,6 +16,8 @@ from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
 
 Kind = Literal["number", "date", "category", "text", "vector"]
 
+_FEW_CELLS = 100
+
 
 @dataclass(frozen=True)
 class Form:
@@ -49,7 +51,7 @@ def read_column(
         return Column(form, as_text(cells).str.strip_chars().replace("", None))
     if form.kind == "vector" if form else holds_vectors(cells):
         return _read_vectors(cells, form.width if form else None)
-    declared = cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean)
+    declared = isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Boolean)
     if form.kind == "category" if form else declared:
         return Column(Form("category"), read_categories(cells, options.missing))
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
@@ -102,6 +104,8 @@ def as_typed(cells: pl.Series, column: Column) -> pl.Series:
 def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     """Each cell without what cannot be seen, with 1.0 as 1 and missing values as nulls."""
     cells = as_text(cells)
+    if len(cells) <= _FEW_CELLS and all(_is_tidy(cell, missing) for cell in cells.to_list()):
+        return cells
     distinct = cells.drop_nulls().unique()
     text = (
         distinct.str.normalize("NFC")
@@ -113,12 +117,16 @@ def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     return cells if tidy.equals(distinct) else _spread(cells, distinct, tidy)
 
 
+def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
+    """A quick test, which spares a one-row query a dozen calls of Polars."""
+    return cell is not None and cell.isascii() and cell.isalnum() and cell not in missing
+
+
 def _read_stored(cells: pl.Series) -> Column:
     """A column that Parquet or NumPy stores as numbers or times."""
-    if cells.dtype == pl.Time:
-        cells = cells.cast(pl.Duration("us"))
-    if cells.dtype == pl.Duration:
-        return Column(Form("date"), cells.dt.total_microseconds() / 86_400e6)
+    if isinstance(cells.dtype, pl.Time | pl.Duration):
+        spans = cells.cast(pl.Duration("us")) if cells.dtype == pl.Time else cells
+        return Column(Form("date"), spans.dt.total_microseconds() / 86_400e6)
     if cells.dtype.is_temporal():
         return Column(Form("date"), cells.dt.epoch("ms") / 86_400e3)
     numbers = cells.cast(pl.Float64)

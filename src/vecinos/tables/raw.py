@@ -200,7 +200,7 @@ class RawTable:
         if column.form.kind == "date":
             order = f" in {column.form.date_order} order" if column.form.date_order else ""
             note(f"{its} holds dates or times{order}, which are counted in days")
-        if column.form.kind == "category":
+        if column.form.kind == "category" and len(self) > 1:  # a one-row query must be quick
             values = column.values.drop_nulls().unique().sort()
             folded = values.str.normalize("NFKC").str.to_lowercase()
             folded = folded.str.replace_all(r"\.$|['’]", "")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from vecinos.tables.raw import STORED_ROW_NUMBERS
 from vecinos.tables.wording import listing, quote
 
 ABSENT = -1
+_SMALLEST_SEGMENT = 256  # rows; copying so few costs less than looking in them apart
 
 
 @dataclass(frozen=True)
@@ -115,17 +117,22 @@ class Cells:
 
     def extended(self, frame: pl.DataFrame) -> "Cells":
         segments = [*self.segments]
-        while segments and len(segments[-1].table) < 2 * frame.height:
+        while segments and len(segments[-1].table) < max(2 * frame.height, _SMALLEST_SEGMENT):
             frame = _stacked([segments.pop().frame, frame])
         return Cells((*segments, _Segment(self._typed(frame), self.id)), self.id)
 
     def mask(self, where: Any) -> Bools:
         """The rows that pass a filter. A condition on a missing value is not met."""
-        if isinstance(where, pl.Expr):
-            return self._evaluate(where)
-        if not isinstance(where, Mapping):
+        if not isinstance(where, Mapping | pl.Expr):
             takes = " takes a dict of columns and values, or a Polars expression, not "
             raise InputError(Argument("where"), takes + type(where).__name__)
+        try:
+            return self._evaluate(where) if isinstance(where, pl.Expr) else self._match(where)
+        except pl.exceptions.PolarsError as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(Argument("where"), f" cannot be evaluated: {cause}") from None
+
+    def _match(self, where: Mapping[str, Any]) -> Bools:
         mask = np.ones(sum(len(segment.table) for segment in self.segments), bool)
         for name, wanted in where.items():
             if name not in self.schema:
@@ -136,11 +143,7 @@ class Cells:
 
     def _evaluate(self, condition: pl.Expr) -> Bools:
         frame = self._frame()
-        try:
-            passes = frame.select(condition)
-        except pl.exceptions.PolarsError as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(Argument("where"), f" cannot be evaluated: {cause}") from None
+        passes = frame.select(condition)
         if passes.dtypes != [pl.Boolean] or passes.height not in (1, frame.height):
             raise InputError(Argument("where"), " must give True or False for each row")
         return np.broadcast_to(passes.to_series().fill_null(False).to_numpy(), frame.height).copy()
@@ -174,7 +177,10 @@ def as_series(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias("")
     is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    return pl.Series([*map(python_value, [values] if is_one else values)], strict=False)
+    cells = map(python_value, [values] if is_one else values)
+    return pl.Series(
+        [str(cell) if isinstance(cell, UUID) else cell for cell in cells], strict=False
+    )
 
 
 def _converted(values: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -215,8 +221,8 @@ def _is_among(column: pl.Series, wanted: pl.Series) -> Bools:
             has = f" has {quote(text)}, but column {quote(column.name)} holds {dtype}"
             raise InputError(Argument("where"), has)
     listed = values.drop_nulls().implode()
-    if cells.dtype == pl.List:
-        passes = cells.list.eval(pl.element().is_in(listed)).list.any()
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        passes = cells.cast(pl.List(dtype)).list.eval(pl.element().is_in(listed)).list.any()
     else:
         passes = cells == values[0] if values.count() == len(values) == 1 else cells.is_in(listed)
     return np.asarray(passes.fill_null(wanted.has_nulls()).to_numpy())

@@ -66,7 +66,9 @@ class Records(Collection):
     def _encode(self, queries: Any) -> tuple[Names, Any]:
         if isinstance(queries, RawTable):
             return range(1, len(queries) + 1), self._features([queries])
-        numbers, vectorizer = _as_numbers(queries), self.model.encoding.vectorizer
+        is_row = isinstance(queries, dict) and queries.keys() >= {*self.features}
+        numbers = _as_numbers([queries[name] for name in self.features] if is_row else queries)
+        vectorizer = self.model.encoding.vectorizer
         if numbers is not None and vectorizer is not None and self._takes(numbers):
             return range(1, len(numbers) + 1), vectorizer.transform(numbers)
         rows = _as_rows(queries)
