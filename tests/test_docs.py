@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SOURCE = Path(vecinos.__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Scripts on other pages need a cluster, a download or the reader's own files.
-SELF_CONTAINED = {"README.md", "clustering.md", "model-files.md", "plots.md"}
+SELF_CONTAINED = {"README.md", "clustering.md", "graphs.md", "model-files.md", "plots.md"}
 
 
 def read(path):

@@ -10,11 +10,20 @@ if TYPE_CHECKING:
     from vecinos.cluster.kmeans import KMeans as KMeans
     from vecinos.neighbors.choosing import choose_n_neighbors as choose_n_neighbors
     from vecinos.neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
+    from vecinos.neighbors.duplicate_groups import find_duplicates as find_duplicates
     from vecinos.neighbors.identification import choose_max_distance as choose_max_distance
+    from vecinos.neighbors.imputer import KNNImputer as KNNImputer
     from vecinos.neighbors.minimum_distance import (
         MinimumDistanceClassifier as MinimumDistanceClassifier,
     )
+    from vecinos.neighbors.outliers import LocalOutlierFactor as LocalOutlierFactor
+    from vecinos.neighbors.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from vecinos.neighbors.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
     from vecinos.neighbors.regressor import KNeighborsRegressor as KNeighborsRegressor
+    from vecinos.search.graphs import KNeighborsTransformer as KNeighborsTransformer
+    from vecinos.search.graphs import RadiusNeighborsTransformer as RadiusNeighborsTransformer
+    from vecinos.search.graphs import kneighbors_graph as kneighbors_graph
+    from vecinos.search.graphs import radius_neighbors_graph as radius_neighbors_graph
     from vecinos.search.nearest_neighbors import NearestNeighbors as NearestNeighbors
     from vecinos.selection.classifier import SelectedClassifier as SelectedClassifier
     from vecinos.selection.compare import compare_selectors as compare_selectors
@@ -57,6 +66,15 @@ _HOMES: dict[str, str] = {
     "MinimumDistanceClassifier": "neighbors.minimum_distance",
     "choose_max_distance": "neighbors.identification",
     "choose_n_neighbors": "neighbors.choosing",
+    "KNeighborsTransformer": "search.graphs",
+    "RadiusNeighborsTransformer": "search.graphs",
+    "kneighbors_graph": "search.graphs",
+    "radius_neighbors_graph": "search.graphs",
+    "RadiusNeighborsClassifier": "neighbors.radius",
+    "RadiusNeighborsRegressor": "neighbors.radius",
+    "LocalOutlierFactor": "neighbors.outliers",
+    "KNNImputer": "neighbors.imputer",
+    "find_duplicates": "neighbors.duplicate_groups",
     "WilsonEditing": "selection.editing.wilson",
     "RepeatedEditing": "selection.editing.repeated",
     "AllKNN": "selection.editing.all_knn",

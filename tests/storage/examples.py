@@ -65,9 +65,11 @@ def _classifier():
     return _unfitted_classifier().fit(*mixed(), sample_weight=np.arange(40) % 4)
 
 
-def _regressor():
+def _regressor(model=None):
     X = numbers()[0]
-    return vecinos.KNeighborsRegressor("sqrt", weights="distance").fit(X, X[:, 0] * X[:, 1])
+    return (model or vecinos.KNeighborsRegressor("sqrt", weights="distance")).fit(
+        X, X[:, 0] * X[:, 1]
+    )
 
 
 # For each kind in a file: how to make one, and the data that it takes.
@@ -81,6 +83,20 @@ EXAMPLES = {
         _fitted(vecinos.MinimumDistanceClassifier("mean", metric="mahalanobis"), numbers),
         numbers,
     ),
+    "neighbors_transformer": (_fitted(vecinos.KNeighborsTransformer(metric="hvdm"), mixed), mixed),
+    "radius_transformer": (_fitted(vecinos.RadiusNeighborsTransformer(radius=2), thin), thin),
+    "radius_classifier": (
+        _fitted(vecinos.RadiusNeighborsClassifier(0.2, metric="gower", outlier_label="ant"), mixed),
+        mixed,
+    ),
+    "radius_regressor": (lambda: _regressor(vecinos.RadiusNeighborsRegressor(3)), numbers),
+    "outlier_factor": (
+        _fitted(
+            vecinos.LocalOutlierFactor(4, contamination=0.3, novelty=True, metric="heom"), mixed
+        ),
+        mixed,
+    ),
+    "imputer": (_fitted(vecinos.KNNImputer(add_indicator=True), mixed), mixed),
     "kmeans": (_fitted(vecinos.KMeans(3, random_state=0), numbers), numbers),
     "ib2": (_fitted(vecinos.IB2(metric="seuclidean"), thin), thin),
     "ib3": (_fitted(vecinos.IB3(metric="hvdm", random_state=0), mixed), mixed),
@@ -106,6 +122,10 @@ def make(kind):
 
 def plain(value):
     """Nested lists, to compare exactly or to keep as JSON."""
+    if sparse.issparse(value):
+        return plain(value.toarray())
+    if isinstance(value, pl.DataFrame):
+        return plain(value.rows())
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -119,8 +139,9 @@ ATTRIBUTES = [
     *("classes_", "conflicts_", "cluster_centers_", "feature_names_in_", "feature_weights_"),
     *("ids_", "inertia_", "items_", "labels_", "min_rating_", "n_features_in_", "n_iter_"),
     *("n_neighbors_", "n_samples_fit_", "n_texts_", "optimal_", "sample_indices_", "suspects_"),
+    *("negative_outlier_factor_", "offset_"),
 ]
-QUESTIONS = ["predict", "predict_proba", "kneighbors", "transform"]
+QUESTIONS = ["predict", "predict_proba", "kneighbors", "transform", "score_samples"]
 
 
 def answers(model, X):

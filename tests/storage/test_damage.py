@@ -245,6 +245,7 @@ def fuzz(kind, path, rounds, seed=0):
     [
         *("neighbors", "classifier", "regressor", "minimum_distance", "kmeans", "wilson"),
         *("ib2", "ib3", "selected", "text_index", "recommender"),
+        *("radius_classifier", "radius_regressor", "outlier_factor", "imputer"),
     ],
 )
 def test_altered_records_are_refused_or_safe(kind, path):

@@ -15,6 +15,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.base import is_regressor
 
 import vecinos
 from tests.storage.examples import EXAMPLES, answers, grow, interview, make, numbers, plain
@@ -109,7 +110,7 @@ def refit(model, X, y):
     elif isinstance(model, vecinos.ItemRecommender):
         model.fit([f"user {at % 7}" for at in range(X.shape[0])], np.arange(len(y)) % 4)
     else:
-        model.fit(X, np.arange(len(y)) if isinstance(model, KNeighborsRegressor) else y)
+        model.fit(X, np.arange(len(y)) if is_regressor(model) else y)
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)

@@ -28,6 +28,7 @@ def metric_class(name: object) -> type[Metric]:
 def read_metric(state: Record) -> Metric:
     """The metric that gave this `state`."""
     if callable(function := state.get("function")):
-        return external.CallableMetric(function, state["parameters"], state["sparse"])
+        flags = state["sparse"], state.get("allows_nan", False)
+        return external.CallableMetric(function, state["parameters"], *flags)
     require(state["name"] in METRICS, "a metric has no known name")
     return METRICS[state["name"]].restore(state)

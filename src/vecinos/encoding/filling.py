@@ -1,0 +1,96 @@
+"""Writing values into a table's missing cells, in the table's own container and dtypes."""
+
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from vecinos.encoding.containers import Table
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+
+
+class Fill(NamedTuple):
+    """Values for some rows of a column. Moments are in UTC, without a zone."""
+
+    rows: Ints
+    values: Array
+
+
+def filled_array(array: Array, columns: dict[int, Fill | Floats], added: Bools) -> Array:
+    """As `filled_frame`, for an array of floats or objects, which it changes."""
+    for at, new in columns.items():
+        rows, values = new if isinstance(new, Fill) else (slice(None), new)
+        array[rows, at] = values
+    kept = array if len(columns) == array.shape[1] else array[:, list(columns)]
+    return np.hstack([kept, added.astype(np.float32)]) if added.size else kept
+
+
+def filled_frame(
+    frame: Table, columns: dict[int, Fill | Floats], added: dict[str, Floats]
+) -> Table:
+    """A new frame of some columns, by position, each filled or replaced; and then of new ones."""
+    if hasattr(frame, "iloc"):
+        result = frame.iloc[:, list(columns)].copy()
+        for at, new in enumerate(columns.values()):
+            result.isetitem(
+                at, _in_pandas(result.iloc[:, at], new) if isinstance(new, Fill) else new
+            )
+        return result.assign(**added)
+
+    import polars as pl
+
+    source = nw.from_native(frame, eager_only=True)
+    old = source.to_polars().get_columns()
+    series = [
+        _in_polars(old[at], new) if isinstance(new, Fill) else pl.Series(old[at].name, new)
+        for at, new in columns.items()
+    ]
+    result = pl.DataFrame([*series, *map(pl.Series, added, added.values())])
+    if not source.implementation.is_pyarrow():
+        return result
+    table = result.to_arrow()
+    for place, (at, column) in enumerate(zip(columns, series, strict=True)):
+        if column.dtype == old[at].dtype:
+            table = table.set_column(
+                place, frame.field(at), table[place].cast(frame.field(at).type)
+            )
+    return table
+
+
+def _in_pandas(series: Any, fill: Fill) -> Any:
+    import pandas as pd
+
+    if not len(fill.rows):
+        return series
+    values, dtype = pd.Series(_rounded(fill.values, series.dtype.kind in "iu")), series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        series = series.cat.add_categories(values[~values.isin(dtype.categories)].unique())
+    elif getattr(nw.from_native(series, series_only=True).dtype, "time_zone", None):
+        values = values.dt.tz_localize("UTC").astype(dtype)
+    elif dtype.kind in "fiu" and fill.values.dtype.kind not in "fiu":
+        series = series.astype(object)  # a column of nothing but NaN says nothing of its type
+    elif dtype.kind != "O":
+        values = values.astype(dtype)
+    series = series.copy()
+    series.iloc[fill.rows] = values.array
+    return series
+
+
+def _in_polars(series: Any, fill: Fill) -> Any:
+    import polars as pl
+
+    if not len(fill.rows):
+        return series
+    cells = _rounded(fill.values, series.dtype.is_integer())
+    values = pl.Series(cells.tolist() if cells.dtype.kind == "O" else cells, strict=False)
+    series = series.cast(values.dtype) if series.dtype == pl.Null else series
+    narrowed = values.cast(series.dtype, strict=False)
+    if narrowed.has_nulls():  # the dtype cannot hold them, as when an Enum lacks a category
+        series, narrowed = series.cast(values.dtype), values
+    order = np.arange(len(series))
+    order[fill.rows] = len(series) + np.arange(len(values))
+    return pl.concat([series, narrowed]).gather(order)
+
+
+def _rounded(values: Array, to_integers: bool) -> Array:
+    return values.round() if to_integers and values.dtype.kind == "f" else values

@@ -1,0 +1,316 @@
+"""Classification and regression by all the training rows within a radius."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, Generic, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from vecinos.encoding.arguments import check_choice
+from vecinos.neighbors.averaging import means_by_k
+from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods
+from vecinos.neighbors.predictor import Decide, TargetsType, fill_answers
+from vecinos.neighbors.rules.election import NO_CLASS, Election, Voting, check_voting
+from vecinos.neighbors.rules.rejection import with_reject_label
+from vecinos.neighbors.rules.ties import TIE_BREAKS
+from vecinos.neighbors.rules.weights import Weights
+from vecinos.neighbors.targets import Labels, Targets, Values
+from vecinos.neighbors.validation import Classifier, check_labels, check_values
+from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.notes import warn
+from vecinos.runtime.threads import thread_count
+from vecinos.search.heap import NO_ROW
+from vecinos.search.index import Balls, Neighbours
+from vecinos.search.radius import RadiusEstimator, check_radius
+from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.fields import Record
+
+_WEIGHTS = ("uniform", "distance", "inverse_square", "dudani")  # those that need no k
+_TIE_BREAKS = tuple(name for name, tie_break in TIE_BREAKS.items() if not tie_break.is_random)
+
+
+class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
+    """A subclass has the parameters `weights` and `feature_weights` too."""
+
+    _targets: TargetsType
+
+    def _voting(self) -> Voting:
+        if not (self.weights is None or callable(self.weights)):
+            check_choice("weights", self.weights, _WEIGHTS)
+        check_radius(self.radius, self.metric)
+        return check_voting(self.weights, include_ties=False)
+
+    def _answer(self, X: Any, decide: Decide, dtype: type, width: int) -> tuple[Array, int]:
+        """An array (queries, width) of what `decide` gives, and how many queries had no voter."""
+        corpus, voting, threads = self._fitted_corpus(), self._voting(), thread_count(self.n_jobs)
+        corpus, queries, skip = corpus.leaving_out() if X is None else (corpus, *self._queries(X))
+        found = corpus.within(
+            queries, self.radius, threads=threads, skip=skip, verbose=self.verbose
+        )
+        batches = (batch for balls in found for batch in _neighbourhoods(balls, self._targets))
+        answers: Array = np.empty((queries.shape[0], width), dtype)
+        return answers, fill_answers(answers, batches, decide, voting, threads)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _neighbourhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
+    """Balls of like size go together, so that padding at most doubles their slots."""
+    magnitudes = np.frexp(balls.counts)[1]
+    for magnitude in np.unique(magnitudes):
+        chosen = magnitudes == magnitude
+        counts, theirs = balls.counts[chosen], chosen.repeat(balls.counts)
+        used = np.arange(max(1, counts.max())) < counts[:, None]
+        distances, rows = np.full(used.shape, np.inf), np.full(used.shape, NO_ROW)
+        distances[used], rows[used] = balls.distances[theirs], balls.rows[theirs]
+        order = np.arange(len(rows))[:, None], np.lexsort((rows, distances))
+        yield balls.queries[chosen], targets.gather(Neighbours(distances[order], rows[order]))
+
+
+class RadiusNeighborsClassifier(Classifier, RadiusPredictor[Labels], kind="radius_classifier"):
+    """Classify by the vote of the training rows within a radius.
+
+    A drop-in for scikit-learn's class of the same name.
+
+    Parameters
+    ----------
+    radius : float, default=1.0
+        Rows at exactly this distance vote too.
+    weights, tie_break
+        As in `KNeighborsClassifier`, except for weights by rank and `tie_break="random"`.
+    outlier_label : a label, a list with one for each output, or "most_frequent", default=None
+        The answer to a query that has no voter. With None, such a query is an error.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, categorical_features, \
+feature_weights, verbose
+        As in `NearestNeighbors`, whose attributes it has too, except `ids_`.
+
+    Attributes
+    ----------
+    classes_, outputs_2d_
+        As in `KNeighborsClassifier`.
+    outlier_label_ : list with a label for each output, or None
+
+    Examples
+    --------
+    >>> from vecinos import RadiusNeighborsClassifier
+    >>> model = RadiusNeighborsClassifier(2, outlier_label=-1).fit([[0], [1], [5]], [7, 7, 8])
+    >>> model.predict([[2], [6], [20]])
+    array([ 7,  8, -1])
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        outlier_label: Any = None,
+        tie_break: str = "mean_distance",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.outlier_label = outlier_label
+        self.tie_break = tie_break
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
+
+    def _voting(self) -> Voting:
+        check_choice("tie_break", self.tie_break, _TIE_BREAKS)
+        return super()._voting()._replace(tie_break=TIE_BREAKS[self.tie_break])
+
+    @atomic
+    def fit(self, X: Any, y: Any) -> Self:
+        """Hold the rows of X and their classes. `y` may have several columns."""
+        self._voting()
+        table = self._training_table(X)
+        labels = check_labels(y, table.shape[0])
+        self._fit_corpus(table, labels, self.feature_weights)
+        self._targets = Labels(labels)
+        self._choices()
+        return self
+
+    @property
+    def outputs_2d_(self) -> bool:
+        self._fitted_corpus()
+        return self._targets.n_outputs > 1
+
+    @property
+    @snapshot
+    def classes_(self) -> Any:
+        return self._targets.classes if self.outputs_2d_ else self._targets.classes[0]
+
+    @property
+    @snapshot
+    def outlier_label_(self) -> list[Any] | None:
+        self._fitted_corpus()
+        label, targets = self.outlier_label, self._targets
+        if label is None:
+            return None
+        if isinstance(label, str) and label == "most_frequent":
+            outputs = zip(targets.classes, targets.statistics, strict=True)
+            return [classes[statistics.sizes.argmax()] for classes, statistics in outputs]
+        if np.array(label, object).shape not in ((), (targets.n_outputs,)):
+            raise InputError(f"outlier_label must be a label, or one for each output: {label!r}.")
+        return list(label) if np.ndim(label) else [label] * targets.n_outputs
+
+    def _choices(self) -> list[Array]:
+        """For each output, its classes and then any outlier label."""
+        if (labels := self.outlier_label_) is None:
+            return self._targets.classes
+        return [
+            np.append(classes, classes[classes == label])
+            if label in classes.tolist()
+            else with_reject_label(classes, label)
+            for classes, label in zip(self._targets.classes, labels, strict=True)
+        ]
+
+    def _elections(self, found: Neighbourhoods, voting: Voting) -> list[Election]:
+        outputs = enumerate(self._targets.statistics)
+        elections = [Election(found, voting, statistics, output) for output, statistics in outputs]
+        if elections[0].n_unanswered and self.outlier_label is None:
+            problem = "No neighbors found for some queries. Raise "
+            raise InputError(
+                problem, Argument("radius"), ", or set ", Argument("outlier_label"), "."
+            )
+        return elections
+
+    @snapshot
+    def predict(self, X: Any) -> Array:
+        """The class of each row of X. With None, each training row is classified by the others."""
+
+        def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
+            elections = self._elections(found, voting)
+            return np.column_stack(
+                [np.where(e.answered, e.winners, NO_CLASS) for e in elections]
+            ), 0
+
+        choices = self._choices()
+        codes = self._answer(X, decide, np.int64, len(choices))[0]
+        columns = list(map(np.take, choices, codes.T))
+        return np.column_stack(columns) if self.outputs_2d_ else np.asarray(columns[0])
+
+    @snapshot
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote: an array (queries, classes), or one for each output.
+
+        A query that has no voter gets 1 for the outlier label, or all 0 if that is no class.
+        """
+
+        def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
+            elections = self._elections(found, voting)
+            shares, answered = (
+                np.hstack([e.probabilities() for e in elections]),
+                elections[0].answered,
+            )
+            shares[~answered] = np.concatenate(of_outlier)
+            return shares, elections[0].n_unanswered
+
+        outputs = zip(self._choices(), self._targets.classes, strict=True)
+        of_outlier = [choices[: len(classes)] == choices[-1] for choices, classes in outputs]
+        ends = list(accumulate(map(len, of_outlier)))
+        shares, n_outliers = self._answer(X, decide, np.float64, ends[-1])
+        if n_outliers and not all(map(np.any, of_outlier)):
+            warn(f"The outlier label is no class, so {n_outliers} queries got probabilities of 0.")
+        return np.hsplit(shares, ends[:-1]) if self.outputs_2d_ else shares
+
+    def _write_state(self) -> Record:
+        return self._corpus.write() | {"outputs": self._targets.write()}
+
+    def _read_state(self, record: Record) -> None:
+        self._targets = Labels.read(record["outputs"], len(self._read_corpus(record)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="radius_regressor"):
+    """Predict the weighted mean of the targets of the training rows within a radius.
+
+    A drop-in for scikit-learn's class of the same name. A query that has no such row gets NaN, and
+    a warning. The parameters are as in `RadiusNeighborsClassifier`.
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
+
+    @atomic
+    def fit(self, X: Any, y: Any) -> Self:
+        """Hold the rows of X and their targets. `y` may have several columns."""
+        self._voting()
+        table = self._training_table(X)
+        self._targets, self._is_flat = (
+            Values(check_values(y, table.shape[0])),
+            np.asarray(y).ndim == 1,
+        )
+        self._fit_corpus(table, None, self.feature_weights)
+        return self
+
+    @snapshot
+    def predict(self, X: Any) -> Floats:
+        """The prediction for each row of X; with None, for each training row from the others."""
+
+        def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
+            means, answered = means_by_k(found, voting, np.array([np.nan]), np.array([found.k]))
+            return means[:, 0], int(np.count_nonzero(~answered))
+
+        self._fitted_corpus()
+        means, n_unanswered = self._answer(X, decide, np.float64, self._targets.n_outputs)
+        if n_unanswered:
+            warn(f"{n_unanswered} of the queries have no neighbors within the radius, and got NaN.")
+        return self._shaped(means)
+
+    def _shaped(self, by_output: Floats) -> Floats:
+        return by_output[:, 0] if self._is_flat else by_output
+
+    def _write_state(self) -> Record:
+        return self._corpus.write() | {"targets": self._shaped(self._targets.values)}
+
+    def _read_state(self, record: Record) -> None:
+        self._targets = Values.read(record, len(self._read_corpus(record)))
+        self._is_flat = record["targets"].ndim == 1
