@@ -14,7 +14,14 @@ if (features := binding.get_host_cpu_features()).get("avx2"):
 
 import threadpoolctl
 
-from benchmarks import embedding_races, first_run, graph_races, learning_races, search_races
+from benchmarks import (
+    embedding_races,
+    estimator_races,
+    first_run,
+    graph_races,
+    learning_races,
+    search_races,
+)
 from benchmarks.datasets import MissingData
 from benchmarks.race import run
 from vecinos.runtime.target import TARGET
@@ -23,6 +30,7 @@ from vecinos.runtime.tiers import compiling
 RACES = (
     search_races.RACES
     | learning_races.RACES
+    | estimator_races.RACES
     | graph_races.RACES
     | embedding_races.RACES
     | first_run.WORKLOADS

@@ -168,7 +168,7 @@ def test_an_option_that_cannot_be_distributed_is_refused_by_name(estimator, name
 @pytest.mark.parametrize(
     ("estimator", "method"),
     [
-        *(("NearestNeighbors", name) for name in ("add", "remove", "radius_neighbors")),
+        *(("NearestNeighbors", name) for name in ("add", "remove")),
         ("KNeighborsClassifier", "partial_fit"),
         ("KNeighborsRegressor", "explain"),
     ],

@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from vecinos.distributed.chunks import check_not_empty, each_chunk, refuse
 from vecinos.distributed.shards import (
     CheckTargets,
+    edges_in_shard,
     load_shard,
     merge,
     prepared,
@@ -30,6 +32,7 @@ from vecinos.neighbors.tie_groups import Grouping
 from vecinos.neighbors.validation import check_values
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
+from vecinos.search.radius import check_radius
 
 
 class Queries(NamedTuple):
@@ -98,6 +101,30 @@ class ShardedCorpus:
             return lane.task(search_shard, *inputs, k=k, start=start, is_own=is_own, n_jobs=n_jobs)
 
         return self._through_shards(len(queries.blocks), step, merge)
+
+    def within(self, queries: Queries, radius: Any, n_jobs: int | None) -> Any:
+        """The `as_edges` from all the queries to all the rows, computed now."""
+        sizes, lane_of = list(queries.sizes), self.lanes_by_shard()
+        if np.ndim(radius) and np.isnan(sum(sizes)):
+            sizes = compute([task(len, block) for block in queries.blocks])
+        radii = check_radius(radius, self.metric, int(sum(sizes)) if np.ndim(radius) else 1)
+        by_block = np.split(radii, np.cumsum(sizes)[:-1]) if radii.ndim else [radii] * len(sizes)
+
+        def edges(block: int, shard: int) -> Task:
+            is_own, inputs = (
+                queries.are_shards and shard == block,
+                (self.shards[shard], queries.blocks[block]),
+            )
+            return lane_of[shard].task(
+                edges_in_shard, *inputs, radii=by_block[block], is_own=is_own, n_jobs=n_jobs
+            )
+
+        parts = [[edges(block, shard) for shard in sorted(lane_of)] for block in range(len(sizes))]
+        return sparse.block_array(compute(parts), format="csr")
+
+    def lanes_by_shard(self) -> dict[int, Lane]:
+        """For each shard that has rows, a lane on the worker that holds it."""
+        return {shard: lane for lane in lanes(self._filled()) for shard in lane.parts}
 
     def tie_totals(
         self, queries: Queries, found: list[Task], grouping: Grouping, n_jobs: int | None

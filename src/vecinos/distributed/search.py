@@ -11,12 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.distributed.chunks import as_rows, is_lazy, refuse
 from vecinos.distributed.corpus import Queries, ShardedCorpus
 from vecinos.distributed.released import OpensReleasedPickles
-from vecinos.distributed.tasks import compute, stacked, task
+from vecinos.distributed.self_search import edges_to_others, nearest_others
+from vecinos.distributed.tasks import Task, compute, stacked, task
 from vecinos.encoding.arguments import check_count
 from vecinos.metrics.fitting import Distance
+from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
 from vecinos.search import nearest_neighbors
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
+from vecinos.search.radius import check_radius
 from vecinos.storage.estimator import atomic
 
 
@@ -57,6 +60,9 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
             return self._shards.own_queries()
         return self._shards.queries(as_rows(self, X, reset=False), is_lazy(X))
 
+    def _lists(self, queries: Queries, k: int) -> list[Task]:
+        return self._shards.nearest(queries, k, self.n_jobs)
+
     def kneighbors(
         self,
         X: Any = None,
@@ -76,7 +82,7 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
         check_is_fitted(self)
         k = check_count("n_neighbors", self._default_k() if n_neighbors is None else n_neighbors)
         queries = self._blocks(X, k, self._n_visible)
-        found = self._shards.nearest(queries, k, self.n_jobs)
+        found = self._lists(queries, k)
 
         def lazily(field: str, dtype: type) -> Any:
             parts = [task(attrgetter(field), part) for part in found]
@@ -106,11 +112,12 @@ class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
     """`vecinos.NearestNeighbors` on a Dask array, with exactly its answers.
 
     Each chunk stays on its worker and is indexed there once. A search sends the queries to every
-    worker, and brings k neighbours a query back from each of its threads.
+    worker, and brings k neighbours a query back from each of its threads. Among the training rows
+    themselves, one search serves both chunks of a pair, unless the metric may be asymmetric.
 
     The parameters are those of `vecinos.NearestNeighbors`, except that `n_jobs` counts the threads
-    within one task (None is 1). Metrics that learn from the rows, radius searches, `add` and
-    `remove` are refused.
+    within one task (None is 1). A radius search is computed at once, and its whole answer comes to
+    the client. Metrics that learn from the rows, `add` and `remove` are refused.
 
     Examples
     --------
@@ -134,7 +141,25 @@ class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
     def ids_(self) -> Any:
         return da.arange(self.n_samples_fit_)
 
+    def _lists(self, queries: Queries, k: int) -> list[Task]:
+        if queries.are_shards and self._shards.metric.is_symmetric:
+            return nearest_others(self._shards, k, self.n_jobs)
+        return super()._lists(queries, k)
+
+    def _edges(self, X: Any, radius: Any, where: Any) -> Any:
+        if where is not None:
+            refuse("where", "Fit on the rows that it keeps.")
+        check_is_fitted(self)
+        shards = self._shards
+        if X is None and shards.metric.is_symmetric and not np.ndim(radius):
+            return edges_to_others(shards, check_radius(radius, shards.metric).item(), self.n_jobs)
+        return shards.within(self._blocks(X, 0, len(shards)), radius, self.n_jobs)
+
+    def _ids(self, positions: Ints) -> Ints:
+        return positions
+
+    def _n_ids(self) -> int:
+        return self.n_samples_fit_
+
     add = refused("add")
     remove = refused("remove")
-    radius_neighbors = refused("radius_neighbors")
-    radius_neighbors_graph = refused("radius_neighbors_graph")

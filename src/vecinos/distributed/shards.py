@@ -17,7 +17,8 @@ from vecinos.neighbors.tie_groups import Grouping, Totals, summing, tie_totals
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.search.choice import build_index
 from vecinos.search.heap import NO_ROW, NO_TAGS, REMOVED, Skip
-from vecinos.search.index import Index
+from vecinos.search.index import Index, Neighbours
+from vecinos.search.radius import as_edges
 
 # From y and its length to checked targets (rows, outputs).
 CheckTargets = Callable[[Any, int], Array]
@@ -105,10 +106,15 @@ def search_shard(
     """Improve on what earlier shards gave. `start` is the number of this shard's first row."""
     radius = np.inf if so_far is None else so_far.distances[:, -1]
     skip, threads = shard.skip(is_own), task_threads(n_jobs)
-    with block as queries:
-        distances, rows = shard.search(
-            lambda index: index.nearest(queries, k, threads=threads, skip=skip, radius=radius)
+
+    def search(index: Index) -> Neighbours:
+        index, own = (
+            index.for_search(queries, k, threads=threads, skip=skip) if is_own else (index, queries)
         )
+        return index.nearest(own, k, threads=threads, skip=skip, radius=radius)
+
+    with block as queries:
+        distances, rows = shard.search(search)
     found = Neighbourhoods(
         distances,
         np.add(rows, start, out=rows.copy(), where=rows != NO_ROW),
@@ -116,6 +122,24 @@ def search_shard(
         None if shard.sample_weights is None else shard.sample_weights.take(rows, mode="clip"),
     )
     return found if so_far is None else merge(so_far, found)
+
+
+def edges_in_shard(
+    shard: Shard, block: HeldRows, *, radii: float | Floats, is_own: bool, n_jobs: int | None
+) -> Any:
+    """The `as_edges` from a block of queries to the shard's rows within their radii."""
+    settings: dict[str, Any] = {
+        "threads": task_threads(n_jobs),
+        "skip": shard.skip(is_own),
+        "radius": radii,
+    }
+
+    def search(index: Index) -> Any:
+        index, own = index.for_search(queries, 0, **settings)
+        return as_edges(index.within(own, **settings), len(shard))
+
+    with block as queries:
+        return shard.search(search)
 
 
 def merge(first: Neighbourhoods, *others: Neighbourhoods) -> Neighbourhoods:

@@ -8,7 +8,8 @@ from uuid import uuid4
 
 import dask
 import dask.array as da
-from dask.highlevelgraph import HighLevelGraph
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.system import CPU_COUNT
 from distributed import futures_of, wait
 from numpy.typing import DTypeLike
@@ -74,6 +75,31 @@ class Lane(NamedTuple):
             return task(function, *inputs, **constants)
         with dask.annotate(workers=[self.worker], allow_other_workers=True):
             return task(function, *inputs, **constants)
+
+
+class Graph:
+    """Many interdependent tasks as one layer. Each `task` would copy the graph of all before it."""
+
+    def __init__(self, inputs: Sequence[Task]) -> None:
+        self._name, self._inputs = f"vecinos-{uuid4().hex}", inputs
+        self._steps: dict[Any, Any] = {}
+        self._workers: dict[Any, list[str]] = {}
+
+    def add(self, lane: Lane, function: Callable[..., Any], *keys: Any) -> Any:
+        """As `Lane.task`, from the keys of inputs or of earlier steps to a key of its own."""
+        key = self._name, len(self._steps)
+        self._steps[key], self._workers[key] = (
+            (function, *keys),
+            [lane.worker] if lane.worker else [],
+        )
+        return key
+
+    def tasks(self, keys: Sequence[Any]) -> list[Task]:
+        results = {(self._name, -1 - at): key for at, key in enumerate(keys)}
+        annotations = {"workers": self._workers.get, "allow_other_workers": True}
+        layer = MaterializedLayer(self._steps | results, annotations)
+        graph = HighLevelGraph.from_collections(self._name, layer, dependencies=self._inputs)
+        return [Delayed(key, graph, layer=self._name) for key in results]
 
 
 def lanes(parts: dict[int, Task]) -> list[Lane]:

@@ -1,0 +1,129 @@
+"""Each row's neighbours among all the shards, with one search for each pair of shards.
+
+Every shard first searches itself. Then the shards meet in pairs, in the rounds of a tournament, so
+that each meeting starts from the best lists so far. The metric must be symmetric.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from vecinos.distributed.corpus import ShardedCorpus
+from vecinos.distributed.held_rows import HeldRows
+from vecinos.distributed.shards import Shard, edges_in_shard, merge, search_shard
+from vecinos.distributed.tasks import Graph, Task, compute, shared, task_threads
+from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.runtime.arrays import Floats, Ints
+from vecinos.search.choice import build_index
+from vecinos.search.heap import NO_ROW, Skip, empty_heap, offer_pairs, sort_heaps
+
+_SERVED = 0.95  # the share of a shard's rows whose limits the one search covers
+_ROOM = 4  # slots of that search for each neighbour that is wanted
+
+
+def nearest_others(corpus: ShardedCorpus, k: int, n_jobs: int | None) -> list[Task]:
+    """As `ShardedCorpus.nearest` on the shards' own rows, which must have no targets."""
+    shards, blocks, starts = corpus.shards, corpus.own_queries().blocks, corpus.starts
+    lane_of = corpus.lanes_by_shard()
+    nothing = _as_lists(np.empty((0, k)), np.empty((0, k), np.int64), 0)
+    found = [shared(nothing)] * len(shards)
+    for at, lane in lane_of.items():
+        settings = {"k": k, "start": starts[at], "is_own": True, "n_jobs": n_jobs}
+        found[at] = lane.task(search_shard, shards[at], blocks[at], None, **settings)
+    graph = Graph([*shards, *blocks, *found])
+    lists = [each.key for each in found]
+    for home, away in meetings(sorted(lane_of)):
+        meet = partial(_meet, starts=(starts[home], starts[away]), n_jobs=n_jobs)
+        both = graph.add(
+            lane_of[home], meet, shards[home].key, blocks[away].key, lists[home], lists[away]
+        )
+        for side, at in enumerate((home, away)):
+            lists[at] = graph.add(lane_of[home], itemgetter(side), both)
+    return graph.tasks(lists)
+
+
+def meetings(shards: list[int]) -> Iterator[tuple[int, int]]:
+    """Each pair once, in rounds in which no shard meets twice. Each is at home in about half."""
+    count = len(shards)
+    for total in range(count):
+        for first in range(count):
+            if first < (second := (total - first) % count):
+                pair = shards[first], shards[second]
+                yield pair if (first + second) % 2 else (pair[1], pair[0])
+
+
+def edges_to_others(corpus: ShardedCorpus, radius: float, n_jobs: int | None) -> Any:
+    """As `ShardedCorpus.within` on the shards' own rows."""
+    blocks, lane_of = corpus.own_queries().blocks, corpus.lanes_by_shard()
+    pairs = [*zip(lane_of, lane_of, strict=True), *meetings(sorted(lane_of))]
+    settings = {"radii": radius, "n_jobs": n_jobs}
+    parts = compute(
+        [
+            lane_of[home].task(
+                edges_in_shard, corpus.shards[home], blocks[away], is_own=home == away, **settings
+            )
+            for home, away in pairs
+        ]
+    )
+    edges = {(home, away): part.T.tocsr() for (home, away), part in zip(pairs, parts, strict=True)}
+    edges |= {(away, home): part for (home, away), part in zip(pairs, parts, strict=True)}
+    order = sorted(lane_of)
+    return sparse.block_array(
+        [[edges[block, shard] for shard in order] for block in order], format="csr"
+    )
+
+
+def _meet(
+    home: Shard,
+    away: HeldRows,
+    at_home: Neighbourhoods,
+    of_away: Neighbourhoods,
+    *,
+    starts: tuple[int, int],
+    n_jobs: int | None,
+) -> tuple[Neighbourhoods, Neighbourhoods]:
+    """Improve both shards' lists.
+
+    The visitors search far enough to find the home rows that want them too. Only two kinds of pair
+    are left to search from the other side: those of a home row whose limit is farther still, and
+    those of a visitor whose list filled up short of that radius.
+    """
+    k, threads, limits = at_home.k, task_threads(n_jobs), at_home.distances[:, -1]
+    radius = np.quantile(limits, _SERVED, method="lower")
+    radii = np.maximum(of_away.distances[:, -1], radius)
+    with away as visitors, home.rows as rows:
+        found = home.search(
+            lambda index: index.nearest(visitors, _ROOM * k, threads=threads, radius=radii)
+        )
+        is_cut = (found.rows[:, -1] != NO_ROW) & (found.distances[:, -1] <= radius)
+        is_served = limits <= radius
+        heap = empty_heap(limits, k, False, Skip())
+        pairs = np.nonzero(
+            (found.rows != NO_ROW) & ~is_cut[:, None] & is_served.take(found.rows, mode="clip")
+        )
+        offer_pairs(heap, found.rows[pairs], pairs[0].copy(), found.distances[pairs])
+        for sides in (is_served, is_cut), (~is_served, np.ones(len(away), bool)):
+            queries, among = map(np.flatnonzero, sides)
+            if len(queries) and len(among):
+                index = build_index(
+                    home.metric,
+                    visitors if len(among) == len(away) else visitors[among],
+                    home.algorithm,
+                )
+                rest = index.nearest(rows[queries], k, threads=threads, radius=limits[queries])
+                pairs = np.nonzero(rest.rows != NO_ROW)
+                offer_pairs(heap, queries[pairs[0]], among[rest.rows[pairs]], rest.distances[pairs])
+    sort_heaps(heap.distances, heap.rows)
+    return (
+        merge(at_home, _as_lists(heap.distances, heap.rows, starts[1])),
+        merge(of_away, _as_lists(found.distances, found.rows, starts[0])),
+    )
+
+
+def _as_lists(distances: Floats, rows: Ints, start: int) -> Neighbourhoods:
+    numbers = np.add(rows, start, out=rows.copy(), where=rows != NO_ROW)
+    return Neighbourhoods(distances, numbers, np.empty((*rows.shape, 0)))
