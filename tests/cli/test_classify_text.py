@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from vecinos import KMeans, TableModel, TextEncoder, WilsonEditing
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.ngrams import NgramEncoder
 
@@ -83,3 +84,41 @@ def test_a_real_model_embeds_each_text_once_and_is_saved_by_name(shell, monkeypa
 )
 def test_refusals(shell, options, cause):
     assert cause in shell.refusal(f"classify train.csv {options}")
+
+
+def test_select(shell):
+    rows = [*ROWS, ("bloquear la tarjeta pronto", "pago")]
+    shell.write("noisy.csv", "mensaje,clase", rows)
+    shell.ok("select noisy.csv --text mensaje -m wilson --dropped dropped.csv --report page.html")
+    assert [row["mensaje"] for row in shell.read("dropped.csv")] == [rows[-1][0]]
+    model = TableModel(WilsonEditing(), text="mensaje").fit("noisy.csv")
+    assert model.predict("new.csv").tolist() == ["tarjeta", "pago"]
+
+
+def test_clusters_are_described_by_words_and_central_documents(shell):
+    facts = shell.json("cluster train.csv --text mensaje -t clase --save model")
+    assert (facts["n_clusters"], facts["adjusted_rand"], facts["metric"]) == (3, 1, "cosine")
+    texts = [text for text, _ in ROWS]
+    vectors = TextEncoder().fit_transform(texts).toarray()
+    labels = TableModel.load("model").predict("train.csv")
+    for at, centre in enumerate(facts["centres"]):
+        members = (labels == at).nonzero()[0]
+        wish = next(wish for wish in WISHES if wish in texts[members[0]])
+        assert centre["words"] == sorted(wish.split())
+        central = members[(-vectors[members] @ vectors[members].sum(axis=0)).argsort()[:3]]
+        assert centre["documents"] == [{"line": row + 2, "text": texts[row]} for row in central]
+    model = TableModel(KMeans(3), text="mensaje").fit("train.csv")
+    assert model.predict("train.csv").tolist() == labels.tolist()
+
+
+def test_clusters_of_odd_documents(shell):
+    texts = ["Año <b>nuevo</b>", "Año <b>nuevo</b>", "", "AÑO\nviejo", "12 34", "12 345"]
+    shell.write("odd.csv", "id,text", enumerate(texts))
+    printed = shell.ok("cluster odd.csv --text text -k 2 --report page.html").out
+    assert (printed.count("<b>nuevo"), "año, nuevo, viejo" in printed) == (1, True)
+    assert "Año &lt;b&gt;nuevo" in Path("page.html").read_text(encoding="utf-8")
+    assert shell.json("cluster odd.csv --text text -k 1")["centres"][0]["words"] == []
+    assert "is the target" in shell.refusal("cluster odd.csv --text text -t text")
+    assert "does not apply" in shell.refusal("cluster odd.csv --text text --metric euclidean")
+    shell.write("same.csv", "text", [["a b"]] * 4)
+    assert "all alike" in shell.refusal("cluster same.csv --text text")

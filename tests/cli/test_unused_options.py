@@ -59,6 +59,7 @@ def test_categorical_cannot_change_a_saved_model(shell, blobs):
         ("--rule minimum_distance --false-accept-rate 0.1", "takes no --false-accept-rate"),
         ("--select hart --sample-weight w", "--select does not go with --sample-weight"),
         ("--max-distance 1 --false-accept-rate 0.1", "only one of them"),
+        ("--false-reject-rate 0.1 --false-accept-rate 0.1", "--false-reject-rate both set"),
         ("t.csv --folds 10", "does not go with NEW"),
     ],
 )

@@ -190,3 +190,19 @@ def test_pickling():
 @pytest.mark.usefixtures("data_dir")
 def test_banking77():
     assert top_hit_rate() >= 0.82
+
+
+@pytest.mark.parametrize("n_allowed", [0, 1, 3, 30, 40])
+def test_where_applies_before_ranking(n_allowed):
+    rng = np.random.default_rng(n_allowed)
+    index, mask = TextIndex().fit(random_texts(rng, 40)), rng.permutation(40) < n_allowed
+    questions = [(index.search, "abc de"), (index.search, "")]
+    for ask, what in questions + [
+        (index.similar_texts, id) for id in (mask.argmax(), mask.argmin())
+    ]:
+        ids, scores = ask(what, 40)
+        np.testing.assert_equal(
+            ask(what, 5, where=mask), (ids[mask[ids]][:5], scores[mask[ids]][:5])
+        )
+    with pytest.raises(ValueError, match="each of the 40 ids"):
+        index.search("abc", where=[1, 2])

@@ -187,6 +187,7 @@ def grown(model):
             KNeighborsClassifier(),
             lambda m: m.partial_fit([[1, 1, 1]] * 2, ["a", "z"], ["b"], [0, 2]),
         ),
+        (KNeighborsClassifier(), lambda m: m.remove([9])),
         (KNeighborsRegressor(), lambda m: m.partial_fit([[1, 1, 1]] * 2, [5, 9], [0, 2])),
         (NearestNeighbors(), lambda m: m.add([[1, 1, 1]])),
         (NearestNeighbors(), lambda m: m.remove([9])),

@@ -15,6 +15,6 @@ def run(args: Cluster) -> Result:
         target=args.target,
         metric=args.metric,
         scale=not args.no_scale,
-        **model_keywords(args),
+        **model_keywords(args, args.wording),
     )
     return learn(model, args, args.file)

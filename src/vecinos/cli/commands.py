@@ -124,6 +124,7 @@ class Select:
 
     file: File
     columns: Columns
+    wording: Wording
     method: Annotated[
         Texts,
         selection_option(
@@ -194,6 +195,7 @@ class Cluster:
     target: Annotated[
         Text, columns_option("--target -t", "COL", "Known classes, to leave out and compare with.")
     ] = None
+    wording: Wording
     metric: Annotated[
         Text, distance_option("--metric", "NAME", "euclidean or cosine.", callback=keyword)
     ] = None

@@ -317,6 +317,16 @@ class Rejection:
             max=1,
         ),
     ] = None
+    false_reject_rate: Annotated[
+        float | None,
+        rejection_option(
+            "--false-reject-rate",
+            "SHARE",
+            "Or choose it so that this share of rows of known classes gets no answer.",
+            min=0,
+            max=1,
+        ),
+    ] = None
     reject_label: Annotated[
         Text,
         rejection_option("--reject-label", "WORD", "Written for no answer. [default: rejected]"),

@@ -5,6 +5,7 @@ from typing import Any, Self
 from vecinos.distributed.chunks import refuse
 from vecinos.distributed.labels import coded, labelled_corpus
 from vecinos.distributed.predictor import ShardedPredictor
+from vecinos.distributed.search import refused
 from vecinos.neighbors import classifier
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.targets import Labels
@@ -22,7 +23,7 @@ class KNeighborsClassifier(ShardedPredictor, classifier.KNeighborsClassifier):
     The parameters are those of `vecinos.KNeighborsClassifier`, except that `n_jobs` counts the
     threads within one task (None is 1). These are refused: metrics and feature weights that learn
     from the rows, `n_neighbors="loo"`, `rule="class_mean_distance"`, a y with several columns,
-    `partial_fit` and `explain`.
+    `partial_fit`, `remove` and `explain`.
 
     Examples
     --------
@@ -33,6 +34,8 @@ class KNeighborsClassifier(ShardedPredictor, classifier.KNeighborsClassifier):
     >>> model.predict(X + 3).compute().tolist()
     ['a', 'a', 'b', 'b', 'b', 'b']
     """
+
+    remove = refused("remove")
 
     def _voting(self) -> Voting:
         voting = super()._voting()

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn import utils
 
-from vecinos.runtime.arrays import Bools, Floats
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 
 
@@ -54,6 +54,14 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
     if not (np.isfinite(masses) & (masses >= 0)).all():
         raise InputError("sample_weight must be finite and not negative.")
     return np.full(n_rows, masses)
+
+
+def check_ids(ids: Any) -> Ints:
+    """One row's id, or any collection of them."""
+    listed = np.ravel(list(ids) if isinstance(ids, set | frozenset) else ids)
+    if listed.size and listed.dtype.kind not in "iu":
+        raise InputError(f"ids must be integers, not {listed.dtype}.")
+    return listed.astype(np.int64)
 
 
 def check_mask(where: Any, n_ids: int) -> Bools:

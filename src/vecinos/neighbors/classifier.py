@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any, Self, cast
@@ -10,8 +11,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_random_state, check_sample_weight
-from vecinos.encoding.containers import Table, check_columns
+from vecinos.encoding.arguments import check_ids, check_random_state, check_sample_weight
+from vecinos.encoding.containers import Table, check_columns, take_rows
 from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
 from vecinos.neighbors.explanation import Explanation, explain_election
@@ -29,7 +30,7 @@ from vecinos.neighbors.validation import (
     check_same_kind,
     check_weighted_classes,
 )
-from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
 from vecinos.storage import fields
@@ -158,6 +159,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         self.verbose = verbose
 
     _seed = 0
+    _removed: Ints = np.empty(0, np.int64)  # ids, ascending
     _fallback = "the class priors"
 
     def _voting(self) -> Voting:
@@ -231,6 +233,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         y, weights = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
         self._check_options(self._check_n_neighbors(), y.shape[1])
         self._draw_seed()
+        self._removed = np.empty(0, np.int64)
         return Labels(y, weights, check_class_weight(self.class_weight))
 
     def _draw_seed(self) -> None:
@@ -288,6 +291,37 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         else:
             self._admit(rows)
         return self
+
+    @atomic
+    def remove(self, ids: Any) -> None:
+        """Forget some rows. The answers are then those of a `fit` without them, which it costs.
+
+        A row's id is its place, from 0, among all the rows given to `fit` and `partial_fit`. The
+        others keep theirs, in `kneighbors` and `explain`. If any id is unknown or already removed,
+        or no row would be left, this raises ValueError and removes nothing.
+        """
+        corpus, wanted = self._fitted_corpus(), check_ids(ids)
+        if corpus.metric.is_pairwise:
+            raise InputError(
+                "Rows cannot be removed under metric='precomputed'. Fit again instead."
+            )
+        held = self._ids(np.arange(len(corpus)))
+        if len(absent := wanted[~np.isin(wanted, held)]):
+            raise InputError(f"No row has the id {absent[0]}: it is unknown or removed.")
+        if not len(kept := np.flatnonzero(~np.isin(held, wanted))):
+            raise InputError("A classifier needs a row, so its last ones cannot be removed.")
+        if len(wanted):
+            self._removed = np.union1d(self._removed, wanted)
+            self._fit(take_rows(corpus.table, kept), self._targets.take(kept))
+
+    def _ids(self, positions: Ints) -> Ints:
+        if not len(self._removed):
+            return positions
+        n_kept_before = self._removed - np.arange(len(self._removed))
+        return positions + np.searchsorted(n_kept_before, positions, side="right")
+
+    def _n_ids(self) -> int:
+        return len(self._corpus) + len(self._removed)
 
     def _check_declared(self, labels: Labels, classes: Any) -> Array:
         if classes is None:
@@ -347,7 +381,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
             election = Election(found, voting, labels.statistics[0])
             reasons = rejection.reasons(election)
             told = explain_election(found, election, self._answers(self.classes_), reasons)
-            return told, election.n_unanswered
+            return replace(told, indices=self._ids(told.indices)), election.n_unanswered
 
         return self._explanation(X, explain)
 
@@ -366,10 +400,15 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
     def _write_state(self) -> Record:
         labels = self._targets
         learnt = {"class_weight": labels.class_weight, "tie_seed": self._seed}
-        return super()._write_state() | {"outputs": labels.write()} | learnt
+        return (
+            super()._write_state() | {"outputs": labels.write(), "removed": self._removed} | learnt
+        )
 
     def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Labels:
         self._seed = fields.count(record, "tie_seed")
+        self._removed = np.empty(0, np.int64)
+        if "removed" in record:
+            self._removed = fields.ascending(record, "removed", n_rows + len(record["removed"]))
         class_weight = check_class_weight(record["class_weight"])
         return Labels.read(record["outputs"], n_rows, weights, class_weight)
 

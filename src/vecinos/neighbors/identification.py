@@ -9,13 +9,23 @@ import numpy as np
 from vecinos.neighbors.choosing import fit_source
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.rules.ties import TOLERANCE
+from vecinos.neighbors.source import NeighbourSource
 from vecinos.neighbors.targets import Labels
-from vecinos.runtime.arrays import Floats
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import Argument, InputError
+
+_UNSET = 0.01  # the default false-accept rate, told from a given one by its identity
 
 
-def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float = 0.01) -> float:
-    """The `max_distance` at which a given share of queries from strangers would be accepted.
+def choose_max_distance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    false_accept_rate: float = _UNSET,
+    *,
+    false_reject_rate: float | None = None,
+) -> float:
+    """The `max_distance` that accepts a given share of strangers, or rejects one of the enrolled.
 
     Each row plays a stranger, by its distance to the nearest row of another class. No more than
     the given share of these distances lie within the result, which is halfway between the last
@@ -31,9 +41,12 @@ def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float
     estimator : KNeighborsClassifier
         Gives the distance. It is left as it is.
     X, y
-        The enrolled rows and their identities, of which there must be two or more.
+        The enrolled rows and their identities.
     false_accept_rate : float, default=0.01
         From 0 to 1.
+    false_reject_rate : float, default=None
+        Aim at this instead. Each row whose identity has another plays a returning query, by its
+        distance to the nearest other row, and no more than this share lie beyond the result.
 
     Examples
     --------
@@ -41,27 +54,54 @@ def choose_max_distance(estimator: Any, X: Any, y: Any, false_accept_rate: float
     >>> X, y = [[0], [1], [5], [7], [20]], ["ana", "ana", "eva", "eva", "luz"]
     >>> choose_max_distance(KNeighborsClassifier(n_neighbors=1), X, y, false_accept_rate=0.4)
     4.5
+    >>> choose_max_distance(KNeighborsClassifier(n_neighbors=1), X, y, false_reject_rate=0.5)
+    1.5
     """
     if not isinstance(estimator, KNeighborsClassifier):
         raise InputError(
             "choose_max_distance takes vecinos' KNeighborsClassifier, not "
             f"{type(estimator).__name__}."
         )
-    if not (isinstance(false_accept_rate, Real) and 0 <= false_accept_rate <= 1):
-        raise InputError(f"false_accept_rate must be from 0 to 1, not {false_accept_rate!r}.")
+    name, rate = "false_accept_rate", false_accept_rate
+    if false_reject_rate is not None:
+        if false_accept_rate is not _UNSET:
+            raise InputError("Give only one of false_accept_rate and false_reject_rate.")
+        name, rate = "false_reject_rate", false_reject_rate
+    if not (isinstance(rate, Real) and 0 <= rate <= 1):
+        raise InputError(f"{name} must be from 0 to 1, not {rate!r}.")
     source = fit_source(estimator, X, y)
-    labels, threads, verbose = source.targets, source.threads, source.verbose
+    labels = source.targets
     assert isinstance(labels, Labels)
-    if labels.n_outputs > 1 or len(labels.classes[0]) < 2:
+    if labels.n_outputs > 1 or (false_reject_rate is None and len(labels.classes[0]) < 2):
         raise InputError("y must be a single column with two or more identities.")
-    corpus, strangers, skip = source.corpus.leaving_out(labels.codes)
-    found = corpus.nearest(strangers, 1, threads=threads, skip=skip, verbose=verbose)
-    return _threshold(np.sort(found.distances[:, 0]), false_accept_rate)
+    if false_reject_rate is None:
+        return _accepting_at_most(np.sort(_nearest_distances(source, labels.codes)), rate)
+    may_return = labels.statistics[0].sizes[labels.codes] > 1
+    if not may_return.any():
+        raise InputError(Argument(name), " needs an identity with two or more rows.")
+    return _rejecting_at_most(np.sort(_nearest_distances(source, None)[may_return]), rate)
 
 
-def _threshold(distances: Floats, rate: float) -> float:
+def _nearest_distances(source: NeighbourSource, groups: Ints | None) -> Floats:
+    """From each row to the nearest other row, or to the nearest of another group."""
+    corpus, queries, skip = source.corpus.leaving_out(groups)
+    found = corpus.nearest(queries, 1, threads=source.threads, skip=skip, verbose=source.verbose)
+    return found.distances[:, 0]
+
+
+def _n_allowed(distances: Floats, rate: float) -> int:
+    return math.floor(rate * len(distances) * (1 + TOLERANCE))
+
+
+def _rejecting_at_most(distances: Floats, rate: float) -> float:
+    """A distance that no more than a share `rate` of these ascending ones exceed."""
+    last_accepted = distances[max(0, len(distances) - 1 - _n_allowed(distances, rate))]
+    return _between(last_accepted, distances[distances > last_accepted].min(initial=np.inf))
+
+
+def _accepting_at_most(distances: Floats, rate: float) -> float:
     """A distance that no more than a share `rate` of these ascending ones reach."""
-    allowed = math.floor(rate * len(distances) * (1 + TOLERANCE))
+    allowed = _n_allowed(distances, rate)
     first_refused = distances[allowed] if allowed < len(distances) else np.inf
     accepted = distances[distances < first_refused]
     if first_refused == 0 and not len(accepted):
@@ -71,5 +111,9 @@ def _threshold(distances: Floats, rate: float) -> float:
         )
     if not len(accepted):
         return float(first_refused * (1 - 1e-9 * np.sign(first_refused)))
-    halfway = accepted[-1] / 2 + first_refused / 2
-    return float(halfway if accepted[-1] < halfway < first_refused else accepted[-1])
+    return _between(accepted[-1], first_refused)
+
+
+def _between(accepted: float, refused: float) -> float:
+    halfway = accepted / 2 + refused / 2
+    return float(halfway if accepted < halfway < refused else accepted)

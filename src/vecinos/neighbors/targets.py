@@ -128,6 +128,16 @@ class Labels(Targets):
         """Of the first output."""
         return self.values[:, 0]
 
+    def take(self, rows: Ints) -> "Labels":
+        """The labels of some rows. A class goes with its last row, but one that had none stays."""
+        columns = [
+            known[codes] for known, codes in zip(self.classes, self.values[rows].T, strict=True)
+        ]
+        weights = None if self.sample_weights is None else self.sample_weights[rows]
+        labels = Labels(np.column_stack(columns), weights, self.class_weight)
+        labels.declare(np.delete(self.classes[0], self.codes))
+        return labels
+
     def declare(self, classes: Array) -> None:
         """Add classes to the first output ahead of their rows."""
         self._admit(0, classes)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from vecinos.encoding.arguments import check_count
+from vecinos.encoding.arguments import check_count, check_ids
 from vecinos.encoding.containers import check_columns
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Ints
@@ -136,10 +136,7 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
         If any id is unknown or already removed, this raises ValueError and removes nothing.
         """
         self._corpus = corpus = copy(self._fitted_corpus())
-        wanted = np.ravel(list(ids) if isinstance(ids, set | frozenset) else ids)
-        if wanted.size and wanted.dtype.kind not in "iu":
-            raise InputError(f"ids must be integers, not {wanted.dtype}.")
-        wanted = wanted.astype(np.int64)
+        wanted = check_ids(ids)
         positions = wanted if self._id_at is None else np.searchsorted(self._id_at.values, wanted)
         positions = positions.clip(0, len(corpus) - 1)
         absent = (self._ids(positions) != wanted) | corpus.is_hidden(positions)

@@ -192,7 +192,7 @@ class ItemRecommender(Estimator, kind="recommender"):
     def recommend_all(
         self, users: Iterable[Hashable] | None = None, n: int = 10, *, among: Among = None
     ) -> "pl.DataFrame":
-        """The answers of `recommend` for these users or for all, in memory that grows as they do.
+        """The answers of `recommend` for these users or for all, a bounded block at a time.
 
         Returns
         -------

@@ -7,10 +7,10 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_count, python_value
+from vecinos.encoding.arguments import check_count, check_mask, python_value
 from vecinos.encoding.text import as_texts
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.threads import thread_count
@@ -79,7 +79,9 @@ class TextIndex(Estimator, kind="text_index"):
         return self
 
     @snapshot
-    def search(self, queries: str | Iterable[str], n: int = 10) -> tuple[Ints, Floats]:
+    def search(
+        self, queries: str | Iterable[str], n: int = 10, *, where: Any = None
+    ) -> tuple[Ints, Floats]:
         """Find the documents most like each query, best first.
 
         Parameters
@@ -88,6 +90,8 @@ class TextIndex(Estimator, kind="text_index"):
             A single string gives one-dimensional results.
         n : int, default=10
             How many to find for each query, if there are so many.
+        where : boolean array-like of shape (n_texts_,), default=None
+            Only the documents where it is true can be found.
 
         Returns
         -------
@@ -96,25 +100,24 @@ class TextIndex(Estimator, kind="text_index"):
             Cosines: 1 for the same text, and 0 for one with nothing in common.
         """
         if isinstance(queries := python_value(queries), str):
-            ids, scores = self.search([queries], n)
+            ids, scores = self.search([queries], n, where=where)
             return ids[0], scores[0]
         check_is_fitted(self)
-        n = min(check_count("n", n), self.n_texts_)
+        n, mask = self._limits(n, where)
         if not (texts := as_texts(queries)):
             return np.empty((0, n), np.int64), np.empty((0, n))
         vectors = self._encoder._vectoriser.encode_queries(texts)
-        return self._best(self._corpus.metric.prepare(vectors), n, NO_SKIP)
+        return self._best(self._corpus.metric.prepare(vectors), n, mask)
 
     @snapshot
-    def similar_texts(self, id: int, n: int = 10) -> tuple[Ints, Floats]:
+    def similar_texts(self, id: int, n: int = 10, *, where: Any = None) -> tuple[Ints, Floats]:
         """Find the other documents most like one of the index, as `search` does for a string."""
         check_is_fitted(self)
         id = cast(int, python_value(id))
         if isinstance(id, bool) or not isinstance(id, Integral) or not 0 <= id < self.n_texts_:
             raise InputError(f"id must be an integer from 0 to {self.n_texts_ - 1}, not {id!r}.")
-        own = np.array([id], np.int64)
-        n = min(check_count("n", n), self.n_texts_ - 1)
-        ids, scores = self._best(self._corpus.rows[own], n, Skip(own))
+        own, (n, mask) = np.array([id], np.int64), self._limits(n, where, left_out=id)
+        ids, scores = self._best(self._corpus.rows[own], n, mask, Skip(own))
         return ids[0], scores[0]
 
     def _write_state(self) -> Record:
@@ -128,9 +131,22 @@ class TextIndex(Estimator, kind="text_index"):
         self._corpus = cosine_corpus(vectors)
         self.n_texts_ = len(self._corpus)
 
-    def _best(self, queries: Rows, n: int, skip: Skip) -> tuple[Ints, Floats]:
+    def _limits(self, n: int, where: Any, left_out: int | None = None) -> tuple[int, Bools | None]:
+        """How many documents a query will get, and the checked mask."""
+        mask = None if where is None else check_mask(where, self.n_texts_)
+        n_allowed = self.n_texts_ if mask is None else np.count_nonzero(mask)
+        n_own = left_out is not None and bool(mask is None or mask[left_out])
+        return min(check_count("n", n), int(n_allowed) - n_own), mask
+
+    def _best(
+        self, queries: Rows, n: int, where: Bools | None, skip: Skip = NO_SKIP
+    ) -> tuple[Ints, Floats]:
+        if not n:
+            return np.empty((queries.shape[0], 0), np.int64), np.empty((queries.shape[0], 0))
         threads = thread_count(self.n_jobs)
-        found = self._corpus.nearest(queries, n, threads=threads, skip=skip, verbose=self.verbose)
+        found = self._corpus.nearest(
+            queries, n, threads=threads, skip=skip, where=where, verbose=self.verbose
+        )
         scores = as_similarity(found.distances)
         # To the engine two zero vectors are identical, but as texts they share nothing.
         scores[abs(queries).sum(axis=1) == 0] = 0

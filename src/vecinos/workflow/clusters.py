@@ -16,6 +16,7 @@ from vecinos.workflow.outcome import Outcome, Request, Rows, source_of
 from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
 from vecinos.workflow.summary import Grid, Summary, number
 from vecinos.workflow.supervised import answer
+from vecinos.workflow.topics import topics_of
 from vecinos.workflow.training import Trainer
 
 # For each cluster, a column's typical value, and the share of its cells that a category holds.
@@ -36,9 +37,12 @@ def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) ->
         classes = examples.table.labels(schema.target)
         known = classes.is_not_null().to_numpy()
         agreement = adjusted_rand(as_array(classes)[known], labels[known])
-    names = [name for name in schema.names if name != schema.vectors]
+    has_text = model.encoding.text is not None
+    names = [] if has_text else [name for name in schema.names if name != schema.vectors]
     profiles = {name: _profile(column_of(examples.X, name), labels, k) for name in names}
     summary = summarise(model, choice, np.bincount(labels, minlength=k), profiles, agreement)
+    if has_text:
+        summary.extend(_topics(model, examples, summary.facts["sizes"]))
     outcome = Outcome("Clustering", source_of(examples.table), summary, model)
     outcome.rows["all"] = partial(_assigned, model, examples)
     outcome.draw = partial(figures.clusters, examples, trainer, labels, choice, axes)
@@ -71,7 +75,35 @@ def summarise(
     if vectors := model.schema.vectors:
         centres = [{vectors: centre} for centre in model.estimator.cluster_centers_.tolist()]
     facts |= {"sizes": sizes, "centres": centres}
+    if model.encoding.text is not None:
+        return Summary(facts, [*lines])
     return Summary(facts, [*lines, _grid(model, sizes, profiles)])
+
+
+def _topics(model: FittedModel, examples: Examples, sizes: Ints) -> Summary:
+    labels, distances = _assigned(model, examples).added.values()
+    topics = topics_of(examples.X.to_series(), examples.table.lines, labels, distances, len(sizes))
+    shown, which = _listed(sizes)
+    words = [[str(at), f"{sizes[at]:,}", ", ".join(topics[at]["words"])] for at in shown]
+    central = [
+        [str(at), str(document["line"]), " ".join(document["text"].split())]
+        for at in shown
+        for document in topics[at]["documents"]
+    ]
+    grids = [
+        (f"Clusters, by their distinctive words{which}", ["cluster", "rows", "words"], words),
+        ("The most central documents", ["cluster", "line", "document"], central),
+    ]
+    return Summary({"centres": topics}, [Grid(*grid, labels=3, widest=100) for grid in grids])
+
+
+def _listed(sizes: Ints) -> tuple[Ints, str]:
+    """The clusters to show, and what a title must say of that."""
+    if len(sizes) <= _CLUSTERS_LISTED:
+        return np.arange(len(sizes)), ""
+    return np.argsort(-sizes, kind="stable")[
+        :_CLUSTERS_LISTED
+    ], f" (the {_CLUSTERS_LISTED} largest)"
 
 
 def _assigned(model: FittedModel, examples: Examples) -> Rows:
@@ -94,20 +126,17 @@ def _profile(column: pl.Series, labels: Ints, k: int) -> Profile:
 
 
 def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid:
-    names, forms, shown = [*profiles], model.schema.forms, np.arange(len(sizes))
+    names, forms, (shown, which) = [*profiles], model.schema.forms, _listed(sizes)
     title = "Clusters" + ", by their means and commonest values" * bool(names)
     if len(names) > _FEATURES_LISTED:
         names = _most_telling(model, sizes)
         title += f" in the {len(names)} features that part them most"
-    if len(sizes) > _CLUSTERS_LISTED:
-        shown = np.argsort(-sizes, kind="stable")[:_CLUSTERS_LISTED]
-        title += f" (the {_CLUSTERS_LISTED} largest)"
     rows = [
         [str(at), f"{sizes[at]:,}"]
         + [_cell(profiles[name][0][at], profiles[name][1][at], forms[name].kind) for name in names]
         for at in shown
     ]
-    return Grid(title, ["cluster", "rows", *names], rows, labels=0)
+    return Grid(title + which, ["cluster", "rows", *names], rows, labels=0)
 
 
 def _cell(value: Any, share: float, kind: str) -> str:

@@ -103,7 +103,12 @@ class Examples:
 def unlabelled(table: RawTable, columns: Columns) -> Examples:
     """All the rows. A target is only kept out of the features."""
     table = _with_categories(table, columns)
-    schema = _schema(table, columns, _find(table, columns.target), ())
+    target, text = _find(table, columns.target), _find(table, columns.text)
+    if text is None:
+        schema = _schema(table, columns, target, ())
+    else:
+        _check_target(target, [text])
+        schema = schema_of(table, {text: Form("text")}, target)
     X = schema.features(table)
     note(f"using {_describe(schema)}")
     return Examples(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
@@ -116,10 +121,7 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     group, weight, text = (
         _find(table, name) for name in (columns.group, columns.sample_weight, columns.text)
     )
-    if target in (group, weight, text, *find_all(table, columns.ignore)):
-        raise InputError(
-            f"column {quote(target)} is the target, so it can play no other part", _OTHER_TARGET
-        )
+    _check_target(target, [group, weight, text, *find_all(table, columns.ignore)])
     targets = _numbers(table, target) if numeric else _classes(table, target)
     if text is None:
         schema = _schema(table, columns, target, [name for name in (group, weight) if name])
@@ -192,6 +194,13 @@ def class_sizes(labels: Array) -> dict[str, int]:
 
 def _find(table: RawTable, column: Any) -> str | None:
     return None if column is None else table.find(str(column))
+
+
+def _check_target(target: str | None, others: Collection[str | None]) -> None:
+    if target in others:
+        raise InputError(
+            f"column {quote(target)} is the target, so it can play no other part", _OTHER_TARGET
+        )
 
 
 def _with_categories(table: RawTable, columns: Columns) -> RawTable:

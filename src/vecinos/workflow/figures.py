@@ -106,6 +106,8 @@ def clusters(
             report.plot_inertia(choice, ax=ax)
         with page.figure("Silhouette against K", "Higher means better separated.") as ax:
             report.plot_silhouette(choice, ax=ax)
+    if not _has_maps(trainer):
+        return
     with page.figure("Clusters", "Rows that overlap here may differ in other columns.") as ax:
         report.plot_clusters(examples.X, labels, columns=axes, scale=trainer.distance.scale, ax=ax)
 

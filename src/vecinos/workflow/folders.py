@@ -35,9 +35,9 @@ from vecinos.workflow.scores import Trial, score
 from vecinos.workflow.settings import Settings, prepare
 from vecinos.workflow.summary import Summary
 from vecinos.workflow.supervised import answer, describe_model
-from vecinos.workflow.training import Trainer
+from vecinos.workflow.training import ERROR_RATES, Trainer
 
-_LOCAL_ONLY = ("text", "text_model", "select", "group", "sample_weight", "false_accept_rate")
+_LOCAL_ONLY = ("text", "text_model", "select", "group", "sample_weight", *ERROR_RATES)
 
 
 @dataclass(frozen=True)

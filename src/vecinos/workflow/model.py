@@ -67,7 +67,7 @@ class TableModel(TableEstimator, kind="table_model"):
         As in `KNeighborsClassifier`. A distance is between encoded rows, after any scaling.
     rule, prototype : str, default=None
         A rule of `KNeighborsClassifier`, or "minimum_distance", which takes a `prototype`.
-    false_accept_rate : float, default=None
+    false_accept_rate, false_reject_rate : float, default=None
         Choose `max_distance` as `choose_max_distance` does.
     select : selector, name, or list of them, default=None
         Learn from the rows that these keep in turn. A name may have arguments: "wilson:k=5".
@@ -131,6 +131,7 @@ class TableModel(TableEstimator, kind="table_model"):
     min_share: float | None = None
     max_distance: float | None = None
     false_accept_rate: float | None = None
+    false_reject_rate: float | None = None
     reject_label: Any = None
     select: Any = None
     protect: Any = None

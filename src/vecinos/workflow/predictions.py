@@ -80,10 +80,10 @@ def _columns(model: FittedModel, X: Any, explain: bool, probabilities: bool) -> 
     return columns | (_explanations(model, X) if explain else {})
 
 
-def distances_to_centres(kmeans: Any, X: Floats) -> Floats:
+def distances_to_centres(kmeans: Any, X: Any) -> Floats:
     """Each row's distance to the nearest centre."""
     step = max(1, _DISTANCES_AT_ONCE // len(kmeans.cluster_centers_))
-    parts = (X[start : start + step] for start in range(0, len(X), step))
+    parts = (X[start : start + step] for start in range(0, X.shape[0], step))
     return np.concatenate([kmeans.transform(part).min(axis=1) for part in parts])
 
 

@@ -32,7 +32,7 @@ from vecinos.workflow import distances
 from vecinos.workflow.examples import Columns, Examples, labelled, one_of, unlabelled
 from vecinos.workflow.fitted import task_of
 from vecinos.workflow.selectors import links_of, resolve_methods
-from vecinos.workflow.training import LARGEST_K, Trainer
+from vecinos.workflow.training import ERROR_RATES, LARGEST_K, Trainer
 
 Settings = dict[str, Any]  # the arguments that the user has set
 
@@ -78,16 +78,16 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     shared |= _pick(settings, ["n_jobs"])
     methods = resolve_methods(links, examples, shared, seed) if links else []
 
-    rate = settings.get("false_accept_rate") if "max_distance" in takes else None
+    rates = _pick(settings, ERROR_RATES if "max_distance" in takes else [])
     allowed = {"random_state", "n_jobs"} if only_selects else {*takes}
-    _refuse_others(settings, allowed | ({"false_accept_rate"} if rate is not None else set()), kind)
+    _refuse_others(settings, allowed | rates.keys(), kind)
     candidates = None
     if task == "cluster":
         candidates = _cluster_counts(settings, not (distance.scale or examples.schema.categorical))
     elif "n_neighbors" in takes:
         candidates = _settle_vote(settings, examples, distance, bool(methods))
-    _take(settings, ["false_accept_rate"])
-    trainer = Trainer(distance, kind(**settings), candidates, seed, verbose, rate, methods)
+    _take(settings, rates)
+    trainer = Trainer(distance, kind(**settings), candidates, seed, verbose, rates, methods)
     return examples, replace(trainer, only_selects=only_selects)
 
 
@@ -156,13 +156,16 @@ def _seed(settings: Settings) -> int:
 def _examples_and_distance(
     settings: Settings, table: RawTable, task: str, verbose: bool
 ) -> tuple[Examples, distances.TableDistance]:
-    if "text" in settings and task != "cluster":
+    if "text" in settings:
         if settings.get("metric") == distances.TEXT_METRIC:
             del settings["metric"]
         distances.refuse_for_text(settings, settings["text"])
         for name in _take(settings, ["ignore", "scale"]):
             note(Argument(name), " has no effect on a column of documents")
-        examples = labelled(table, _columns(settings), numeric=task == "regress")
+        if task == "cluster":
+            examples = unlabelled(table, Columns(**_take(settings, ["target", "text"])))
+        else:
+            examples = labelled(table, _columns(settings), numeric=task == "regress")
         text_model = settings.pop("text_model", None)
         return examples, distances.text_distance(examples, text_model, verbose)
     if "text_model" in settings:
@@ -241,10 +244,10 @@ def _settle_vote(
 
 def _settle_rejection(settings: Settings, examples: Examples) -> int:
     """Check the thresholds. Return the smallest k that lets those on votes both pass and fail."""
-    thresholds = _pick(settings, [*Rejection._fields, "false_accept_rate"])
-    if {"max_distance", "false_accept_rate"} <= thresholds.keys():
-        rate, distance = Argument("false_accept_rate"), Argument("max_distance")
-        raise InputError(rate, " chooses ", distance, ", so give only one of them")
+    thresholds = _pick(settings, [*Rejection._fields, *ERROR_RATES])
+    if len(rivals := [*map(Argument, _pick(settings, [*ERROR_RATES, "max_distance"]))]) > 1:
+        both = " both set the largest distance, so give only one of them"
+        raise InputError(rivals[0], " and ", rivals[1], both)
     if "reject_label" in settings:
         settings["reject_label"] = str(settings["reject_label"])
         if not thresholds:

@@ -19,6 +19,7 @@ from vecinos.workflow.predictions import distances_to_centres
 if TYPE_CHECKING:
     from vecinos.workflow.selectors import Method
 
+ERROR_RATES = "false_accept_rate", "false_reject_rate"  # either chooses `max_distance`
 LARGEST_K = 50
 # Leave-one-out costs the square of the rows, in each fold. Beyond this many it takes a sample.
 NEIGHBORS_SAMPLE = 20_000
@@ -48,7 +49,7 @@ class Trainer:
     candidates: list[int] | None
     seed: int
     verbose: bool = False
-    false_accept_rate: float | None = None
+    error_rates: dict[str, float] = field(default_factory=dict)
     methods: list["Method"] = field(default_factory=list)
     only_selects: bool = False
 
@@ -72,8 +73,8 @@ class Trainer:
             estimator.set_params(verbose=verbose).fit(X).set_params(verbose=False)
             model = FittedModel(examples.schema, encoding, estimator)
             return replace(model, reach=float(distances_to_centres(estimator, X).max())), choice
-        if (rate := self.false_accept_rate) is not None:
-            estimator.set_params(max_distance=vecinos.choose_max_distance(estimator, X, y, rate))
+        if rate := self.error_rates:
+            estimator.set_params(max_distance=vecinos.choose_max_distance(estimator, X, y, **rate))
         if self.methods:
             selectors = [method.build(distance, verbose) for method in self.methods]
             estimator = vecinos.SelectedClassifier(selectors, estimator)
@@ -142,12 +143,11 @@ class Trainer:
 
     def _choose_clusters(self, estimator: Any, X: Any, examples: Examples) -> Any:
         source = examples.table.source
-        if len(X) < 3:
-            few = (
-                f"{source} has only {count(len(X), 'row')}, too few to choose a number of clusters"
-            )
+        if len(examples) < 3:
+            rows = count(len(examples), "row")
+            few = f"{source} has only {rows}, too few to choose a number of clusters"
             raise InputError(f"{few}; give one with ", Argument("n_clusters", ...))
-        if not np.ptp(X, axis=0).any():
+        if not (X.max(axis=0) - X.min(axis=0)).max():
             alike = f"the rows of {source} are all alike in the features used"
             raise InputError(alike, see("features"))
         if self._samples(examples, CLUSTERS_SAMPLE):
