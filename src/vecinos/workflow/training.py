@@ -11,6 +11,7 @@ from vecinos.encoding.containers import take_rows
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import count
+from vecinos.workflow.checks import warn_of_faults
 from vecinos.workflow.distances import TableDistance
 from vecinos.workflow.examples import Examples
 from vecinos.workflow.fitted import FittedModel, task_of
@@ -64,6 +65,8 @@ class Trainer:
     def fit(self, examples: Examples, in_fold: bool = False) -> tuple[FittedModel, Any]:
         """The model, and the result of choosing its number of neighbours or clusters, if any."""
         self.check_size(examples.table.source, len(examples))
+        if not (in_fold or self.distance.kind.is_pairwise):
+            warn_of_faults(examples)
         encoding, distance = self.distance.fit(examples)
         X, y, verbose = encoding.apply(examples.X), examples.y, self.verbose and not in_fold
         estimator, choice = self.configure(X, examples, distance)
