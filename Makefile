@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := build/floors
 FLOORS_TESTS := tests/runtime tests/tables tests/workflow/test_table_index.py \
+	tests/workflow/test_changing_index.py tests/encoding/test_vector_columns.py \
 	tests/cli/test_manners.py tests/cli/test_options.py tests/cli/test_search.py
 
 .PHONY: demo test floors lint benchmark

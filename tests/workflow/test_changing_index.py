@@ -174,6 +174,7 @@ def test_filters_on_lists_categories_dates_and_missing_values():
         (lambda index: index.upsert(rows([1]).with_columns(v=[1.0])), "length 1, where 6"),
         (lambda index: index.search([1.0, 2.0]), "has 2 values, but the vectors of 'v' have 6"),
         (lambda index: index.search([[1.0] * 6, [1.0] * 6, [2.0]]), "row 2 has length 1"),
+        (lambda index: index.search([]), "the query is empty"),
         (lambda index: index.search("a cat"), "needs the model that made 'v'"),
         (lambda index: index.search([1] * 6, exclude_self=True), "with the column 'id'"),
         (lambda index: index.like(1, where={"lng": 1}), "names 'lng'"),

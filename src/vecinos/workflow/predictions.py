@@ -33,8 +33,8 @@ def read_new(source: TableLike, schema: Schema, task: str | None = None) -> NewR
     codes = {*table.find_all(table.options.categorical)} - {*schema.categorical}
     if numbers := sorted(codes & {*schema.names}):
         note(Argument("categorical"), f" has no effect on {listing(numbers)}, learnt as numbers")
-    empty = np.logical_and.reduce([column.alias("").is_null().to_numpy() for column in X])
-    if empty.any():
+    nulls = (column.alias("").is_null().to_numpy() for column in X)
+    if all(column.has_nulls() for column in X) and (empty := np.logical_and.reduce([*nulls])).any():
         warn(f"an answer is a mere guess for {_rows(table, empty)} with every feature missing")
     return NewRows(table, X, truth if truth is not None and truth.count() else None)
 

@@ -133,6 +133,8 @@ class Vectors(Records):
         names: Names | None = None
         if (vectors := _as_numbers(queries)) is None:
             rows = [self._vector_in(row) for row in _as_rows(queries)]
+            if len(rows) == 1 and not as_list(rows[0]):
+                raise InputError("the query is empty")
             if all(isinstance(row, str) for row in rows):
                 names, vectors = rows, self._from_texts(rows)
             else:
