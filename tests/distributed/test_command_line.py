@@ -157,6 +157,11 @@ def test_a_bad_cell_that_only_a_worker_meets(cells, message, shell, on_cluster):
     assert not Path("out").exists()
 
 
+def test_a_column_of_vectors_is_refused(shell, on_cluster):
+    write("rows", pl.DataFrame({"v": X}))
+    assert "vectors cannot be distributed" in shell.refusal(f"cluster rows -k 2 {on_cluster}")
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

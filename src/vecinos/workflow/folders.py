@@ -117,6 +117,8 @@ def _configure(
     """A model with the whole folder's encoding, whose estimator is local and not yet fitted."""
     schema, distance = sample.schema, trainer.distance
     trainer.check_size(sample.table.source, len(folder))
+    if schema.vectors:
+        refuse("a column of vectors")
     if schema.categorical:
         numbers = f" takes only numbers as features, not {listing(schema.categorical, 5)}"
         raise InputError(Argument("scheduler"), numbers, see("ignore"))
