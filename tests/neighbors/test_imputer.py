@@ -187,3 +187,9 @@ def test_filling_in_place(copy):
 def test_bad_arguments(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         KNNImputer(**options).fit([[1, 2]])
+
+
+def test_an_indicator_overwrites_no_column():
+    X = pd.DataFrame({"a": [1, None], "missingindicator_a": [5, 6]})
+    with pytest.raises(ValueError, match="name of an indicator"):
+        KNNImputer(add_indicator=True).fit_transform(X)

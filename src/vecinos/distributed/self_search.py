@@ -95,28 +95,26 @@ def _meet(
     k, threads, limits = at_home.k, task_threads(n_jobs), at_home.distances[:, -1]
     radius = np.quantile(limits, _SERVED, method="lower")
     radii = np.maximum(of_away.distances[:, -1], radius)
+    is_served, heap = limits <= radius, empty_heap(limits, k, False, Skip())
+
+    def search_back(queries: Ints, among: Ints) -> None:
+        if len(queries) and len(among):
+            part = visitors if len(among) == len(away) else visitors[among]
+            index = build_index(home.metric, part, home.algorithm)
+            rest = index.nearest(rows[queries], k, threads=threads, radius=limits[queries])
+            pairs = np.nonzero(rest.rows != NO_ROW)
+            offer_pairs(heap, queries[pairs[0]], among[rest.rows[pairs]], rest.distances[pairs])
+
     with away as visitors, home.rows as rows:
         found = home.search(
             lambda index: index.nearest(visitors, _ROOM * k, threads=threads, radius=radii)
         )
-        is_cut = (found.rows[:, -1] != NO_ROW) & (found.distances[:, -1] <= radius)
-        is_served = limits <= radius
-        heap = empty_heap(limits, k, False, Skip())
-        pairs = np.nonzero(
-            (found.rows != NO_ROW) & ~is_cut[:, None] & is_served.take(found.rows, mode="clip")
-        )
+        is_found = found.rows != NO_ROW
+        is_cut = is_found[:, -1] & (found.distances[:, -1] <= radius)
+        pairs = np.nonzero(is_found & ~is_cut[:, None] & is_served.take(found.rows, mode="clip"))
         offer_pairs(heap, found.rows[pairs], pairs[0].copy(), found.distances[pairs])
-        for sides in (is_served, is_cut), (~is_served, np.ones(len(away), bool)):
-            queries, among = map(np.flatnonzero, sides)
-            if len(queries) and len(among):
-                index = build_index(
-                    home.metric,
-                    visitors if len(among) == len(away) else visitors[among],
-                    home.algorithm,
-                )
-                rest = index.nearest(rows[queries], k, threads=threads, radius=limits[queries])
-                pairs = np.nonzero(rest.rows != NO_ROW)
-                offer_pairs(heap, queries[pairs[0]], among[rest.rows[pairs]], rest.distances[pairs])
+        search_back(np.flatnonzero(is_served), np.flatnonzero(is_cut))
+        search_back(np.flatnonzero(~is_served), np.arange(len(away)))
     sort_heaps(heap.distances, heap.rows)
     return (
         merge(at_home, _as_lists(heap.distances, heap.rows, starts[1])),

@@ -138,11 +138,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
             self._originals.append(None if is_number else column.values[firsts])
             if not len(column.values):
                 categories[at] = []  # so that anything may come in it later
-        self._hold(
-            encoder,
-            Corpus.private(cells, y, self._distance(encoder, table), "auto"),
-            self.add_indicator,
-        )
+        corpus = Corpus.private(cells, y, self._distance(encoder, table), "auto")
+        self._hold(encoder, corpus, self.add_indicator)
         return self
 
     def _hold(self, encoder: ColumnEncoder, corpus: Corpus, add_indicator: bool) -> None:
@@ -182,9 +179,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         cells = self._encoder.encode(table)
         missing, filled = np.isnan(cells), cells.copy()
         wanted = missing & (self._n_donors > 0)
-        for rows, at, donors in find_donors(
-            self._corpus, cells, wanted, self.n_neighbors, thread_count(self.n_jobs), self.verbose
-        ):
+        k, threads = self.n_neighbors, thread_count(self.n_jobs)
+        for rows, at, donors in find_donors(self._corpus, cells, wanted, k, threads, self.verbose):
             filled[rows, at] = self._decide(at, donors, voting)
         columns: dict[int, Fill | Floats] = {
             at: self._fill(at, np.flatnonzero(wanted[:, at]), filled)
@@ -195,6 +191,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         flags = missing[:, [] if self.indicator_ is None else self.indicator_.features_]
         if is_frame(table):
             names = self.get_feature_names_out()
+            if len({*names}) < len(names):
+                raise InputError("X has a column with the name of an indicator. Rename or drop it.")
             added = dict(zip(names[len(columns) :], flags.T * 1.0, strict=True))
             frame = nw.from_native(filled_frame(table, columns, added), eager_only=True)
             if not hasattr(self, "feature_names_in_") and (added or column_names(table)):
@@ -226,9 +224,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         if (originals := self._originals[at]) is None:
             return Fill(rows, filled[rows, at])
         levels = np.unique(self._corpus.table[:, at])[: len(originals)]  # NaN comes last
-        return Fill(
-            rows, originals[np.searchsorted((levels[:-1] + levels[1:]) / 2, filled[rows, at])]
-        )
+        nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, filled[rows, at])
+        return Fill(rows, originals[nearest])
 
     @snapshot
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -246,23 +243,15 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         }
 
     def _read_state(self, record: Record) -> None:
-        corpus, encoder = (
-            Corpus.read(record, "auto"),
-            ColumnEncoder(record["categories"], record["marker"]),
-        )
+        corpus, categories = Corpus.read(record, "auto"), record["categories"]
         self._originals = record["originals"]
         require(corpus.table.shape[1] == self.n_features_in_, "the table has the wrong width")
-        for column, known, originals in zip(
-            corpus.table.T, encoder.categories, self._originals, strict=True
-        ):
-            levels = np.unique(column[~np.isnan(column)])
-            require(
-                known is None or np.isin(levels, range(len(known))).all(), "a code is out of range"
-            )
-            require(
-                originals is None or np.shape(originals) == levels.shape, "a value has no original"
-            )
-        self._hold(encoder, corpus, record["indicator"])
+        for cells, known, own in zip(corpus.table.T, categories, self._originals, strict=True):
+            levels = np.unique(cells[~np.isnan(cells)])
+            are_codes = known is None or np.isin(levels, range(len(known))).all()
+            require(are_codes, "a row has no such category")
+            require(own is None or np.shape(own) == levels.shape, "a value has no original")
+        self._hold(ColumnEncoder(categories, record["marker"]), corpus, record["indicator"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
