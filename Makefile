@@ -38,5 +38,5 @@ benchmark: .venv/.has-peers
 $(FLOORS)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(FLOORS)
 	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\)",$$/\1==\2/p' pyproject.toml > $(FLOORS)/pins.txt
-	$(FLOORS)/bin/pip install -q -c $(FLOORS)/pins.txt -e . pandas pytest pytest-xdist
+	$(FLOORS)/bin/pip install -q -c $(FLOORS)/pins.txt -e . openpyxl pandas pytest pytest-xdist xlwt
 	touch $@

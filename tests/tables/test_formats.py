@@ -154,7 +154,7 @@ def test_npy_of_one_column_or_of_records(values):
         (FORMS["xlsx"][:-30], "not a readable xlsx"),
         (FORMS["parquet"][:-9], "not a readable Parquet"),
         (ARFF.replace("León,?", "Lugo,?"), "Lugo.* line 9"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), "save it as plain xlsx"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "not a readable xls "),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "is not text"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

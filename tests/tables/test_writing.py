@@ -81,7 +81,7 @@ def test_the_input_is_never_overwritten(read):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("o.xlsx", r"\.parquet"), ("no/o.csv", "does not exist"), ("", "a folder")],
+    [("o.xls", r"\.parquet"), ("no/o.csv", "does not exist"), ("", "a folder")],
 )
 def test_bad_destinations(tmp_path, name, message):
     with pytest.raises(ValueError, match=message):

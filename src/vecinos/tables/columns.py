@@ -89,8 +89,9 @@ def as_typed(cells: pl.Series, column: Column) -> pl.Series:
     text = blank(cells.str.strip_chars(), is_missing)
     if column.form.kind == "date":
         moments = (values * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        if text.str.contains(r"^\d+:").all():
-            return moments.dt.time()
+        if text.str.contains(r"^-?\d+:").all():
+            is_clock = values.is_between(0, 1, "left").all()
+            return moments.dt.time() if is_clock else moments.cast(pl.Int64).cast(pl.Duration("ms"))
         return moments.dt.date() if (values == values.floor()).all() else moments
     if column.form.kind == "category":
         folded = values.str.to_lowercase()

@@ -26,17 +26,21 @@ _TIME = (
     r" ?(?<half>[ap]m)? ?(?:z|utc|(?<sign>[-+])(?<east>[0-9]{2}):?(?<east_minute>[0-9]{2})?)?"
 )
 _MOMENT = rf"^(?:{_DAY}(?:t|,? |$))?(?:{_TIME})?$"
+_DURATION = r"^(-?)([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"
 
 
 def looks_like_dates(cells: pl.Series) -> bool:
-    return 2 * cells.str.to_lowercase().str.contains(_MOMENT).sum() >= max(cells.count(), 1)
+    # Without its seconds, 45:30 may be a score.
+    is_duration = cells.str.contains(_DURATION) & cells.str.contains(":.*:")
+    is_moment = cells.str.to_lowercase().str.contains(_MOMENT)
+    return 2 * (is_moment | is_duration).sum() >= max(cells.count(), 1)
 
 
 def read_dates(cells: pl.Series, orders: tuple[str, ...]) -> dict[str, pl.Series]:
     """The cells' reading under each order, null where there is no such date.
 
     A four-digit year in front or a month's name decides the order for its cell. A time of day
-    alone is a fraction of a day.
+    alone is a fraction of a day, and a duration such as 36:15:00 is a number of days.
     """
     parts = cells.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
@@ -58,7 +62,16 @@ def read_dates(cells: pl.Series, orders: tuple[str, ...]) -> dict[str, pl.Series
         fields = parts.with_columns(year=year, month=month, day=day)
         days = pl.when(a.is_null() & pl.col("hour").is_not_null()).then(0).otherwise(_days(fields))
         readings[order] = fields.select(days + _seconds() / 86_400).to_series()
+        if readings[order].null_count() > cells.null_count():
+            readings[order] = readings[order].fill_null(_durations(cells))
     return readings
+
+
+def _durations(cells: pl.Series) -> pl.Series:
+    sign, *parts = cells.str.extract_groups(_DURATION).struct.unnest()
+    hours, minutes, seconds = (part.cast(pl.Float64) for part in parts)
+    days = (60 * (60 * hours + minutes) + seconds.fill_null(0)) / 86_400
+    return (-days).zip_with(sign == "-", days)
 
 
 def _days(fields: pl.DataFrame) -> pl.Expr:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vecinos.runtime.errors import InputError
 from vecinos.tables.options import Dialect
+from vecinos.tables.sheets import Sheet
 
 Integers = NDArray[np.int64]
 
@@ -30,6 +31,8 @@ class Grid:
     categorical: Sequence[int] = ()  # the columns, from 1, of categories that are stored as numbers
     has_types: bool = False  # whether text is text by the user's own choice, as in a frame
     takes: Sequence[str] = ()  # the reading options that apply to this format but not to all
+    sheet: Sheet | None = None  # `lines` and the names of `cells` are places in it
+    notes: Sequence[str] = ()
 
     @classmethod
     def whole(cls, cells: pl.DataFrame, description: str, header: Sequence[str] | None) -> Self:

@@ -6,6 +6,7 @@ MAX_BYTES = 2 * 2**30
 MAX_RATIO = 200
 MAX_COLUMNS = 100_000
 MAX_CELLS = 250_000_000
+SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
 
 def check_bytes(size: int, what: str) -> None:
@@ -18,6 +19,13 @@ def check_unpacked(size: int, packed: int, what: str) -> None:
     check_bytes(size, what)
     if size > max(MAX_BYTES // 8, MAX_RATIO * packed):
         raise InputError(f"{what} is larger than the limit of {MAX_RATIO} times its packed size")
+
+
+def check_sheet(rows: int, columns: int) -> None:
+    for size, most, what in (rows, SHEET_ROWS, "rows"), (columns, SHEET_COLUMNS, "columns"):
+        if size > most:
+            needs = f"a workbook holds {most:,} {what}, and this table needs {size:,}"
+            raise InputError(f"{needs}; write a .csv or .parquet file")
 
 
 def check_shape(rows: int, columns: int) -> None:

@@ -21,6 +21,7 @@ from vecinos.runtime.notes import note, warn
 from vecinos.tables.columns import CellError, Column, Form, as_text, as_typed, is_plain, read_column
 from vecinos.tables.grid import Integers
 from vecinos.tables.options import Dialect, ReadOptions, as_list
+from vecinos.tables.sheets import Sheet
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -40,6 +41,8 @@ class RawTable:
     index: frozenset[str] = frozenset()  # the columns that hold a pandas frame's index
     declared_target: str | None = None  # the default target, if it is not the last column
     has_types: bool = False  # as in `Grid`
+    sheet: Sheet | None = None
+    places: dict[str, int] = field(default_factory=dict)  # each column's in the sheet
     _read: dict[tuple[str, Form | None], Column] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -115,6 +118,11 @@ class RawTable:
 
     def use(self, name: str, form: Form) -> pl.Series:
         """The values of `column`, with notes on what the user should know of them."""
+        if self.sheet and form == Form("number") and (signed := self._has_percent_sign(name)).any():
+            stored = "as the workbook stores them: 25% is 0.25"
+            warn(f"column {quote(name)} was learnt without a % sign, so it is read {stored}")
+            numbers = self.column(name, Form("number", "%")).values
+            return (numbers / 100).zip_with(signed, numbers)
         column = self.column(name, form)
         self._comment(name, column, form)
         return column.values
@@ -164,6 +172,9 @@ class RawTable:
         # Nameless, since Polars takes a name such as * or ^c$ for a pattern.
         return self.cells.get_column(name).alias("")
 
+    def _has_percent_sign(self, name: str) -> pl.Series:
+        return self.texts(name).str.contains("%", literal=True)
+
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
         names = defaultdict(list)
@@ -193,8 +204,7 @@ class RawTable:
         if column.form.unit:
             note(f"{its} is read as numbers in {quote(column.form.unit)}")
         if "%" in (asked.unit, column.form.unit):
-            is_bare = ~self.texts(name).str.contains("%", literal=True)
-            bare = column.values.filter(is_bare).abs()
+            bare = column.values.filter(~self._has_percent_sign(name)).abs()
             if bare.sum() and not (bare > 1).any():  # as a spreadsheet stores percentages
                 warn(f"{its} has fractions with no % sign: 0.25 is read as 0.25%, not 25%")
         if column.form.kind == "date":

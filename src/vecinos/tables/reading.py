@@ -11,18 +11,20 @@ from typing import Any
 import polars as pl
 
 from vecinos.encoding.vector_columns import holds_vectors
-from vecinos.runtime.errors import Argument, InputError, see
-from vecinos.runtime.notes import note, warn
-from vecinos.tables import formats
+from vecinos.runtime.errors import Argument, InputError, Message, see
+from vecinos.runtime.notes import note, tell, warn
+from vecinos.tables.arff import ARFF_START, read_arff
 from vecinos.tables.delimited import read_delimited
 from vecinos.tables.grid import Grid
 from vecinos.tables.layout import find_table
+from vecinos.tables.npy import read_npy
 from vecinos.tables.numbers import decimal_shown
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
 from vecinos.tables.sources import read_bytes, to_utf8
 from vecinos.tables.wording import count, listing, quote, unique_names
+from vecinos.tables.workbooks import XLS_START, ZIP_START, read_workbook
 
 _SAMPLE_CELLS = 100_000
 _FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet")
@@ -75,8 +77,8 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
     size = f"{count(cells.height, 'row')} and {count(cells.width, 'column')}"
     mark = ", with decimal commas" if decimal == "," else ""
     note(f"read {size} from {source} (", grid.description, f"{mark})")
-    for message in notes:
-        note(message)
+    for message in [*grid.notes, *notes]:
+        tell(message if isinstance(message, Message) else Message(message))
     pairs = list(zip(header, names, strict=True))
     if renamed := [name for given, name in pairs if given and given != name]:
         note(f"columns that repeat a name are called {listing(renamed, 5)}")
@@ -97,7 +99,9 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
         unnamed=frozenset(name for given, name in pairs if not given),
         index=grid.index,
         has_types=grid.has_types,
-        declared_target=last if passed_over else grid.target,
+        declared_target=grid.target or (last if passed_over else None),
+        sheet=grid.sheet,
+        places=dict(zip(names, map(int, grid.cells.columns), strict=True)) if grid.sheet else {},
     )
 
 
@@ -120,8 +124,8 @@ def _path(source: Any) -> Path | None:
 def _parse(data: bytes, options: ReadOptions) -> Grid:
     if not data:
         raise InputError("is empty")
-    if data.startswith(b"PK\x03\x04"):
-        return replace(formats.read_xlsx(data, options), takes=("header", "skip_rows", "sheet"))
+    if data.startswith((ZIP_START, XLS_START)):
+        return replace(read_workbook(data, options), takes=("header", "skip_rows", "sheet"))
     if data.startswith(b"PAR1") and (
         data.endswith(b"PAR1") or not data[4:5].decode("latin-1").isprintable()
     ):
@@ -129,12 +133,10 @@ def _parse(data: bytes, options: ReadOptions) -> Grid:
 
         return read_parquet(data)
     if data.startswith(b"\x93NUMPY"):
-        return formats.read_npy(data)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("is an .xls or password-protected workbook; save it as plain xlsx or CSV")
+        return read_npy(data)
     text, encoding = to_utf8(data, options.encoding)
-    if formats.ARFF_START.match(text):
-        return replace(formats.read_arff(text.decode()), takes=("encoding",))
+    if ARFF_START.match(text):
+        return replace(read_arff(text.decode()), takes=("encoding",))
     takes = ("delimiter", "header", "skip_rows", "encoding")
     return replace(read_delimited(text, encoding, options), takes=takes)
 

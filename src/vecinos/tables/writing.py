@@ -19,7 +19,7 @@ from vecinos.tables.columns import Form, as_text, as_typed, is_plain
 from vecinos.tables.raw import RawTable
 from vecinos.tables.wording import quote, unique_names
 
-_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
+_NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
 _FORMULA = r"^\s*[-+=@]"
 # Signs alone, or a signed number: nothing there can call a function or name a cell.
 _HARMLESS = r"^\s*(?:[-+]+|[-+][$€£¥]?[\d.,'’\s]+(?:[eE][-+]?\d+)?\s?[%$€£¥]?)\s*$"
@@ -34,7 +34,7 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
     refuse_overwriting(path, inputs)
     if _format(path) in _NOT_WRITTEN:
         raise InputError(
-            f"cannot write {str(path)!r}: tables are written as .csv, .tsv or .parquet"
+            f"cannot write {str(path)!r}: tables are written as .csv, .tsv, .xlsx or .parquet"
         )
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
@@ -42,12 +42,16 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
 
 
 def write_table(
-    table: RawTable, destination: StrPath, added: Mapping[str, Any] | None = None
+    table: RawTable,
+    destination: StrPath,
+    added: Mapping[str, Any] | None = None,
+    marked: Mapping[str, Any] | None = None,
 ) -> list[str]:
     """Write the table and the `added` columns to a file, or to standard output for "-".
 
-    The suffix chooses Parquet, tabs (.tsv) or the input's own dialect, and .gz compresses. Returns
-    the added columns' names: prediction becomes prediction_2 if the table has one already.
+    The suffix chooses a workbook, Parquet, tabs (.tsv) or the input's own dialect, and .gz
+    compresses. A workbook colours the cells that are `marked`, by a mask of rows for each column.
+    Returns the added columns' names: prediction becomes prediction_2 if the table has one already.
     """
     check_destination(destination, [table.path] if table.path else [])
     added = added or {}
@@ -65,13 +69,24 @@ def write_table(
         sys.stdout.buffer.flush()
         return names
     path = Path(destination)
-    is_parquet = _format(path) in (".parquet", ".pq")
-    content = _parquet(table, columns) if is_parquet else _delimited(table, columns, path)
+    if is_workbook(path):
+        from vecinos.tables.xlsx import workbook
+
+        has_header = table.has_header or bool(added)
+        content = workbook(table, _plain_columns(table, columns), marked or {}, has_header)
+    elif _format(path) in (".parquet", ".pq"):
+        content = _parquet(table, columns)
+    else:
+        content = _delimited(table, columns, path)
     with atomic_write(path) as stream:
         stream.write(
             gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content
         )
     return names
+
+
+def is_workbook(destination: StrPath) -> bool:
+    return _format(Path(destination)) == ".xlsx"
 
 
 def _format(path: Path) -> str:
@@ -82,6 +97,17 @@ def _series(values: Any) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype == object:
         values = values.tolist()
     return pl.Series("", values, strict=False, nan_to_null=True)
+
+
+def _plain_columns(table: RawTable, added: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    columns = {name: table.cells.get_column(name).alias("") for name in table.names} | added
+    for name in table.vectors if len(table.vectors) < len(columns) else ():
+        note(f"the vectors of column {quote(name)} are left out; a .parquet file would keep them")
+        del columns[name]
+    for name, cells in columns.items():
+        if not is_plain(cells.dtype):
+            raise InputError(f"column {quote(name)} holds lists or bytes; write a .parquet file")
+    return columns
 
 
 def _delimited(table: RawTable, added: dict[str, pl.Series], path: Path | None) -> bytes:
@@ -96,13 +122,7 @@ def _delimited(table: RawTable, added: dict[str, pl.Series], path: Path | None) 
     def spell(cells: pl.Series) -> pl.Series:
         return cells if cells.dtype.is_numeric() else _inert(as_text(cells), on_screen)
 
-    columns = {name: table.cells.get_column(name).alias("") for name in table.names} | added
-    for name in table.vectors if len(table.vectors) < len(columns) else ():
-        note(f"the vectors of column {quote(name)} are left out; a .parquet file would keep them")
-        del columns[name]
-    for name, cells in columns.items():
-        if not is_plain(cells.dtype):
-            raise InputError(f"column {quote(name)} holds lists or bytes; write a .parquet file")
+    columns = _plain_columns(table, added)
     frames = [pl.DataFrame({str(at): spell(cells) for at, cells in enumerate(columns.values())})]
     if table.has_header or added:
         frames.insert(0, spell(pl.Series([*columns])).to_frame().transpose())

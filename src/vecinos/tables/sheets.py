@@ -1,0 +1,81 @@
+"""A workbook's sheet: its cells as stored, and as their formats show them."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, Self
+
+# Excel's code for a number format, or the number of one of its own, which follow the user's locale.
+NumberFormat = str | int
+Formats = dict[tuple[int, int], NumberFormat]  # by row and column, unless General
+Span = tuple[tuple[int, int], tuple[int, int]]  # the first and the last (row, column), from 0
+
+_PERCENTAGES = (9, 10)
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Rows from the top left corner, with "" for an empty cell."""
+
+    rows: list[list[Any]]
+    formats: Formats
+    decimal: str = "."
+
+    def unmerged(self, spans: Iterable[Span]) -> Self:
+        """Give each row that has other cells the value of a cell that is merged down into it."""
+        is_used = [row.count("") < len(row) for row in self.rows]
+        for (top, column), (bottom, _) in spans:
+            for row in range(top + 1, min(bottom + 1, len(self.rows))):
+                if column >= len(self.rows[row]) or self.rows[row][column] != "":
+                    break
+                if is_used[row]:
+                    self.rows[row][column] = self.rows[top][column]
+                    self.formats[row, column] = self.formats.get((top, column), 0)
+        return self
+
+    def shown(self, row: int, column: int) -> str | None:
+        """A cell as text: with all its digits, and with what its format adds to its meaning."""
+        value = self.rows[row][column]
+        if isinstance(value, str):
+            return value or None
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, int | float):
+            return _speller(self.formats.get((row, column), 0))(value).replace(".", self.decimal)
+        if isinstance(value, timedelta):
+            minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
+            sign, (hours, minutes) = "-" * (value.days < 0), divmod(int(minutes), 60)
+            return f"{sign}{hours:02}:{minutes:02}:{seconds:06.3f}".removesuffix(".000")
+        return str(value)
+
+
+@lru_cache(1024)
+def _speller(code: NumberFormat) -> Callable[[float], str]:
+    if isinstance(code, int):
+        return _percentage if code in _PERCENTAGES else _plain
+    if "%" in _LITERAL.sub("", code):
+        return _percentage
+    if "%" in code:  # a mere sign, as in 0"%", which does not multiply
+        return lambda value: f"{_plain(value)}%"
+    mask = re.sub(r'\[[^\]]*\]|["\\]', "", code.rpartition(";")[2] if "[<" in code else code)
+    if not re.fullmatch(r"0[-0]*0", mask := mask.partition(";")[0]):
+        return _plain
+
+    def padded(value: float) -> str:
+        digits = _plain(value).zfill(mask.count("0"))
+        fits = digits.isdecimal() and len(digits) == mask.count("0")
+        return mask.replace("0", "{}").format(*digits) if fits else _plain(value)
+
+    return padded
+
+
+def _plain(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def _percentage(value: float) -> str:
+    return f"{Decimal(_plain(value)).scaleb(2):f}%"  # In binary, 0.07 × 100 is not 7.

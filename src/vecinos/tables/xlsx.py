@@ -1,0 +1,128 @@
+"""Writing a table as a workbook."""
+
+import io
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import cache
+from itertools import repeat
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+
+from vecinos.runtime.errors import InputError
+from vecinos.tables.columns import as_text, as_typed
+from vecinos.tables.limits import check_sheet
+from vecinos.tables.raw import RawTable
+from vecinos.tables.sheets import NumberFormat
+from vecinos.tables.wording import quote
+
+Cells = Iterator[tuple[Any, NumberFormat]]
+
+_LONGEST_TEXT = 32_767
+_LARGEST: dict[type, int] = {int: 10**15}  # Excel would round the last digits of an id away.
+_MARK = "#FFF2CC"
+_FORMATS = {
+    date: "yyyy-mm-dd",
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
+
+
+def workbook(
+    table: RawTable, columns: Mapping[str, pl.Series], marked: Mapping[str, Any], header: bool
+) -> bytes:
+    """`columns` are the table's, and after them those that are added."""
+    check_sheet(len(table) + header, len(columns))
+    content = io.BytesIO()
+    book = xlsxwriter.Workbook(content, {"in_memory": True, "remove_timezone": True})
+    sheet = book.add_worksheet()
+
+    @cache
+    def style(code: NumberFormat, is_marked: bool) -> Any:
+        return book.add_format(
+            {"num_format": code or "General"} | ({"bg_color": _MARK} if is_marked else {})
+        )
+
+    bold = book.add_format({"bold": True, "bottom": 1})
+    for at, (name, cells) in enumerate(columns.items()):
+        if (text := as_text(cells).str.len_chars()).gt(_LONGEST_TEXT).any():
+            most = f"more than the {_LONGEST_TEXT:,} characters that a workbook's cell can hold"
+            raise InputError(f"column {quote(name)} has {most}; write a .csv or .parquet file")
+        sheet.set_column(at, at, min(60, 4 + max(8, len(name), *text.head(100).drop_nulls())))
+        if header:
+            _write(sheet, 0, at, name, bold)
+        stored = _own(table, name, cells) if name in table.names else _added(cells)
+        marks = map(bool, marked.get(name, repeat(False)))
+        for row, ((value, code), is_marked) in enumerate(zip(stored, marks, strict=False), header):
+            if value is not None:
+                look = style(code or _FORMATS.get(type(value), 0), is_marked)
+                _write(sheet, row, at, value, look)
+    if header:
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(table), len(columns) - 1)
+    book.close()
+    return content.getvalue()
+
+
+def _write(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:
+    if isinstance(value, bool):
+        sheet.write_boolean(row, column, value, style)
+    elif isinstance(value, float) and math.isnan(value):
+        return
+    elif isinstance(value, date) and value.year < 1900:  # before Excel's calendar begins
+        sheet.write_string(row, column, str(value))
+    elif isinstance(value, timedelta):
+        sheet.write_number(row, column, value / timedelta(1), style)
+    elif isinstance(value, date | time):
+        sheet.write_datetime(row, column, value, style)
+    elif not isinstance(value, str) and abs(value) < _LARGEST.get(type(value), math.inf):
+        sheet.write_number(row, column, value, style)
+    elif (text := str(value)).startswith("<r>"):  # XlsxWriter would take it for markup.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def _own(table: RawTable, name: str, cells: pl.Series) -> Cells:
+    """A workbook's cells as it stored them, and others in the type that they were read as."""
+    typed = _typed(table, name, cells)
+    if (sheet := table.sheet) is None or name not in table.places:
+        yield from typed
+        return
+    column = table.places[name]
+    for row, text, changed in zip((table.lines - 1).tolist(), cells, typed, strict=True):
+        is_same = text is not None and text == sheet.shown(row, column)
+        yield (sheet.rows[row][column], sheet.formats.get((row, column), 0)) if is_same else changed
+
+
+def _typed(table: RawTable, name: str, cells: pl.Series) -> Cells:
+    values, code = cells, ""
+    with suppress(InputError):
+        if cells.dtype == pl.String and not table.has_types:
+            column = table.column(name)
+            if column.form.unit == "%":
+                values, code = column.values / 100, "0.00%"
+            elif column.form.unit:
+                values, code = column.values, f'General" {column.form.unit}"'
+            elif column.form.kind != "category":
+                values = as_typed(cells, column)
+    for value, text in zip(values, cells, strict=True):
+        yield (text, 0) if value is None else (value, code)
+
+
+def _added(values: pl.Series) -> Cells:
+    """Classes such as 0 and 1 as numbers, and fractions with the digits that matter."""
+    if values.dtype == pl.String and values.str.contains(r"^(?:0|-?[1-9][0-9]{0,14})$").all():
+        values = values.cast(pl.Int64)
+    if not values.dtype.is_float():
+        return zip(values, repeat(0))
+    sizes = values.filter(values.is_finite() & (values != 0)).abs()
+    usual = sizes.sort()[len(sizes) // 2] if len(sizes) else 100
+    decimals = max(0, 2 - math.floor(math.log10(usual)))
+    code = f"#,##0.{'0' * decimals}".rstrip(".") if decimals < 7 else "0.00E+00"
+    rounded = (v and (round(v, 2) if abs(v) >= 1e4 else float(f"{v:.6g}")) for v in values)
+    return zip(rounded, repeat(code))
