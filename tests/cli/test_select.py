@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+from vecinos import ReducedNN
 from vecinos.cli.options import METHODS_HELP
 from vecinos.selection.methods import METHODS
 
@@ -68,3 +69,11 @@ def test_compare_agrees_with_classify_on_the_same_folds(shell, blobs):
         facts = shell.json(f"classify train.csv --folds 3 {options}")
         assert (facts["accuracy"], facts["n_neighbors"]) == (score["accuracy"], 1)
     assert scores[0]["kept"] == 1 > scores[1]["kept"] > scores[2]["kept"]
+
+
+def test_k_reaches_reduction_from_all_rows_but_not_from_hart(shell, blobs):
+    X, y, *_ = blobs
+    kept = ReducedNN("all", n_neighbors=3).fit(X / X.std(axis=0), y).sample_indices_
+    facts = shell.json("select train.csv -m reduced:start=all -k 3")
+    assert facts["kept_lines"] == (kept + 2).tolist()
+    assert "-k has no effect" in shell.ok("select train.csv -m reduced -k 3").err

@@ -56,6 +56,22 @@ def reduced(D, y, rows, start="hart", protect=()):
     return kept
 
 
+def reduced_by_vote(D, y, k, protect=()):
+    """From all the rows, each judged by its k nearest kept rows other than itself."""
+
+    def right_under(kept):
+        return {x for x in range(len(y)) if elect(D, y, x, neighbours(D, x, kept, k)) == y[x]}
+
+    kept, before = list(range(len(y))), None
+    while len(kept) != before:
+        before, right = len(kept), right_under(kept)
+        for member in [row for row in kept if y[row] not in protect]:
+            rest = [row for row in kept if row != member]
+            if right - {member} <= (right_then := right_under(rest)):
+                kept, right = rest, right_then
+    return kept
+
+
 def is_selective(D, y, rows, kept):
     """Whether each row has a kept friend nearer than any enemy at all."""
     return all(

@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, sparse
 from scipy.spatial.distance import cdist
 
+from benchmarks.selection_scale import clustered
 from tests.reference import condensing as literal
 from tests.reference.editing import wilson
 from tests.selection.sets import KINDS, case, column
@@ -12,6 +13,7 @@ from vecinos import DROP3, FCNN, IB2, IB3, HartCondensing, ReducedNN, SelectiveN
 from vecinos.metrics.dense import DenseMetric
 from vecinos.neighbors.representatives import representative
 from vecinos.selection.condensing import cover, euclidean_pass
+from vecinos.selection.condensing.associates import Associates
 from vecinos.selection.pool import Pool
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|would keep no row)")
@@ -70,6 +72,14 @@ def test_reduction_from_all_rows_follows_the_literal_rule(kind, blocks):
         data = case(kind, seed)
         expected = literal.reduced(data.D, data.y, range(len(data.y)), "all", protect)
         assert kept(ReducedNN("all", protect=protect), data) == expected
+
+
+@every_kind
+def test_reduction_by_a_vote_follows_the_literal_rule(kind, blocks):
+    for (seed, protect), k in zip(SETTINGS, (3, 4, 2), strict=True):
+        data = case(kind, seed, n=50)
+        expected = literal.reduced_by_vote(data.D, data.y, k, protect)
+        assert kept(ReducedNN("all", n_neighbors=k, protect=protect), data) == expected
 
 
 @every_kind
@@ -238,7 +248,9 @@ def test_selective_refuses_a_large_class_before_measuring_anything():
         SelectiveNN(metric=never).fit(np.zeros((len(y), 1)), y)
 
 
-@pytest.mark.parametrize("selector", [DROP3(), ReducedNN("all")], ids=repr)
+@pytest.mark.parametrize(
+    "selector", [DROP3(), ReducedNN("all"), ReducedNN("all", n_neighbors=3)], ids=repr
+)
 @pytest.mark.parametrize("spacing", [0, 1])
 def test_sorted_or_identical_rows_do_not_make_removal_quadratic(selector, spacing, monkeypatch):
     searches, nearest = [], Pool.nearest
@@ -272,6 +284,7 @@ def test_sequential_methods_measure_only_small_blocks(selector, monkeypatch):
     ("selector", "message"),
     [
         (ReducedNN("none"), "start must be one of"),
+        (ReducedNN(n_neighbors=3), "n_neighbors=3 needs start='all'"),
         (HartCondensing(shuffle="no"), "shuffle must be True or False"),
         (SelectiveNN(time_limit=-1), "time_limit"),
         (IB2(1.5), "n_neighbors"),
@@ -282,3 +295,15 @@ def test_sequential_methods_measure_only_small_blocks(selector, monkeypatch):
 def test_bad_parameters_are_named(selector, message):
     with pytest.raises(ValueError, match=message):
         selector.fit(*GATES)
+
+
+@pytest.mark.parametrize("selector", [DROP3(), ReducedNN("all")], ids=repr)
+def test_removal_among_noisy_clusters_takes_few_searches(selector, monkeypatch):
+    filled, fill = [], Associates._fill
+    monkeypatch.setattr(
+        Associates, "_fill", lambda *given: filled.append(len(given[1])) or fill(*given)
+    )
+    X, y = clustered(8000, n_centres=6, n_classes=3)
+    selector.fit(X, y)
+    assert len(filled) < 150
+    assert sum(filled) < 3 * len(y)

@@ -25,6 +25,8 @@ def test_removal_among_few_distinct_rows_follows_the_literal_rules(seed, blocks)
     assert kept == (literal.drop3(D, y, k, protect) or [0, 1, 2])
     kept = ReducedNN("all", protect=protect).fit(X, y).sample_indices_.tolist()
     assert kept == (literal.reduced(D, y, range(70), "all", protect) or [0, 1, 2])
+    kept = ReducedNN("all", n_neighbors=k + 1, protect=protect).fit(X, y).sample_indices_.tolist()
+    assert kept == (literal.reduced_by_vote(D, y, k + 1, protect) or [0, 1, 2])
 
 
 @pytest.mark.parametrize("selector", [DROP3(), ReducedNN("all")], ids=repr)

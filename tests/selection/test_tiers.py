@@ -14,7 +14,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|stopped early|wo
 
 @pytest.mark.parametrize("kind", ["smooth", "copies", "asymmetric"])
 @pytest.mark.parametrize(
-    "selector", [*(method() for method in METHODS.values()), ReducedNN("all"), IB2(3)], ids=repr
+    "selector",
+    [
+        *(method() for method in METHODS.values()),
+        ReducedNN("all"),
+        ReducedNN("all", n_neighbors=3),
+        IB2(3),
+    ],
+    ids=repr,
 )
 def test_the_same_rows(selector, kind, blocks):
     data = case(kind, 0)

@@ -49,6 +49,8 @@ def resolve_methods(
         name, selector, own = _parse(link) if isinstance(link, str) else _copy(link)
         takes = selector.get_params()
         arguments = {key: value for key, value in shared.items() if key in takes.keys() - own}
+        if (takes | own).get("start") == "hart":  # a rule for one neighbour only
+            arguments.pop("n_neighbors", None)
         used |= arguments.keys()
         arguments |= own
         if takes.get("random_state", seed) is None:

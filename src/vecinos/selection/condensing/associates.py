@@ -4,6 +4,7 @@ A vote of k neighbours needs one more, to see the result without any of them. A 
 those: it has a link in the chain of each, so a kept row's chain lists its associates. Behind them
 it holds spare neighbours. When a watched row goes, the link moves to the first spare; when a row
 has none left, the kernel returns and every list that is running low is refilled in one search.
+The order of the visits is known, and with it the earliest turn on which each list can run out.
 """
 
 from collections.abc import Callable
@@ -23,8 +24,6 @@ WORK_PER_CALL = 1 << 21  # links that a kernel follows before it lets Ctrl-C be 
 
 _SPARES = 12
 _MOST_COPIES = 32  # the fewer the distinct rows, the longer their lists can be, up to this factor
-_LOW = 5  # spares
-_ENDLESS = np.iinfo(np.int64).max  # the spares of a list that never needs a refill
 _ROWS_AT_ONCE = 1 << 17
 
 
@@ -34,8 +33,9 @@ class NeighbourLists(NamedTuple):
     watched: int
     distances: Floats  # (lists, watched + spares), ascending, infinite where unfilled
     rows: Ints
-    spares: Ints  # at most this many, since some may have gone unnoticed
+    is_final: Bools  # by list: it needs no refill
     kept: Bools
+    staying: Bools  # kept, and not to be visited in the rest of this sweep
     first_links: Ints  # by kept row
     next_links: Ints  # by link
     loose_links: Ints  # by list: a link that waits for the refill
@@ -54,13 +54,15 @@ class Associates:
         n = len(owners)
         self._training, self._owners, self._search = training, owners, search
         self._pool = Pool(training, np.flatnonzero(kept))
-        self._spares = _SPARES * min(len(training) // max(n, 1), _MOST_COPIES)
+        self._filled_on, self._due_on = np.zeros((2, n), np.int64)  # turns, by list
+        length = watched + _SPARES * min(len(training) // max(n, 1), _MOST_COPIES)
         self._lists = NeighbourLists(
             watched,
-            distances=np.empty((n, watched + self._spares)),
-            rows=np.empty((n, watched + self._spares), np.int64),
-            spares=np.full(n, _ENDLESS),
+            distances=np.empty((n, length)),
+            rows=np.empty((n, length), np.int64),
+            is_final=np.ones(n, bool),
             kept=kept,
+            staying=kept.copy(),
             first_links=np.full(len(training), END),
             next_links=np.empty(n * watched, np.int64),
             loose_links=np.full(n, END),
@@ -68,31 +70,58 @@ class Associates:
 
     def run(self, visit: Visit, order: Ints, starts: Ints) -> None:
         """Visit rows in order. List i is first filled on reaching position `starts[i]`."""
+        lists, turn = self._lists, 0
         by_turn = np.argsort(starts, kind="stable")
         turns, firsts = np.unique(starts[by_turn], return_index=True)
         stages = zip(np.split(by_turn, firsts), np.split(order, turns), strict=True)
+        kept_until = np.where(lists.kept, len(order), -1)  # at least
+        kept_until[order], lists.staying[order] = np.arange(len(order)), False
+        self._filled_on[:] = self._due_on[:] = 0
         with self._training.progress("Removing", len(order)) as advance:
             for starting, left in stages:
-                self._fill(starting)
-                _watch_all(self._lists, starting)
+                self._fill(starting, turn)
+                _watch_all(lists, starting)
                 while len(left):
-                    done = visit(self._lists, left)
-                    left = left[done:]
-                    advance(done)
-                    if self._lists.spares.min() < 0:
-                        low = np.flatnonzero(self._lists.spares <= _LOW)
-                        self._fill(low)
-                        _attach_loose_links(self._lists, low)
+                    visited, left = np.split(left, [visit(lists, left)])
+                    kept_until[visited[lists.kept[visited]]] = len(order)
+                    turn += len(visited)
+                    advance(len(visited))
+                    if lists.loose_links.max() != END:
+                        low = self._running_low(kept_until, turn, len(order))
+                        self._fill(low, turn)
+                        _attach_loose_links(lists, low)
 
-    def _fill(self, some: Ints) -> None:
+    def run_again(self, visit: Visit, order: Ints) -> None:
+        """Sweep once more, with the lists that were retired back in use."""
+        lists = self._lists
+        lists.is_final[:], lists.first_links[:] = False, END
+        self._fill(np.flatnonzero(lists.distances[:, lists.watched - 1] == np.inf), 0)
+        _watch_all(lists, np.arange(len(self._owners)))
+        self.run(visit, order, order[:0])
+
+    def _running_low(self, kept_until: Ints, turn: int, n_turns: int) -> Ints:
+        """The lists that have run out, or that the next few turns could empty."""
+        lists = self._lists
+        suspects = np.flatnonzero((self._due_on <= turn) & ~lists.is_final)
+        for part in _parts(suspects):
+            until = np.where(lists.distances[part] < np.inf, kept_until[lists.rows[part]], -1)
+            expiry = np.sort(until)[:, -lists.watched]
+            notice = np.minimum((expiry - self._filled_on[part]) // 3, (n_turns - expiry) // 4)
+            self._due_on[part] = expiry - np.maximum(notice, 0)
+        return suspects[self._due_on[suspects] <= turn]
+
+    def _fill(self, some: Ints, turn: int) -> None:
         lists = self._lists
         self._pool.restrict(lists.kept)
-        for start in range(0, len(some), _ROWS_AT_ONCE):
-            part = some[start : start + _ROWS_AT_ONCE]
+        self._filled_on[some] = self._due_on[some] = turn
+        for part in _parts(some):
             found = self._search(self._pool, self._owners[part], lists.rows.shape[1])
             lists.distances[part], lists.rows[part] = found
-            exhausted = found.distances[:, -1] == np.inf
-            lists.spares[part] = np.where(exhausted, _ENDLESS, self._spares)
+            lists.is_final[part] = found.distances[:, -1] == np.inf
+
+
+def _parts(some: Ints) -> list[Ints]:
+    return [some[start : start + _ROWS_AT_ONCE] for start in range(0, len(some), _ROWS_AT_ONCE)]
 
 
 @inline
@@ -103,7 +132,7 @@ def remove(lists: NeighbourLists, leaving: int) -> bool:
     while link != END:
         following, row = lists.next_links[link], link // lists.watched
         _compact(lists, row)
-        if lists.spares[row] < 0:
+        if lists.distances[row, lists.watched - 1] == np.inf and not lists.is_final[row]:
             lists.loose_links[row], all_served = link, False
         else:
             _watch(lists, link, row, lists.watched - 1)
@@ -113,8 +142,8 @@ def remove(lists: NeighbourLists, leaving: int) -> bool:
 
 @inline
 def retire(lists: NeighbourLists, row: int) -> None:
-    """Never refill this row's list, because what is in it already settles the row's fate."""
-    lists.spares[row] = _ENDLESS
+    """Refill this row's list no more in this sweep, because what is in it settles the vote."""
+    lists.is_final[row] = True
 
 
 @inline
@@ -128,8 +157,6 @@ def _compact(lists: NeighbourLists, row: int) -> None:
         if lists.kept[rows[at]]:
             distances[size], rows[size] = distance, rows[at]
             size += 1
-        else:
-            lists.spares[row] -= 1
 
 
 @inline

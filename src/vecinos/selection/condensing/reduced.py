@@ -1,12 +1,13 @@
 """Gates's reduced nearest neighbour rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.runtime.arrays import Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
@@ -18,6 +19,7 @@ from vecinos.selection.condensing.associates import (
     NeighbourLists,
     remove,
 )
+from vecinos.selection.condensing.ballots import by_vote
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.copies import last_copies
 from vecinos.selection.condensing.hart import condense
@@ -39,6 +41,8 @@ class ReducedNN(SequentialSelector, kind="reduced"):
         "hart" starts from Hart's set. The result lies within it, is consistent, and has no row
         that could go. "all" starts from every row and judges each by its nearest kept row other
         than itself. That also sheds noise, and so is not consistent.
+    n_neighbors : int, default=1
+        How many kept rows vote on each row. More than one needs `start="all"`.
 
     Attributes
     ----------
@@ -55,16 +59,22 @@ class ReducedNN(SequentialSelector, kind="reduced"):
     """
 
     start: str = "hart"
+    n_neighbors: int = field(default=1, kw_only=True)
 
     def _select(self, training: TrainingSet) -> Selection:
         check_choice("start", self.start, ("hart", "all"))
-        everyone = training.everyone
-        from_hart = self.start == "hart"
+        everyone, from_hart = training.everyone, self.start == "hart"
+        if from_hart and self.n_neighbors > 1:
+            raise InputError(
+                f"n_neighbors={self.n_neighbors} needs start='all': Hart's set is made for 1-NN."
+            )
         self.conflicts_, usable = set_aside(training) if from_hart else (everyone[:0], everyone)
         order = self._in_order(usable)
         ordered = training.subset(order)
         if from_hart:
             kept = _reduce(ordered, condense(ordered), Omit.NOBODY)
+        elif self.n_neighbors > 1:
+            kept = _reduce(ordered, everyone, Omit.ITSELF, self.n_neighbors)
         else:
             # No row relies on one with two copies still to come, so a third stands for the rest.
             few = last_copies(ordered, 3)
@@ -73,18 +83,23 @@ class ReducedNN(SequentialSelector, kind="reduced"):
         return Selection.of(training, order[kept])
 
 
-def _reduce(training: TrainingSet, members: Ints, omit: Omit) -> Ints:
-    everyone, visit = training.everyone, partial(_visit, training.labels)
-    kept, order = np.isin(everyone, members), members[~training.protected[members]]
-    starts = np.zeros_like(everyone)  # Hart's set is so thin that every list is needed early
+def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Ints:
+    kept, order = np.isin(training.everyone, members), members[~training.protected[members]]
+    if k > 1:
+        k = min(k, len(training))
+        owners, visit = by_vote(training, k, on_balance=False)
+        associates = Associates(training, kept, owners, k + 2, Pool.nearest)
+    else:
+        owners, visit = training.everyone, partial(_visit, training.labels)
+        search = partial(_enemies_first, training.labels, omit)
+        associates = Associates(training, kept, owners, 2, search)
+    starts = np.zeros_like(owners)  # Hart's set is so thin that every list is needed early
     if omit is Omit.ITSELF:
-        starts = start_turns(training, everyone, order, enemy_distances(training, members), 1)
-    search = partial(_enemies_first, training.labels, omit)
-    associates = Associates(training, kept, everyone, 2, search)
+        starts = start_turns(training, owners, order, enemy_distances(training, members), k)
     associates.run(visit, order, starts)
     while not kept[order].all():
         order = order[kept[order]]
-        associates.run(visit, order, starts[:0])
+        associates.run_again(visit, order)
     return np.flatnonzero(kept)
 
 
