@@ -16,6 +16,7 @@ from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
+from vecinos.selection.condensing.schedule import Start
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
@@ -46,11 +47,12 @@ Visit = Callable[[NeighbourLists, Ints], int]  # decides rows in order, and coun
 
 
 class Associates:
-    """A list for each row of `owners`. `kept` is the caller's mask, cleared in place."""
+    """A row has the list of its row in `owners`. `kept` is the caller's mask, cleared in place."""
 
     def __init__(
         self, training: TrainingSet, kept: Bools, owners: Ints, watched: int, search: Search
     ) -> None:
+        owners = np.flatnonzero(owners == training.everyone)
         n = len(owners)
         self._training, self._owners, self._search = training, owners, search
         self._pool = Pool(training, np.flatnonzero(kept))
@@ -58,7 +60,7 @@ class Associates:
         length = watched + _SPARES * min(len(training) // max(n, 1), _MOST_COPIES)
         self._lists = NeighbourLists(
             watched,
-            distances=np.empty((n, length)),
+            distances=np.full((n, length), np.inf),
             rows=np.empty((n, length), np.int64),
             is_final=np.ones(n, bool),
             kept=kept,
@@ -68,21 +70,16 @@ class Associates:
             loose_links=np.full(n, END),
         )
 
-    def run(self, visit: Visit, order: Ints, starts: Ints) -> None:
-        """Visit rows in order. List i is first filled on reaching position `starts[i]`."""
-        lists, turn = self._lists, 0
-        by_turn = np.argsort(starts, kind="stable")
-        turns, firsts = np.unique(starts[by_turn], return_index=True)
-        stages = zip(np.split(by_turn, firsts), np.split(order, turns), strict=True)
+    def run(self, visit: Visit, order: Ints, starts: list[Start]) -> None:
+        """Visit rows in order, and fill each list first when its start comes."""
+        lists, turn, is_started = self._lists, 0, np.zeros(len(self._owners), bool)
         kept_until = np.where(lists.kept, len(order), -1)  # at least
         kept_until[order], lists.staying[order] = np.arange(len(order)), False
         self._filled_on[:] = self._due_on[:] = 0
         with self._training.progress("Removing", len(order)) as advance:
-            for starting, left in stages:
-                self._fill(starting, turn)
-                _watch_all(lists, starting)
-                while len(left):
-                    visited, left = np.split(left, [visit(lists, left)])
+            for stop, starting, friends in [*starts, Start(len(order), order[:0])]:
+                while turn < stop:
+                    visited = order[turn : turn + visit(lists, order[turn:stop])]
                     kept_until[visited[lists.kept[visited]]] = len(order)
                     turn += len(visited)
                     advance(len(visited))
@@ -90,14 +87,19 @@ class Associates:
                         low = self._running_low(kept_until, turn, len(order))
                         self._fill(low, turn)
                         _attach_loose_links(lists, low)
+                is_needed = friends is None or not lists.kept[friends].all()
+                if is_needed and not is_started[starting].all():
+                    is_started[starting] = True
+                    self._fill(starting, turn)
+                    _watch_all(lists, starting)
 
-    def run_again(self, visit: Visit, order: Ints) -> None:
-        """Sweep once more, with the lists that were retired back in use."""
+    def run_on_all(self, visit: Visit, order: Ints) -> None:
+        """Visit rows in order with every list in use, even if it was retired or never started."""
         lists = self._lists
         lists.is_final[:], lists.first_links[:] = False, END
         self._fill(np.flatnonzero(lists.distances[:, lists.watched - 1] == np.inf), 0)
         _watch_all(lists, np.arange(len(self._owners)))
-        self.run(visit, order, order[:0])
+        self.run(visit, order, [])
 
     def _running_low(self, kept_until: Ints, turn: int, n_turns: int) -> Ints:
         """The lists that have run out, or that the next few turns could empty."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.neighbors.vote import Tally, new_tally, vote_one
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.tiers import tiered
 from vecinos.selection.condensing.associates import (
@@ -22,7 +22,7 @@ from vecinos.selection.training import TrainingSet
 
 
 def by_vote(training: TrainingSet, k: int, on_balance: bool) -> tuple[Ints, Visit]:
-    """The rows that need a list, with k + 2 of it watched, and the rule that reads those lists.
+    """The owner of each row's list, of which k + 2 are watched, and the rule that reads them.
 
     A row stays if an associate would turn wrong without it or, `on_balance`, if more would turn
     wrong than right.
@@ -33,7 +33,7 @@ def by_vote(training: TrainingSet, k: int, on_balance: bool) -> tuple[Ints, Visi
     scratch = new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64)
     labels = training.labels
     ballots = _Ballots(on_balance, labels, groups, sizes, labels[owners], *scratch)
-    return owners, partial(_visit, ballots)
+    return owners[groups], partial(_visit, ballots)
 
 
 class _Ballots(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.associates import Associates
 from vecinos.selection.condensing.ballots import by_vote
-from vecinos.selection.condensing.schedule import start_turns
+from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.editing.base import is_retained
 from vecinos.selection.editing.wilson import leave_one_out
 from vecinos.selection.pool import Pool, enemy_distances
@@ -49,6 +49,6 @@ class DROP3(Selector, kind="drop3"):
         order = order[np.argsort(-to_enemy[order], kind="stable")]
 
         owners, visit = by_vote(training, k, on_balance=True)
-        starts = start_turns(edited, owners, order, to_enemy, k)
+        starts = schedule(edited, owners, order, to_enemy, k)
         Associates(training, kept, owners, k + 2, Pool.nearest).run(visit, order, starts)
         return Selection.of(training, np.flatnonzero(kept))

@@ -23,7 +23,7 @@ from vecinos.selection.condensing.ballots import by_vote
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.copies import last_copies
 from vecinos.selection.condensing.hart import condense
-from vecinos.selection.condensing.schedule import start_turns
+from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
 
@@ -93,13 +93,14 @@ def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Int
         owners, visit = training.everyone, partial(_visit, training.labels)
         search = partial(_enemies_first, training.labels, omit)
         associates = Associates(training, kept, owners, 2, search)
-    starts = np.zeros_like(owners)  # Hart's set is so thin that every list is needed early
     if omit is Omit.ITSELF:
-        starts = start_turns(training, owners, order, enemy_distances(training, members), k)
-    associates.run(visit, order, starts)
+        starts = schedule(training, owners, order, enemy_distances(training, members), k)
+        associates.run(visit, order, starts)
+    else:  # Hart's set is so thin that every list is needed early
+        associates.run_on_all(visit, order)
     while not kept[order].all():
         order = order[kept[order]]
-        associates.run_again(visit, order)
+        associates.run_on_all(visit, order)
     return np.flatnonzero(kept)
 
 
