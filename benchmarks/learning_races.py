@@ -1,4 +1,4 @@
-"""Choosing k (N1), instance selection (P1 to P3) and k-means (K1 to K4)."""
+"""Choosing k (N1), instance selection (P1 to P3) and k-means (K1 to K6)."""
 
 import shutil
 import subprocess
@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import cluster, metrics, model_selection, neighbors
 
 import vecinos
-from benchmarks.datasets import MissingData, data_file, fashion_mnist, table
+from benchmarks.datasets import MissingData, data_file, fashion_mnist, table, wordnet
 from benchmarks.race import Race, SelfTimed, installed
 
 BEST_KNOWN = {
@@ -145,19 +145,20 @@ def kmeans_race(title, target, X, n_clusters, more_peers=None, **options):
     )
 
 
-def lloyd_race(title, target, X, n_clusters):
+def lloyd_race(data_name, target, X, n_clusters, steps=25):
+    title = f"{steps} Lloyd steps, {data_name}, K={n_clusters:,}"
     start = X[np.random.default_rng(0).choice(len(X), n_clusters, replace=False)]
 
     def faiss_lloyd():
         import faiss
 
-        model = faiss.Kmeans(X.shape[1], n_clusters, niter=25, max_points_per_centroid=len(X))
+        model = faiss.Kmeans(X.shape[1], n_clusters, niter=steps, max_points_per_centroid=len(X))
         model.train(X, init_centroids=start)
         model.assign(X)
         return model.centroids
 
     def elkan():
-        model = cluster.KMeans(n_clusters, init=start, max_iter=25, tol=0, algorithm="elkan")
+        model = cluster.KMeans(n_clusters, init=start, max_iter=steps, tol=0, algorithm="elkan")
         return model.fit(X).cluster_centers_
 
     def approximate():
@@ -166,12 +167,12 @@ def lloyd_race(title, target, X, n_clusters):
 
         everything = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X)}
         model = SuperKMeans(
-            n_clusters, X.shape[1], False, iters=25, early_termination=False, **everything
+            n_clusters, X.shape[1], False, iters=steps, early_termination=False, **everything
         )
         return model.train(X)
 
     peers = {"superkmeans": approximate, "faiss": faiss_lloyd, "sklearn__elkan": elkan}
-    return kmeans_race(title, target, X, n_clusters, peers, init=start, max_iter=25, tol=0)
+    return kmeans_race(title, target, X, n_clusters, peers, init=start, max_iter=steps, tol=0)
 
 
 def k4():
@@ -192,7 +193,26 @@ def k4():
 
     peers = {"sklearn n_init=10": excess_errors(cluster.KMeans, n_init=10)}
     title = "default fit on eight clustering sets, 10 seeds each"
-    return Race(title, 2, excess_errors(vecinos.KMeans), peers, check, sets["a3"][0].nbytes)
+    return Race(title, 3, excess_errors(vecinos.KMeans), peers, check, sets["a3"][0].nbytes)
+
+
+def k6():
+    X = many_blobs()
+
+    def in_batches(kind, **options):
+        model = kind(100, random_state=0, **options)
+        for batch in np.split(X, 100):
+            model.partial_fit(batch)
+        return model.cluster_centers_
+
+    def check(centres, others):
+        ratio = error_of(X, others["MiniBatchKMeans"]) / error_of(X, centres)
+        assert ratio >= 1
+        return f"peer's error: {ratio - 1:+.2%}"
+
+    peers = {"MiniBatchKMeans": lambda: in_batches(cluster.MiniBatchKMeans, batch_size=10_000)}
+    title = "`partial_fit` on K2's data, in batches of 10,000"
+    return Race(title, 2, lambda: in_batches(vecinos.KMeans), peers, check, X.nbytes)
 
 
 RACES = {
@@ -201,9 +221,11 @@ RACES = {
     "P2": p2,
     "P3-reduced": p3_reduced,
     "P3-multiedit": p3_multiedit,
-    "K1": lambda: lloyd_race("25 Lloyd steps, Fashion-MNIST, K=256", 4, fashion_mnist()[0], 256),
-    "K2": lambda: lloyd_race("25 Lloyd steps, 1,000,000 × 16, K=100", 5, many_blobs(), 100),
+    "K1": lambda: lloyd_race("Fashion-MNIST", 5, fashion_mnist()[0], 256),
+    "K2": lambda: lloyd_race("1,000,000 × 16", 5, many_blobs(), 100),
     "K3-fashion": lambda: kmeans_race("default fit on K1's data", 3, fashion_mnist()[0], 256),
-    "K3-blobs": lambda: kmeans_race("default fit on K2's data", 3, many_blobs(), 100),
+    "K3-blobs": lambda: kmeans_race("default fit on K2's data", 4, many_blobs(), 100),
     "K4": k4,
+    "K5": lambda: lloyd_race("WordNet", 4, wordnet(), 1024, steps=10),
+    "K6": k6,
 }

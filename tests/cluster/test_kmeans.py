@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.reference.lloyd import squared_distances
 from vecinos import KMeans, choose_n_clusters
+from vecinos.runtime.notes import collecting
 
 BEST_KNOWN = {
     "s1.csv": 8.91765e12,
@@ -93,6 +94,18 @@ def test_silhouette_equals_scikit_learns(metric):
     if metric == "euclidean":
         expected = metrics.calinski_harabasz_score(X, model.labels_)
         assert choice.calinski_harabasz[2] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_doubtful_choice_is_warned_of():
+    X = blobs(300, 8, 5)
+    with pytest.warns(UserWarning, match="best K, 4, is the largest"):
+        choose_n_clusters(X, [2, 3, 4])
+    with pytest.warns(UserWarning, match="Even the best silhouette, 0.0"):
+        choose_n_clusters(blobs(300, 40, 1), [3])
+    with collecting() as notes:
+        choose_n_clusters(X, [4, 5, 6])
+        choose_n_clusters(column(0, 0, 5, 5, 9, 9), [2, 3])
+    assert not notes
 
 
 def test_no_number_of_clusters_suits_identical_rows():

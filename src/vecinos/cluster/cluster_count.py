@@ -14,11 +14,13 @@ from vecinos.encoding.containers import as_table
 from vecinos.metrics.fitting import fit_metric
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.notes import warn
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import map_chunks, thread_count
 
 _MOST_BY_DEFAULT = 50
 _SILHOUETTE_ROWS = 5000
+_WEAK_SILHOUETTE = 0.25  # no substantial structure (Kaufman & Rousseeuw 1990)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def choose_n_clusters(
     """Fit `KMeans` with each number of clusters, and recommend the one of highest silhouette.
 
     The silhouette (Rousseeuw 1987) is exact up to 5,000 rows, and beyond that taken on one random
-    sample of that size. The Calinski–Harabasz index (1974) uses all rows.
+    sample of that size. The Calinski–Harabasz index (1974) uses all rows. It warns if the best
+    silhouette is 0.25 or less, and if the best candidate is the largest and more could be tried.
 
     Parameters
     ----------
@@ -99,6 +102,13 @@ def choose_n_clusters(
         ratio = (total - inertia) / (counts - 1) / (inertia / (n_rows - counts))
     ratio[np.isnan(silhouette)] = np.nan
     best = int(counts[np.nanargmax(silhouette)])
+    if (highest := np.nanmax(silhouette)) <= _WEAK_SILHOUETTE:
+        warn(
+            f"Even the best silhouette, {highest:.2f} at K = {best}, is weak: the rows form no "
+            "well-separated clusters, so other numbers of clusters may serve as well."
+        )
+    if len(counts) > 1 and best == counts[-1] < n_rows - 1 and inertia[-1]:
+        warn(f"The best K, {best}, is the largest that was tried, so a larger one may be better.")
     return ClusterCountChoice(best, counts, inertia, silhouette, ratio)
 
 

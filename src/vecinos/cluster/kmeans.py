@@ -17,7 +17,7 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.cluster.driver import Settings, Start, run_kmeans
-from vecinos.cluster.lloyd import Clustering, directions
+from vecinos.cluster.lloyd import Clustering, absorb, directions
 from vecinos.cluster.points import LocalPoints, Points, zero_rows
 from vecinos.cluster.seeding import random_rows
 from vecinos.encoding.arguments import (
@@ -84,7 +84,7 @@ default="k-means++"
     inertia_ : float
         The weighted sum of squared distances to the centres; for "cosine", of cosine distances.
     n_iter_ : int
-        The steps of the run that gave the centres.
+        The steps of the run that gave the centres, and one for each later batch.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
 
@@ -122,6 +122,24 @@ default="k-means++"
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
         self.inertia_ += zero_weight
+        return self
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch, by mini-batch k-means (Sculley 2010).
+
+        On an unfitted model this is `fit`. After that, each centre moves to the mean of all the
+        rows that it has been given. `labels_` and `inertia_` are those of the last batch.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        if not self._settings().n_clusters == len(self.cluster_centers_) == len(self._masses):
+            raise InputError("The number of clusters has changed since the fit. Call fit again.")
+        points, zero_weight = self._new_points(X, sample_weight)
+        self.cluster_centers_, self._masses = absorb(points, self.cluster_centers_, self._masses)
+        points.label(self.cluster_centers_)
+        self.labels_, self.n_iter_ = points.final_labels(), self.n_iter_ + 1
+        self.inertia_ = self._inertia(float(points.errors().sum())) + zero_weight
         return self
 
     @snapshot
@@ -171,8 +189,11 @@ default="k-means++"
         with progress("Clustering", None, bool(self.verbose)) as advance:
             found = run_kmeans(points, start, settings, rng, advance)
         _warn_of_empty_clusters(found)
-        self.cluster_centers_, self.n_iter_ = found.centres, found.n_iter
-        self.inertia_ = self._inertia(found.error)
+        self.cluster_centers_: Floats = found.centres
+        self.n_iter_: int = found.n_iter
+        self.inertia_: float = self._inertia(found.error)
+        # Unit rows sum to a vector as long as their cosines with its direction.
+        self._masses: Floats = np.maximum(found.weights - self._spherical * found.errors / 2, 0)
 
     @property
     def _spherical(self) -> bool:
@@ -251,16 +272,23 @@ default="k-means++"
             "labels": fields.narrowed(self.labels_),
             "inertia": float(self.inertia_),
             "n_iter": int(self.n_iter_),
+            "masses": self._masses,
         }
 
     def _read_state(self, record: Record) -> None:
         self.cluster_centers_ = fields.floats(record, "centres", (None, self.n_features_in_))
         self.labels_ = fields.array(record, "labels", kinds="iu").astype(np.int32)
         self.inertia_, self.n_iter_ = float(record["inertia"]), fields.count(record, "n_iter")
+        count = len(self.cluster_centers_)
+        masses = fields.weights({"masses": None} | record, "masses", None)
+        if masses is None:  # a file of the first release
+            masses = np.histogram(self.labels_, np.arange(count + 1) - 0.5)[0].astype(np.float64)
+        self._masses = masses
 
     def _check_loaded(self) -> None:
         self._settings()
         require(len(self.cluster_centers_), "there are no centres")
+        require(len(self._masses) == len(self.cluster_centers_), "a centre has no mass")
         fields.positions({"labels": self.labels_}, "labels", len(self.cluster_centers_))
 
     @property

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.cluster.points import TOO_LARGE, Points
-from vecinos.cluster.sums import Sums, means_of
+from vecinos.cluster.sums import Sums, means_of, weights_of
 from vecinos.metrics.angular import Cosine
-from vecinos.runtime.arrays import Floats
+from vecinos.runtime.arrays import Bools, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import Advance
 
@@ -35,7 +35,7 @@ def lloyd(
     while n_iter < max_iter:
         n_iter += 1
         had_empty = not sums.counts.all()
-        refilled = _refill_empty(points, sums) if had_empty else None
+        refilled = _refill(points, sums, sums.counts == 0)
         means = means_of(refilled or sums, centres)
         if points.spherical:
             means = directions(means, centres)
@@ -53,8 +53,25 @@ def lloyd(
         if not n_moved:
             n_iter = min(n_iter + 1, max_iter)  # scikit-learn counts the step that confirms this
             break
-    weights = np.where(sums.counts > 0, sums.high[:, -1] + sums.low[:, -1], 0.0)
-    return Clustering(centres, points.errors(), weights, n_iter)
+    return Clustering(centres, points.errors(), weights_of(sums), n_iter)
+
+
+def absorb(points: Points, centres: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    """The centres and their masses after a step of mini-batch k-means.
+
+    A centre times its mass is the weighted sum of all the rows that it has been given.
+    """
+    sums, _ = points.assign(centres)
+    sums = _refill(points, sums, (sums.counts == 0) & (masses == 0)) or sums
+    means, weights = means_of(sums, centres), weights_of(sums)
+    totals = masses + weights
+    if not (np.isfinite(means).all() and np.isfinite(totals).all()):
+        raise InputError(TOO_LARGE)
+    shares = weights / np.where(totals > 0, totals, 1)
+    moved = np.where(masses[:, None] > 0, centres + shares[:, None] * (means - centres), means)
+    if points.spherical:
+        return directions(moved, centres), totals * np.sqrt(np.square(moved).sum(axis=1))
+    return moved, totals
 
 
 def one_cluster(points: Points) -> Clustering:
@@ -68,8 +85,8 @@ def directions(vectors: Floats, fallback: Floats) -> Floats:
     return np.where(units.any(axis=1, keepdims=True), units, fallback)
 
 
-def _refill_empty(points: Points, sums: Sums) -> Sums | None:
-    """The sums once each empty cluster has taken a worst-fitted row; None if all rows fit."""
-    empty = np.flatnonzero(sums.counts == 0)
-    taken = points.farthest_rows(len(empty)).positions
+def _refill(points: Points, sums: Sums, is_empty: Bools) -> Sums | None:
+    """The sums once each empty cluster has taken a worst-fitted row; None if none does."""
+    empty = np.flatnonzero(is_empty)
+    taken = points.farthest_rows(len(empty)).positions if len(empty) else empty
     return points.sums_with(taken, empty[: len(taken)]) if len(taken) else None

@@ -41,6 +41,10 @@ def zero_sums(n_clusters: int, n_columns: int) -> Sums:
     return Sums(np.zeros(shape), np.zeros(shape), np.zeros(n_clusters, np.int64))
 
 
+def weights_of(sums: Sums) -> Floats:
+    return np.where(sums.counts > 0, sums.high[:, -1] + sums.low[:, -1], 0.0)
+
+
 def means_of(sums: Sums, fallback: Floats) -> Floats:
     """The clusters' means; for an empty cluster, its row of `fallback`."""
     means = fallback.copy()

@@ -13,6 +13,7 @@ from vecinos.cluster.points import LocalPoints
 from vecinos.cluster.seeding import importance_sample, kmeans_plus_plus, random_rows, seeding_size
 from vecinos.distributed.chunks import aligned, as_rows, each_chunk, is_lazy, refuse
 from vecinos.distributed.points import DaskPoints
+from vecinos.distributed.search import refused
 from vecinos.distributed.tasks import compute, stacked
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
@@ -33,8 +34,8 @@ class KMeans(kmeans.KMeans):
     number of workers.
 
     The parameters are those of `vecinos.KMeans`, except that `n_jobs` counts the threads within
-    one task (None is 1), and a callable `init` is refused. `labels_`, `predict` and `transform`
-    are Dask arrays where X is one.
+    one task (None is 1), and a callable `init` and `partial_fit` are refused. `labels_`, `predict`
+    and `transform` are Dask arrays where X is one.
 
     Examples
     --------
@@ -63,6 +64,8 @@ class KMeans(kmeans.KMeans):
         self.labels_ = points.labels() if is_lazy(X) else points.labels().compute()
         self.inertia_ += points.zero_weight
         return self
+
+    partial_fit = refused("partial_fit")
 
     def _start_on(self, points: DaskPoints) -> Start:
         if not isinstance(self.init, str):
