@@ -113,7 +113,7 @@ def test_no_number_of_clusters_suits_identical_rows():
         choose_n_clusters(np.ones((20, 2)))
 
 
-@pytest.mark.parametrize("width", [2, 16, 64])
+@pytest.mark.parametrize("width", [2, 16, 100])
 def test_one_seed_gives_the_same_bits_on_any_threads(width, monkeypatch):
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.points._CELLS_WORTH_A_THREAD", 1)

@@ -13,10 +13,10 @@ from vecinos.cluster.points import LocalPoints
 TIED = {"duplicates", "near ties"}
 
 
-def layout_at(X, centres):
+def strategy_at(X, centres):
     points = LocalPoints(X, None, False, len(centres), 1)
     points.label(centres)
-    return points._layout
+    return points._layout.strategy
 
 
 def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
@@ -32,7 +32,7 @@ def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
 
 @pytest.mark.filterwarnings("ignore:Number of distinct")
 @pytest.mark.parametrize("kind", sorted(set(hard_data.KINDS) - TIED))
-@pytest.mark.parametrize("width", [1, 7, 8, 20, 70])
+@pytest.mark.parametrize("width", [1, 7, 8, 21, 70, 101])
 def test_each_step_is_the_literal_one(kind, width):
     rng = np.random.default_rng(list(f"{kind} {width}".encode()))
     dtype, n_clusters = rng.choice([np.float32, np.float64]), rng.choice([2, 15, 16, 17, 40])
@@ -42,21 +42,58 @@ def test_each_step_is_the_literal_one(kind, width):
         assert_follows(X, start, steps, weights)
 
 
-@pytest.mark.parametrize("spare_bytes", [0, 1 << 27])
-def test_many_blocks_on_principal_components_with_and_without_memory(spare_bytes, monkeypatch):
+@pytest.mark.parametrize(
+    ("spare_bytes", "bound_type"), [(-(10**6), np.uint8), (300_000, np.uint8), (1 << 27, np.uint16)]
+)
+def test_many_blocks_on_principal_components_with_any_memory(spare_bytes, bound_type, monkeypatch):
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", spare_bytes)
-    X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 30, 100, np.float32)
-    assert layout_at(X, start).screen.projection.width < 100
+    monkeypatch.setattr("vecinos.cluster.strategy._PAIRS_WORTH_TWO_CODES", 0)
+    X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 130, 100, np.float32)
+    strategy = strategy_at(X, start)
+    assert strategy.screen.projection.width < 100
+    assert strategy.bound_type is bound_type
     assert_follows(X, start, 6)
+
+
+@pytest.mark.parametrize("width", [12, 100])
+def test_rows_and_centres_beyond_the_reach_of_codes(width):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, width))
+    X[:40] *= rng.uniform(3, 30, (40, 1))
+    grid = strategy_at(X, X[30:50]).grid
+    assert np.linalg.norm(X[30:40] - grid.origin, axis=1).max() * grid.scale > 2**16
+    assert_follows(X, X[30:50], 8)
+
+
+@pytest.mark.parametrize("width", [12, 100])
+def test_rows_a_hair_from_a_boundary_between_centres(width):
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((20, width))
+    first, second = centres[rng.integers(0, 20, (2, 4000))]
+    X = first + (0.5 + 10 ** rng.uniform(-9, -2, (4000, 1))) * (second - first)
+    points = LocalPoints(X, None, False, 20, 1)
+    for nudge in (0, 1e-7, 1e-5, 1e-3):
+        centres = centres + nudge * rng.standard_normal(centres.shape)
+        points.label(centres)
+        np.testing.assert_array_equal(points.labels, squared_distances(X, centres).argmin(axis=1))
+    assert points._layout.strategy.grid
+
+
+def test_rows_under_cosine_that_are_not_kept_scaled(monkeypatch):
+    X = np.random.default_rng(0).standard_normal((2000, 100)).astype(np.float32)
+    expected = KMeans(9, init=X[:9], metric="cosine").fit(X).cluster_centers_
+    monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", 300_000)
+    found = KMeans(9, init=X[:9], metric="cosine").fit(X).cluster_centers_
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_bounds_that_wait_many_steps_to_decay_still_hold(seed):
     rng = np.random.default_rng(seed)
-    X = rng.random((2000, 2)) @ rng.standard_normal((2, 50))
+    X = rng.random((2000, 2)) @ rng.standard_normal((2, 100))
     start = X[np.argsort(X[:, 0])[:8]]  # from one corner, the centres creep for a long time
-    assert layout_at(X, start).uses_elkan
+    assert strategy_at(X, start).elkan_bytes_a_row
     assert KMeans(8, init=start, tol=0).fit(X).n_iter_ > 20
     for steps in (17, 40):
         assert_follows(X, start, steps)
@@ -81,7 +118,7 @@ def test_an_outlier_that_leaves_a_cluster_leaves_no_trace():
 
 
 @pytest.mark.parametrize("as_input", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("width", [2, 20, 70])
+@pytest.mark.parametrize("width", [2, 20, 100])
 def test_utilities_are_the_rise_in_error(width, as_input):
     X, centres = hard_data.make("grid", np.random.default_rng(0), 500, 12, width, np.float64)
     points = LocalPoints(as_input(X), None, False, 12, 1)

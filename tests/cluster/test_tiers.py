@@ -6,7 +6,7 @@ from scipy import sparse
 
 from tests.search import hard_data
 from vecinos import KMeans
-from vecinos.cluster import dense
+from vecinos.cluster import strategy
 from vecinos.runtime.tiers import compiling
 
 pytestmark = pytest.mark.filterwarnings("ignore:Number of distinct")
@@ -28,7 +28,7 @@ def assert_same_bits(*arguments, **parameters):
 
 
 @pytest.mark.parametrize("kind", sorted(hard_data.KINDS))
-@pytest.mark.parametrize("width", [3, 19, 70])
+@pytest.mark.parametrize("width", [3, 19, 100])
 def test_dense_rows(kind, width):
     rng = np.random.default_rng(list(f"{kind} {width}".encode()))
     dtype, n_rows = rng.choice([np.float32, np.float64]), rng.choice([60, 1100])
@@ -52,14 +52,13 @@ def test_sparse_rows(metric, offset):
     assert_same_bits(sparse.csr_array(X), rng.random(30), n_clusters=3, metric=metric)
 
 
-@pytest.mark.parametrize(("width", "kernels"), [(3, "_NARROW"), (19, "_SCREENED"), (70, "_ELKAN")])
-def test_a_job_may_move_to_compiled_code_at_any_step(width, kernels, monkeypatch):
+@pytest.mark.parametrize(("width", "n_clusters"), [(3, 5), (19, 5), (40, 130), (100, 5)])
+def test_a_job_may_move_to_compiled_code_at_any_step(width, n_clusters, monkeypatch):
     X = np.random.default_rng(0).random((1100, width))
-    expected = outcome(X, n_clusters=5)
-    for steps_without in (1, 4, 30):
+    expected = outcome(X, n_clusters=n_clusters)
+    kernels = strategy.likely_kernels(n_clusters, width)
+    for steps_without in (1, 4, 20):
         answers = iter([False] * steps_without)
-        monkeypatch.setattr(
-            getattr(dense, kernels), "is_reached", lambda _, left=answers: next(left, True)
-        )
-        assert outcome(X, n_clusters=5) == expected
+        monkeypatch.setattr(kernels, "is_reached", lambda _, left=answers: next(left, True))
+        assert outcome(X, n_clusters=n_clusters) == expected
         assert not list(answers)

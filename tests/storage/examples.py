@@ -179,6 +179,8 @@ def interview(model, data):
 
 def corrected(name, released):
     """A release's `interview`, less what that release got wrong."""
+    if name == "kmeans":  # it took no more rows, so the truth is a fresh fit that does
+        return [released[0], interview(make("kmeans"), numbers)[1]]
     if name != "classifier":
         return released
     # Growing learns k and the feature weights again. Release 0.1 let a row's own label into its

@@ -1,38 +1,35 @@
 """Dense rows for k-means, in memory or mapped from a file."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from vecinos.cluster.blocks import NO_BAN, Block, Layout, squared_rounding
-from vecinos.cluster.elkan import LowerBounds, assign_elkan, zero_bounds
+from vecinos.cluster.codes import Codes, settle
+from vecinos.cluster.elkan import Coded, LowerBounds, assign_elkan, zero_bounds
 from vecinos.cluster.exhaustive import nearest_centres, seconds_to_assign
 from vecinos.cluster.hamerly import Bounds, Centres, fill_drift, list_unsettled
-from vecinos.cluster.narrow import SCRATCH, WIDEST, assign_narrow
+from vecinos.cluster.narrow import SCRATCH, assign_narrow
 from vecinos.cluster.screened import PackedCentres, assign_screened
 from vecinos.cluster.squares import fill_squared_distances
+from vecinos.cluster.strategy import Ready, Strategy, choose_strategy, likely_kernels
 from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, move_rows
+from vecinos.cluster.transposed import assign_transposed, scratch_for
 from vecinos.metrics.angular import Cosine
 from vecinos.metrics.norms import Euclidean
-from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_memory_mapped, sample_of
-from vecinos.runtime.tiers import BreakEven
-from vecinos.search.bounds.planner import Plan, make_plan, plain_plan, planning_sample
-from vecinos.search.bounds.screen import EncodedQueries, Screen
+from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_memory_mapped
+from vecinos.runtime.errors import InputError
+from vecinos.search.bounds.planner import planning_sample
+from vecinos.search.bounds.screen import EncodedQueries
 from vecinos.search.bounds.tile import GROUP
 
 _CELLS_PER_BLOCK = 1 << 19
 _WORK_PER_BLOCK = 1 << 32  # cells × clusters: Ctrl-C waits for a block
-_SPARE_BYTES = 1 << 27  # for bounds and codes, beside half the size of data held in memory
-_WIDTH_WORTH_ELKAN = 48
-_PAIRS_WORTH_A_PLAN = 1 << 15
-
-_NARROW = BreakEven(assign_narrow, 1.0)
-_SCREENED = BreakEven(assign_screened, 4.0)  # with the screen's own kernels
-_ELKAN = BreakEven(assign_elkan, 6.0)
+_SPARE_BYTES = 1 << 27  # for bounds and codes, beside the size of data held in memory
+_STEPS_AHEAD = 4
+_NO_BOUNDS = np.empty((0, 0), np.uint16)
 
 
 class DenseLayout(Layout):
-    """Rows are assigned in NumPy until compiling pays, and then with bounds and a screen."""
+    """Rows are assigned in NumPy until compiling pays, and then by a `Strategy`."""
 
     def __init__(self, rows: Array, spherical: bool, n_clusters: int, share: float) -> None:
         width = rows.shape[1]
@@ -42,33 +39,20 @@ class DenseLayout(Layout):
         cells = min(cells, _WORK_PER_BLOCK // n_clusters)
         self.rows_per_block = max(64, cells // max(width, 16))
         self._unit_weights = np.ones(width)
-        self._n_clusters = n_clusters
-        self._budget = share * _SPARE_BYTES + (0 if is_memory_mapped(rows) else rows.nbytes // 2)
-        self._use_screen(None)
-        self._kernels = _ELKAN if self.uses_elkan else _SCREENED if width > WIDEST else _NARROW
+        self._budget = share * _SPARE_BYTES + (0 if is_memory_mapped(rows) else rows.nbytes)
+        self._kernels = likely_kernels(n_clusters, width)
+        first = self.convert(rows[:1])
+        self._copied = 0 if np.may_share_memory(first, rows) else first.nbytes
+        self._has_chosen = False
+        self._adopt(Strategy())
 
-    def _use_screen(self, screen: Screen | None) -> None:
-        """Share out the memory. Blocks past the budget keep only their labels between steps."""
-        (n_rows, width), first = self.rows.shape, self.convert(self.rows[:1])
-        copied = 0 if np.may_share_memory(first, self.rows) else first.nbytes
-        per_row = 16 + copied + (20 + screen.bytes_per_query if screen else 0)
-        self.screen, self.rows_remembered = screen, self._budget // per_row
-        per_row += 4 * (self._n_clusters + 64)
-        self.uses_elkan = width >= _WIDTH_WORTH_ELKAN and n_rows * per_row <= self._budget
-
-    def _choose_screen(self) -> Screen:
-        (n_rows, width), n_clusters = self.rows.shape, self._n_clusters
-        metric = Euclidean(width)
-        if n_rows * n_clusters < _PAIRS_WORTH_A_PLAN:
-            return plain_plan(metric, self.convert(sample_of(self.rows, 16))).quick
-        sample = self.convert(planning_sample(self.rows))
-
-        def suits(plan: Plan) -> bool:
-            # Elkan's bounds are only worth keeping if they are tight: with scores of 32 bits.
-            tight = plan.quick.quantiser.lane_bytes == 4
-            return not plan.refinement and (tight or width < _WIDTH_WORTH_ELKAN)
-
-        return make_plan(metric, sample, n_rows, n_rows // n_clusters, suits).quick
+    def _adopt(self, strategy: Strategy) -> None:
+        """Share out the memory, to the first rows: for codes, Elkan's bounds, and then copies."""
+        self.strategy, spare, counts = strategy, self._budget, []
+        for cost in (strategy.bytes_a_row, strategy.elkan_bytes_a_row, self._copied):
+            counts.append(min(len(self.rows), int(spare // cost)) if cost else len(self.rows))
+            spare -= counts[-1] * cost
+        self.rows_remembered, self.rows_bounded, self.rows_converted = counts
 
     def convert(self, rows: Array) -> Array:
         if self.spherical:
@@ -78,28 +62,21 @@ class DenseLayout(Layout):
     def block(self, part: slice, weights: Floats, labels: Array) -> Block:
         return DenseBlock(self, part, weights, labels)
 
-    def prepare(self, centres: Floats, previous: Floats | None) -> "_Ready":
-        count, width = centres.shape
+    def prepare(self, centres: Floats, previous: Floats | None) -> Ready:
+        (count, width), n_rows = centres.shape, len(self.rows)
+        if not np.isfinite(centres).all():
+            raise InputError("The centres must be finite.")
         margin = 1 + (width + 16) * 2.0**-51
         exact = Centres(centres, self._unit_weights, np.zeros(count), np.zeros(count), margin)
-        if not self._kernels.is_reached(seconds_to_assign(len(self.rows), width, count)):
-            return _Ready(exact, None, compiled=False)
+        if count == 1 or not self._kernels.is_reached(seconds_to_assign(n_rows, width, count)):
+            return Ready(exact, compiled=False)
         if previous is not None:
             fill_drift(previous, exact)
-        if width > WIDEST and not self.screen:
-            self._use_screen(self._choose_screen())
-        if not self.screen:
-            return _Ready(exact, None)
-        packed = self.screen.pack(as_floats(centres), np.arange(count), 1)
-        padding = np.zeros_like(packed.panels.bias)
-        padding[count:] = self.screen.quantiser.ceiling
-        return _Ready(exact, PackedCentres(packed, padding))
-
-
-class _Ready(NamedTuple):
-    exact: Centres
-    packed: PackedCentres | None
-    compiled: bool = True
+        if not self._has_chosen:
+            sample = self.convert(planning_sample(self.rows))
+            self._adopt(choose_strategy(sample, centres, n_rows, self._budget))
+            self._has_chosen = True
+        return self.strategy.encode(exact)
 
 
 class DenseBlock(Block):
@@ -108,6 +85,7 @@ class DenseBlock(Block):
         self._layout, self._part = layout, part
         self._rows: Array | None = None
         self._queries: EncodedQueries | None = None
+        self._codes: Codes | None = None
         self._bounds: Bounds | None = None
         self._lower: LowerBounds | None = None
 
@@ -119,40 +97,45 @@ class DenseBlock(Block):
         super().forget()
         self._bounds = self._lower = None
 
-    def assign(self, centres: _Ready) -> None:
+    def assign(self, centres: Ready) -> None:
+        if self._part.stop > self._layout.rows_converted:
+            self._rows = None  # the strategy needs its memory
         if not centres.compiled:
             self.forget()
             self.labels[:] = nearest_centres(self._load(), centres.exact.values, NO_BAN)
             return
         bounds = self._bounds or _unknown_bounds(self.labels)
         listed = np.empty(len(self.labels), np.int64)
-        if self._layout.uses_elkan and centres.packed:
-            self._assign_elkan(centres.exact, centres.packed, bounds, listed)
+        if centres.packed and centres.codes and self._part.stop <= self._layout.rows_bounded:
+            self._assign_elkan(centres, bounds, listed)
         else:
             unsettled = listed[: list_unsettled(centres.exact, bounds, listed)]
             self._assign_listed(centres, bounds, NO_BAN, unsettled)
         self._bounds = bounds if self._remembers else None
 
-    def runners_up(self, centres: _Ready) -> Array:
+    def runners_up(self, centres: Ready) -> Array:
         if not centres.compiled:
             return nearest_centres(self._load(), centres.exact.values, self.labels)
         labels = np.full_like(self.labels, NO_CLUSTER)
         self._assign_listed(centres, _unknown_bounds(labels), self.labels, np.arange(len(labels)))
         return labels
 
-    def squared_distances(self, centres: _Ready, labels: Array) -> Floats:
+    def squared_distances(self, centres: Ready, labels: Array) -> Floats:
         out, exact = np.empty(len(labels)), centres.exact
         fill_squared_distances(self._load(), exact.values, exact.unit_weights, labels, out)
         if self._layout.spherical:  # scaling a mean to unit length leaves it this far from its row
             out[out < squared_rounding(self._layout.rows.shape[1])] = 0
         return out
 
-    def all_distances(self, centres: _Ready) -> Floats:
+    def all_distances(self, centres: Ready) -> Floats:
         values = centres.exact.values
         return Euclidean(values.shape[1]).pairwise(self._load(), values)
 
     def move(self, sums: Sums, moves: Moves) -> None:
-        move_rows(sums, self._load(), moves)
+        rows, places = self._load_some(some := moves.rows)
+        if places is not some:
+            moves = Moves(places, moves.weights[some], moves.old[some], moves.new[some], *moves[4:])
+        move_rows(sums, rows, moves)
 
     def take(self, positions: Ints) -> Array:
         return self._layout.convert(self._layout.rows[self._part][positions])
@@ -161,30 +144,71 @@ class DenseBlock(Block):
         rows = self._rows
         if rows is None:
             rows = self._layout.convert(self._layout.rows[self._part])
-            self._rows = rows if self._remembers else None
+            self._rows = rows if self._part.stop <= self._layout.rows_converted else None
         return rows
 
-    def _encoded(self, rows: Array) -> EncodedQueries:
-        assert self._layout.screen
-        queries = self._queries or self._layout.screen.encode_queries(rows, np.arange(len(rows)))
+    def _load_some(self, positions: Ints) -> tuple[Array, Ints]:
+        """Rows that include those wanted, and where these are among them."""
+        if self._part.stop <= self._layout.rows_converted:
+            return self._load(), positions
+        return self.take(positions), np.arange(len(positions))
+
+    def _as_queries(self) -> EncodedQueries:
+        queries, (screen, grid, *_) = self._queries, self._layout.strategy
+        if not queries and screen:
+            queries = screen.encode_queries(self._load(), np.arange(len(self.labels)))
+        elif not queries:
+            assert grid
+            queries = grid.as_queries(self._as_codes())
         self._queries = queries if self._remembers else None
         return queries
 
-    def _assign_listed(self, centres: _Ready, bounds: Bounds, banned: Array, listed: Ints) -> None:
-        rows, exact, packed = self._load(), centres.exact, centres.packed
-        if packed:
-            queries = self._encoded(rows)
-            assign_screened(rows, queries, exact, packed, bounds, banned, listed, _scores(packed))
-        elif not assign_narrow(rows, exact.values, bounds, banned, listed, np.empty(SCRATCH)):
-            bounds.labels[:], bounds.lower[:] = nearest_centres(rows, exact.values, banned), 0
+    def _as_codes(self) -> Codes:
+        assert self._layout.strategy.grid
+        codes = self._codes or self._layout.strategy.grid.encode(self._load())
+        self._codes = codes if self._remembers else None
+        return codes
 
-    def _assign_elkan(
-        self, exact: Centres, packed: PackedCentres, bounds: Bounds, listed: Ints
-    ) -> None:
+    def _assign_listed(self, centres: Ready, bounds: Bounds, banned: Array, listed: Ints) -> None:
+        exact, packed, codes, _ = centres
+        if packed:
+            rows, queries = self._load(), self._as_queries()
+            assign_screened(rows, queries, exact, packed, bounds, banned, listed, _scores(packed))
+        elif codes and (grid := self._layout.strategy.grid):
+            given = self._as_codes(), codes, grid.scale, bounds, banned, listed, scratch_for(codes)
+            self._settle(listed[: assign_transposed(*given)], exact, bounds, banned)
+        else:
+            rows = self._load()
+            if not assign_narrow(rows, exact.values, bounds, banned, listed, np.empty(SCRATCH)):
+                bounds.labels[:], bounds.lower[:] = nearest_centres(rows, exact.values, banned), 0
+
+    def _assign_elkan(self, centres: Ready, bounds: Bounds, listed: Ints) -> None:
+        (exact, packed, codes, _), strategy = centres, self._layout.strategy
+        assert packed
+        assert codes
+        assert strategy.grid
         if self._lower is None:
-            self._lower, self.labels[:] = zero_bounds(len(listed), packed), NO_CLUSTER
-        rows, lower, scores = self._load(), self._lower, _scores(packed)
-        assign_elkan(rows, self._encoded(rows), exact, packed, bounds, lower, listed, scores)
+            self._lower = zero_bounds(len(listed), packed, strategy.bound_type, strategy.grid.scale)
+            self.labels[:] = NO_CLUSTER
+        coded = Coded(
+            self._as_codes(),
+            codes,
+            strategy.rivals_worth_a_screen,
+            _STEPS_AHEAD * float(exact.drift.mean()),
+        )
+        scratch = (
+            listed,
+            np.empty_like(listed),
+            np.empty(len(exact.values), np.int64),
+            _scores(packed),
+        )
+        count = assign_elkan(coded, self._as_queries(), exact, packed, bounds, self._lower, scratch)
+        self._settle(listed[:count], exact, bounds, NO_BAN)
+
+    def _settle(self, doubtful: Ints, exact: Centres, bounds: Bounds, banned: Array) -> None:
+        if len(doubtful):
+            lower = (self._lower.values, self._lower.gain) if self._lower else (_NO_BOUNDS, 0.0)
+            settle(*self._load_some(doubtful), doubtful, exact, bounds, banned, *lower)
 
 
 def _scores(packed: PackedCentres) -> Array:

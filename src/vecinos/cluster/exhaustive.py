@@ -21,6 +21,8 @@ def seconds_to_assign(n_rows: int, width: int, n_clusters: int) -> float:
 
 def nearest_centres(rows: Array, centres: Floats, banned: Array) -> Ints:
     """Each row's nearest centre, other than `banned[row]` if there is a ban."""
+    if len(centres) == 1:
+        return np.zeros(len(rows), np.int64)
     step = max(64, _CELLS_AT_ONCE // max(centres.shape))
     parts = (slice(start, start + step) for start in range(0, len(rows), step))
     with serial_blas(), np.errstate(all="ignore"):

@@ -120,9 +120,11 @@ class LocalPoints(Points):
 
     def label(self, centres: Floats) -> None:
         """`assign` without the sums."""
+        if np.array_equal(centres, self._centres):
+            return
         previous = self._centres if len(centres) == len(self._centres) else None
-        self._centres = self._checked(centres)
-        self._ready = self._layout.prepare(self._centres, previous)
+        centres = self._checked(centres)
+        self._centres, self._ready = centres, self._layout.prepare(centres, previous)
         if previous is None:
             for block in self.blocks:
                 block.forget()

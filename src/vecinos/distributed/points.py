@@ -63,9 +63,9 @@ class Chunk:
         return Chunk, (self._rows, self._weights, self._zero_weight, self._job)
 
     def __sizeof__(self) -> int:
-        """For Dask. Bounds and codes may take half as much again as rows in memory."""
+        """For Dask. Bounds and codes may take as much again as rows in memory."""
         weights = 0 if self._weights is None else self._weights.nbytes
-        return self._rows.__sizeof__() * 3 // 2 + weights + _LABEL_BYTES_A_ROW * len(self._rows)
+        return self._rows.__sizeof__() * 2 + weights + _LABEL_BYTES_A_ROW * len(self._rows)
 
     def totals(self) -> tuple[int, float, float]:
         count = len(self._rows)

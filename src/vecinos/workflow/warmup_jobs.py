@@ -52,7 +52,7 @@ def _trees() -> None:
 
 
 def _k_means(dtype: Any) -> None:
-    for width, n_clusters in (3, 8), (16, 8), (200, 8), (200, 100):
+    for width, n_clusters in (3, 8), (16, 8), (40, 150), (200, 8), (200, 100):
         rows = _rows(5000, width, dtype)
         vecinos.KMeans(n_clusters, random_state=0, max_iter=5).fit(rows).predict(rows)
 
