@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import cluster, metrics
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.reference.lloyd import squared_distances
 from vecinos import KMeans, choose_n_clusters
+from vecinos.cluster.subspace import spanning_axes
 from vecinos.runtime.notes import collecting
 
 BEST_KNOWN = {
@@ -203,6 +205,22 @@ def test_cosine_groups_by_direction(as_input):
     assert model.labels_[0] == model.labels_[1] != model.labels_[2] == model.labels_[3]
     assert model.inertia_ == 1  # the zero row is at 1 from everything
     np.testing.assert_allclose(np.sort(model.transform(X)), [[0, 1]] * 4 + [[1, 1]])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_wide_sparse_rows_are_clustered_on_fewer_columns_to_the_same_end(metric, monkeypatch):
+    rng = np.random.default_rng(0)
+    rare = sparse.random_array((200, 40_000), density=2e-4, rng=rng)
+    X, weights = sparse.hstack([blobs(200, 3, 6), rare], "csr"), rng.random(200)
+    assert spanning_axes(X, 6).shape[0] < 300
+    assert KMeans(8, metric=metric, random_state=0).fit(X[:8]).inertia_ == 0
+    model = KMeans(6, metric=metric, refine=False, random_state=0)
+    narrow = clone(model).fit(X, sample_weight=weights)
+    monkeypatch.setattr("vecinos.cluster.subspace._CELLS_WORTH_SAVING", np.inf)
+    model.fit(X, sample_weight=weights)
+    np.testing.assert_array_equal(narrow.labels_, model.labels_)
+    np.testing.assert_allclose(narrow.cluster_centers_, model.cluster_centers_, rtol=1e-12)
+    assert narrow.inertia_ == -narrow.score(X, sample_weight=weights)
 
 
 def test_wide_sparse_rows_stay_sparse():

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import polars as pl
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 import vecinos
 from vecinos.selection.methods import METHODS
@@ -177,10 +178,24 @@ def interview(model, data):
     return [answers(model, queries), answers(grow(model, *data(20, 50)), queries)]
 
 
+def _grown_by_hand(name, old):
+    """Release 0.1's k-means took no more rows. This is the step in which each label counts once."""
+    model = vecinos.KMeans(metric="cosine" if "cosine" in name else "euclidean")
+    scale, data = (normalize, thin) if model.metric == "cosine" else (np.asarray, numbers)
+    X, centres = data(20, 50)[0], np.array(old["cluster_centers_"])
+    model.cluster_centers_, model.n_features_in_ = centres, centres.shape[1]
+    counts, given = np.bincount(old["labels_"])[:, None], np.eye(len(centres))[model.predict(X)].T
+    sums = counts * centres + given @ scale(X)
+    model.cluster_centers_ = scale(sums / (counts + given.sum(axis=1, keepdims=True)))
+    model.labels_, model.inertia_ = model.predict(X), -model.score(X)
+    model.n_iter_ = old["n_iter_"] + 1
+    return answers(model, data(6, 100)[0])
+
+
 def corrected(name, released):
     """A release's `interview`, less what that release got wrong."""
-    if name == "kmeans":  # it took no more rows, so the truth is a fresh fit that does
-        return [released[0], interview(make("kmeans"), numbers)[1]]
+    if name.startswith("kmeans"):
+        return [released[0], _grown_by_hand(name, released[0])]
     if name != "classifier":
         return released
     # Growing learns k and the feature weights again. Release 0.1 let a row's own label into its

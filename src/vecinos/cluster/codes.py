@@ -72,7 +72,7 @@ class Grid(NamedTuple):
 
 
 def as_panels(centres: Codes) -> PackedRows:
-    panels = blank_panels(SHORTS.panels, *centres.words.shape, np.uint32)
+    panels = blank_panels(SHORTS.panels, len(centres.bias), centres.words.shape[1], np.uint32)
     write_rows(panels, 0, centres.words)
     panels.bias[: len(centres.bias)] = centres.bias
     return PackedRows(panels, centres.error)
@@ -122,7 +122,7 @@ def settle(
     for at, row in enumerate(doubtful):
         prefetch_row(rows, places[min(at + 1, len(places) - 1)])
         values, ban = rows[places[at]], banned[row] if len(banned) else -1
-        label = guess = np.int64(bounds.labels[row])
+        label = guess = int(np.int64(bounds.labels[row]))
         best, second = euclidean(weights, centres.values[guess], values), math.inf
         for rival in range(len(centres.values)):
             if (len(lower) and lower[row, rival] > best * gain) or rival in (guess, ban):

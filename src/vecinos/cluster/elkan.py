@@ -64,10 +64,17 @@ def zero_bounds(n_rows: int, packed: PackedCentres, dtype: type, scale: float) -
     width = -(-len(packed.padding) // lanes) * lanes
     values = aligned_zeros(n_rows * width, dtype).reshape(n_rows, width)
     values[:, np.count_nonzero(packed.padding == 0) :] = top
-    decay: Array = np.zeros((_OLDEST + 1, width), dtype)
     per_code = min(1.0, (top + 1) / 2**15)  # bytes reach as far as the ball's radius
-    state = np.zeros(n_rows, dtype), np.zeros(n_rows, np.uint8), decay, decay[:, 0].copy()
-    return LowerBounds(values, *state, top, per_code, per_code * scale)
+    return LowerBounds(
+        values=values,
+        lowest=np.zeros(n_rows, dtype),
+        ages=np.zeros(n_rows, np.uint8),
+        decay=np.zeros((_OLDEST + 1, width), dtype),
+        largest_decay=np.zeros(_OLDEST + 1, dtype),
+        top=top,
+        per_code=per_code,
+        gain=per_code * scale,
+    )
 
 
 @kernel
@@ -127,7 +134,7 @@ def _record_drift(kept: LowerBounds, drift: Floats) -> None:
         for centre in range(len(drift)):
             total = np.int64(kept.decay[0, centre]) + np.int64(before[centre]) * (age > 1)
             decay[centre] = min(total, kept.top)
-            largest = max(largest, total)
+            largest = max(largest, int(total))
         kept.largest_decay[age] = min(largest, kept.top)
 
 
@@ -266,4 +273,4 @@ def _challenge(coded: Coded, kept: LowerBounds, bounds: Bounds, row: int, rivals
         upper = _upper(coded, kept, row, nearest, best)
         bounds.labels[row], bounds.upper[row] = nearest, upper
         best = min(own, second)
-    return (best - slack) * kept.per_code <= upper * kept.gain
+    return bool((best - slack) * kept.per_code <= upper * kept.gain)

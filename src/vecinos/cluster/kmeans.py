@@ -17,9 +17,10 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.cluster.driver import Settings, Start, run_kmeans
-from vecinos.cluster.lloyd import Clustering, absorb, directions
+from vecinos.cluster.lloyd import Clustering, absorb, directions, lloyd
 from vecinos.cluster.points import LocalPoints, Points, zero_rows
 from vecinos.cluster.seeding import random_rows
+from vecinos.cluster.subspace import spanning_axes
 from vecinos.encoding.arguments import (
     check_choice,
     check_count,
@@ -118,28 +119,20 @@ default="k-means++"
         points, zero_weight = self._points(table, sample_weight, settings.n_clusters)
         if not any(block.weights.any() for block in points.blocks):
             raise InputError("Every row of X is zero, so none has a direction for metric='cosine'.")
-        self._fit_points(points, self._start(points), settings)
+        axes = spanning_axes(points.rows, self.n_clusters) if isinstance(self.init, str) else None
+        if axes is None:
+            self._fit_points(points, self._start(points), settings)
+        else:
+            inside = points.like(points.rows @ axes.T, points.weights())
+            tol = settings.tol * inside.n_columns / points.n_columns
+            self._fit_points(inside, self._start(inside), settings._replace(tol=tol))
+            # The way back rounds, which would spoil a perfect fit but for one more step.
+            found = lloyd(points, self.cluster_centers_ @ axes, int(not self.inertia_), 0.0)
+            self.cluster_centers_: Floats = np.ascontiguousarray(found.centres)
+            self.inertia_: float = self._inertia(found.error)
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
         self.inertia_ += zero_weight
-        return self
-
-    @atomic
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more batch, by mini-batch k-means (Sculley 2010).
-
-        On an unfitted model this is `fit`. After that, each centre moves to the mean of all the
-        rows that it has been given. `labels_` and `inertia_` are those of the last batch.
-        """
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, sample_weight=sample_weight)
-        if not self._settings().n_clusters == len(self.cluster_centers_) == len(self._masses):
-            raise InputError("The number of clusters has changed since the fit. Call fit again.")
-        points, zero_weight = self._new_points(X, sample_weight)
-        self.cluster_centers_, self._masses = absorb(points, self.cluster_centers_, self._masses)
-        points.label(self.cluster_centers_)
-        self.labels_, self.n_iter_ = points.final_labels(), self.n_iter_ + 1
-        self.inertia_ = self._inertia(float(points.errors().sum())) + zero_weight
         return self
 
     @snapshot
@@ -189,11 +182,29 @@ default="k-means++"
         with progress("Clustering", None, bool(self.verbose)) as advance:
             found = run_kmeans(points, start, settings, rng, advance)
         _warn_of_empty_clusters(found)
-        self.cluster_centers_: Floats = found.centres
+        self.cluster_centers_ = found.centres
         self.n_iter_: int = found.n_iter
-        self.inertia_: float = self._inertia(found.error)
+        self.inertia_ = self._inertia(found.error)
         # Unit rows sum to a vector as long as their cosines with its direction.
         self._masses: Floats = np.maximum(found.weights - self._spherical * found.errors / 2, 0)
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch, by mini-batch k-means (Sculley 2010).
+
+        On an unfitted model this is `fit`. After that, each centre moves to the mean of all the
+        rows that it has been given. `labels_` and `inertia_` are those of the last batch.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        if not self._settings().n_clusters == len(self.cluster_centers_) == len(self._masses):
+            raise InputError("The number of clusters has changed since the fit. Call fit again.")
+        points, zero_weight = self._new_points(X, sample_weight)
+        self.cluster_centers_, self._masses = absorb(points, self.cluster_centers_, self._masses)
+        points.label(self.cluster_centers_)
+        self.labels_, self.n_iter_ = points.final_labels(), self.n_iter_ + 1
+        self.inertia_ = self._inertia(float(points.errors().sum())) + zero_weight
+        return self
 
     @property
     def _spherical(self) -> bool:

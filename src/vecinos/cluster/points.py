@@ -12,7 +12,7 @@ from vecinos.cluster.dense import DenseLayout
 from vecinos.cluster.sparse import SparseLayout
 from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, zero_sums
 from vecinos.encoding.containers import cells, stack_rows
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints, writable
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import checkpoint, map_chunks
 
@@ -142,7 +142,7 @@ class LocalPoints(Points):
             raise InputError(
                 f"The centres have shape {np.shape(centres)}, but X has {self.n_columns} columns."
             )
-        return np.array(centres, np.float64, order="C")
+        return writable(centres, np.float64)
 
     def assign(self, centres: Floats) -> tuple[Sums, int]:
         self.label(centres)
@@ -173,7 +173,8 @@ class LocalPoints(Points):
         self._summed[:] = self.labels
 
         # Even doubled precision loses what was added beside a vast outlier that has now left.
-        sizes = np.abs(self._sums.high[:, :-1]).max(axis=1)
+        totals = self._sums.high[:, :-1]
+        sizes = np.maximum(totals.max(axis=1), -totals.min(axis=1))
         self._peaks = np.maximum(self._peaks, sizes)
         if (sizes < self._peaks * _SHRINKAGE_THAT_LOSES_DIGITS).any():
             self._clear_sums()
@@ -230,7 +231,10 @@ class LocalPoints(Points):
         return FarthestRows(distances[worst], worst)
 
     def draw(self, per_error: float, per_weight: Floats, seed: int) -> "LocalPoints":
-        rows, weights = self.drawn_rows(per_error, per_weight, seed)
+        return self.like(*self.drawn_rows(per_error, per_weight, seed))
+
+    def like(self, rows: Any, weights: Floats) -> "LocalPoints":
+        """Other rows for the same job."""
         return LocalPoints(rows, weights, self.spherical, self._n_clusters, self.threads)
 
     def drawn_rows(self, per_error: float, per_weight: Floats, seed: int) -> tuple[Any, Floats]:

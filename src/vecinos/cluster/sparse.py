@@ -164,10 +164,12 @@ def _assign(rows: _Rows, centres: _Centres, banned: Array, labels: Array, scores
             scores[banned[row]] = math.inf
         terms = rows.starts[row + 1] - rows.starts[row] + 16
         threshold = min(scores) + terms * 2.0**-49 * (square + longest) + SAFE_SUM
-        label, best = 0, math.inf
+        label, best, passed = 0, math.inf, 0
+        for score in scores:
+            passed += score <= threshold
         for cluster in range(len(scores)):
             if scores[cluster] <= threshold:
-                distance = _squared_distance(rows, row, centres, cluster)
+                distance = _squared_distance(rows, row, centres, cluster) if passed > 1 else 0.0
                 if distance < best:
                     label, best = cluster, distance
         labels[row] = label
