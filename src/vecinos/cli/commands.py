@@ -11,6 +11,7 @@ from vecinos.cli.options import (
     Features,
     File,
     Folds,
+    Importance,
     Matches,
     Neighbours,
     New,
@@ -18,6 +19,7 @@ from vecinos.cli.options import (
     Outputs,
     Printing,
     Probabilities,
+    Ranges,
     RatingColumns,
     Reading,
     Rejection,
@@ -87,6 +89,7 @@ class Classify:
     ] = None
     selection: Selection
     folds: Folds = None
+    importance: Importance = False
     output: Outputs
     explain: Explain = False
     probabilities: Probabilities = False
@@ -109,8 +112,10 @@ class Regress:
     neighbours: Neighbours
     distance: Distance
     folds: Folds = None
+    importance: Importance = False
     output: Outputs
     explain: Explain = False
+    ranges: Ranges = False
     reading: Reading
     seed: Seed = 0
 
@@ -215,6 +220,7 @@ class Predict:
     output: TableOutput
     explain: Explain = False
     probabilities: Probabilities = False
+    ranges: Ranges = False
     reading: Reading
 
 

@@ -20,6 +20,7 @@ def learn(model: TableModel, args: Any, train: str, new: str | None = None) -> R
         raise InputError("--folds is for testing on TRAIN alone, so it does not go with NEW")
     request = extras(args)
     request.update(cv=USUAL_FOLDS if folds is None else folds)
+    request.update(importance=getattr(args, "importance", False))
     request.update(random_state=args.seed, plot=args.output.plot)
     if getattr(args, "scheduler", None) is not None:
         from vecinos.cli.scheduler import learn_on_dask
@@ -33,7 +34,7 @@ def learn(model: TableModel, args: Any, train: str, new: str | None = None) -> R
 
 
 def extras(args: Any) -> dict[str, Any]:
-    return {name: getattr(args, name, False) for name in ("explain", "probabilities")}
+    return {name: getattr(args, name, False) for name in ("explain", "probabilities", "ranges")}
 
 
 def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | None:

@@ -92,6 +92,12 @@ Explain = Annotated[
 Probabilities = Annotated[
     bool, output_option("--probabilities", None, "Add each class's probability to the table.")
 ]
+Ranges = Annotated[
+    bool, output_option("--ranges", None, "Add a range, low to high, to each predicted number.")
+]
+Importance = Annotated[
+    bool, evaluation_option("--importance", None, "Show which columns matter. A report does too.")
+]
 
 METHODS_HELP = (
     "Editing: wilson, repeated, allknn, relabel, reject, holdout, multiedit. Condensing: hart, "

@@ -1,13 +1,13 @@
-"""A score against the number of neighbours or of clusters."""
+"""A score against the number of neighbours or of clusters, and gains against rank."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from vecinos.report.style import BLUE, INK, ORANGE, add_legend, plain, styled
+from vecinos.report.style import BLUE, INK, MUTED, ORANGE, add_legend, plain, styled, write_amounts
 
 _MOST_MARKERS = 40
 _LOGARITHMIC_SPAN = 100
@@ -31,13 +31,17 @@ def plot_error_by_k(choice: Any, *, label: str = "error", ax: Axes | None = None
     >>> ax = plot_error_by_k(choice)
     """
     ax = styled(ax)
+    is_best = np.isclose(
+        choice.errors[list(choice.candidates).index(choice.best)], min(choice.errors), atol=0
+    )
     entries = [
         (_curve(ax, choice.candidates, choice.errors, BLUE), "leave-one-out"),
         (_curve(ax, choice.candidates, choice.train_errors, ORANGE), "training"),
-        (_ring(ax, choice, choice.errors), f"best: k = {choice.best}"),
+        (_ring(ax, choice, choice.errors), f"{'best' if is_best else 'used'}: k = {choice.best}"),
     ]
     _count_axis(ax, choice.candidates, "number of neighbours, k")
     ax.set_ylabel(plain(label, 50))
+    write_amounts(ax.yaxis)
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     add_legend(ax, entries)
     return ax
@@ -67,12 +71,24 @@ def plot_silhouette(choice: Any, *, ax: Axes | None = None) -> Axes:
     return _by_n_clusters(ax, choice, choice.silhouette, "mean silhouette")
 
 
+def plot_gains(rows: Any, found: Any, label: object, ax: Axes) -> None:
+    """The share of a class that is `found` in each share of the `rows`, taken by rank."""
+    ax = styled(ax)
+    (model,) = ax.plot(rows, found, color=BLUE, linewidth=1.8)
+    (chance,) = ax.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
+    ax.set(xlabel="rows, from the likeliest", ylabel=f"share of {plain(label)} found")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    add_legend(ax, [(model, "model"), (chance, "at random")])
+
+
 def _by_n_clusters(ax: Axes | None, choice: Any, scores: Any, label: str) -> Axes:
     ax = styled(ax)
     _curve(ax, choice.candidates, scores, BLUE)
     best = _ring(ax, choice, scores)
     _count_axis(ax, choice.candidates, "number of clusters, K")
     ax.set_ylabel(label)
+    write_amounts(ax.yaxis)
     add_legend(ax, [(best, f"best silhouette: K = {choice.best}")])
     return ax
 

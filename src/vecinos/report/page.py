@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vecinos import __version__
+from vecinos.report.glossary import GLOSSARY
 from vecinos.report.style import FIGURE_INCHES, INK
 from vecinos.runtime.files import StrPath, atomic_write
 
@@ -21,7 +22,7 @@ _MOST_ROWS = 200
 _MOST_COLUMNS = 60
 _NARROW_TABLE = 58  # characters that fit in half of the page
 _PANELS_A_ROW = 3
-_NUMBER = re.compile(r"[-+−–]?([\d.,]+(e[-+]?\d+)?)? ?(%|s|ms)?")
+_NUMBER = re.compile(r"[-+−–]?[$£¥]?([\d.,]+(e[-+]?\d+)?)? ?(%|€|s|ms)?")
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",  # letters stay letters, so the browser finds a font for any script
     "svg.hashsalt": "vecinos",  # the same figure gives the same bytes
@@ -37,17 +38,19 @@ class Page:
     def __init__(self, title: str, subtitle: str = "") -> None:
         self._title, self._subtitle = title, subtitle
         self._blocks: list[dict[str, Any]] = []
+        self._unexplained = dict(GLOSSARY)
 
     def heading(self, text: str) -> None:
         self._blocks.append({"kind": "heading", "text": text})
 
     def summary(self, values: Mapping[str, object]) -> None:
         """A few headline values, each under its name."""
-        self._blocks.append({"kind": "summary", "tiles": dict(values)})
+        tiles = [(name, value, self._explain(name)) for name, value in values.items()]
+        self._blocks.append({"kind": "summary", "tiles": tiles})
 
-    def notes(self, lines: Iterable[str]) -> None:
-        if listed := list(lines):
-            self._blocks.append({"kind": "notes", "lines": listed})
+    def notes(self, lines: Iterable[str], warns: bool = False) -> None:
+        if listed := [(line, self._explain(line)) for line in lines]:
+            self._blocks.append({"kind": "notes", "lines": listed, "warns": warns})
 
     def table(
         self,
@@ -67,7 +70,7 @@ class Page:
         self._card(
             "table",
             title,
-            caption,
+            f"{caption} {self._explain(title, *names, *(row[0] for row in cells))}",
             wide=sum(max(map(len, column)) + 3 for column in columns) > _NARROW_TABLE,
             header=names,
             rows=cells,
@@ -102,7 +105,14 @@ class Page:
         self._card("figure", title, caption, wide=inches[0] > FIGURE_INCHES[0], image=image)
 
     def _card(self, kind: str, title: str, caption: str, **content: Any) -> None:
+        caption = " ".join(filter(None, [caption.strip(), self._explain(title, caption)]))
         self._blocks.append({"kind": kind, "title": title, "caption": caption, **content})
+
+    def _explain(self, *texts: str) -> str:
+        """What the terms in these texts mean, unless the page has said so. Quoted text has none."""
+        text = re.sub(r"\B'[^']*'\B", "", "\n".join(texts))
+        terms = [term for term in self._unexplained if re.search(term, text, re.I | re.M)]
+        return " ".join(map(self._unexplained.pop, terms))
 
     def html(self) -> str:
         templates = Environment(

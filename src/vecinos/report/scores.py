@@ -124,6 +124,7 @@ def plot_predictions(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axe
     ends = [np.nanmin(both), np.nanmax(both)]
     (diagonal,) = ax.plot(ends, ends, color=style.INK, linewidth=1, linestyle="--")
     ax.set(xlabel="actual", ylabel="predicted")
+    style.write_amounts(ax.xaxis, ax.yaxis)
     style.add_legend(ax, [(diagonal, "no error")])
     if len(drawn) < len(actual):
         style.add_footnote(ax, f"{len(drawn):,} of {len(actual):,} rows drawn")

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import hsv_to_rgb, to_rgba_array
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from vecinos.runtime.arrays import Floats, Ints
@@ -85,6 +87,14 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Artist, object]]) -> None:
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)
+
+
+def write_amounts(*axes: Axis) -> None:
+    """Ticks as 250,000, with no power of ten or offset to look for in a corner."""
+    for axis in axes:
+        axis.set_major_formatter(lambda value, _: f"{value + 0:,.12g}")
+        if axis.get_data_interval()[1] >= 100_000:  # long labels need room
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def inches(ax: Axes) -> Floats:

@@ -24,6 +24,8 @@ def evaluate(
     random_state: int = 0,
     explain: bool = False,
     probabilities: bool = False,
+    ranges: bool = False,
+    importance: bool = False,
     plot: Any = None,
     scheduler: Any = None,
 ) -> Evaluation:
@@ -43,11 +45,16 @@ def evaluate(
         The number of shuffled folds, which keep groups whole and the classes' shares. Fewer than
         10 rows get a fold each. 0 or None tests nothing.
     test : path, Table, or pandas or Polars frame, default=None
-        Rows to predict, and to score if they have labels, in place of the cross-validation.
+        Rows to predict, and to score if they have labels, in place of the cross-validation. If
+        they have none, folds are tested until they add up to 2,000 rows.
     random_state : int, default=0
         Seeds the folds, and a model that has no seed of its own.
     explain, probabilities : bool, default=False
         Put the columns of `TableModel.explain`, or one for each class, beside `test`'s predictions.
+    ranges : bool, default=False
+        Put `low` and `high` beside each prediction of a number, and measure how often they hold.
+    importance : bool, default=False
+        Measure what the score loses when each column is shuffled. A report does so anyway.
     plot : two columns, default=None
         The axes of the report's maps. None is the first two principal components.
     scheduler : dask.distributed.Client, default=None
@@ -72,13 +79,17 @@ def evaluate(
     ['dog']
     """
     model = model if isinstance(model, TableModel) else TableModel(model)
-    request = Request(cv, test, random_state, explain, probabilities, plot)
+    request = Request(
+        cv, test, random_state, explain, probabilities, plot, bool(ranges), importance
+    )
     if test is None and (explain or probabilities):
         extra = Argument("explain" if explain else "probabilities")
         raise InputError(extra, " needs ", Argument("test"), ", a table to predict")
     if test is not None and cv and cv != USUAL_FOLDS:
         alone = " is for testing on the training table alone, so it does not go with "
         raise InputError(Argument("cv"), alone, Argument("test"))
+    if importance and table is None:
+        raise InputError(Argument("importance"), " needs the table to learn from")
     with collecting(warnings_too=True) as notes:
         if table is not None:
             outcome = _learn(model, table, request, scheduler)
@@ -86,8 +97,16 @@ def evaluate(
         elif test is None or plot is not None or scheduler is not None:
             raise InputError("with no table to learn from, give test, and no plot or scheduler")
         else:
+            _check_task(model._fitted().task, request)
             outcome = evaluate_fitted(model._fitted(), request, model.verbose)
     return Evaluation(model, outcome, notes)
+
+
+def _check_task(task: str, request: Request) -> None:
+    if request.ranges and task != "regress":
+        raise InputError(Argument("ranges"), " needs a model that predicts a number")
+    if request.importance and task == "cluster":
+        raise InputError(Argument("importance"), " needs a model with a target to predict")
 
 
 def _learn(model: TableModel, table: TableLike, request: Request, scheduler: Any) -> Outcome:
@@ -100,8 +119,11 @@ def _learn(model: TableModel, table: TableLike, request: Request, scheduler: Any
 
         if has_own_folds:
             refuse(Argument("cv"))
+        if request.ranges or request.importance:
+            refuse(Argument("ranges" if request.ranges else "importance"))
         return evaluate_folder(scheduler, settings, table, request)
     examples, trainer = prepare(settings, open_table(table))
+    _check_task(trainer.task, request)
     if trainer.task != "cluster":
         return evaluate_supervised(examples, trainer, request)
     if has_own_folds:

@@ -1,18 +1,21 @@
 """The figures of each job's report. Matplotlib is imported only once one is drawn."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sklearn.base import clone
 
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
-from vecinos.tables.wording import listing
+from vecinos.tables.wording import listing, quote
 from vecinos.workflow.distances import TextDistance
 from vecinos.workflow.examples import Examples, find_all
 from vecinos.workflow.fitted import FittedModel
-from vecinos.workflow.scores import Trial
+from vecinos.workflow.scores import TENTHS, Trial, auc, gains
+from vecinos.workflow.summary import percent
 from vecinos.workflow.training import LARGEST_K, Trainer
 
 if TYPE_CHECKING:
@@ -48,8 +51,11 @@ def supervised(
 ) -> None:
     from vecinos import report
 
-    if (curve := _error_curve(examples, trainer, choice)) is not None:
-        caption = "Training error flatters a small k, because each row votes for itself."
+    if (curve := _error_curve(examples, trainer, model, choice)) is not None:
+        caption = (
+            "The ring marks the model's k on the leave-one-out curve, which only serves to compare "
+            "values of k. Training error flatters a small k, because each row votes for itself."
+        )
         if isinstance(trainer.distance.arguments.get("feature_weights"), str):
             caption += (
                 " Neither curve is a test score: the feature weights were learnt from all the "
@@ -72,6 +78,8 @@ def supervised(
         classifiers = [clone(model.settings).set_params(n_neighbors=k) for k in ks]
     which = "rows" if model.kept is None else "kept rows"
     caption = f"The same rule, fitted on the {which} in these two dimensions alone."
+    if axes is None and len(examples.schema.names) > 2:
+        caption += " They are the first two principal components."
     with page.panels(len(classifiers), "Decision regions", caption) as panels:
         for ax, classifier in zip(panels, classifiers, strict=True):
             report.plot_decision_regions(classifier, *rows, kept=model.kept, **view, ax=ax)
@@ -79,6 +87,7 @@ def supervised(
 
 def tested(model: FittedModel, trial: Trial, page: "Page") -> None:
     from vecinos import report
+    from vecinos.report.curves import plot_gains
 
     title, plot = "Predicted against actual", report.plot_predictions
     if model.task == "classify":
@@ -86,6 +95,19 @@ def tested(model: FittedModel, trial: Trial, page: "Page") -> None:
     wide = len(model.class_sizes) > _CLASSES_IN_HALF_A_PAGE
     with page.figure(title, f"Tested {trial.how}.", wide) as ax:
         plot(trial.truth, trial.predicted, ax=ax)
+    if math.isnan(auc(trial, model)):
+        return
+    rows, found = gains(trial, model)
+    rare = quote(model.rare_class)
+    caption = f"Going down the rows from the likeliest to be {rare}: how much of it is found."
+    with page.figure("Gains by rank", caption) as ax:
+        plot_gains(rows, found, model.rare_class, ax)
+    cells = [
+        [f"{top:.0%}", percent(share), f"{share / top:.1f}"]
+        for top, share in zip(TENTHS, np.interp(TENTHS, rows, found), strict=True)
+    ]
+    caption = "Lift is how many times more they hold than as many rows picked at random."
+    page.table("Gains in figures", ["top rows", f"share of {rare}", "lift"], cells, caption)
 
 
 def comparison(scores: Any, page: "Page") -> None:
@@ -118,12 +140,14 @@ def _has_maps(trainer: Trainer) -> bool:
     return has_points and trainer.task != "regress"
 
 
-def _error_curve(examples: Examples, trainer: Trainer, choice: Any) -> Any:
-    """A choice of k to plot: the one that was made, unless it had few candidates or none."""
+def _error_curve(examples: Examples, trainer: Trainer, model: FittedModel, choice: Any) -> Any:
+    """The errors to plot, with the model's k: those that chose it, or else some around it."""
     is_fixed = trainer.methods or not isinstance(getattr(trainer.estimator, "weights", None), str)
     if is_fixed or (choice is not None and len(choice.candidates) > _MOST_PANELS):
         return choice
-    ks = sorted({*range(1, LARGEST_K + 1), *(trainer.candidates or ())})
+    k = model.voter.n_neighbors_
+    ks = sorted({*range(1, LARGEST_K + 1), *(trainer.candidates or ()), k})
     encoding, distance = trainer.distance.fit(examples)
     X = encoding.apply(examples.X)
-    return replace(trainer, candidates=ks).configure(X, examples, distance)[1]
+    curve = replace(trainer, candidates=ks).configure(X, examples, distance)[1]
+    return curve._replace(best=k) if curve is not None and k in curve.candidates else None

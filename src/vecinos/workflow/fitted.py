@@ -10,8 +10,9 @@ import polars as pl
 from sklearn.base import clone, is_classifier, is_regressor
 
 from vecinos.encoding.vectors import Vectorizer
+from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
-from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.storage.encoders import read_encoder, write_encoder
@@ -42,6 +43,8 @@ class FittedModel:
         Those classes as the training table had them, unless that was as text.
     reach : float
         For clusters, the largest distance from a training row to its centre.
+    extents : ndarray or None
+        What `extents_of` says of the training rows. The first release did not keep it.
     """
 
     schema: Schema
@@ -51,6 +54,7 @@ class FittedModel:
     class_sizes: dict[str, int] = field(default_factory=dict)
     class_values: Array | None = None
     reach: float = math.inf
+    extents: Floats | None = None
 
     @property
     def task(self) -> str:
@@ -75,6 +79,13 @@ class FittedModel:
     def may_reject(self) -> bool:
         return any(getattr(self.voter, name, None) is not None for name in Rejection._fields)
 
+    @property
+    def rare_class(self) -> str | None:
+        """The smaller of two classes, if the model can rank rows by it. On a tie, the second."""
+        sizes = self.class_sizes
+        can_rank = len(sizes) == 2 and hasattr(self.estimator, "predict_proba")
+        return min(reversed(sizes), key=sizes.__getitem__) if can_rank else None
+
     def facts(self) -> dict[str, Any]:
         """What every evaluation says of its model."""
         voter = self.voter
@@ -92,6 +103,20 @@ class FittedModel:
 
     def predict(self, features: pl.DataFrame, verbose: bool = False) -> Array:
         return np.concatenate([*map(self.estimator.predict, self.batches(features, verbose))])
+
+    def predict_ranked(
+        self, features: pl.DataFrame, label: str | None, verbose: bool = False
+    ) -> tuple[Array, Floats | None]:
+        """The predictions, and each row's probability of the class `label` if one is given."""
+        if label is None:
+            return self.predict(features, verbose), None
+        estimator, classes = self.estimator, np.asarray(self.estimator.classes_)
+        shares = np.concatenate([*map(estimator.predict_proba, self.batches(features, verbose))])
+        if isinstance(estimator, KNeighborsClassifier) and not self.may_reject:
+            predicted = classes[shares.argmax(axis=1)]  # which saves a second search
+        else:
+            predicted = self.predict(features)
+        return predicted, shares[:, classes == label].sum(axis=1)
 
     def batches(self, features: pl.DataFrame, verbose: bool = False) -> Iterator[Any]:
         """The encoded rows, in batches that bound memory and move a progress bar."""
@@ -142,6 +167,7 @@ class FittedModel:
             "class_sizes": [[*pair] for pair in self.class_sizes.items()],
             "class_values": self.class_values,
             "reach": self.reach,
+            "extents": self.extents,
         }
 
     @classmethod
@@ -154,7 +180,7 @@ class FittedModel:
             {name: [*map(str, seen)] for name, seen in dict(description["categories"]).items()},
             None if text is None else read_encoder(text, estimator.n_features_in_),
         )
-        values = description.get("class_values")
+        values, extents = description.get("class_values"), description.get("extents")
         model = cls(
             Schema.from_json(description["schema"]),
             encoding,
@@ -163,6 +189,7 @@ class FittedModel:
             {str(label): int(size) for label, size in description["class_sizes"]},
             None if values is None else np.ravel(values),
             float(description["reach"]),
+            None if extents is None else np.array(extents, np.float64),
         )
         if not model._is_sound():
             raise InputError("the description does not go with the estimator")
@@ -174,6 +201,7 @@ class FittedModel:
         return (
             {*encoding.columns, *encoding.categories} <= self.schema.forms.keys()
             and len(self.lines) >= rows
+            and (self.extents is None or self.extents.shape == (3, len(self.schema.forms)))
             and (self.task == "classify") == (min(self.class_sizes.values(), default=0) > 0)
             and (self.class_values is None or len(self.class_values) == len(self.class_sizes))
         )

@@ -51,6 +51,11 @@ def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
         return [(train, test) for train, test in split if len(train) and len(test)]
 
 
+def first_folds(folds: list[Fold], n_rows: int) -> list[Fold]:
+    """As many as it takes to test so many rows."""
+    return folds[: 1 + np.searchsorted(np.cumsum([len(test) for _, test in folds]), n_rows)]
+
+
 def describe_folds(folds: list[Fold], examples: Examples) -> str:
     grouped = "" if examples.groups is None else " by group"
     return f"{len(folds):,}-fold cross-validation{grouped}"

@@ -14,9 +14,10 @@ from vecinos.runtime.notes import collecting
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike, open_table
+from vecinos.workflow.drift import warn_of_drift
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.outcome import Evaluation, Request, as_series
-from vecinos.workflow.predictions import check_extras, predict_columns, read_new
+from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
 from vecinos.workflow.saved import TableEstimator
 from vecinos.workflow.settings import given_arguments, prepare
 from vecinos.workflow.summary import Summary
@@ -162,7 +163,7 @@ class TableModel(TableEstimator, kind="table_model"):
         """Each row's probabilities, with a column for each of `classes_`."""
         model = self._fitted()
         check_extras(model.estimator, explain=False, probabilities=True)
-        X = model.encoding.match_categories(read_new(table, model.schema).X)
+        X = model.encoding.match_categories(self._read(table).X)
         shares = map(model.estimator.predict_proba, model.batches(X, self.verbose))
         return np.concatenate([*shares])[:, self._class_order()]
 
@@ -221,10 +222,16 @@ class TableModel(TableEstimator, kind="table_model"):
         model: FittedModel = super()._fitted()
         return model
 
+    def _read(self, table: TableLike) -> NewRows:
+        model = self._fitted()
+        new = read_new(table, model.schema)
+        warn_of_drift(model.extents, model.schema, new.table, new.X)
+        return new
+
     def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
         model = self._fitted()
         check_extras(model.voter, explain, probabilities=False)
-        return predict_columns(model, read_new(table, model.schema), explain, verbose=self.verbose)
+        return predict_columns(model, self._read(table), explain, verbose=self.verbose)
 
     def _typed(self, labels: Array, rejects: bool = True) -> Array:
         given = (value for name, value in self.get_params().items() if "reject_label" in name)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from vecinos.runtime.notes import Caution, note
 from vecinos.tables import RawTable, write_table
 from vecinos.tables.wording import count, quote, unique_names
 from vecinos.workflow.fitted import FittedModel
-from vecinos.workflow.summary import Grid, Summary, number, percent
+from vecinos.workflow.summary import Grid, Summary, amount, number, percent, ratio
 
 if TYPE_CHECKING:
     from vecinos.report.page import Page
@@ -23,10 +24,12 @@ if TYPE_CHECKING:
 _TILES: dict[str, tuple[str, Any]] = {
     "accuracy": ("Accuracy", percent),
     "baseline": ("Baseline", percent),
+    "auc": ("AUC", ratio),
     "answered": ("Answered", percent),
-    "cost": ("Cost", number),
-    "r2": ("R²", "{:.3f}".format),
-    "rmse": ("RMS error", number),
+    "cost": ("Cost", amount),
+    "r2": ("R²", ratio),
+    "rmse": ("RMS error", amount),
+    "coverage": ("Coverage", percent),
     "kept": ("Rows kept", "{:,}".format),
     "n_neighbors": ("Neighbours", str),
     "n_clusters": ("Clusters", str),
@@ -45,6 +48,8 @@ class Request(NamedTuple):
     explain: bool = False
     probabilities: bool = False
     plot: Any = None
+    ranges: bool = False
+    importance: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Outcome:
     model: FittedModel | None = None
     rows: dict[str, Callable[[], Any]] = field(default_factory=dict)
     draw: Callable[["Page"], None] | None = None
+    appendix: Callable[[], Summary] = Summary  # findings too slow for any but a report
 
 
 def source_of(table: RawTable) -> str:
@@ -134,15 +140,17 @@ class Evaluation:
         from vecinos.report.page import Page
 
         outcome, facts = self._outcome, self._outcome.summary.facts
+        facts = facts | facts.get("cross_validation", {})
+        tiles = _TILES | {"rmse": ("RMS error", partial(amount, unit=facts.get("unit")))}
         page, blocks = Page(outcome.title, outcome.source), outcome.summary.blocks
-        page.summary({name: say(facts[key]) for key, (name, say) in _TILES.items() if key in facts})
-        warnings = [f"Warning: {line}" for line in self.notes if isinstance(line, Caution)]
-        page.notes([block for block in blocks if isinstance(block, str)] + warnings)
+        page.summary({name: say(facts[key]) for key, (name, say) in tiles.items() if key in facts})
+        page.notes((f"Warning: {line}" for line in self.notes if isinstance(line, Caution)), True)
+        page.notes(block for block in blocks if isinstance(block, str))
         if outcome.draw is not None:
             outcome.draw(page)
-        for block in blocks:
+        for block in blocks + outcome.appendix().blocks:
             if isinstance(block, Grid):
-                page.table(block.title, block.header, block.rows)
+                page.table(block.title, block.header, block.rows, block.caption)
         page.heading("What was read and decided")
         page.notes(line for line in self.notes if not isinstance(line, Caution))
         page.write(path)

@@ -5,8 +5,10 @@ The command line imports this before it parses anything, so it imports nothing h
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from html import escape
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[str]]
     labels: int = 1
     widest: int = 60
+    caption: str = ""  # for a report
 
     def cells(self) -> list[list[str]]:
         """The header and the rows, fit to be shown."""
@@ -97,11 +100,31 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
+def ratio(value: float) -> str:
+    """A score such as R², to three decimals."""
+    return "-" if math.isnan(value) else f"{round(value, 3) + 0:,.3f}"
+
+
 def number(value: float) -> str:
     """About four significant digits, with no exponent for everyday sizes."""
     if math.isnan(value):
         return "-"
     return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def amount(value: float, unit: str | None = "") -> str:
+    """A quantity as people write it: 0.00002, 1,235, 12.5%, $12.50 or 1,235 kg."""
+    size, is_money = abs(value), bool(unit) and unicodedata.category(str(unit)[-1]) == "Sc"
+    if not (size == 0 or 1e-9 <= size < 1e15):
+        digits = number(size)
+    elif is_money and 0.1 <= size < 999.5:
+        digits = f"{size:.2f}"
+    else:
+        digits = f"{size:,.0f}" if size >= 999.5 else f"{Decimal(f'{size:.4g}'):f}"
+    sign = "-" * bool(value < 0)
+    if is_money and unit != "€":
+        return f"{sign}{unit}{digits}"
+    return f"{sign}{digits}{' ' * (unit != '%')}{unit}" if unit else sign + digits
 
 
 def _plain(value: Any) -> Any:

@@ -1,26 +1,39 @@
 """Evaluating a classifier, a regressor or a selection: on new rows, or by cross-validation."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.wording import quote
+from vecinos.tables import RawTable
+from vecinos.tables.columns import Form
+from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
+from vecinos.workflow.drift import warn_of_drift
 from vecinos.workflow.encoding import as_in_training
 from vecinos.workflow.examples import Examples, as_array
 from vecinos.workflow.fitted import FittedModel
-from vecinos.workflow.folds import Fold, describe_folds, each_fold, make_folds
+from vecinos.workflow.folds import (
+    USUAL_FOLDS,
+    Fold,
+    describe_folds,
+    each_fold,
+    first_folds,
+    make_folds,
+)
+from vecinos.workflow.importance import column_importance
 from vecinos.workflow.outcome import Outcome, Request, Rows, source_of
 from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
-from vecinos.workflow.scores import Trial, score
+from vecinos.workflow.ranges import predict_ranges
+from vecinos.workflow.scores import Trial, join, score
 from vecinos.workflow.selection import Selection
 from vecinos.workflow.summary import Grid, Summary, number, percent
 from vecinos.workflow.training import Trainer
 
 _WEIGHTS_LISTED = 15
+_STAND_IN_ROWS = 2000  # enough to know an accuracy to about a point
 
 
 def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) -> Outcome:
@@ -34,9 +47,10 @@ def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) 
             warn(leave, Argument("test"), " out to cross-validate")
     elif request.cv:
         folds = make_folds(examples, request.cv, request.seed)
-    if not folds and examples.groups is not None and not trainer.chooses:
+    has_folds = request.importance or (request.cv and (new is None or new.truth is None))
+    if not has_folds and examples.groups is not None and not trainer.chooses:
         note(Argument("group"), " has no effect but to leave its column out: there are no folds")
-    if not folds and (request.seed or trainer.seed) and not trainer.is_random(examples):
+    if not has_folds and (request.seed or trainer.seed) and not trainer.is_random(examples):
         note(Argument("random_state"), " has no effect: nothing here is random")
 
     model, choice = trainer.fit(examples)
@@ -45,17 +59,23 @@ def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) 
     title = "Selecting rows" if trainer.only_selects else f"{verb} {quote(model.schema.target)}"
     outcome = Outcome(title, source_of(examples.table), summary, model)
     if folds:
-        predicted = _cross_validate(trainer, examples, folds)
-        trial = Trial(examples.y, predicted, f"by {describe_folds(folds, examples)}")
+        trial = _cross_validate(trainer, examples, model, folds, request)
         summary.facts["folds"] = len(folds)
         summary.extend(score(trial, model))
-    outcome.rows["all"] = partial(_every_row, model, examples, trial, trainer.verbose)
+    outcome.rows["all"] = partial(_every_row, model, examples, trial, request, trainer.verbose)
     if new is not None:
         trial = answer(outcome, model, new, request, trainer.verbose)
+        if trial is None and request.cv:
+            trial = _stand_in(summary, trainer, examples, model, request)
     if trainer.methods:
         selection = Selection(examples, trainer.methods, model.estimator)
         outcome.rows |= {"kept": selection.kept_rows, "dropped": selection.dropped_rows}
     summary.extend(selection.summary() if trainer.only_selects else describe_model(model))
+    importance = partial(_importance, trainer, examples, model, folds, request.seed)
+    if request.importance:
+        summary.extend(importance())
+    elif trial is not None and len(examples.schema.names) > 1:
+        outcome.appendix = importance
     outcome.draw = partial(figures.supervised, examples, trainer, model, choice, trial, axes)
     return outcome
 
@@ -75,9 +95,17 @@ def answer(
     outcome: Outcome, model: FittedModel, new: NewRows, request: Request, verbose: bool
 ) -> Trial | None:
     """Add the answers for new rows to an outcome, and their scores if the rows have labels."""
-    columns = predict_columns(model, new, request.explain, request.probabilities, verbose)
-    outcome.rows["all"] = partial(Rows, new.table, columns)
-    (_, predicted), *others = columns.items()
+    warn_of_drift(model.extents, model.schema, new.table, new.X)
+    columns: dict[str, Any] = {}
+    shares = None
+    if new.truth is not None and model.rare_class is not None:
+        X = model.encoding.match_categories(new.X)
+        columns["prediction"], shares = model.predict_ranked(X, model.rare_class, verbose)
+    if not columns or request.explain or request.probabilities:
+        columns = predict_columns(model, new, request.explain, request.probabilities, verbose)
+    ranges = predict_ranges(model, model.encoding.match_categories(new.X)) if request.ranges else {}
+    outcome.rows["all"] = partial(Rows, new.table, columns | ranges)
+    (_, predicted), *others = (columns | ranges).items()
     outcome.summary.facts |= {"predictions": predicted} | (
         {"columns": dict(others)} if others else {}
     )
@@ -85,8 +113,9 @@ def answer(
         return None
     if model.task == "classify":
         truth = as_in_training(truth, str(model.schema.target), model.class_sizes)
-    known = truth.is_not_null().to_numpy()
-    trial = Trial(as_array(truth)[known], predicted[known], f"in {new.table.source}")
+    how, unit = f"in {new.table.source}", _unit(model, new.table)
+    trial = Trial(as_array(truth), predicted, how, None, shares, **ranges, unit=unit)
+    trial = trial.take(truth.is_not_null().to_numpy())
     outcome.summary.extend(score(trial, model))
     return trial
 
@@ -109,28 +138,77 @@ def describe_model(model: FittedModel) -> Summary:
     return summary
 
 
-def _cross_validate(trainer: Trainer, examples: Examples, folds: list[Fold]) -> Array:
-    """For each row, the prediction of a model that has learnt nothing from it."""
+def _cross_validate(
+    trainer: Trainer, examples: Examples, model: FittedModel, folds: list[Fold], request: Request
+) -> Trial:
+    """For each row that the folds test, the answer of a model that has learnt nothing from it."""
+    how, unit, parts = f"by {describe_folds(folds, examples)}", _unit(model, examples.table), []
     try:
-        parts = [
-            trainer.fit(train, in_fold=True)[0].predict(test.X)
-            for train, test in each_fold(examples, folds, trainer.verbose)
-        ]
+        for train, test in each_fold(examples, folds, trainer.verbose):
+            fitted = trainer.fit(train, in_fold=True)[0]
+            predicted, shares = fitted.predict_ranked(test.X, model.rare_class)
+            ranges = predict_ranges(fitted, test.X) if request.ranges else {}
+            parts.append(Trial(test.y, predicted, how, None, shares, **ranges, unit=unit))
     except InputError as error:
         raise InputError("in a fold of the cross-validation: ", error.message, see("cv")) from error
-    tested = np.concatenate([test for _, test in folds])
-    return np.concatenate(parts)[np.argsort(tested)]
+    return join(parts).take(np.argsort(np.concatenate([test for _, test in folds])))
 
 
-def _every_row(model: FittedModel, examples: Examples, trial: Trial | None, verbose: bool) -> Rows:
-    """Cross-validated predictions where there are any, and the model's for the other rows."""
+def _stand_in(
+    summary: Summary, trainer: Trainer, examples: Examples, model: FittedModel, request: Request
+) -> Trial | None:
+    """Score on the training rows where the new ones have no labels, if that can be done.
+
+    The facts go under a key of their own, since those at the top are about the new rows.
+    """
+    try:
+        folds = make_folds(examples, request.cv, request.seed)
+        some = first_folds(folds, _STAND_IN_ROWS)
+        trial = _cross_validate(trainer, examples, model, some, request)
+    except InputError as error:
+        note("the model is not scored: ", error.message)
+        return None
+    part = f"{count(len(some), 'fold')} of " if len(some) < len(folds) else ""
+    how = f"by {part}{describe_folds(folds, examples)} of {examples.table.source}"
+    scores = score(trial := trial._replace(how=how), model)
+    summary.extend(
+        Summary({"cross_validation": {"folds": len(some)} | scores.facts}, scores.blocks)
+    )
+    return trial
+
+
+def _importance(
+    trainer: Trainer, examples: Examples, model: FittedModel, folds: list[Fold], seed: int
+) -> Summary:
+    try:
+        folds = folds or make_folds(examples, USUAL_FOLDS, seed)
+        return column_importance(trainer, examples, model, folds)
+    except InputError as error:
+        note("the columns are not ranked by importance: ", error.message)
+        return Summary()
+
+
+def _unit(model: FittedModel, table: RawTable) -> str:
+    name = model.schema.find_target(table) if model.task == "regress" else None
+    return "" if name is None else table.column(name, Form("number", unit=None)).form.unit or ""
+
+
+def _every_row(
+    model: FittedModel, examples: Examples, trial: Trial | None, request: Request, verbose: bool
+) -> Rows:
+    """Cross-validated answers where there are any, and the model's for the other rows."""
     table = examples.table
+    parts: list[dict[str, Any]] = []
     tested = examples.rows if trial else examples.rows[:0]
-    parts, others = [trial.predicted] if trial else [], np.setdiff1d(np.arange(len(table)), tested)
-    if len(others):
-        parts.append(model.predict(examples.schema.features(table)[others], verbose))
+    if trial:
+        parts.append({"prediction": trial.predicted, "low": trial.low, "high": trial.high})
+    if len(others := np.setdiff1d(np.arange(len(table)), tested)):
+        X = examples.schema.features(table)[others]
+        ranges = predict_ranges(model, X) if request.ranges else {}
+        parts.append({"prediction": model.predict(X, verbose), **ranges})
     order = np.argsort(np.concatenate([tested, others]))
-    return Rows(table, {"prediction": np.concatenate(parts)[order]})
+    names = ["prediction", *["low", "high"] * request.ranges]
+    return Rows(table, {name: np.concatenate([p[name] for p in parts])[order] for name in names})
 
 
 def _feature_weights(model: FittedModel) -> Summary:

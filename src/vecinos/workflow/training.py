@@ -13,6 +13,7 @@ from vecinos.runtime.notes import note
 from vecinos.tables.wording import count
 from vecinos.workflow.checks import warn_of_faults
 from vecinos.workflow.distances import TableDistance
+from vecinos.workflow.drift import extents_of
 from vecinos.workflow.examples import Examples
 from vecinos.workflow.fitted import FittedModel, task_of
 from vecinos.workflow.predictions import distances_to_centres
@@ -65,8 +66,10 @@ class Trainer:
     def fit(self, examples: Examples, in_fold: bool = False) -> tuple[FittedModel, Any]:
         """The model, and the result of choosing its number of neighbours or clusters, if any."""
         self.check_size(examples.table.source, len(examples))
+        extents = None
         if not (in_fold or self.distance.kind.is_pairwise):
             warn_of_faults(examples)
+            extents = extents_of(examples.X)
         encoding, distance = self.distance.fit(examples)
         X, y, verbose = encoding.apply(examples.X), examples.y, self.verbose and not in_fold
         estimator, choice = self.configure(X, examples, distance)
@@ -74,7 +77,7 @@ class Trainer:
             self.announce(choice, examples)
         if self.task == "cluster":
             estimator.set_params(verbose=verbose).fit(X).set_params(verbose=False)
-            model = FittedModel(examples.schema, encoding, estimator)
+            model = FittedModel(examples.schema, encoding, estimator, extents=extents)
             return replace(model, reach=float(distances_to_centres(estimator, X).max())), choice
         if rate := self.error_rates:
             estimator.set_params(max_distance=vecinos.choose_max_distance(estimator, X, y, **rate))
@@ -85,7 +88,8 @@ class Trainer:
         estimator.fit(X, y, **weights)
         classes = examples.class_sizes, examples.class_values
         lines = examples.table.lines[examples.rows]
-        return FittedModel(examples.schema, encoding, estimator, lines, *classes), choice
+        model = FittedModel(examples.schema, encoding, estimator, lines, *classes, extents=extents)
+        return model, choice
 
     def check_size(self, source: str, n_rows: int) -> None:
         candidates, only = self.candidates or [0], f"only {count(n_rows, 'row')}"
