@@ -1,45 +1,38 @@
-"""Rows drawn on a plane: decision regions, clusters, and the rows that a selector keeps."""
+"""How a classifier decides on a plane: its regions, one query's vote, and Voronoi cells."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from sklearn.base import clone
 
-from vecinos.encoding.containers import as_table, take_rows
+from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.report import style
-from vecinos.report.plane import Plane, plane_of
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.report.scene import (
+    Entries,
+    Scene,
+    cells,
+    dots,
+    frame,
+    key,
+    name_classes,
+    rows_drawn,
+    scene_of,
+    stars,
+    tints,
+)
+from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
 
-_MOST_ROWS = 20_000  # projected, and given to a classifier
-_MOST_CELLS = 20_000_000
-_MOST_NAMES = 200
 _GRID = (240, 320)
 _REJECTED = "#d1d5db"
 _PLANAR_METRICS = ("minkowski", "euclidean", "sqeuclidean", "manhattan", "chebyshev", "l1", "l2")
 # Parameters that speak of the table's own columns or distances, and mean nothing on a plane.
 _TIED_TO_COLUMNS = ("categorical_features", "feature_weights", "metric_params", "max_distance")
-
-Entries = list[tuple[Artist, object]]
-
-
-class _Scene(NamedTuple):
-    plane: Plane
-    rows: Ints  # which of the table's rows the plane holds
-    classes: Array
-    codes: Ints  # the class of each point
-    colours: Floats  # of each class
-    is_kept: Array  # for each of the table's rows
-
-    @property
-    def total(self) -> int:
-        return len(self.is_kept)
 
 
 def plot_decision_regions(
@@ -56,7 +49,8 @@ def plot_decision_regions(
 
     Unless X has just two numeric columns, the copy sees less than the classifier would. It then
     goes without `feature_weights`, `metric_params` and `max_distance`, and any distance that is
-    not of the Minkowski family becomes Euclidean.
+    not of the Minkowski family becomes Euclidean. The prototypes of a
+    `MinimumDistanceClassifier` are marked with stars.
 
     Parameters
     ----------
@@ -81,114 +75,146 @@ def plot_decision_regions(
     >>> plot_decision_regions(KNeighborsClassifier(15), X, y, columns=[0, 1]).get_title("left")
     'k = 15'
     """
-    scene = _scene(X, y, columns, scale, kept)
-    plane = scene.plane
-    fitted = scene.is_kept[scene.rows]
-    model = clone(classifier) if plane.is_whole_table and not scale else _planar(classifier)
-    _cap_neighbors(model, int(fitted.sum()), int(scene.is_kept.sum()))
-    model.fit(plane.points[fitted] / plane.units, scene.classes[scene.codes[fitted]])
+    scene = scene_of(X, y, columns, scale, kept)
+    plane, fitted = scene.plane, scene.is_kept[scene.rows]
+    model = _fit_on_plane(classifier, scene, scale)
+    has_prototypes = hasattr(model, "prototypes_")
 
-    ax = _frame(ax, scene)
-    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
-    across, up = np.meshgrid(_centres(left, right, _GRID[1]), _centres(bottom, top, _GRID[0]))
-    predicted = model.predict(np.column_stack([across.ravel(), up.ravel()]) / plane.units)
+    ax = frame(ax, scene, equal=has_prototypes and plane.is_whole_table)
+    predicted = model.predict(_pixels(ax) / plane.units)
     code_of = {name: code for code, name in enumerate(scene.classes.tolist())}
     regions = np.reshape([code_of.get(name, -1) for name in predicted.tolist()], _GRID)
-    tints = np.vstack([1 - 0.25 * (1 - scene.colours), to_rgba(_REJECTED)])
-    extent = (left, right, bottom, top)
-    ax.imshow(tints[regions], extent=extent, origin="lower", aspect="auto", interpolation="none")
+    image = np.vstack([tints(scene.colours), to_rgba(_REJECTED)])[regions]
+    extent = (*ax.get_xlim(), *ax.get_ylim())
+    ax.imshow(image, extent=extent, origin="lower", aspect=ax.get_aspect(), interpolation="none")
 
-    drawn = _drawn(ax, scene)
+    drawn = rows_drawn(ax, scene)
     if kept is None:
-        _dots(ax, scene, drawn)
+        dots(ax, scene, drawn)
     else:
-        _dots(ax, scene, drawn[fitted[drawn]], edge=style.INK)
-        _dots(ax, scene, drawn[~fitted[drawn]], "X", faint=True)
+        dots(ax, scene, drawn[fitted[drawn]], edge=style.INK)
+        dots(ax, scene, drawn[~fitted[drawn]], "X", faint=True)
     if hasattr(model, "n_neighbors_"):
         ax.set_title(f"k = {model.n_neighbors_}", loc="left", fontsize=11)
-    _name_classes(ax, scene, [(Patch(color=_REJECTED), "rejected")] if regions.min() < 0 else [])
+    marks: Entries = [(Patch(color=_REJECTED), "rejected")] if regions.min() < 0 else []
+    if has_prototypes:
+        colours = scene.colours[np.searchsorted(scene.classes, model.classes_)]
+        stars(ax, model.prototypes_ * plane.units, colours)
+        marks.append((key(style.INK, "*"), "prototype"))
+    name_classes(ax, scene, marks)
     return ax
 
 
-def plot_clusters(
-    X: Any,
-    labels: Any,
-    *,
-    columns: Sequence[Any] | None = None,
-    scale: bool = False,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw rows in the colour of their cluster, with each cluster's name at its centre.
-
-    Parameters
-    ----------
-    X : array-like, sparse matrix or frame of shape (n_samples, n_features)
-    labels : array-like of shape (n_samples,)
-        Such as `KMeans.labels_`.
-    columns, scale, ax
-        As in `plot_decision_regions`.
-    """
-    scene = _scene(X, labels, columns, scale)
-    ax = _frame(ax, scene)
-    _dots(ax, scene, _drawn(ax, scene))
-    if style.fits_legend(len(scene.classes)):
-        _name_centres(ax, scene)
-    _name_classes(ax, scene, [])
-    return ax
-
-
-def plot_selection(
+def plot_neighbors(
+    classifier: Any,
     X: Any,
     y: Any,
-    kept: Any,
+    query: Any,
     *,
     columns: Sequence[Any] | None = None,
     scale: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw kept rows as dots and dropped ones as crosses, with the fewer of the two in front.
+    """Draw a query, its neighbours and the circle that reaches the farthest, on equal axes.
+
+    The circle is that of the classifier's distance: a diamond for Manhattan. The legend gives each
+    class's neighbours and its share of the decision, and the title the answer.
 
     Parameters
     ----------
-    X : array-like, sparse matrix or frame of shape (n_samples, n_features)
-    y : array-like of shape (n_samples,)
-    kept : array-like
-        Positions, such as a selector's `sample_indices_`, or a mask.
-    columns, scale, ax
+    classifier : KNeighborsClassifier
+        A copy is fitted on the plane.
+    query : pair of numbers
+        A point of the plane, in the units of its axes.
+    X, y, columns, scale, ax
         As in `plot_decision_regions`.
-    """
-    scene = _scene(X, y, columns, scale, kept)
-    n_kept = int(scene.is_kept.sum())
-    mostly_kept = 2 * n_kept > scene.total
 
-    ax = _frame(ax, scene)
-    drawn = _drawn(ax, scene)
-    shown_kept = scene.is_kept[scene.rows[drawn]]
-    _dots(ax, scene, drawn[shown_kept], "o", faint=mostly_kept, edge=style.INK)
-    _dots(ax, scene, drawn[~shown_kept], "X", faint=not mostly_kept, edge=style.INK)
-    marks: Entries = [
-        (_key(style.INK, "o"), f"{n_kept:,} kept"),
-        (_key(style.INK, "X"), f"{scene.total - n_kept:,} dropped"),
+    Examples
+    --------
+    >>> from vecinos import KNeighborsClassifier
+    >>> X, y = [[0, 0], [1, 2], [2, 1], [5, 5]], list("abba")
+    >>> plot_neighbors(KNeighborsClassifier(3), X, y, [0.5, 0.5]).get_title("left")
+    'k = 3 → b'
+    """
+    if not isinstance(classifier, KNeighborsClassifier):
+        raise InputError(f"classifier must be a KNeighborsClassifier, not {classifier!r}.")
+    query = np.ravel(query)
+    if query.shape != (2,) or query.dtype.kind not in "iuf" or not np.isfinite(query).all():
+        raise InputError(f"query must be a point of the plane, two numbers, not {query.tolist()}.")
+    scene = scene_of(X, y, columns, scale)
+    points, units = scene.plane.points, scene.plane.units
+    model = _fit_on_plane(classifier, scene, scale)
+    told, metric = model.explain([query / units])[0], model._corpus.metric
+
+    def distances_to(places: Floats) -> Floats:
+        origin = metric.prepare(query[None] / units)
+        return np.ravel(metric.pairwise(origin, metric.prepare(places / units)))
+
+    distances, voters = distances_to(points), told.indices[told.indices >= 0]
+    radius = distances[voters].max()
+    if model.include_ties:
+        voters = np.flatnonzero(distances <= radius)
+    reach = 1.05 * np.hypot(*((points[voters] - query) / units).T).max() * units
+    ax = frame(ax, scene, [query - reach, query + reach], equal=True)
+    # Where each class has neighbours of its own, no circle parts the voters from the other rows.
+    if radius > 0 and not (np.delete(distances, voters) < radius).any():
+        pixels = _pixels(ax)
+        across, up = pixels.T.reshape(2, *_GRID)
+        heights = distances_to(pixels).reshape(_GRID)
+        ax.contour(across, up, heights, [radius], colors=style.MUTED, linestyles="--")
+    spokes = [[query, point] for point in points[voters]]
+    ax.add_collection(LineCollection(spokes, colors=scene.colours[scene.codes[voters]], lw=1))
+    dots(ax, scene, np.setdiff1d(rows_drawn(ax, scene), voters), faint=True)
+    dots(ax, scene, voters, edge=style.INK)
+    ax.plot(*query, "P", color=style.INK, markeredgecolor="w", markersize=10, zorder=4)
+
+    answer = f"rejected ({told.reason})" if told.rejected else style.plain(told.prediction)
+    ax.set_title(f"k = {model.n_neighbors_} → {answer}", loc="left", fontsize=11)
+    counts = np.bincount(scene.codes[voters], minlength=len(scene.classes))
+    listed = range(len(counts)) if style.fits_legend(len(counts)) else np.flatnonzero(counts)
+    votes = [
+        (key(scene.colours[at]), f"{scene.classes[at]}: {counts[at]} ({told.scores[at]:.0%})")
+        for at in listed
     ]
-    _name_classes(ax, scene, marks)
+    style.add_legend(ax, votes)
     return ax
 
 
-def _scene(X: Any, y: Any, columns: Sequence[Any] | None, scale: bool, kept: Any = None) -> _Scene:
-    table, labels = as_table(X), np.ravel(y)
-    total, width = table.shape
-    if len(labels) != total:
-        raise InputError(f"X has {total} rows, but there are {len(labels)} labels.")
-    cells_a_row = max(1, table.nnz // total) if hasattr(table, "nnz") else width
-    most = int(np.clip(_MOST_CELLS // cells_a_row, 200, _MOST_ROWS))
-    rows, is_kept = style.sample(total, most), np.full(total, kept is None)
-    if kept is not None and len(kept):
-        is_kept[np.asarray(kept)] = True
-        if is_kept.sum() <= most:  # a sample of the table could miss a condensed set altogether
-            rows = np.union1d(rows, np.flatnonzero(is_kept))
-    classes, codes = np.unique(labels[rows], return_inverse=True)
-    plane = plane_of(take_rows(table, rows), columns, scale)
-    return _Scene(plane, rows, classes, codes, style.palette(len(classes)), is_kept)
+def plot_voronoi(
+    X: Any,
+    y: Any,
+    *,
+    kept: Any = None,
+    columns: Sequence[Any] | None = None,
+    scale: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each row's Voronoi cell in the colour of its class, on equal axes.
+
+    The cells together are the decision regions of 1-NN under the Euclidean distance.
+
+    Parameters
+    ----------
+    X, y, kept, columns, scale, ax
+        As in `plot_decision_regions`.
+    """
+    scene = scene_of(X, y, columns, scale, kept)
+    ax = frame(ax, scene, equal=True)
+    drawn, is_site = rows_drawn(ax, scene), scene.is_kept[scene.rows]
+    sites = np.flatnonzero(is_site)
+    sites = sites[style.sample(len(sites))]
+    dots(ax, scene, sites, edge=style.INK)
+    dots(ax, scene, drawn[~is_site[drawn]], "X", faint=True)
+    cells(ax, scene.plane.points[sites], scene.colours[scene.codes[sites]], scene.plane.units)
+    name_classes(ax, scene, [])
+    return ax
+
+
+def _fit_on_plane(classifier: Any, scene: Scene, scale: bool) -> Any:
+    plane, fitted = scene.plane, scene.is_kept[scene.rows]
+    model = clone(classifier) if plane.is_whole_table and not scale else _planar(classifier)
+    _cap_neighbors(model, int(fitted.sum()), int(scene.is_kept.sum()))
+    return model.fit(plane.points[fitted] / plane.units, scene.classes[scene.codes[fitted]])
 
 
 def _planar(classifier: Any) -> Any:
@@ -220,68 +246,10 @@ def _cap_neighbors(model: Any, sampled: int, total: int) -> None:
         model.set_params(n_neighbors=sampled)
 
 
-def _centres(low: float, high: float, count: int) -> Floats:
-    return low + (np.arange(count) + 0.5) * (high - low) / count
-
-
-def _frame(ax: Axes | None, scene: _Scene) -> Axes:
-    ax = style.styled(ax, grid=False)
-    low, high = scene.plane.points.min(axis=0), scene.plane.points.max(axis=0)
-    margin = np.where(high > low, 0.05 * (high - low), np.maximum(1, 1e-6 * abs(high)))
-    across, up = zip(low - margin, high + margin, strict=True)
-    xlabel, ylabel = (style.plain(name, 40) for name in scene.plane.names)
-    ax.set(xlim=across, ylim=up, xlabel=xlabel, ylabel=ylabel)
-    if not ylabel:
-        ax.set_yticks([])
-    return ax
-
-
-def _drawn(ax: Axes, scene: _Scene) -> Ints:
-    """The points to draw, shuffled so that no class covers the others."""
-    drawn = np.random.default_rng(0).permutation(style.sample(len(scene.rows)))
-    if len(drawn) < scene.total:
-        style.add_footnote(ax, f"{len(drawn):,} of {scene.total:,} rows drawn")
-    return drawn
-
-
-def _dots(
-    ax: Axes, scene: _Scene, which: Ints, marker: str = "o", faint: bool = False, edge: str = "w"
-) -> None:
-    area = style.dot_area(len(which))
-    across, up = scene.plane.points[which].T
-    ax.scatter(
-        across,
-        up,
-        s=area * (1.4 if marker == "X" else 1),
-        c=scene.colours[scene.codes[which]],
-        marker=marker,
-        alpha=0.3 if faint else 1,
-        edgecolors=edge,
-        linewidths=0 if faint else area / 60,
-        zorder=2 if faint else 3,
-        rasterized=len(which) > style.MOST_SHAPES,
+def _pixels(ax: Axes) -> Floats:
+    """The middle of each pixel of a picture that fills the axes, row by row from the bottom."""
+    across, up = (
+        low + (np.arange(count) + 0.5) * (high - low) / count
+        for (low, high), count in zip((ax.get_xlim(), ax.get_ylim()), _GRID[::-1], strict=True)
     )
-
-
-def _key(colour: Any, marker: str = "o") -> Line2D:
-    return Line2D([], [], color=colour, marker=marker, markeredgewidth=0, markersize=7, ls="")
-
-
-def _name_classes(ax: Axes, scene: _Scene, more: Entries) -> None:
-    """A legend, or where there are too many colours to tell apart, names on the plot itself."""
-    entries: Entries = []
-    if style.fits_legend(len(scene.classes)):
-        entries += zip(map(_key, scene.colours), scene.classes, strict=True)
-    else:
-        _name_centres(ax, scene)
-    if entries or more:
-        style.add_legend(ax, entries + more)
-
-
-def _name_centres(ax: Axes, scene: _Scene) -> None:
-    """Larger classes go first, and a name that would cover another is left out."""
-    sizes = np.bincount(scene.codes)
-    sums = [np.bincount(scene.codes, weights=axis) for axis in scene.plane.points.T]
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_NAMES]
-    centres = (np.column_stack(sums) / sizes[:, None])[largest]
-    style.add_names(ax, centres, scene.classes[largest])
+    return np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import InputError
 
 INK, MUTED, FAINT = "#1f2937", "#6b7280", "#e5e7eb"
 BLUE, ORANGE = "#2563c9", "#e8710a"
@@ -41,6 +42,20 @@ def styled(ax: Axes | None, grid: bool = True) -> Axes:
         ax.grid(color=FAINT, linewidth=0.8)
         ax.set_axisbelow(True)
     return ax
+
+
+def panels(axes: Sequence[Axes] | None, count: int) -> list[Axes]:
+    """The given axes in a flat list, or so many on a new figure, up to three abreast."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        across = 2 if count == 4 else min(count, 3)
+        down = -(-count // across)
+        figure = pyplot.figure(figsize=(4.4 * across, 3.8 * down), layout="constrained")
+        return [figure.add_subplot(down, across, at + 1) for at in range(count)]
+    if len(flat := [*np.ravel(np.array(axes))]) != count:
+        raise InputError(f"This plot needs {count} axes, not {len(flat)}.")
+    return flat
 
 
 def plain(value: object, longest: int = _LONGEST_LABEL) -> str:
