@@ -138,8 +138,8 @@ def test_labels(read, cells, labels):
 
 def test_labels_that_differ_by_case_stay_apart_with_a_warning(read):
     table = read("x,y\n1,hid\n2,hId\n3,had\n")
-    with pytest.warns(UserWarning, match="'hId', 'hid'"):
-        assert table.labels("y").to_list() == ["hid", "hId", "had"]
+    with pytest.warns(UserWarning, match="'hid', 'hId'"):
+        assert table.categories("y").to_list() == ["hid", "hId", "had"]
 
 
 def test_columns_are_found_by_name_or_position(read):

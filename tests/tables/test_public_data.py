@@ -27,6 +27,9 @@ WILD = {
     "horse-colic.data": (300, 28, [], 1605, (25, 6112)),
     "pobreza_comunal.csv": (345, 8, [1, 3], 0, (5, 2437.47808885268)),
     "pobreza_comunal.xlsx": (345, 10, [1, 3], 0, (2, "Ñuble")),
+    "segmentation.data": (205, 20, [], 0, (1, "GRASS")),
+    "seeds_dataset.txt": (210, 8, [], 0, (1, 12.3)),
+    "iris.tab": (150, 5, [], 0, (1, 5.9)),
     "vote.arff": (435, 17, [], 392, (17, "republican")),
     "weather.numeric.arff": (14, 5, [], 0, (3, 91)),
 }

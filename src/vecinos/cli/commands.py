@@ -15,6 +15,7 @@ from vecinos.cli.options import (
     Matches,
     Neighbours,
     New,
+    NewSheet,
     NoScale,
     Outputs,
     Printing,
@@ -75,6 +76,7 @@ class Classify:
 
     train: Train
     new: New = None
+    new_sheet: NewSheet = None
     columns: Columns
     wording: Wording
     neighbours: Neighbours
@@ -108,6 +110,7 @@ class Regress:
 
     train: Train
     new: New = None
+    new_sheet: NewSheet = None
     columns: Columns
     neighbours: Neighbours
     distance: Distance

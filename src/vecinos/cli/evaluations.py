@@ -1,11 +1,12 @@
 """Calling `evaluate` for a command, and writing the files that its options ask for."""
 
+from dataclasses import replace
 from typing import Any
 
 from vecinos.cli import console
 from vecinos.cli.console import Result
 from vecinos.cli.options import Printing, Reading
-from vecinos.cli.outputs import check_outputs, save
+from vecinos.cli.outputs import check_outputs, check_room, save
 from vecinos.runtime.errors import InputError
 from vecinos.workflow.evaluation import evaluate
 from vecinos.workflow.folds import USUAL_FOLDS
@@ -15,7 +16,8 @@ from vecinos.workflow.outcome import Evaluation
 
 def learn(model: TableModel, args: Any, train: str, new: str | None = None) -> Result:
     """Fit a model on TRAIN, and test it on NEW or by cross-validation."""
-    folds = getattr(args, "folds", 0)
+    folds, new_sheet = getattr(args, "folds", 0), getattr(args, "new_sheet", None)
+    new = train if new is None and new_sheet is not None else new
     if new is not None and folds:
         raise InputError("--folds is for testing on TRAIN alone, so it does not go with NEW")
     request = extras(args)
@@ -28,8 +30,10 @@ def learn(model: TableModel, args: Any, train: str, new: str | None = None) -> R
         return learn_on_dask(model, args, train, new, request)
     check_outputs(args.output, [train, new])
     reading: Reading = args.reading
-    test = None if new is None else reading.table(new)
-    evaluation = evaluate(model, reading.table(train), test=test, **request)
+    table = reading.table(train)
+    test = None if new is None else replace(reading, sheet=new_sheet or reading.sheet).table(new)
+    check_room(args.output.table, table if test is None else test)
+    evaluation = evaluate(model, table, test=test, **request)
     return deliver(evaluation, args.output, all=destination(evaluation, args, new))
 
 

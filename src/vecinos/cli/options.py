@@ -65,6 +65,9 @@ Texts = list[str] | None
 File = Annotated[str, argument("FILE", "A table, or - for standard input.")]
 Train = Annotated[str, argument("TRAIN", "The table to learn from, or - for standard input.")]
 New = Annotated[Text, argument("NEW", "A table to predict, with columns of the same names.")]
+NewSheet = Annotated[
+    Text, reading_option("--new-sheet", "NAME", "The sheet to predict: in NEW, or else in TRAIN.")
+]
 Seed = Annotated[
     int, option("Options", "--seed", "N", "Fixes every random choice.", min=0, max=2**32 - 1)
 ]
@@ -130,6 +133,14 @@ class Reading:
         Texts, reading_option("--categorical", "COLS", "Columns whose numbers are codes.")
     ] = None
     date_order: Annotated[Text, reading_option("--date-order", "ORDER", "dmy, mdy or ymd.")] = None
+    merge_spellings: Annotated[
+        bool | None,
+        reading_option(
+            "--merge-spellings/--keep-spellings",
+            None,
+            "Whether Sí, SI and si are one category. [default: if the variants are strays]",
+        ),
+    ] = None
 
     def table(self, path: str) -> "Table":
         """The table of a file, read when first used: new data is read against a model's columns."""
@@ -164,6 +175,12 @@ class Columns(Features):
     ] = None
     group: Annotated[
         Text, columns_option("--group", "COL", "Rows that share this value stay in one fold.")
+    ] = None
+    id: Annotated[
+        Text, columns_option("--id", "COL", "Names each row in explanations, and is no feature.")
+    ] = None
+    blank_label: Annotated[
+        Text, columns_option("--blank-label", "WORD", "The class of rows with an empty target.")
     ] = None
 
 
@@ -362,7 +379,10 @@ class Printing:
 @options
 class TableOutput(Printing):
     table: Annotated[
-        Text, output_option("-o --output", "FILE", "Write the table here; - is standard output.")
+        Text,
+        output_option(
+            "-o --output", "FILE", "Write a .csv, .xlsx or .parquet; - is standard output."
+        ),
     ] = None
 
 

@@ -9,7 +9,8 @@ from vecinos.cli import console
 from vecinos.cli.options import Matches, Printing, Reading, given
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import refuse_overwriting
-from vecinos.tables import check_destination
+from vecinos.tables import Table, check_destination, limits, open_table
+from vecinos.tables.writing import is_workbook
 
 _TABLES = ("-o", "--dropped")
 
@@ -44,6 +45,12 @@ def check_outputs(
             check_destination(path)
     if getattr(output, "plot", None) and wanted["--report"] is None:
         raise InputError("--plot chooses the axes of a report, so it needs --report")
+
+
+def check_room(destination: str | None, table: Table) -> None:
+    """Refuse a workbook for more rows than it holds."""
+    if destination and is_workbook(destination) and table._grid.cells.height >= limits.SHEET_ROWS:
+        limits.check_sheet(len(open_table(table)) + 1, 0)
 
 
 def _check_file(path: Path, sources: list[str]) -> None:

@@ -4,7 +4,7 @@ from vecinos.cli import console
 from vecinos.cli.commands import Predict
 from vecinos.cli.console import Result
 from vecinos.cli.evaluations import deliver, destination, extras
-from vecinos.cli.outputs import check_outputs
+from vecinos.cli.outputs import check_outputs, check_room
 from vecinos.workflow.evaluation import evaluate
 from vecinos.workflow.model import TableModel
 
@@ -12,5 +12,6 @@ from vecinos.workflow.model import TableModel
 def run(args: Predict) -> Result:
     check_outputs(args.output, [args.model, args.new])
     model = TableModel.load(args.model).set_params(verbose=console.shows_progress())
-    evaluation = evaluate(model, None, test=args.reading.table(args.new), **extras(args))
+    check_room(args.output.table, test := args.reading.table(args.new))
+    evaluation = evaluate(model, None, test=test, **extras(args))
     return deliver(evaluation, args.output, all=destination(evaluation, args, args.new))

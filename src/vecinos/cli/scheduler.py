@@ -27,6 +27,7 @@ def learn_on_dask(
     output, classifies = args.output, model.estimator is None
     unwanted = {"--report": output.report}
     unwanted |= {"--save": output.save, "--folds": args.folds} if classifies else {}
+    unwanted["--new-sheet"] = getattr(args, "new_sheet", None)
     for option in filter(unwanted.get, unwanted):
         refuse(option)
     options = ReadOptions(**given(args.reading))

@@ -177,6 +177,7 @@ def _write(table: RawTable, path: Path, *columns: Array, names: list[str]) -> No
 
 
 def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> RawTable:
+    options = replace(options, merge_spellings=False)  # A piece cannot tell which are strays.
     return RawTable(cells, repr(str(path)), Dialect(decimal="."), options, rows + 1, path)
 
 

@@ -5,16 +5,20 @@ import io
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 
 import clevercsv
 import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError, see
+from vecinos.runtime.notes import Caution
 from vecinos.tables.grid import Grid, Integers, text_frame
 from vecinos.tables.limits import MAX_BYTES, check_shape
 from vecinos.tables.options import Dialect, ReadOptions
-from vecinos.tables.wording import count
+from vecinos.tables.rows import ragged_error
+from vecinos.tables.wording import count, quote
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SAMPLE_BYTES = 8_000
@@ -22,6 +26,8 @@ _SAMPLE_LINES = 30
 _BYTES_AT_ONCE = 1 << 19
 _NEWLINE, _QUOTE = b'\n"'
 _QUOTED_CELL = re.compile(r'(?<![^,;\t| \n])(?:"[^"]*(?:"|\Z))+')
+_ORANGE_KIND = re.compile(r"c|continuous|d|discrete|s|string|text|t|time|\S+(?: \S+)+|")
+_ORANGE_ROLE = re.compile(r"(?:c|class|m|meta|i|ignore|w|weight|)(?: ?\w+=\S+)*")
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?\r?\n', re.IGNORECASE)
 
 
@@ -38,12 +44,59 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> Grid:
     if len(above) < skipped or not data or data.isspace():
         raise InputError(f"has nothing after line {skipped}" if skipped else "is empty")
 
-    delimiter = delimiter or _sniff(data)
-    cells, lines, widths = _split(data, delimiter, skipped + 1)
-    separator = _DELIMITERS.get(delimiter, repr(delimiter))
+    if delimiter is None and _has_double_colons(data):
+        cells, lines, widths = _split_plainly(data, "::", skipped + 1)
+        delimiter, separator = ",", "'::'"
+    else:
+        delimiter = delimiter or _sniff(data)
+        split = _split_tabs if delimiter == "\t" and b'"' in data else _split
+        cells, lines, widths = split(data, delimiter, skipped + 1)
+        separator = _DELIMITERS.get(delimiter, repr(delimiter))
     dialect = Dialect(delimiter, None, newline, encoding not in ("utf-8", "utf8", "ascii"))
     description = f"{encoding} text separated by {separator}".removeprefix("ascii ")
-    return Grid(cells, lines, widths, description, dialect)
+    grid = Grid(cells, lines, widths, description, dialect)
+    if len(tall := np.flatnonzero(np.diff(lines) > 1)):
+        grid = replace(grid, notes=_swallowed_rows(grid[tall[:_SAMPLE_LINES]]))
+    return _with_orange_header(grid) if options.header is not False else grid
+
+
+def _has_double_colons(data: bytes) -> bool:
+    """As MovieLens writes its ratings."""
+    lines = [*filter(bytes.strip, data[:_SAMPLE_BYTES].splitlines())]
+    return bool(lines) and all(re.match(rb"\w+::[^:].*::", line) for line in lines[:-1] or lines)
+
+
+def _swallowed_rows(grid: Grid) -> list[str]:
+    """A warning if a quoted cell holds the delimiters of a whole row for each of its line ends."""
+    for row, line, width in zip(grid.cells.rows(), grid.lines, grid.widths, strict=True):
+        for cell in filter(None, row):
+            if 1 < cell.count(grid.dialect.delimiter) == (width - 1) * cell.count("\n"):
+                opens = f"a quote on line {line} makes one cell of {quote(cell)}"
+                return [Caution(f"{opens}; if those lines are rows, take the quote out")]
+    return []
+
+
+def _with_orange_header(grid: Grid) -> Grid:
+    """Orange puts a line of kinds and a line of roles under the names."""
+    top = [[(cell or "").strip() for cell in row] for row in grid.cells.head(3).rows()]
+    if grid.dialect.delimiter != "\t" or len(top) < 3 or not all(top[0]):
+        return grid
+    names, kinds, roles = top
+    is_orange = all(map(_ORANGE_KIND.fullmatch, kinds)) and all(map(_ORANGE_ROLE.fullmatch, roles))
+    if not is_orange or {*kinds}.isdisjoint(["c", "continuous", "d", "discrete"]) or all(roles):
+        return grid
+    grid = grid[3:]
+    grid = grid[np.flatnonzero(grid.cells.select(pl.any_horizontal(pl.all().str.contains(r"\S"))))]
+    for row in np.flatnonzero(grid.widths < len(names)):
+        raise ragged_error(grid.lines[row], grid.widths[row], len(names))
+    role = {name: text[:1] for name, text in zip(names, roles, strict=True)}
+    return replace(
+        grid,
+        header=names,
+        target=next((name for name in names if role[name] == "c"), None),
+        index=frozenset(name for name in names if role[name] in ("m", "i", "w")),
+        categorical=[at for at, kind in enumerate(kinds, 1) if kind[:1] == "d" or " " in kind],
+    )
 
 
 def _sniff(data: bytes) -> str:
@@ -91,6 +144,29 @@ def _split(data: bytes, delimiter: str, first_line: int) -> tuple[pl.DataFrame, 
         above.encode() + data, has_header=False, separator=delimiter, infer_schema=False
     )[0 if is_first_full else 1 :]
     return cells, lines + first_line, widths
+
+
+def _split_tabs(data: bytes, tab: str, first_line: int) -> tuple[pl.DataFrame, Integers, Integers]:
+    """Quotes are plain text where they do not wrap cells, or would join lines that are all full."""
+    with suppress(InputError):
+        cells, lines, widths = _split(data, tab, first_line)
+        tabs = [line.count(b"\t") for line in data.split(b"\n") if line.strip()]
+        if len(lines) >= len(tabs) or len({*tabs}) > 1 or not tabs[0]:
+            return cells, lines, widths
+    return _split_plainly(data, tab, first_line)
+
+
+def _split_plainly(
+    data: bytes, delimiter: str, first_line: int
+) -> tuple[pl.DataFrame, Integers, Integers]:
+    rows = pl.Series([data.decode().rstrip("\r\n")]).str.split("\n")[0]
+    rows = rows.str.strip_suffix("\r").str.split(delimiter)
+    lines, widths = first_line + np.arange(len(rows)), rows.list.len().to_numpy().astype(np.int64)
+    _check_widths(widths, lines)
+    columns = (rows.list.get(at, null_on_oob=True).alias(str(at)) for at in range(widths.max()))
+    # The writer may still have wrapped some cells.
+    unwrapped = (column.str.replace(r'^"([^"]*)"$', "${1}") for column in columns)
+    return pl.DataFrame([column.replace("", None) for column in unwrapped]), lines, widths
 
 
 def _single_spaced(text: str) -> str:

@@ -104,7 +104,7 @@ def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool
     if name in forced:
         return None
     if name in table.index:
-        return "it is the index of a pandas frame"
+        return "it is the index of a pandas frame" if table.has_types else "the file says so"
     try:
         column = table.column(name)
     except InputError:

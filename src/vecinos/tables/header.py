@@ -121,6 +121,16 @@ def _step(cells: Sequence[str]) -> int:
     return max(*steps, 0) if len(steps) == 1 else 0
 
 
+def lacks_class_name(header: Row, body: Body) -> bool:
+    """Whether it names only the numbers after a class. Their points rule out decimal commas."""
+    return (
+        1 < header.width == body.width - 1
+        and [*body.measured] == [*range(1, body.width)]
+        and 2 * len({row.cells[0] for row in body.rows}) <= len(body.rows)
+        and any("." in row.cells[-1] for row in body.rows)
+    )
+
+
 def _header_cells(row: Row, body: Body, delimiter: str) -> list[str]:
     if body.fits(row):
         return row.cells[: body.width]
@@ -128,6 +138,6 @@ def _header_cells(row: Row, body: Body, delimiter: str) -> list[str]:
     # R names every column but the first, which holds its row names. Between commas, one field
     # too many is more likely a decimal comma.
     has_row_names = delimiter != "," and len(set(first_cells)) == len(first_cells)
-    if has_row_names and 1 < row.width == body.width - 1:
+    if (has_row_names and 1 < row.width == body.width - 1) or lacks_class_name(row, body):
         return ["", *row.cells[: row.width]]
     raise ragged_error(row.line, row.width, body.width)

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from vecinos.runtime.errors import InputError
 from vecinos.tables.grid import Grid
-from vecinos.tables.header import read_top
+from vecinos.tables.header import lacks_class_name, read_top
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.rows import Body, Row, is_blank, ragged_error, sample_rows, skipped
+from vecinos.tables.totals import total_rows
 from vecinos.tables.wording import count
 
 _EDGE_ROWS = 60  # at each end of the file, where anything but data may be
@@ -50,7 +51,16 @@ def find_table(
     if unwanted.any():
         notes.append(f"skipped {count(unwanted.sum(), 'empty row')}")
         grid = grid[np.flatnonzero(~unwanted)]
+    if grid.dialect.delimiter == "\t" and (closed := _without_doubled_tabs(grid, body)):
+        grid = closed
+        notes.append("tabs that are doubled, in lines that would be too long, count as one")
     grid = _checked(grid, body)
+    if len(grid.lines) > 1 and len(totals := total_rows(grid, body, sample_rows(grid[-1:])[0])):
+        notes.append(skipped(sample_rows(grid[totals]), "of totals or averages"))
+        grid = grid[np.delete(np.arange(len(grid.lines)), totals)]
+    if header and not header[0] and lacks_class_name(top[start - 1], body):
+        grid = replace(grid, target="column_1")
+        notes.append("the header has no name for the first column, which is taken for the class")
     if is_new and not header:
         return replace(grid, header=[]), notes
     return _without_unused_columns(grid, header), notes
@@ -73,6 +83,18 @@ def _footer(rows: Sequence[Row], body: Body) -> Sequence[Row]:
         elif not body.is_scant(row):
             break
     return rows[end:]
+
+
+def _without_doubled_tabs(grid: Grid, body: Body) -> Grid | None:
+    """Where tabs align the columns: some rows are too long, and all fill as many cells."""
+    if all(is_blank(column).all() for column in grid.cells.get_columns()[body.width :]):
+        return None
+    cells = grid.cells.select(pl.concat_list(pl.all()).list.drop_nulls()).to_series()
+    if (cells.list.len() != body.width).any():
+        return None
+    return replace(
+        grid, cells=pl.DataFrame({str(at): cells.list.get(at) for at in range(body.width)})
+    )
 
 
 def _checked(grid: Grid, body: Body) -> Grid:

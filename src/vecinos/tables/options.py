@@ -25,6 +25,7 @@ class ReadOptions:
     missing: Any = ()
     categorical: Any = ()
     date_order: str | None = None
+    merge_spellings: bool | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -42,6 +43,7 @@ class ReadOptions:
                 isinstance(self.skip_rows, Integral) and int(self.skip_rows) >= 0,
                 "a number of lines",
             ),
+            ("merge_spellings", isinstance(self.merge_spellings, bool), "True or False"),
             ("encoding", isinstance(self.encoding, str), "a name"),
             ("date_order", self.date_order in DATE_ORDERS, "dmy, mdy or ymd"),
         ):

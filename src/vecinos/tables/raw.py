@@ -22,6 +22,7 @@ from vecinos.tables.columns import CellError, Column, Form, as_text, as_typed, i
 from vecinos.tables.grid import Integers
 from vecinos.tables.options import Dialect, ReadOptions, as_list
 from vecinos.tables.sheets import Sheet
+from vecinos.tables.spellings import usual_spellings
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -138,6 +139,12 @@ class RawTable:
         """
         return self.use(name, Form("category"))
 
+    def categories(self, name: str) -> pl.Series:
+        """As `labels`, for values that repeat: a stray spelling is taken for the usual one."""
+        values = self.labels(name)
+        usual = usual_spellings(values, name, self.options.merge_spellings)
+        return values.replace(usual) if usual else values
+
     def texts(self, name: str) -> pl.Series:
         """A column of free text, as typed, with "" for an empty cell."""
         with self._locating(name):
@@ -212,12 +219,6 @@ class RawTable:
             note(f"{its} holds dates or times{order}, which are counted in days")
         if column.form.kind == "category" and len(self) > 1:  # a one-row query must be quick
             values = column.values.drop_nulls().unique().sort()
-            folded = values.str.normalize("NFKC").str.to_lowercase()
-            folded = folded.str.replace_all(r"\.$|['’]", "")
-            if twins := values.filter(folded.is_duplicated()).to_list():
-                shown = listing(sorted(twins, key=str.lower), 4)
-                warn(
-                    f"{its} has values that differ only by case or punctuation, kept apart: {shown}"
-                )
-            if words := values.filter(folded.is_in(["na", "n/a", "nan", "null"])).to_list():
+            is_doubtful = values.str.to_lowercase().is_in(["na", "n/a", "nan", "null"])
+            if words := values.filter(is_doubtful).to_list():
                 note(f"{its} keeps {listing(words)} as a value, not a missing one", see("missing"))

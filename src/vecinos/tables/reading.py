@@ -57,7 +57,9 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
     """
     options = replace(options, categorical=(*options.categorical, *grid.categorical))
     if schema is not None:
-        options = replace(options, missing=(*schema.missing, *options.missing))
+        # Its spellings are matched to those of training, not to one another.
+        missing = (*schema.missing, *options.missing)
+        options = replace(options, missing=missing, merge_spellings=False)
     notes: list[str] = []
     with naming(origin) as source:
         if grid.header is None:

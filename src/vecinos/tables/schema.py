@@ -26,6 +26,8 @@ class Schema:
         All the table's columns, to place those of a file with no header.
     has_header, delimiter, decimal, missing
         How the table was written.
+    id, blank_label
+        As in `TableModel`.
     """
 
     forms: dict[str, Form]
@@ -35,6 +37,8 @@ class Schema:
     delimiter: str
     decimal: str | None
     missing: list[str]
+    id: str | None = None
+    blank_label: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -62,7 +66,11 @@ class Schema:
                 f"{table.source} lacks {count(len(absent), 'column')} of the training table: "
                 f"{listing(absent)}; it has {listing(table.names)}"
             )
-        columns = {name: table.use(places[name], form) for name, form in self.forms.items()}
+        columns = {
+            name: table.categories(at) if form.kind == "category" else table.use(at, form)
+            for name, form in self.forms.items()
+            for at in [places[name]]
+        }
         for name in self.categorical:
             # Each program spells these its own way, and new data may come from another.
             if not _BOOLEANS.keys().isdisjoint(columns[name].unique()):
@@ -122,6 +130,7 @@ class Schema:
             bool(forms)
             and all(isinstance(text, str) for text in texts)
             and {*self.forms, self.target} <= {*self.columns, None}
+            and isinstance(self.blank_label, str | None)
             and self.decimal in (None, ".", ",")
             and all(form.kind in get_args(Kind) for form in forms)
             and all(form.date_order in (None, *DATE_ORDERS) for form in forms)

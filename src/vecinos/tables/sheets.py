@@ -13,7 +13,7 @@ NumberFormat = str | int
 Formats = dict[tuple[int, int], NumberFormat]  # by row and column, unless General
 Span = tuple[tuple[int, int], tuple[int, int]]  # the first and the last (row, column), from 0
 
-_PERCENTAGES = (9, 10)
+_PERCENTAGES, _CLOCKS = (9, 10), (18, 19, 20, 21, 45, 46, 47)
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 
 
@@ -51,6 +51,13 @@ class Sheet:
             sign, (hours, minutes) = "-" * (value.days < 0), divmod(int(minutes), 60)
             return f"{sign}{hours:02}:{minutes:02}:{seconds:06.3f}".removesuffix(".000")
         return str(value)
+
+
+def is_clock(code: NumberFormat) -> bool:
+    """Whether the format shows a time with no date."""
+    if isinstance(code, int):
+        return code in _CLOCKS
+    return ":" in code and not re.search("(?i)[dy]", _LITERAL.sub("", code))
 
 
 @lru_cache(1024)

@@ -76,14 +76,15 @@ def read_table(
     missing: str | float | Iterable[str | float] = (),
     categorical: str | int | Iterable[str | int] = (),
     date_order: str | None = None,
+    merge_spellings: bool | None = None,
 ) -> Table:
     r"""Read a table as the commands do. The keywords settle what a file leaves open.
 
     Parameters
     ----------
     source : path, Table, or pandas or Polars frame
-        Delimited text, xlsx, Parquet, ARFF, KEEL or .npy, perhaps in gzip. The content tells the
-        format. "-" is standard input.
+        Delimited text, xlsx, xls, ods, Parquet, ARFF, KEEL or .npy, perhaps in gzip. The content
+        tells the format. "-" is standard input.
     delimiter : str, optional
         One character, or "tab", "space", "comma" or "semicolon". A run of spaces counts as one.
     decimal : {".", ","}, optional
@@ -102,6 +103,9 @@ def read_table(
         Columns that hold categories whatever they look like, by name or by position from 1.
     date_order : {"dmy", "mdy", "ymd"}, optional
         How to read a date such as 01/02/03.
+    merge_spellings : bool, optional
+        Whether a model that learns from this table takes categories that differ only by case,
+        accents, width or a final stop for one. By default it does where the variants are strays.
 
     Raises
     ------
@@ -125,6 +129,7 @@ def read_table(
     options = ReadOptions(
         delimiter, decimal, header, skip_rows, encoding, sheet, missing, categorical, date_order
     )
+    options = replace(options, merge_spellings=merge_spellings)
     if isinstance(source, Table):
         if not options.given():
             return source

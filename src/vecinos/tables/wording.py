@@ -1,8 +1,11 @@
 """Users' text inside our messages and column names."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+
+_ACCENT = re.compile(r"[\u0300-\u036f]")
 
 
 def quote(value: object) -> str:
@@ -21,8 +24,10 @@ def count(number: int, noun: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Column names match whatever their case, underscores, spacing or Unicode spelling."""
-    words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
+    """Column names match whatever their case, underscores, spacing, accents or width."""
+    words = (
+        _ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold()).replace("_", " ").split()
+    )
     return " ".join(words).lstrip("'")  # the guard that `write_table` puts on a formula
 
 

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cache, partial
 from typing import Any
 from xml.etree import ElementTree
@@ -21,7 +21,7 @@ from vecinos.tables.grid import Grid, parsing, text_frame
 from vecinos.tables.limits import check_shape, check_unpacked
 from vecinos.tables.numbers import decimal_shown
 from vecinos.tables.options import Dialect, ReadOptions
-from vecinos.tables.sheets import Formats, NumberFormat, Sheet
+from vecinos.tables.sheets import Formats, NumberFormat, Sheet, is_clock
 from vecinos.tables.wording import listing, quote
 
 ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -29,6 +29,7 @@ ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # For each sheet's name, whether it is visible, and how to read it.
 Book = dict[str, tuple[bool, Callable[[], Sheet]]]
 
+_YEARS = 10_000  # days: a longer time is a date
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
@@ -113,6 +114,15 @@ def _xlsx(data: bytes, archive: zipfile.ZipFile) -> Book:
         by_cell = _xlsx_formats(part(paths[name]), formats)
         sheet = book.get_sheet_by_name(name)
         rows = sheet.to_python(skip_empty_area=False)
+        for at, row in enumerate(rows if any(map(is_clock, {*by_cell.values()})) else ()):
+            for column, day in enumerate(row):
+                # Calamine takes 36 hours in the format h:mm for a day of 1900.
+                if (
+                    isinstance(day, date)
+                    and day.year == 1900
+                    and is_clock(by_cell.get((at, column), 0))
+                ):
+                    row[column] = datetime.fromisoformat(str(day)) - datetime(1899, 12, 31)
         return Sheet(rows, by_cell).unmerged(sheet.merged_cell_ranges or ())
 
     return {
@@ -165,7 +175,7 @@ def _xls(data: bytes) -> Book:
 
     def value(cell: Any) -> Any:
         if cell.ctype == xlrd.XL_CELL_DATE:
-            if cell.value < 1 or "[h" in codes[cell.xf_index].lower():
+            if cell.value < 1 or (is_clock(codes[cell.xf_index]) and cell.value < _YEARS):
                 return timedelta(cell.value)
             moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
             return moment if cell.value % 1 else moment.date()

@@ -39,6 +39,8 @@ class Columns(NamedTuple):
     group: Any = None
     sample_weight: Any = None
     text: Any = None
+    id: Any = None
+    blank_label: Any = None  # not a column, but the class of the target's empty cells
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,15 @@ class Examples:
     def class_values(self) -> Array | None:
         """The classes of `class_sizes` as the table has them, unless that is as text."""
         cells = column_of(self.table.cells, str(self.schema.target)) if self.has_classes else None
-        if cells is None or cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        is_text = cells is not None and cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+        if cells is None or is_text or self.schema.blank_label is not None:
             return None
         return cells.gather(self.first_rows([*self.class_sizes])).to_numpy()
+
+    @property
+    def ids(self) -> list[str] | None:
+        name = self.schema.id
+        return None if name is None else self.table.texts(name).gather(self.rows).to_list()
 
     def first_rows(self, labels: Any) -> Ints:
         """For each label, the position in the table of the first row of that class."""
@@ -118,15 +126,19 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     """The rows that have a class, or a number if the target is `numeric`, and a weight above 0."""
     table = _with_categories(table, columns)
     target = find_target(table, columns.target)
-    group, weight, text = (
-        _find(table, name) for name in (columns.group, columns.sample_weight, columns.text)
-    )
-    _check_target(target, [group, weight, text, *find_all(table, columns.ignore)])
+    parts = columns.group, columns.sample_weight, columns.text, columns.id
+    group, weight, text, id_column = (_find(table, name) for name in parts)
+    _check_target(target, [group, weight, text, id_column, *find_all(table, columns.ignore)])
     targets = _numbers(table, target) if numeric else _classes(table, target)
+    if (blank_label := columns.blank_label) is not None:
+        if numeric:
+            raise InputError(Argument("blank_label"), " names a class, and a number has none")
+        targets = targets.fill_null(blank_label := str(blank_label))
     if text is None:
-        schema = _schema(table, columns, target, [name for name in (group, weight) if name])
+        schema = _schema(table, columns, target, [*filter(None, (group, weight, id_column))])
     else:
         schema = schema_of(table, {text: Form("text")}, target)
+    schema = replace(schema, id=id_column, blank_label=blank_label)
     everyone = Examples(
         table,
         schema,
@@ -145,7 +157,9 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     examples = everyone if usable.all() else everyone.take(np.flatnonzero(usable))
     if len(examples.class_sizes) == 1:
         only = f"column {quote(target)} has only one class, {quote(examples.y[0])}"
-        raise InputError(f"{only}, so there is nothing to learn", _OTHER_TARGET)
+        blank = "; ", Argument("blank_label", "no"), " makes a class of its empty cells"
+        advice = blank if targets.has_nulls() else [_OTHER_TARGET]
+        raise InputError(f"{only}, so there is nothing to learn", *advice)
 
     _warn_of_predictions(schema)
     what = "a number" if numeric else f"{len(examples.class_sizes):,} classes"
@@ -244,7 +258,7 @@ def _describe(schema: Schema) -> str:
 
 def _classes(table: RawTable, name: str) -> pl.Series:
     """The labels, unless they are measurements that the user took for classes."""
-    labels, column = table.labels(name), f"column {quote(name)}"
+    labels, column = table.categories(name), f"column {quote(name)}"
     if (labels.str.len_chars() > _LONGEST_LABEL).any():
         raise InputError(f"{column} holds long texts, not classes", _OTHER_TARGET)
     distinct = labels.drop_nulls().unique()

@@ -45,6 +45,8 @@ class FittedModel:
         For clusters, the largest distance from a training row to its centre.
     extents : ndarray or None
         What `extents_of` says of the training rows. The first release did not keep it.
+    ids : list or None
+        Each training row's id, which explanations give in place of its line.
     """
 
     schema: Schema
@@ -55,6 +57,7 @@ class FittedModel:
     class_values: Array | None = None
     reach: float = math.inf
     extents: Floats | None = None
+    ids: list[str] | None = None
 
     @property
     def task(self) -> str:
@@ -143,6 +146,8 @@ class FittedModel:
         """Those of a `TableModel` that learns the like, for a file that does not list its own."""
         schema, vectorizer, text = self.schema, self.encoding.vectorizer, self.encoding.text
         arguments = {"estimator": clone(self.estimator), "target": schema.target}
+        if schema.id or schema.blank_label:
+            arguments |= {"id": schema.id, "blank_label": schema.blank_label}
         if hasattr(self.settings, "include_ties"):
             arguments["include_ties"] = self.settings.include_ties
         if text is not None:
@@ -168,6 +173,7 @@ class FittedModel:
             "class_values": self.class_values,
             "reach": self.reach,
             "extents": self.extents,
+            "ids": self.ids,
         }
 
     @classmethod
@@ -190,6 +196,7 @@ class FittedModel:
             None if values is None else np.ravel(values),
             float(description["reach"]),
             None if extents is None else np.array(extents, np.float64),
+            description.get("ids") and [*map(str, description["ids"])],
         )
         if not model._is_sound():
             raise InputError("the description does not go with the estimator")
@@ -202,6 +209,7 @@ class FittedModel:
             {*encoding.columns, *encoding.categories} <= self.schema.forms.keys()
             and len(self.lines) >= rows
             and (self.extents is None or self.extents.shape == (3, len(self.schema.forms)))
+            and (self.ids is None or len(self.ids) == len(self.lines))
             and (self.task == "classify") == (min(self.class_sizes.values(), default=0) > 0)
             and (self.class_values is None or len(self.class_values) == len(self.class_sizes))
         )

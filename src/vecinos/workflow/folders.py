@@ -37,7 +37,8 @@ from vecinos.workflow.summary import Summary
 from vecinos.workflow.supervised import answer, describe_model
 from vecinos.workflow.training import ERROR_RATES, Trainer
 
-_LOCAL_ONLY = ("text", "text_model", "select", "group", "sample_weight", *ERROR_RATES)
+_LOCAL_ONLY = ["text", "text_model", "select", "group", "sample_weight", *ERROR_RATES]
+_LOCAL_ONLY += ["id", "blank_label"]
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ _DISTANCE = ("metric", "p", "metric_params", "feature_weights", "scale")
 _OPENING = 200  # characters that show a file
 _FEATURES_SHOWN = 12
 _WORDS_IN_A_TEXT = 3  # with fewer to a cell, a column holds names
+_WORDS_IN_A_NOTE = 10
 
 
 def build_collection(source: TableLike, settings: Settings) -> Collection:
@@ -91,10 +92,13 @@ def text_column(table: RawTable, settings: Mapping[str, Any], queries: Sequence[
         return False
     values = [value for query in queries for value in split_values(query)]
     is_numeric = all(re.fullmatch(r"[-+\d.,eE?]*", value) for value in values)
-    is_row = is_numeric if queries else words < _WORDS_IN_A_TEXT
     others = (other for other in table.plain_names if other != name)
-    has_numbers = any(table.texts(n).str.contains(r"^\W*\d").any() for n in others)
-    return False if is_row and has_numbers else name
+    numeric = sum(table.texts(n).str.contains(r"^\W*\d").any() for n in others)
+    # Short notes, which not every row has, do not make documents of a table of numbers.
+    are_notes = words < _WORDS_IN_A_NOTE and (table.texts(name) == "").any()
+    is_mostly_numbers = are_notes and 2 * numeric >= max(4, len(table.names))
+    is_row = is_numeric if queries else words < _WORDS_IN_A_TEXT or is_mostly_numbers
+    return False if is_row and numeric else name
 
 
 def _open(source: TableLike, settings: Settings) -> tuple[RawTable, bool]:

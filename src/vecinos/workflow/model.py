@@ -49,6 +49,10 @@ class TableModel(TableEstimator, kind="table_model"):
     group : column, default=None
         Rows that share its value stay in one fold, and are left out together in choosing k.
     sample_weight : column, default=None
+    id : column, default=None
+        Names the neighbours in explanations, in place of their lines. It is no feature.
+    blank_label : str, default=None
+        The class of the rows whose target is empty, which are otherwise not learnt from.
     text : column, default=None
         Learn from this column of documents alone.
     text_model : str or path, default=None
@@ -113,6 +117,8 @@ class TableModel(TableEstimator, kind="table_model"):
     categorical: Any = ()
     group: Any = None
     sample_weight: Any = None
+    id: Any = None
+    blank_label: str | None = None
     text: Any = None
     text_model: StrPath | None = None
     metric: Any = None
@@ -169,7 +175,7 @@ class TableModel(TableEstimator, kind="table_model"):
 
     @snapshot
     def explain(self, table: TableLike) -> pl.DataFrame:
-        """Each row's `prediction`, and its `neighbours` by their lines in the training table.
+        """Each row's `prediction`, and its `neighbours` by `id` or by their lines in training.
 
         A classifier adds the winner's `support`, and `rejected_by` if it has a threshold.
         """

@@ -132,7 +132,7 @@ class Evaluation:
         return chosen.table.typed().hstack([*map(as_series, names, added.values())])
 
     def write(self, path: StrPath, rows: str = "all") -> None:
-        """Write the rows of `to_frame` as they were typed, to a .csv, .tsv or .parquet file."""
+        """Write the rows of `to_frame` as typed, to a .csv, .tsv, .xlsx or .parquet file."""
         self._rows(rows).write(path)
 
     def to_html(self, path: StrPath) -> None:

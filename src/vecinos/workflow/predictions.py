@@ -30,6 +30,7 @@ def read_new(source: TableLike, schema: Schema, task: str | None = None) -> NewR
     X, truth = schema.features(table), None
     if task in ("classify", "regress") and (target := schema.find_target(table)):
         truth = table.labels(target) if task == "classify" else table.numbers(target)
+        truth = truth if schema.blank_label is None else truth.fill_null(schema.blank_label)
     codes = {*table.find_all(table.options.categorical)} - {*schema.categorical}
     if numbers := sorted(codes & {*schema.names}):
         note(Argument("categorical"), f" has no effect on {listing(numbers)}, learnt as numbers")
@@ -95,13 +96,17 @@ def _rows(table: RawTable, chosen: Bools) -> str:
 
 def _explanations(model: FittedModel, X: Any) -> dict[str, Array]:
     kept, votes = model.kept, model.task == "classify"
-    lines = model.lines if kept is None else model.lines[kept]
+
+    def name(row: int) -> str:
+        row = row if kept is None else kept[row]
+        return (model.ids and model.ids[row].strip()) or f"line {model.lines[row]}"
+
     if kept is not None and declared(model.settings.metric).is_pairwise:
         X = X[:, kept.tolist()]
     found = model.voter.explain(X)
     neighbours = [
         "; ".join(
-            f"line {lines[row]}: {label if votes else number(label)} at {distance:.3g}"
+            f"{name(row)}: {label if votes else number(label)} at {distance:.3g}"
             for row, label, distance in zip(*nearest, strict=True)
             if np.isfinite(distance)
         )

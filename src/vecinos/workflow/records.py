@@ -92,7 +92,7 @@ class Records(Collection):
     def _typed_rows(self, rows: list[Any], decimal: str) -> RawTable:
         texts = [[None if cell is None else str(cell) for cell in self._values(r)] for r in rows]
         cells = pl.DataFrame(texts, dict.fromkeys(self.features, pl.String), orient="row")
-        options = ReadOptions(missing=self.model.schema.missing)
+        options = ReadOptions(missing=self.model.schema.missing, merge_spellings=False)
         return RawTable(cells, "the query", Dialect(decimal=decimal), options)
 
     def _values(self, row: Any) -> list[Any]:

@@ -9,10 +9,10 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable
 from vecinos.tables.columns import Form
+from vecinos.tables.spellings import as_in_training
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.drift import warn_of_drift
-from vecinos.workflow.encoding import as_in_training
 from vecinos.workflow.examples import Examples, as_array
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.folds import (

@@ -89,7 +89,7 @@ class Trainer:
         classes = examples.class_sizes, examples.class_values
         lines = examples.table.lines[examples.rows]
         model = FittedModel(examples.schema, encoding, estimator, lines, *classes, extents=extents)
-        return model, choice
+        return replace(model, ids=examples.ids), choice
 
     def check_size(self, source: str, n_rows: int) -> None:
         candidates, only = self.candidates or [0], f"only {count(n_rows, 'row')}"

@@ -1,0 +1,93 @@
+"""Categories that differ only by case, accents, width or a final stop."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+import polars as pl
+
+from vecinos.runtime.errors import Argument
+from vecinos.runtime.notes import note, warn
+from vecinos.tables.wording import listing, quote
+
+_ANSWERS = frozenset(["yes", "si", "no", "true", "false", "verdadero", "falso"])
+_SPANISH_BOOLEANS = {"verdadero": "true", "falso": "false"}
+
+
+def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[str, str]:
+    """The commonest spelling for each stray one: for every other if `merge`, for none if not."""
+    distinct = values.drop_nulls().unique()
+    if merge is False or not (has_twin := _folded(distinct).is_duplicated()).any():
+        return {}
+    twins = values.filter(values.is_in(distinct.filter(has_twin).implode())).to_frame("value")
+    counts = twins.group_by("value", maintain_order=True).len()
+    counts = counts.sort("len", descending=True, maintain_order=True)
+    groups: dict[str, dict[str, int]] = {}
+    for key, (value, rows) in zip(_folded(counts["value"]), counts.iter_rows(), strict=True):
+        groups.setdefault(key, {})[value] = rows
+    usual: dict[str, str] = {}
+    apart: list[str] = []
+    for key, group in groups.items():
+        first, *others = group
+        if merge or key in _ANSWERS or all(_is_stray(other, first, group) for other in others):
+            usual |= dict.fromkeys(others, first)
+        else:
+            apart += group
+    its = f"column {quote(name)} has"
+    if usual:
+        taken = f"{listing([*usual], 5)}, taken for {listing([*usual.values()], 5)}"
+        note(
+            f"{its} the stray spellings {taken} (",
+            Argument("merge_spellings", False),
+            " keeps them)",
+        )
+    if apart:
+        differ = f"values that differ only by case or punctuation, kept apart: {listing(apart, 4)}"
+        warn(f"{its} {differ} (", Argument("merge_spellings", True), " makes them one)")
+    return usual
+
+
+def as_in_training(values: pl.Series, name: str, known: Collection[str]) -> pl.Series:
+    """Undo another spelling, 08001 as 8001 or sí as SI, unless the difference may be meant."""
+    present = set(values.drop_nulls().unique())
+    if not (unseen := sorted(present.difference(known))):
+        return values
+    keys = _loosely(known)
+    times = Counter(keys)
+    trained = {key: value for key, value in zip(keys, known, strict=True) if times[key] == 1}
+    # A code is matched only if neither table shows that such a difference tells values apart.
+    is_telling = len(trained) < len(known)
+    respelt = {
+        value: twin
+        for value, key in zip(unseen, _loosely(unseen), strict=True)
+        if (twin := trained.get(key))
+        if not (is_telling or twin in present) or key in _ANSWERS or not _is_code(value, twin)
+    }
+    if not respelt:
+        return values
+    taken = f"{listing([*respelt], 5)}, taken for training's {listing([*respelt.values()], 5)}"
+    note(f"column {quote(name)} has {taken}")
+    return values.replace(respelt)
+
+
+def _is_stray(value: str, usual: str, rows: dict[str, int]) -> bool:
+    if _is_code(value, usual):
+        return 20 * rows[value] <= rows[usual]
+    return rows[value] == 1 or 2 * rows[value] <= rows[usual]
+
+
+def _is_code(*spellings: str) -> bool:
+    """As are the genotype Aa, the sound hId and the number 01, where each character counts."""
+    return any(len(text) < 3 or re.search("[a-z][A-Z]|^[0-9]+$", text) for text in spellings)
+
+
+def _folded(values: pl.Series) -> pl.Series:
+    # Only the accents of European alphabets. In other scripts, marks are vowels.
+    lowered = values.str.normalize("NFKD").str.to_lowercase()
+    bare = lowered.str.replace_all(r"(\p{L})[\u0300-\u036f]+", "${1}")
+    return bare.str.replace_all(r"(\w)(?:\.$|['’]\b)", "${1}")
+
+
+def _loosely(values: Collection[str]) -> list[str]:
+    keys = _folded(pl.Series([*values], dtype=pl.String)).str.replace(r"^0+([0-9]+)$", "${1}")
+    return keys.replace(_SPANISH_BOOLEANS).to_list()
