@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.blocks import NO_BAN
-from vecinos.cluster.exhaustive import nearest_centres
 from vecinos.cluster.hamerly import Bounds, Centres
 from vecinos.cluster.screened import wins_tie
 from vecinos.metrics.formula import euclidean, euclidean_lengths
@@ -26,8 +24,6 @@ _RADIUS = 32_000  # of the ball, in codes: a squared distance fits 32 bits
 _ROOM = 1.2  # for rows beyond the sample
 _ROUNDING = 0.05  # in codes: covers all the rounding of floats, a float32 root included
 _FRACTIONS = 64  # of a code, in which its error is summed
-_LEAST_SPREAD = 40  # in codes, along a column
-_WIDEST = 1 << 20
 
 
 class Codes(NamedTuple):
@@ -50,13 +46,6 @@ class Grid(NamedTuple):
             lengths = np.sort(euclidean_lengths(np.ones(width), sample - origin))
         radius = _ROOM * float(min(lengths[-1], 3 * lengths[-1 - len(lengths) // 50]))
         return cls(origin, _RADIUS / max(radius, 1e-290), -(-width // (2 * multiple)) * multiple)
-
-    def resolves(self, sample: Array, centres: Floats) -> bool:
-        """Whether rounding is small beside the distance from a typical row to its centre."""
-        nearest = centres[nearest_centres(sample, centres, NO_BAN)]
-        with np.errstate(all="ignore"):
-            squares = np.square((sample - nearest) * self.scale).mean(axis=1)
-        return bool(np.median(squares) > _LEAST_SPREAD**2 and len(self.origin) <= _WIDEST)
 
     def encode(self, points: Array, sign: float = 1.0) -> Codes:
         """Centres take the sign −1, so that products and biases sum to half a squared distance."""

@@ -69,7 +69,10 @@ def run_kmeans(
 def _refine(
     points: Points, start: Clustering, rng: np.random.Generator, advance: Advance
 ) -> Floats:
-    size = min(_REFINED_ROWS, _REFINED_CELLS // points.n_columns)
+    width = (
+        points.rows.size / points.n_rows if isinstance(points, LocalPoints) else points.n_columns
+    )
+    size = min(_REFINED_ROWS, int(_REFINED_CELLS / max(width, 1)))  # sparse rows count as stored
     size = max(size, 1024, _REFINED_ROWS_PER_CENTRE * len(start.centres))
     sample = _within(size, points, start, rng)
     if sample is not points:

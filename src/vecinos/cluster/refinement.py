@@ -34,7 +34,7 @@ def breathe(
     n_clusters = len(start.centres)
     step_cost = points.n_rows * n_clusters * (points.n_columns + 16)
     # Every step handles every cell of the centres, which can far outnumber those of sparse rows.
-    affordable = _FEWEST_STEPS * min(1, 4 * points.rows.size / start.centres.size)
+    affordable = _FEWEST_STEPS * min(1, points.rows.size / start.centres.size / 8)
     steps_left = max(affordable, _WORK / step_cost)
     is_small = points.n_rows <= _FEW_ROWS and step_cost <= _CHEAP_STEP
     tries = min(max(1, n_clusters - 2), 8) if is_small else 1

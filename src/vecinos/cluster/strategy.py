@@ -26,11 +26,14 @@ _CLUSTERS_WORTH_PROJECTING = 96
 _PAIRS_WORTH_A_PLAN = 1 << 15
 _PAIRS_WORTH_TWO_CODES = 1 << 22
 _PAIR_COST, _PAIR_COLUMN_COST = 1000, 2.5  # of measuring codes, in float32 multiply-adds
-_TRIAL_ROWS = 64
+_TRIAL_ROWS = 16
+_ROWS_PER_SAMPLED = 32
+_LEAST_SPREAD = 40  # in codes, along a column
+_WIDEST_CODED = 1 << 20  # a sum of rounding errors fits 32 bits
 _BYTES_A_ROW = 44  # for Hamerly's bounds, and beside a row's codes
 
 NARROW = BreakEven(assign_narrow, 1.0)
-TRANSPOSED = BreakEven(assign_transposed, 2.5)
+TRANSPOSED = BreakEven(assign_transposed, 4.0)  # with the kernels of codes
 SCREENED = BreakEven(assign_screened, 4.0)  # with the screen's own kernels
 ELKAN = BreakEven(assign_elkan, 6.0)
 
@@ -81,8 +84,10 @@ def choose_strategy(sample: Array, centres: Floats, n_rows: int, spare_bytes: fl
     (n_clusters, width), kernels = centres.shape, likely_kernels(*centres.shape)
     if kernels is NARROW:
         return Strategy()
-    grid = Grid.around(sample, 1 if kernels is TRANSPOSED else LANES)
-    if kernels is SCREENED or not grid.resolves(sample[:_TRIAL_ROWS], centres):
+    grid = Grid.around(
+        sample[: max(256, n_rows // _ROWS_PER_SAMPLED)], 1 if kernels is TRANSPOSED else LANES
+    )
+    if kernels is SCREENED or not _resolves(grid, sample[:_TRIAL_ROWS], centres):
         alone = _choose_screen(sample, n_rows, n_clusters, lambda plan: not plan.refinement)
         return Strategy(alone, None, _BYTES_A_ROW + alone.bytes_per_query)
     if kernels is TRANSPOSED:
@@ -104,6 +109,14 @@ def choose_strategy(sample: Array, centres: Floats, n_rows: int, spare_bytes: fl
     bound_type = np.uint16 if bound_bytes == 2 else np.uint8
     rivals = 3 + int(n_clusters * cost / (_PAIR_COST + _PAIR_COLUMN_COST * width))
     return Strategy(screen, grid, basic, extra + bound_bytes * padded, bound_type, rivals)
+
+
+def _resolves(grid: Grid, rows: Array, centres: Floats) -> bool:
+    """Whether rounding is small beside the distance from most rows to their centres."""
+    width = rows.shape[1]
+    distances = Euclidean(width).pairwise(rows, centres).min(axis=1)
+    is_resolved = distances > _LEAST_SPREAD * width**0.5 / grid.scale
+    return width <= _WIDEST_CODED and 2 * int(is_resolved.sum()) > len(rows)
 
 
 def _choose_screen(
