@@ -1,9 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.reference.rules import neighbours, regress
-from vecinos import KNeighborsRegressor
+from vecinos import KNeighborsRegressor, load, save
 
 WEIGHTS = ["uniform", "distance", "inverse_square", "rank", "dudani", [5, 3, 3, 1], np.exp]
 
@@ -64,6 +65,35 @@ def test_targets_must_be_numbers(y):
         KNeighborsRegressor(1).fit([[0], [1]], y)
 
 
-def test_feature_weights_cannot_be_learnt_without_classes():
-    with pytest.raises(ValueError, match="needs classes"):
-        KNeighborsRegressor(feature_weights="mutual_info").fit([[0], [1]], [0, 1])
+@pytest.fixture
+def one_signal():
+    X = np.random.default_rng(0).normal(size=(240, 4))
+    return X, np.square(X[:, 2])
+
+
+@pytest.mark.parametrize("k", [5, "loo"])
+@pytest.mark.parametrize("method", ["mutual_info", "levels"])
+def test_learnt_weights_find_the_signal_and_help_on_new_rows(one_signal, method, k):
+    X, y = one_signal
+    model = KNeighborsRegressor(k, feature_weights=method).fit(X[:160], y[:160])
+    weights, plain = model.feature_weights_, KNeighborsRegressor(k).fit(X[:160], y[:160])
+    assert weights[2] > 3 * np.delete(weights, 2).max()
+    assert model.score(X[160:], y[160:]) > plain.score(X[160:], y[160:]) + 0.05
+    whole = KNeighborsRegressor(k, feature_weights=method).fit(X, y)
+    assert np.array_equal(model.partial_fit(X[160:], y[160:]).predict(X), whole.predict(X))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_weights_are_learnt_from_a_target_that_is_nearly_always_the_same(one_signal, sign):
+    X, y = one_signal
+    model = KNeighborsRegressor(feature_weights="mutual_info").fit(X, sign * y * (y > 3))
+    assert model.feature_weights_.argmax() == 2
+
+
+def test_weights_by_column_name(one_signal, tmp_path):
+    X, y = pl.DataFrame(one_signal[0], [*"abcd"]), one_signal[1]
+    save(KNeighborsRegressor(feature_weights={"c": 9, "a": 0}).fit(X, y), tmp_path / "model")
+    listed = KNeighborsRegressor(feature_weights=[0, 1, 9, 1]).fit(X, y)
+    assert np.array_equal(load(tmp_path / "model").predict(X), listed.predict(X))
+    with pytest.raises(ValueError, match="names 'e', but X has no column"):
+        KNeighborsRegressor(feature_weights={"e": 2}).fit(X, y)

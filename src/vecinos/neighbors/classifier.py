@@ -80,7 +80,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         Reject unless the nearest row is within this distance. See `choose_max_distance`.
     reject_label : scalar, default=None
         The prediction for a rejected query. None is -1 for numeric classes, else "rejected".
-    feature_weights : array-like, "mutual_info" or "levels", default=None
+    feature_weights : array-like, dict by column name, "mutual_info" or "levels", default=None
         A weight for each column's term of the distance: given, in proportion to the column's
         mutual information with the class, or chosen among `feature_levels` by local search on the
         leave-one-out error. That search costs a few neighbour searches for each column and

@@ -1,11 +1,12 @@
-"""From a classifier's or a selector's distance arguments to a distance with numeric weights."""
+"""From a supervised estimator's distance arguments to a distance with numeric weights."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from vecinos.encoding.containers import Table
+from vecinos.encoding.containers import Table, column_names
 from vecinos.metrics.base import Metric
 from vecinos.metrics.fitting import Distance
 from vecinos.neighbors.errors_by_k import leave_one_out_errors
@@ -13,7 +14,7 @@ from vecinos.neighbors.information import information_weights
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.rules.ties import TOLERANCE
 from vecinos.neighbors.source import NeighbourSource, hide_weightless
-from vecinos.neighbors.targets import Labels
+from vecinos.neighbors.targets import Labels, Targets
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
@@ -22,6 +23,7 @@ from vecinos.search.corpus import Corpus
 
 LEVELS = (0.0, 0.5, 1.0)
 _JUDGES = 4000  # rows whose leave-one-out error guides the search for levels
+_MOST_TARGET_BINS = 8
 _PLAIN_VOTE = Voting()
 
 
@@ -40,38 +42,60 @@ def fit_labelled_metric(
 def resolve_feature_weights(
     estimator: Any,
     table: Table,
-    labels: Labels,
+    targets: Targets,
     k: int,
     voting: Voting = _PLAIN_VOTE,
     levels: Sequence[float] = LEVELS,
 ) -> Any:
-    """An estimator's `feature_weights`, with "mutual_info" and "levels" turned into numbers."""
+    """An estimator's `feature_weights`, with any that are named or to be learnt as an array."""
     wanted = estimator.feature_weights
+    if isinstance(wanted, Mapping):
+        return _by_name(wanted, table)
     if not isinstance(wanted, str):
         return wanted
     if wanted not in ("mutual_info", "levels"):
         raise InputError(
-            f"feature_weights must be an array, 'mutual_info' or 'levels', not {wanted!r}."
+            f"feature_weights must be an array, a dict, 'mutual_info' or 'levels', not {wanted!r}."
         )
-    if labels.n_outputs > 1:
+    if targets.n_outputs > 1:
         raise InputError(f"feature_weights={wanted!r} needs y to have a single column.")
     distance = Distance.of(estimator, np.ones(table.shape[1]))
-    distance.fit(table, labels.codes)  # a metric that takes no weights is refused before the work
+    labels = targets.codes if isinstance(targets, Labels) else None
+    distance.fit(table, labels)  # a metric that takes no weights is refused before the work
+    classes = _as_classes(targets) if labels is None else labels
     informed = information_weights(
-        table, labels.codes, labels.sample_weights, estimator.categorical_features
+        table, classes, targets.sample_weights, estimator.categorical_features
     )
     if wanted == "mutual_info":
         return informed
 
     def error_of(weights: Floats, rows: Ints) -> float:
-        corpus = Corpus(table, labels.codes, distance._replace(feature_weights=weights))
-        hide_weightless(corpus, labels, np.arange(len(corpus)))
-        source = NeighbourSource(corpus, labels, voting, {}, thread_count(estimator.n_jobs))
+        corpus = Corpus(table, labels, distance._replace(feature_weights=weights))
+        hide_weightless(corpus, targets, np.arange(len(corpus)))
+        source = NeighbourSource(corpus, targets, voting, {}, thread_count(estimator.n_jobs))
         return float(leave_one_out_errors(source, np.array([k]), rows=rows)[0])
 
-    rows = np.flatnonzero(labels.costs(np.arange(table.shape[0])))
+    rows = np.flatnonzero(targets.costs(np.arange(table.shape[0])))
     verbose = getattr(estimator, "verbose", False)
     return _search_levels(error_of, rows, informed, _check_levels(levels), verbose)
+
+
+def _by_name(weights: Mapping[Any, Any], table: Table) -> list[Any]:
+    names = column_names(table) or []
+    if unknown := [name for name in weights if name not in names]:
+        raise InputError(f"feature_weights names {unknown[0]!r}, but X has no column of that name.")
+    return [weights.get(name, 1) for name in names] or [1] * table.shape[1]
+
+
+def _as_classes(targets: Targets) -> Ints:
+    """Numbers in bins of equal frequency, few enough that each holds many rows."""
+    values = targets.values[:, 0]
+    counted = values[targets.costs(np.arange(len(values))) > 0]
+    n_bins = min(max(2, math.isqrt(len(counted)) // 3), _MOST_TARGET_BINS)
+    edges = np.quantile(counted, np.arange(1, n_bins) / n_bins, method="lower")
+    # An edge ends its bin, so one at the very top would part nothing.
+    edges = np.where(edges == counted.max(), np.nextafter(edges, -np.inf), edges)
+    return np.searchsorted(edges, values)
 
 
 def _check_levels(levels: Sequence[float]) -> Floats:

@@ -9,10 +9,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_sample_weight
-from vecinos.encoding.containers import check_columns
+from vecinos.encoding.containers import Table, check_columns
 from vecinos.encoding.copies import own_copy
 from vecinos.neighbors.averaging import means_by_k
 from vecinos.neighbors.explanation import Explanation, explain_mean
+from vecinos.neighbors.feature_weights import resolve_feature_weights
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.predictor import Predictor
 from vecinos.neighbors.rules.election import Voting, check_voting
@@ -20,7 +21,6 @@ from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Values
 from vecinos.neighbors.validation import check_values
 from vecinos.runtime.arrays import Array, Floats
-from vecinos.runtime.errors import InputError
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
@@ -36,10 +36,9 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
     n_neighbors : int, "sqrt" or "loo", default=5
         "sqrt" is the rounded root of the number of rows. "loo" is the smallest k, up to 50, with
         the lowest leave-one-out squared error.
-    weights, include_ties
+    weights, include_ties, feature_weights
         As in `KNeighborsClassifier`.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs, categorical_features, \
-feature_weights, verbose
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, categorical_features, verbose
         As in `NearestNeighbors`.
 
     Attributes
@@ -99,25 +98,28 @@ feature_weights, verbose
         row of weight 0 is never a neighbour.
         """
         self._check_ranks(self._voting(), self._check_n_neighbors())
-        if isinstance(self.feature_weights, str):
-            raise InputError(
-                f"feature_weights={self.feature_weights!r} needs classes. A regressor takes an "
-                "array of weights."
-            )
         table = self._training_table(X)
         values = check_values(y, table.shape[0])
         targets = Values(values, check_sample_weight(sample_weight, len(values)))
-        self._learn(table, None, targets, self.feature_weights)
+        self._fit(table, targets)
         self._is_flat = np.asarray(y).ndim == 1
         self._check_ranks(self._voting(), self.n_neighbors_)
         return self
+
+    def _fit(self, table: Table, targets: Values) -> None:
+        k, wanted = self._check_n_neighbors(), self.feature_weights
+        if k is None and isinstance(wanted, str) and wanted == "levels":
+            self._learn(table, None, targets, None)  # for the k by which levels are judged
+            k = self.n_neighbors_
+        weights = resolve_feature_weights(self, table, targets, k or 1, self._voting())
+        self._learn(table, None, targets, weights)
 
     @atomic
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a copy of some rows. The answers are then those of one `fit` on all rows so far.
 
-        A row costs amortised logarithmic time, unless `n_neighbors="loo"` or the metric learns
-        from the data: those are learnt again.
+        A row costs amortised logarithmic time, unless `n_neighbors="loo"`, the feature weights or
+        the metric learn from the data: those are learnt again.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(own_copy(X), y, sample_weight)
@@ -128,7 +130,10 @@ feature_weights, verbose
         self._targets.check_outputs(values)
         rows = self._corpus.add(table)
         self._targets.append(values, weights)
-        self._admit(rows)
+        if isinstance(self.feature_weights, str):
+            self._fit(self._corpus.table, self._targets)
+        else:
+            self._admit(rows)
         return self
 
     @snapshot
