@@ -19,7 +19,7 @@ class Parsed(HTMLParser):
     def __init__(self, page):
         super().__init__()
         self.tags, self.texts = [], []
-        self.feed(page.html())
+        self.feed(page if isinstance(page, str) else page.html())
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))

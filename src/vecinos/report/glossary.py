@@ -32,7 +32,7 @@ GLOSSARY = {
     r"kappa": "Kappa is accuracy corrected for chance: 0 is guessing, and 1 is perfect.",
     r"decision regions": "A region's colour is the class that a new row there would get.",
     r"principal component": (
-        "Principal components (PC) are the blends of columns that spread the rows out most."
+        "Principal components are the blends of columns that spread the rows out most."
     ),
     r"silhouette": "The silhouette says how well clusters are separated, from −1 to 1.",
     r"inertia": "Inertia adds up the squared distances from the rows to their clusters' centres.",

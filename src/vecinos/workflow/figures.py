@@ -64,6 +64,8 @@ def supervised(
         with page.figure("Error against k", caption) as ax:
             label = "error" if examples.has_classes else "mean squared error"
             report.plot_error_by_k(curve, label=label, ax=ax)
+            if examples.has_classes:
+                ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     if trial is not None:
         tested(model, trial, page)
     if not _has_maps(trainer):

@@ -1,7 +1,5 @@
 """Which columns matter: what a score on held-out rows loses when a column is shuffled."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -11,7 +9,7 @@ from vecinos.workflow.examples import Examples
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.folds import Fold, each_fold, first_folds
 from vecinos.workflow.scores import Trial, auc, join, r_squared
-from vecinos.workflow.summary import Grid, Summary
+from vecinos.workflow.summary import Grid, Summary, percent, ratio
 from vecinos.workflow.training import Trainer
 
 _MOST_COLUMNS = 200
@@ -32,8 +30,7 @@ def column_importance(
     if trainer.distance.kind.is_pairwise or not 1 < len(names) <= _MOST_COLUMNS:
         note(f"columns are ranked by importance only where there are 2 to {_MOST_COLUMNS} features")
         return Summary()
-    if trainer.chooses:
-        trainer = replace(trainer, candidates=[model.settings.n_neighbors])
+    trainer = trainer.with_k_of(model)
     n_rows, generator = min(_MOST_ROWS, _QUERIES // len(names)), np.random.default_rng(trainer.seed)
     folds = [
         (train, generator.permutation(test)[:n_rows]) for train, test in first_folds(folds, n_rows)
@@ -53,14 +50,12 @@ def column_importance(
     trials = [*map(join, zip(*parts, strict=True))]
     measure, scores = _scores(trials, model)
     losses = scores[0] - scores[1:]
-    listed = [
-        [names[at], f"{round(100 * losses[at], 1) + 0:.1f}"]
-        for at in np.argsort(-losses, kind="stable")[:_COLUMNS_LISTED]
-    ]
+    say = percent if measure == "accuracy" else ratio
+    ranked = np.argsort(-losses, kind="stable")[:_COLUMNS_LISTED]
+    listed = [[names[at], say(losses[at])] for at in ranked]
     caption = (
-        f"The points of {measure}, out of 100, that are lost on {n_tested:,} held-out rows when a "
-        "column is shuffled. Near or below 0, the model does not need that column, though it may "
-        "be because another says the same."
+        f"The {measure} that is lost on {n_tested:,} held-out rows when a column is shuffled. Near "
+        "or below 0, the model does not need that column, perhaps because another says the same."
     )
     grid = Grid("Which columns matter", ["column", f"{measure} lost"], listed, caption=caption)
     return Summary({"importance": dict(zip(names, losses.tolist(), strict=True))}, [grid])

@@ -34,6 +34,7 @@ from vecinos.workflow.training import Trainer
 
 _WEIGHTS_LISTED = 15
 _STAND_IN_ROWS = 2000  # enough to know an accuracy to about a point
+_CHEAP_CHOICE = 1_000_000  # cells compared; past it, choosing k in each fold slows a prediction
 
 
 def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) -> Outcome:
@@ -161,6 +162,8 @@ def _stand_in(
 
     The facts go under a key of their own, since those at the top are about the new rows.
     """
+    keeps_k = trainer.chooses and len(examples) ** 2 * examples.X.width > _CHEAP_CHOICE
+    trainer = trainer.with_k_of(model) if keeps_k else trainer
     try:
         folds = make_folds(examples, request.cv, request.seed)
         some = first_folds(folds, _STAND_IN_ROWS)
@@ -170,6 +173,7 @@ def _stand_in(
         return None
     part = f"{count(len(some), 'fold')} of " if len(some) < len(folds) else ""
     how = f"by {part}{describe_folds(folds, examples)} of {examples.table.source}"
+    how += ", with the k that was chosen on all its rows" * keeps_k
     scores = score(trial := trial._replace(how=how), model)
     summary.extend(
         Summary({"cross_validation": {"folds": len(some)} | scores.facts}, scores.blocks)

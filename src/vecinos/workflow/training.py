@@ -91,6 +91,9 @@ class Trainer:
         model = FittedModel(examples.schema, encoding, estimator, lines, *classes, extents=extents)
         return replace(model, ids=examples.ids), choice
 
+    def with_k_of(self, model: FittedModel) -> "Trainer":
+        return replace(self, candidates=[model.settings.n_neighbors]) if self.chooses else self
+
     def check_size(self, source: str, n_rows: int) -> None:
         candidates, only = self.candidates or [0], f"only {count(n_rows, 'row')}"
         if self.task == "cluster" and candidates[-1] > n_rows:

@@ -13,8 +13,8 @@ from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.summary import percent
 
 _FEWEST_ROWS = 20
-_STANDARD_ERRORS = 1.5  # by which a model must beat its baseline,
-_CLEARLY_FEWER = 2 / 3  # unless its errors are at most this share of the baseline's
+_STANDARD_ERRORS = 2  # by which a model must beat its baseline,
+_CLEAR_KAPPA = 2.5  # unless its kappa is so many of its own above 0
 _LEAST_R2 = 0.05
 _FEWEST_RARE = 10
 _HARDLY_EVER = 0.2
@@ -38,16 +38,17 @@ def warn_of_weak_classifier(
         usual = int((weights * sizes).argmax())
     stakes = np.where(np.arange(len(sizes)) == usual, 0, weights)
     lost, baseline, n_rows = weights @ (sizes - confusion.right), stakes @ sizes, sizes.sum()
-    if n_rows >= _FEWEST_ROWS and baseline and lost > _CLEARLY_FEWER * baseline:
+    if n_rows >= _FEWEST_ROWS and baseline:
         error = math.sqrt(max(0, np.square(stakes) @ sizes - baseline**2 / n_rows))
-        if baseline - lost < _STANDARD_ERRORS * error:
+        is_informed = confusion.kappa * math.sqrt(n_rows) >= _CLEAR_KAPPA
+        if baseline - lost <= (0 if is_informed else _STANDARD_ERRORS * error):
             how = "hardly" if lost < baseline else "no"
             always = f"its baseline, which always answers {quote(classes[usual])}"
             warn(f"the model is {how} better than {always}", _remedies(model))
 
-    rare = min(learnt, key=learnt.__getitem__)
+    rare, *others = sorted(learnt, key=learnt.__getitem__)
     found, size = confusion.right[at := classes.index(rare)], sizes[at]
-    is_rare = 2 * learnt[rare] <= max(learnt.values())
+    is_rare = all(2 * learnt[rare] <= learnt[other] for other in others)
     if is_rare and size >= _FEWEST_RARE and found < _HARDLY_EVER * size:
         weigh = Argument("class_weight", "balanced" if costs is None else None)
         warn(
