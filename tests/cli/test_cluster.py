@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,20 @@ def test_clusters_are_described_in_the_tables_own_units(shell):
         {"staff": 52, "area": 800, "sign": "blue"},
     ]
     assert (facts["rows"], facts["n_clusters"], facts["sizes"]) == (6, 2, [3, 3])
+
+
+def test_each_cluster_has_a_sentence_and_a_typical_row(shell):
+    shell.write("shops.csv", "staff,area,sign", SHOPS)
+    facts = shell.json("cluster shops.csv -k 2")
+    described = dict(zip(facts["typical_lines"], facts["descriptions"], strict=True))
+    assert described.keys() == {2, 5}  # line 5 is its cluster's only complete row
+    assert described[5] == (
+        "area is higher (800 against 386); staff is higher (52 against 27); "
+        "sign is more often blue (100% against 60%)."
+    )
+    assert described[5] in shell.ok("cluster shops.csv -k 2 --report page.html").out
+    assert described[5] in Path("page.html").read_text()
+    assert shell.json("cluster shops.csv -k 1")["descriptions"] == ["no one column sets it apart."]
 
 
 def test_distances_are_on_filled_standardised_and_one_hot_columns(shell):

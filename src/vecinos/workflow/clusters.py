@@ -8,6 +8,7 @@ import polars as pl
 
 from vecinos.neighbors.confusion import adjusted_rand
 from vecinos.runtime.arrays import Floats, Ints
+from vecinos.tables.columns import Form
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.examples import Examples, as_array, column_of
@@ -18,12 +19,14 @@ from vecinos.workflow.summary import Grid, Summary, number
 from vecinos.workflow.supervised import answer
 from vecinos.workflow.topics import topics_of
 from vecinos.workflow.training import Trainer
+from vecinos.workflow.traits import describe_clusters, in_words
 
 # For each cluster, a column's typical value, and the share of its cells that a category holds.
 Profile = tuple[list[Any], Floats]
 
 _CLUSTERS_LISTED = 100
 _FEATURES_LISTED = 10
+_OTHERS_LISTED = 2
 
 
 def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) -> Outcome:
@@ -43,6 +46,8 @@ def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) ->
     summary = summarise(model, choice, np.bincount(labels, minlength=k), profiles, agreement)
     if has_text:
         summary.extend(_topics(model, examples, summary.facts["sizes"]))
+    else:
+        summary.extend(_descriptions(model, examples, names, summary.facts["sizes"]))
     outcome = Outcome("Clustering", source_of(examples.table), summary, model)
     outcome.rows["all"] = partial(_assigned, model, examples)
     outcome.draw = partial(figures.clusters, examples, trainer, labels, choice, axes)
@@ -80,6 +85,29 @@ def summarise(
     return Summary(facts, [*lines, _grid(model, sizes, profiles)])
 
 
+def _descriptions(model: FittedModel, examples: Examples, names: list[str], sizes: Ints) -> Summary:
+    table, (shown, which) = examples.table, _listed(sizes)
+    labels, distances = _assigned(model, examples).added.values()
+    sentences = describe_clusters(examples, names, labels, len(sizes))
+    # A missing cell stands at the median, which does not make its row typical.
+    missing = np.sum([cells.alias("").is_null().to_numpy() for cells in examples.X], axis=0)
+    order = np.lexsort((distances, missing))
+    clusters, firsts = np.unique(labels[order], return_index=True)
+    typical = dict(zip(clusters.tolist(), order[firsts].tolist(), strict=True))
+    lines = [table.lines[typical[at]] if at in typical else None for at in range(len(sizes))]
+    shown = shown[sizes[shown] > 0]
+    # Other columns, such as a name, tell a person most about the row.
+    others = [name for name in table.plain_names if name not in names]
+    columns = others[:_OTHERS_LISTED] + _features_listed(model, sizes, names)
+    rows = table.take([typical[at] for at in shown])
+    cells = zip(map(str, shown), map(str, rows.lines), *map(rows.texts, columns), strict=True)
+    title = f"A typical row of each: the nearest to its centre{which}"
+    said = [f"Cluster {at} ({count(sizes[at], 'row')}): {sentences[at]}" for at in shown if names]
+    lead = ["What sets each cluster apart, against the whole table:"] * bool(said)
+    grid = Grid(title, ["cluster", "line", *columns], [*cells], labels=0, widest=40)
+    return Summary({"descriptions": sentences, "typical_lines": lines}, [*lead, *said, grid])
+
+
 def _topics(model: FittedModel, examples: Examples, sizes: Ints) -> Summary:
     labels, distances = _assigned(model, examples).added.values()
     topics = topics_of(examples.X.to_series(), examples.table.lines, labels, distances, len(sizes))
@@ -94,7 +122,14 @@ def _topics(model: FittedModel, examples: Examples, sizes: Ints) -> Summary:
         (f"Clusters, by their distinctive words{which}", ["cluster", "rows", "words"], words),
         ("The most central documents", ["cluster", "line", "document"], central),
     ]
-    return Summary({"centres": topics}, [Grid(*grid, labels=3, widest=100) for grid in grids])
+    facts = {
+        "centres": topics,
+        "descriptions": [
+            f"its distinctive words are {', '.join(its['words']) or 'none'}." for its in topics
+        ],
+        "typical_lines": [next((row["line"] for row in its["documents"]), None) for its in topics],
+    }
+    return Summary(facts, [Grid(*grid, labels=3, widest=100) for grid in grids])
 
 
 def _listed(sizes: Ints) -> tuple[Ints, str]:
@@ -129,29 +164,27 @@ def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid
     names, forms, (shown, which) = [*profiles], model.schema.forms, _listed(sizes)
     title = "Clusters" + ", by their means and commonest values" * bool(names)
     if len(names) > _FEATURES_LISTED:
-        names = _most_telling(model, sizes)
+        names = _features_listed(model, sizes, names)
         title += f" in the {len(names)} features that part them most"
     rows = [
         [str(at), f"{sizes[at]:,}"]
-        + [_cell(profiles[name][0][at], profiles[name][1][at], forms[name].kind) for name in names]
+        + [_cell(profiles[name][0][at], profiles[name][1][at], forms[name]) for name in names]
         for at in shown
     ]
     return Grid(title + which, ["cluster", "rows", *names], rows, labels=0)
 
 
-def _cell(value: Any, share: float, kind: str) -> str:
+def _cell(value: Any, share: float, form: Form) -> str:
     if np.isnan(share):
         return "-"
-    if kind == "date":
-        moment = np.datetime64(round(value * 24 * 60), "m")
-        # Times of day are counted from midnight, as if on the first day of the epoch.
-        return str(moment)[11:] if 0 <= value < 1 else str(moment)[:10]
-    return f"{value} {share:.0%}" if kind == "category" else number(value)
+    return f"{value} {share:.0%}" if form.kind == "category" else in_words(value, form)
 
 
-def _most_telling(model: FittedModel, sizes: Ints) -> list[str]:
-    """The features along which the centres lie farthest apart."""
-    centres, names = model.estimator.cluster_centers_, model.schema.names
+def _features_listed(model: FittedModel, sizes: Ints, names: list[str]) -> list[str]:
+    """Of many features, those along which the centres lie farthest apart."""
+    if len(names) <= _FEATURES_LISTED:
+        return names
+    centres = model.estimator.cluster_centers_
     spread = sizes @ np.square(centres - np.average(centres, axis=0, weights=sizes))
     assert model.encoding.vectorizer is not None
     by_feature = np.bincount(model.encoding.vectorizer.sources, spread, len(names))
