@@ -48,7 +48,9 @@ if TYPE_CHECKING:
     from vecinos.storage.files import save as save
     from vecinos.tables.table import Table as Table
     from vecinos.tables.table import read_table as read_table
+    from vecinos.workflow.audit import audit as audit
     from vecinos.workflow.evaluation import evaluate as evaluate
+    from vecinos.workflow.filling import fill as fill
     from vecinos.workflow.index import TableIndex as TableIndex
     from vecinos.workflow.model import TableModel as TableModel
     from vecinos.workflow.recommender import TableRecommender as TableRecommender
@@ -100,6 +102,8 @@ _HOMES: dict[str, str] = {
     "TableIndex": "workflow.index",
     "TableRecommender": "workflow.recommender",
     "evaluate": "workflow.evaluation",
+    "audit": "workflow.audit",
+    "fill": "workflow.filling",
     "warmup": "workflow.warmup",
     "load": "storage.files",
     "save": "storage.files",

@@ -215,6 +215,46 @@ class Cluster:
 
 
 @options
+class _Findings(Reporting, TableOutput):
+    pass
+
+
+@options
+class Audit:
+    """List duplicates, outliers, doubtful labels and leaking columns.
+
+    With -o, write a table with a row for each finding.
+    """
+
+    file: File
+    target: Annotated[
+        Text, columns_option("--target -t", "COL", "What a model would learn: check it too.")
+    ] = None
+    against: Annotated[
+        Text, _question_option("--against", "FILE", "A test table: list the rows that it shares.")
+    ] = None
+    columns: Features
+    text: Annotated[Text, columns_option("--text", "COL", "Compare these documents alone.")] = None
+    output: _Findings
+    reading: Reading
+
+
+@options
+class Fill:
+    """Fill empty cells from the nearest rows, and test that on cells held out.
+
+    The table gains a column, filled, that names the cells filled in each row.
+    """
+
+    file: File
+    k: Annotated[int, option("Options", "-k --n-neighbors", "K", "Rows to fill from.", min=1)] = 5
+    columns: Features
+    output: _Findings
+    reading: Reading
+    seed: Seed = 0
+
+
+@options
 class Predict:
     """Apply a saved model to new rows."""
 
@@ -345,6 +385,8 @@ COMMANDS: list[type] = [
     Select,
     Compare,
     Cluster,
+    Audit,
+    Fill,
     Predict,
     Search,
     Recommend,

@@ -89,7 +89,8 @@ def _in_polars(series: Any, fill: Fill) -> Any:
         series, narrowed = series.cast(values.dtype), values
     order = np.arange(len(series))
     order[fill.rows] = len(series) + np.arange(len(values))
-    return pl.concat([series, narrowed]).gather(order)
+    # Nameless, since Polars takes a name such as ^c$ for a pattern.
+    return pl.concat([series.alias(""), narrowed]).gather(order).alias(series.name)
 
 
 def _rounded(values: Array, to_integers: bool) -> Array:

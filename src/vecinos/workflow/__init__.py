@@ -13,5 +13,7 @@ returns an `Outcome`: a `summary` of `scores`, rows to write, and `figures` for 
 `TableIndex` (`index`, `collection`) and `TableRecommender` (`recommender`, `ratings`) are what
 search and recommendation build. `saved` has the state and the files of all three estimators.
 
+`audit` (with its `findings`) and `fill` (`filling`) go from `examples` straight to an `Outcome`.
+
 Nothing here prints. Decisions go to `runtime.notes`, and messages name arguments, not flags.
 """

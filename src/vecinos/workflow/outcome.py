@@ -58,12 +58,13 @@ class Rows:
 
     table: RawTable
     added: Mapping[str, Any] = field(default_factory=dict)
+    marked: Mapping[str, Any] = field(default_factory=dict)  # as in `write_table`
 
     def local(self) -> "Rows":
         return self
 
     def write(self, path: StrPath) -> None:
-        write_table(self.table, path, self.added)
+        write_table(self.table, path, self.added, self.marked)
         if os.fspath(path) != "-":
             note(f"wrote {count(len(self.table), 'row')} to {os.fspath(path)!r}")
 

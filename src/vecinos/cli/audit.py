@@ -1,0 +1,16 @@
+"""`vecinos audit`"""
+
+from vecinos.cli.commands import Audit
+from vecinos.cli.console import Result
+from vecinos.cli.evaluations import deliver
+from vecinos.cli.keywords import keywords
+from vecinos.cli.outputs import check_outputs
+from vecinos.workflow.audit import audit
+
+
+def run(args: Audit) -> Result:
+    check_outputs(args.output, [args.file, args.against])
+    against = None if args.against is None else args.reading.table(args.against)
+    table, columns = args.reading.table(args.file), keywords(args.columns)
+    found = audit(table, target=args.target, against=against, text=args.text, **columns)
+    return deliver(found, args.output, all=args.output.table)

@@ -1,0 +1,153 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from vecinos import audit
+from vecinos.cli.demo import PENGUINS
+
+KINDS = ["duplicates", "outliers", "suspects", "overlap", "leaks"]
+
+
+def blobs(n=300, seed=0):
+    rng = np.random.default_rng(seed)
+    side = np.arange(n) % 2
+    X = (rng.uniform(-1.5, 1.5, (n, 4)) + 2.5 * side[:, None]) * [1, 100, 0.01, 1]
+    columns = dict(zip("abcd", X.T, strict=True))
+    return pl.DataFrame(
+        columns | {"shop": rng.choice(["n", "s"], n), "y": np.take(["p", "q"], side)}
+    )
+
+
+def changed(frame, row, **cells):
+    return frame.with_columns(
+        frame[name].clone().scatter(row, cell) for name, cell in cells.items()
+    )
+
+
+def details(found, kind):
+    return [(f["row"], f["column"], f["detail"]) for f in found["findings"] if f["finding"] == kind]
+
+
+def test_a_clean_table_has_no_finding():
+    found = audit(blobs(), target="y", against=blobs(100, seed=1))
+    assert [found.to_dict()[kind] for kind in KINDS] == [[]] * 5
+    assert found.to_frame().is_empty()
+
+
+def test_copies_and_near_copies_are_grouped_and_told_apart():
+    frame = blobs()
+    near = changed(frame[7], 0, b=frame["b"][7] + 1)
+    frame = pl.concat([frame, near, frame[9], changed(frame[9], 0, y="p")])
+    found = audit(frame, target="y").to_dict()
+    assert found["duplicates"] == [[9, 301, 302], [7, 300]]
+    said = {row: text for row, _, text in details(found, "duplicate row")}
+    assert [said[row].partition(", ")[2] for row in (300, 301, 302)] == [
+        "but for 'b'",
+        "",
+        "but for 'y'",
+    ]
+
+
+def test_rows_that_agree_in_a_few_categories_are_no_duplicates():
+    frame = blobs().select("shop", "y", id=pl.format("c{}", pl.int_range(300)))
+    with pytest.warns(UserWarning, match="too few to tell rows apart"):
+        assert audit(pl.concat([frame, frame[7]])).to_dict()["duplicates"] == [[7, 300]]
+
+
+def test_a_missing_cell_makes_neither_a_duplicate_nor_an_outlier():
+    frame = changed(changed(blobs(), 3, a=None, b=None, c=None), 8, d=None)
+    found = audit(pl.concat([frame, frame[8]]), target="y").to_dict()
+    assert (found["duplicates"], found["outliers"]) == ([[8, 300]], [])
+
+
+def test_outliers_come_worst_first_with_their_cells():
+    found = audit(changed(changed(blobs(), 5, c=0.13), 40, b=1e6), target="y").to_dict()
+    assert [(row, name) for row, name, _ in details(found, "outlier")] == [(40, "b"), (5, "c")]
+    assert (found["outliers"], found["duplicates"]) == ([40, 5], [])
+
+
+def test_wrong_labels_are_found_among_rows_with_none():
+    frame = changed(changed(blobs(), [0, 1, 2], y=None), [10, 21], y=["q", "p"])
+    assert sorted(audit(frame, target="y").to_dict()["suspects"]) == [10, 21]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 8, 30])
+def test_a_rare_class_is_not_doubted_whether_scattered_or_together(size):
+    frame = blobs()
+    for rows in np.arange(size), np.argsort(frame["a"].to_numpy())[:size]:
+        suspects = audit(changed(frame, rows, y="rare"), target="y").to_dict()["suspects"]
+        assert len({*suspects} & {*rows}) <= size // 10
+
+
+def test_a_leak_is_named_and_has_a_row_in_the_table_of_findings():
+    found = audit(blobs().with_columns(state=pl.col("y") + "!"), target="y")
+    assert found.to_dict()["leaks"] == ["state"]
+    assert found.to_frame().select("a", "finding", "column").rows() == [
+        (None, "leaking column", "state")
+    ]
+
+
+def test_a_quantity_has_leaks_but_no_doubtful_labels():
+    found = audit(blobs().with_columns(twice=2 * pl.col("a")), target="a").to_dict()
+    assert (found["leaks"], found["suspects"]) == (["twice"], [])
+
+
+def test_shared_rows_come_nearest_first_whatever_the_other_tables_columns():
+    frame = changed(blobs(), 50, b=1e6)
+    near = changed(frame[7], 0, b=frame["b"][7] + 1)
+    test = pl.concat([blobs(40, seed=1), near, frame[50]]).select("shop", "d", "c", "b", "a")
+    assert audit(frame, target="y", against=test).to_dict()["overlap"] == [50, 7]
+
+
+@pytest.mark.parametrize("n_categories", [3, 250])
+def test_rows_of_categories_with_missing_cells_are_shared(n_categories):
+    frame = blobs(600).with_columns(town=pl.format("t{}", pl.int_range(600) % n_categories))
+    frame = changed(frame, 4, a=None)
+    assert audit(frame, against=frame[[4, 9]]).to_dict()["overlap"] == [4, 9]
+
+
+def test_documents_are_compared_as_text():
+    rng = np.random.default_rng(0)
+    words = {"pets": "cat dog bird fish paw tail fur bark", "food": "rice soup bread jam tea pie"}
+    rows = [(" ".join(rng.choice(its.split(), 30)), y) for y, its in [*words.items()] * 20]
+    rows += [(rows[0][0].upper(), "pets"), ("jam pie soup and a tea with bread and rice", "pets")]
+    found = audit(pl.DataFrame(rows, ["note", "y"], orient="row"), target="y").to_dict()
+    assert (found["duplicates"], found["suspects"]) == ([[0, 40]], [41])
+
+
+@pytest.mark.parametrize("rows", [[1.5, 1.5], [1.5, 2.5], [1.5] * 4])
+def test_the_smallest_and_dullest_tables(rows):
+    frame = pl.DataFrame({"^x$": rows, "y": ["a", "b"] * (len(rows) // 2)})
+    found = audit(frame, target="y", against=frame[:1])
+    assert found.to_dict()["duplicates"] == [[*range(len(rows))]] * (len({*rows}) == 1)
+    assert len(found.to_frame()) == len(found.to_dict()["findings"])
+
+
+def test_a_table_of_one_row_many_times_has_no_outlier():
+    with pytest.warns(UserWarning, match="too few"):
+        found = audit(pl.DataFrame({"^x$": [1.5] * 40})).to_dict()
+    assert (found["duplicates"], found["outliers"]) == ([[*range(40)]], [])
+
+
+def test_the_report_shows_users_text_as_text(tmp_path):
+    frame = changed(blobs(), 40, b=1e6, shop="<b>n")
+    audit(frame).to_html(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "where the rest run from" in page
+    assert "&lt;b&gt;n" in page
+
+
+def test_penguins_raise_no_alarm_but_for_a_label_or_two():
+    found = audit(PENGUINS, target="class").to_dict()
+    assert found["duplicates"] == found["outliers"] == found["leaks"] == []
+    assert len(found["suspects"]) <= 2
+
+
+def test_flipped_labels_of_banking77_come_first(data_dir):
+    frame, rng = pl.read_csv(data_dir / "text-banking77-train.csv"), np.random.default_rng(0)
+    classes, y = np.unique(frame["class"].to_numpy(), return_inverse=True)
+    flipped = rng.choice(len(y), 500, replace=False)
+    y[flipped] = (y[flipped] + rng.integers(1, 77, 500)) % 77
+    frame = frame.with_columns(pl.Series("class", classes[y].tolist()))
+    audited = audit(frame, target="class").to_dict()["suspects"]
+    assert np.isin(audited[:100], flipped).mean() >= 0.95
