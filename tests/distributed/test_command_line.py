@@ -69,7 +69,7 @@ def test_choosing_k_and_predicting_an_ordinary_table(shell, on_cluster):
     write("train", TIED)
     TIED[::7].drop("kind").write_csv("new.csv")
     ours = shell.json(f"classify train new.csv {on_cluster}")
-    assert ours == shell.json("classify train.parquet new.csv")
+    assert ours == shell.json("classify train.parquet new.csv --folds 0")
 
 
 def test_without_new_rows_each_is_classified_by_the_others(shell, on_cluster):

@@ -40,7 +40,8 @@ def test_an_estimator(kind):
 def test_a_file_of_the_command_line(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tables()
-    assert run(COMMANDS[name][1], name) == stored_answers(name)
+    answers, released = run(COMMANDS[name][1], name), stored_answers(name)
+    assert {key: answers[key] for key in released} == released  # later releases may add keys
 
 
 @pytest.mark.parametrize("name", ON_TABLES)

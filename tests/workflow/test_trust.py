@@ -1,5 +1,6 @@
 """What an evaluation says of how far its model can be trusted."""
 
+import re
 import warnings
 
 import numpy as np
@@ -63,6 +64,14 @@ def test_good_models_get_no_warning(penguins, houses):
     assert cautions(TableModel(n_neighbors=5), penguins) == ""
     assert cautions(TableModel(n_neighbors=5, max_distance=0.05), penguins) == ""
     assert cautions(regressor(), houses[:600], test=houses[600:]) == ""
+
+
+@pytest.mark.parametrize(
+    "name", ["crx", "german-credit", "glass", "iris", "segment", "wine", "zoo"]
+)
+def test_public_data_raise_no_alarm(data_dir, name):
+    said = cautions(TableModel(), data_dir / f"{name}.csv", cv=3)
+    assert not re.search("better than|rare class|alone gives|as far from", said)
 
 
 @pytest.mark.parametrize("arguments", [{}, {"min_share": 0.8}, {"select": "wilson"}])

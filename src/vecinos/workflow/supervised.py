@@ -111,6 +111,10 @@ def answer(
         {"columns": dict(others)} if others else {}
     )
     if (truth := new.truth) is None:
+        if model.task == "regress" and not request.ranges:
+            note(
+                Argument("ranges", True), " adds the range that each true value is likely to be in"
+            )
         return None
     if model.task == "classify":
         truth = as_in_training(truth, str(model.schema.target), model.class_sizes)
