@@ -1,6 +1,7 @@
 """A cell means what its format shows, and goes back to a workbook as it came."""
 
 import io
+import struct
 import zipfile
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -140,6 +141,27 @@ def test_percentages_agree_between_text_and_workbooks(read, notes):
 def test_formatted_empty_cells_far_away_do_not_count(read):
     far = '<row r="1048576"><c r="XFD1048576" s="0"/></row>'
     assert len(read(workbook(data=sheet_data([["a", "b"], *[[1, 2]] * 7]) + far))) == 7
+
+
+def test_a_value_far_away_is_refused_with_its_place(read):
+    with pytest.raises(InputError, match="reach row 200,000 and column 702"):
+        read(
+            workbook(data=sheet_data([["a"], [1]]) + f'<row r="200000">{cell("ZZ200000", 1)}</row>')
+        )
+
+
+def test_an_xls_whose_sectors_form_a_loop_is_refused(read):
+    def entry(name, kind, child, size):
+        links = struct.pack("<HBBiii", 2 * len(name) + 2, kind, 0, -1, -1, child)
+        start = struct.pack("<iii", 3 if kind == 5 else 0, size, 0)
+        return name.encode("utf-16-le").ljust(64, b"\0") + links + bytes(36) + start
+
+    header = xls()[:44] + struct.pack("<9i", 1, 1, 0, 4096, 2, 1, -2, 0, 0)
+    sectors = struct.pack("<4i", -3, -2, -2, -2)
+    folder = entry("Root Entry", 5, 1, 512) + entry("Workbook", 2, -1, 128) + bytes(256)
+    loop = struct.pack("<2i", 1, 0)
+    with pytest.raises(InputError, match="form a loop"):
+        read(b"".join(part.ljust(512, b"\xff") for part in (header, sectors, folder, loop, b"")))
 
 
 def test_cells_need_not_say_where_they_are(read):

@@ -150,7 +150,10 @@ def _split_tabs(data: bytes, tab: str, first_line: int) -> tuple[pl.DataFrame, I
     """Quotes are plain text where they do not wrap cells, or would join lines that are all full."""
     with suppress(InputError):
         cells, lines, widths = _split(data, tab, first_line)
-        tabs = [line.count(b"\t") for line in data.split(b"\n") if line.strip()]
+        joins_lines = len(lines) < data.rstrip().count(b"\n") + 1
+        tabs = (
+            [line.count(b"\t") for line in data.split(b"\n") if line.strip()] if joins_lines else []
+        )
         if len(lines) >= len(tabs) or len({*tabs}) > 1 or not tabs[0]:
             return cells, lines, widths
     return _split_plainly(data, tab, first_line)

@@ -75,6 +75,19 @@ def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Sheet]:
     return chosen, book[chosen][1]()
 
 
+def _check_rectangle(height: int, width: int, filled: int) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell could multiply the memory needed."""
+    check_shape(height, width)
+    if height * width > 100 * filled + 10**7:
+        reach = f"has a sheet of few cells that reach row {height:,} and column {width:,}"
+        raise InputError(f"{reach}; delete those that lie far from the table")
+
+
+def _blank_rows(height: int, width: int, filled: int) -> list[list[Any]]:
+    _check_rectangle(height, width, filled)
+    return [[""] * width for _ in range(height)]
+
+
 def _zipped(data: bytes) -> Book:
     archive = zipfile.ZipFile(io.BytesIO(data))
     size = sum(member.file_size for member in archive.infolist())
@@ -132,13 +145,13 @@ def _xlsx(data: bytes, archive: zipfile.ZipFile) -> Book:
 
 
 def _xlsx_formats(xml: bytes, formats: dict[str, NumberFormat]) -> Formats:
-    """Also checks the size of the rectangle around the values, which Calamine loads whole."""
+    """The formats of the cells that have values. Also checks how far those reach."""
     found: Formats = {}
-    row = column = height = width = 0
+    row = column = height = width = filled = 0
     style = "0"
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal row, column, height, width, style
+        nonlocal row, column, height, width, filled, style
         tag = tag.rpartition(":")[2]
         if tag == "c":
             place, style = attributes.get("r", ""), attributes.get("s", "0")
@@ -146,7 +159,7 @@ def _xlsx_formats(xml: bytes, formats: dict[str, NumberFormat]) -> Formats:
             column = _column_number(letters) if letters else column + 1
             row = int(place[len(letters) :] or row)
         elif tag in ("v", "is"):
-            height, width = max(height, row), max(width, column)
+            height, width, filled = max(height, row), max(width, column), filled + 1
             if code := formats.get(style):
                 found[row - 1, column - 1] = code
         elif tag == "row":
@@ -155,7 +168,7 @@ def _xlsx_formats(xml: bytes, formats: dict[str, NumberFormat]) -> Formats:
     parser = expat.ParserCreate()
     parser.StartElementHandler = start
     parser.Parse(xml, True)
-    check_shape(height, width)
+    _check_rectangle(height, width, filled)
     return found
 
 
@@ -170,7 +183,9 @@ def _xls(data: bytes) -> Book:
 
     if "EncryptedPackage".encode("utf-16-le") in data:
         raise InputError("is a password-protected workbook; save it without the password")
-    book = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=io.StringIO())
+    log = io.StringIO()
+    _check_chains(xlrd.compdoc.CompDoc(data, log))
+    book = xlrd.open_workbook(None, log, file_contents=data, formatting_info=True, ragged_rows=True)
     codes = [book.format_map[style.format_key].format_str or "General" for style in book.xf_list]
 
     def value(cell: Any) -> Any:
@@ -184,15 +199,35 @@ def _xls(data: bytes) -> Book:
         return "" if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
 
     def read(sheet: Any) -> Sheet:
-        rows = []
-        formats: Formats = {}
-        for row, cells in enumerate(sheet.get_rows()):
-            rows.append([*map(value, cells)])
-            formats |= {(row, at): codes[c.xf_index] for at, c in enumerate(cells) if c.value != ""}
+        cells = {
+            (row, column): cell
+            for row in range(sheet.nrows)
+            for column, cell in enumerate(sheet.row(row))
+            if cell.value != ""
+        }
+        height, width = (1 + max((place[axis] for place in cells), default=-1) for axis in (0, 1))
+        rows = _blank_rows(height, width, len(cells))
+        for (row, column), cell in cells.items():
+            rows[row][column] = value(cell)
+        formats: Formats = {place: codes[cell.xf_index] for place, cell in cells.items()}
         spans = (((top, left), (end - 1, left)) for top, end, left, _ in sheet.merged_cells)
         return Sheet(rows, formats).unmerged(spans)
 
     return {sheet.name: (not sheet.visibility, partial(read, sheet)) for sheet in book.sheets()}
+
+
+def _check_chains(document: Any) -> None:
+    """xlrd would follow a small file's damaged chain of sectors for ever, if it were a loop."""
+    for stream in document.dirlist:
+        if (
+            stream.name.lower() in ("workbook", "book")
+            and stream.tot_size < document.min_size_std_stream
+        ):
+            sector = stream.first_SID
+            for _ in document.SSAT:
+                sector = document.SSAT[sector] if sector >= 0 else sector
+            if sector >= 0:
+                raise OSError("its sectors form a loop")
 
 
 def _ods(content: ElementTree.Element) -> Book:
@@ -224,8 +259,7 @@ def _ods_sheet(table: ElementTree.Element) -> Sheet:
         top += len(rows)
     height = max((rows.stop for _, rows, _ in blocks), default=0)
     width = max((columns.stop for *_, columns in blocks), default=0)
-    check_shape(height, width)
-    values = [[""] * width for _ in range(height)]
+    values = _blank_rows(height, width, len(blocks))
     formats: Formats = {}
     for (value, code), rows, columns in blocks:
         for row in rows:
