@@ -140,7 +140,7 @@ def _check_target(examples: Examples, inspector: Inspector) -> Findings:
         note("labels and leaks are checked only with ", Argument("target", ...))
         return {}
     column = table.column(target)
-    is_quantity = column.form.kind != "category" and column.values.n_unique() > _MOST_CLASSES
+    is_quantity = column.values.dtype.is_numeric() and column.values.n_unique() > _MOST_CLASSES
     values = column.values if is_quantity else table.categories(target)
     if values.drop_nulls().n_unique() < 2:
         raise InputError(

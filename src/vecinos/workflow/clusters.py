@@ -37,7 +37,7 @@ def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) ->
     labels, k, schema = model.estimator.labels_, model.estimator.n_clusters, examples.schema
     agreement = None
     if schema.target is not None:
-        classes = examples.table.labels(schema.target)
+        classes = examples.table.categories(schema.target)
         known = classes.is_not_null().to_numpy()
         agreement = adjusted_rand(as_array(classes)[known], labels[known])
     has_text = model.encoding.text is not None

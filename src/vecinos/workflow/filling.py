@@ -16,6 +16,7 @@ from vecinos.tables.wording import count, listing
 from vecinos.workflow.checks import wild_cells
 from vecinos.workflow.examples import Columns, Examples, column_of, unlabelled
 from vecinos.workflow.outcome import Evaluation, Outcome, Rows, source_of
+from vecinos.workflow.settings import checked_seed
 from vecinos.workflow.summary import Grid, Summary, amount, percent
 
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 500  # of each column's cells
@@ -59,6 +60,7 @@ def fill(
     >>> fill(pets, n_neighbors=1).to_frame().rows()[2:]
     [(3, 'cat', 'kg'), (20, 'dog', None), (22, 'dog', 'kind')]
     """
+    seed = checked_seed(random_state)
     with collecting(warnings_too=True) as notes:
         raw = open_table(table)
         ignored = [*as_list(ignore), *raw.vectors]
@@ -70,7 +72,7 @@ def fill(
         if blank := np.all([*missing.values()], axis=0).sum():
             warn(f"filling is a mere guess for {count(blank, 'row')} with every feature missing")
         rows = _filled_rows(raw, _sources(X, empty, imputer), empty)
-        summary = _summary(examples, empty, _test(X, [*empty], imputer, random_state))
+        summary = _summary(examples, empty, _test(X, [*empty], imputer, seed))
     outcome = Outcome("Filled cells", source_of(raw), summary, rows={"all": lambda: rows})
     return Evaluation(None, outcome, notes)
 

@@ -109,6 +109,8 @@ class Evaluation:
 
     @property
     def predictions(self) -> Array:
+        if self.model is None:
+            raise InputError("this evaluation has no model, and so no predictions")
         first, *_ = self._rows("all").local().added.values()
         return np.asarray(self.model._typed(first))
 

@@ -62,7 +62,10 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     if kind is KNeighborsClassifier and settings.get("rule") in _RULE_ESTIMATORS:
         kind = _RULE_ESTIMATORS[settings.pop("rule")]
     task, takes = task_of(kind()), signature(kind).parameters
-    seed, verbose = _seed(settings), bool(settings.pop("verbose", False))
+    seed, verbose = (
+        checked_seed(settings.pop("random_state", 0)),
+        bool(settings.pop("verbose", False)),
+    )
     if "random_state" in takes:
         settings["random_state"] = seed
 
@@ -146,8 +149,7 @@ def _merged(settings: Settings, estimator: Any, links: list[Any]) -> Settings:
     return own | settings
 
 
-def _seed(settings: Settings) -> int:
-    seed = settings.pop("random_state", 0)
+def checked_seed(seed: Any) -> int:
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise InputError(Argument("random_state"), f" must be a whole number from 0, not {seed!r}")
     return int(seed)
