@@ -180,6 +180,8 @@ def _frame_column(series: nw.Series[Any]) -> Column:
         values = np.asarray(series.to_native())
         if values.dtype.kind in "fiu" and (present := values == values).all():
             return Column(label, values, present, False)
+        if values.dtype.kind == "f" and dtype.is_float():  # integers would have been rounded
+            return Column(label, values[present], present, False)
     series = series.alias("")  # Polars takes a name such as ^c$ for a pattern
     present = ~series.is_null().to_numpy().astype(bool)
     values = (series if present.all() else series.drop_nulls()).to_numpy()

@@ -136,6 +136,33 @@ def _value_difference(shares: Floats, a: float, b: float) -> float:
     return total
 
 
+@inline
+def pair_distance(terms: ColumnTerms, query: Floats, row: Floats) -> float:
+    """The whole distance of one pair. A query's own spans, and then its table, may follow it."""
+    width = len(row)
+    total = shared = whole = 0.0
+    for at in range(width):
+        weight, term = terms.weights[at], abs(query[at] - row[at])
+        is_present = term == term
+        if not terms.compared[at]:
+            term /= query[width + at] if len(query) > width else terms.spans[at]
+            term *= term if terms.squares else 1.0
+        elif not (terms.shares.shape[1] and is_present):
+            term = 1.0 if term > 0 else 0.0
+        elif len(query) > 2 * width:
+            term = query[2 * width + terms.first_share[at] + int(row[at])]
+        else:
+            term = _value_difference(terms.shares[terms.first_share[at] :], query[at], row[at])
+        total += weight * (term if is_present else terms.missing_term) if weight else 0.0
+        shared += weight if is_present else 0.0
+        whole += weight
+    if terms.missing_term:
+        return math.sqrt(total)
+    if not shared:
+        return math.inf
+    return math.sqrt(total * (whole / shared)) * terms.spans[0] if terms.squares else total / shared
+
+
 def nan_euclidean(weights: Floats, queries: Floats, rows: Floats) -> Floats:
     """The whole of that distance, with the bits of `add_terms` under spans of 1, in less time."""
     padded = np.vstack([rows, np.zeros((-len(rows) % 8, len(weights)))])

@@ -10,10 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.base import Metric
+from vecinos.metrics.column_terms import ColumnTerms
 from vecinos.runtime.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from vecinos.metrics.mixed import ColumnwiseMetric
+
+_MOST_TABLED_LEVELS = 1 << 12
 
 
 class LeaveOutMetric(Metric):
@@ -22,12 +25,14 @@ class LeaveOutMetric(Metric):
     def __init__(
         self, fitted: "ColumnwiseMetric", rows: Floats, labels: Ints | None, groups: Ints | None
     ) -> None:
-        self.name, self._fitted, terms = fitted.name, fitted, fitted.terms
+        self.name, self.fitted, terms = fitted.name, fitted, fitted.terms
         tags = np.arange(len(rows)) if groups is None else groups
         spans = np.tile(terms.spans, (len(rows), 1))
         for at in np.flatnonzero(~terms.compared & (terms.spans < np.inf)):
             present = ~np.isnan(rows[:, at])
             spans[:, at] = fitted.spans_without(rows[present, at], tags[present], len(rows))[tags]
+        self._widest_spans = spans.max(axis=0)
+        self.may_be_screened = len(terms.shares) <= _MOST_TABLED_LEVELS
 
         self._has_shares = labels is not None and len(terms.shares) > 0
         if labels is not None and self._has_shares:
@@ -38,16 +43,17 @@ class LeaveOutMetric(Metric):
             self._by_group = sparse.csr_array(entries, (len(rows), terms.shares.size))
             counts = np.bincount(cells, minlength=terms.shares.size).reshape(terms.shares.shape)
             self._counts = np.column_stack([counts.T, np.full(len(counts.T), np.nan)])
+            self._drifts = _drifts(terms, tags[members], categories[members, columns], len(rows))
             # Copies of a row leave the same counts behind, and as equal queries share a search.
             tags = _first_copies(np.column_stack([rows, labels])) if groups is None else tags
         self.queries = np.column_stack([rows, spans, tags * self._has_shares])
 
     def prepare(self, X: Any) -> Floats:
-        return self._fitted.prepare(X)
+        return self.fitted.prepare(X)
 
     def pairwise(self, queries: Floats, rows: Floats) -> Floats:
         values, spans, groups = np.hsplit(queries, [rows.shape[1], 2 * rows.shape[1]])
-        terms = self._fitted.terms._replace(query_spans=spans.copy())
+        terms = self.fitted.terms._replace(query_spans=spans.copy())
         if self._has_shares:
             categories = self._categories(np.vstack([values, rows]))
             used, positions = np.unique(categories, return_inverse=True)
@@ -57,11 +63,31 @@ class LeaveOutMetric(Metric):
             tables = self._value_differences(groups[:, 0].astype(np.int64), used, own, column_of)
             terms, rows = terms._replace(query_tables=tables), rows.copy()
             rows[:, terms.compared] = theirs
-        return self._fitted.measure(terms, values, rows)
+        return self.fitted.measure(terms, values, rows)
+
+    def scales(self, sample: Floats) -> tuple[Floats, Floats]:
+        """The fitted metric's, in units that overstate no query's terms."""
+        return self._widest_spans, self.fitted.scales(sample)[1]
+
+    def drift(self, queries: Floats) -> Floats | float:
+        """By how much the fitted class shares may overstate each query's distances."""
+        is_left_out = self._has_shares and queries.shape[1] == self.queries.shape[1]
+        return self._drifts[queries[:, -1].astype(np.int64)] if is_left_out else 0.0
+
+    def with_tables(self, queries: Floats) -> Floats:
+        """As `pair_distance` takes them: with their spans, and their terms for every category."""
+        if not self._has_shares:
+            return np.array(queries[:, :-1], order="C")
+        terms, groups = self.fitted.terms, queries[:, -1].astype(np.int64)
+        sizes = np.diff(terms.first_share)[terms.compared]
+        column_of = np.append(np.arange(len(sizes)).repeat(sizes), 0)
+        own = self._categories(queries[:, : len(terms.spans)])
+        tables = self._value_differences(groups, np.arange(len(column_of)), own, column_of)
+        return np.ascontiguousarray(np.column_stack([queries[:, :-1], tables]))
 
     def _categories(self, rows: Floats) -> Ints:
         """Each category's row of the class shares. A missing value gets the row after the last."""
-        terms = self._fitted.terms
+        terms = self.fitted.terms
         numbered = (rows + terms.first_share[:-1])[:, terms.compared]
         return np.asarray(np.fmin(numbered, len(terms.shares)), np.int64)
 
@@ -86,6 +112,16 @@ class LeaveOutMetric(Metric):
             differences -= shares.take(group_of, axis=0)
             table += np.square(differences, out=differences)
         return table
+
+
+def _drifts(terms: ColumnTerms, groups: Ints, categories: Ints, n_groups: int) -> Floats:
+    """Without m of a category's n rows, its shares move by at most √2·m / max(n − m, m)."""
+    entries = np.ones(len(groups)), (groups, categories)
+    moves = sparse.csr_array(entries, (n_groups, len(terms.shares)))
+    moves.data /= np.maximum(np.bincount(categories)[moves.indices] - moves.data, moves.data)
+    return np.asarray(
+        2 * np.sqrt(moves.power(2) @ terms.weights.repeat(np.diff(terms.first_share)))
+    )
 
 
 def _shares(counts: Floats) -> Floats:

@@ -77,6 +77,11 @@ class ColumnwiseMetric(Metric):
             spans[group] = self._span(values[groups != group])
         return spans
 
+    def scales(self, sample: Floats) -> tuple[Floats, Floats]:
+        """A unit about as long as each column's spread, and what a difference of one counts for."""
+        terms = self.terms
+        return terms.spans, np.sqrt(terms.weights) if terms.squares else terms.weights
+
     def leaving_out(self, rows: Floats, y: Any, groups: Ints | None) -> tuple[Metric, Floats]:
         if not self.learnt:
             return self, rows
@@ -252,6 +257,13 @@ class NanEuclidean(ColumnwiseMetric):
         unit = 1.0 if 1e-50 < largest < 1e50 else 2.0 ** math.frexp(largest)[1]
         return np.full(rows.shape[1], unit)
 
+    def scales(self, sample: Floats) -> tuple[Floats, Floats]:
+        units = np.zeros(sample.shape[1])
+        for at, cells in enumerate(sample.T):
+            if len(values := cells[~np.isnan(cells)]):
+                units[at] = 2 * np.ptp(np.quantile(values, [0.1, 0.9])) or np.ptp(values)
+        return units, np.sqrt(self.terms.weights) * units
+
     def pairwise(self, queries: Floats, rows: Floats) -> Floats:
         seconds = rows.shape[1] * (3e-5 + 6e-9 * len(queries) * len(rows))
         if self.terms.spans[0] == 1 and NAN_EUCLIDEAN.is_reached(seconds):
@@ -273,5 +285,5 @@ def _class_shares(encoder: ColumnEncoder, rows: Floats, y: Any) -> Floats:
     for column in np.flatnonzero(encoder.categorical):
         present = ~np.isnan(rows[:, column])
         categories = first_share[column] + rows[present, column].astype(np.int64)
-        np.add.at(counts, (categories, classes[present]), 1)
+        np.add.at(counts.ravel(), categories * counts.shape[1] + classes[present], 1.0)
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))

@@ -2,13 +2,21 @@
 
 from vecinos.metrics.base import Metric, Rows
 from vecinos.search.bits import BitIndex
+from vecinos.search.columnwise import ColumnwiseIndex
 from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.exhaustive import ExhaustiveIndex
 from vecinos.search.index import Index
 from vecinos.search.precomputed import GraphIndex
 from vecinos.search.sparse.inverted import InvertedIndex
 
-_INDEXES: list[type[Index]] = [AutomaticIndex, InvertedIndex, BitIndex, GraphIndex, ExhaustiveIndex]
+_INDEXES: list[type[Index]] = [
+    AutomaticIndex,
+    InvertedIndex,
+    BitIndex,
+    ColumnwiseIndex,
+    GraphIndex,
+    ExhaustiveIndex,
+]
 
 
 def build_index(metric: Metric, rows: Rows, algorithm: str = "auto") -> Index:

@@ -97,11 +97,17 @@ def candidate_plans(
         axes = _leading_axes(fitting, max([_BOX_WIDTH, *widths]), projection.norm)
         projected = judging @ axes
 
-    whole = _Trial(projection, judging)
+    asked = projection.of_queries(sample, len(fitting) + np.arange(len(judging))[:TRIAL_QUERIES])[0]
+    whole = _Trial(projection, judging, asked)
+
+    def along(width: int) -> _Trial:
+        kept = axes[:, :width]
+        return _Trial(projection.along(kept), projected[:, :width], asked @ kept)
+
     rank = min(math.ceil(k * len(judging) / n_rows), len(judging) - 1)
     radii = np.partition(whole.distances, rank, axis=1)[:, rank, None]
-    trials = [_Trial(projection.along(axes[:, :width]), projected[:, :width]) for width in widths]
-    boxes = _Trial(projection.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
+    with serial_blas():
+        boxes, *trials = map(along, [_BOX_WIDTH, *widths])
     boxes_prune = boxes.passing(radii) < 0.5
     scanned = 0.5 if boxes_prune else 1.0
 
@@ -166,10 +172,12 @@ def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) ->
 class _Trial:
     """The distances from a few sampled rows to the rest, in one projection."""
 
-    def __init__(self, projection: Projection, points: Array) -> None:
+    def __init__(self, projection: Projection, points: Array, queries: Array | None = None) -> None:
         self.projection, self.points = projection, points
         norm = NAMED_POWERS[projection.norm.order](projection.width)
-        self.distances = norm.pairwise(points[:TRIAL_QUERIES], points)
+        self.distances = norm.pairwise(
+            points[:TRIAL_QUERIES] if queries is None else queries, points
+        )
 
     @cached_property
     def _widest(self) -> float:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vecinos.metrics.asymmetric import AsymmetricPoints
 from vecinos.metrics.dense import DenseMetric, LowerBound, Norm
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
 from vecinos.runtime.jit import inline
@@ -30,12 +31,20 @@ class RadiusBound(NamedTuple):
     from_square: bool  # the metric reports a squared length
     gain: float
     slack: Floats  # for each query
+    floor: float = 0.0
 
 
 @inline
 def projected_radius(bound: RadiusBound, query: int, distance: float) -> float:
     length = math.sqrt(distance) if bound.from_square else distance
+    length = math.hypot(length, bound.floor) if bound.floor else length
     return length * bound.gain + float(bound.slack[query])
+
+
+def projected_radii(bound: RadiusBound, distances: Floats) -> Floats:
+    """`projected_radius` for every query, in NumPy."""
+    radii = np.sqrt(distances) if bound.from_square else distances
+    return np.asarray(np.hypot(radii, bound.floor) * bound.gain + bound.slack)
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,7 @@ class Projection:
 
     def of(self, rows: Array, positions: Ints) -> Array:
         """The projections of `rows[positions]`."""
-        return self._project(self._centred(rows, positions))
+        return self._project(self._centred(*self.metric.coordinates(rows, positions)))
 
     def of_all(self, rows: Array, threads: int) -> Array:
         out = np.empty((len(rows), self.width), self.dtype)
@@ -98,13 +107,24 @@ class Projection:
 
     def of_queries(self, queries: Array, positions: Ints) -> tuple[Array, RadiusBound]:
         """The projections of queries, and how far around them to look."""
-        centred = self._centred(queries, positions)
+        if isinstance(self.metric, AsymmetricPoints):
+            points, allowance = self.metric.query_coordinates(queries, positions)
+            positions, floor = np.arange(len(points)), self.metric.floor
+        else:
+            (points, positions), allowance, floor = (
+                self.metric.coordinates(queries, positions),
+                0.0,
+                0.0,
+            )
+        centred, bound = self._centred(points, positions), self.bound
         relative, absolute = self._rounding
         # Rounding moves a projection in proportion to its length, and a row near the query is no
         # longer than the query plus the distance. So the query alone accounts for both.
         slack = 3 * relative * lengths(centred, self.norm) + absolute
-        gain = self.scale * self.bound.gain * (1 + 2 * relative) * (1 + self.sum_rounding)
-        return self._project(centred), RadiusBound(self.bound.from_square, gain, slack)
+        growth = self.scale * (1 + 2 * relative) * (1 + self.sum_rounding)
+        slack += growth * allowance
+        radius = RadiusBound(bound.from_square, growth * bound.gain, slack, floor)
+        return self._project(centred), radius
 
     @cached_property
     def sum_rounding(self) -> float:
@@ -127,11 +147,11 @@ class Projection:
         write_rows(panels, 0, self.axes.T)
         return panels
 
-    def _centred(self, rows: Array, positions: Ints) -> Array:
+    def _centred(self, points: Array, positions: Ints) -> Array:
         out = np.empty((len(positions), len(self.centre)), self.dtype)
         factors = self.scale * self.bound.factors
         clip = float(np.finfo(self.dtype).max) ** 0.35  # sums of squares cannot overflow
-        _place(*self.metric.coordinates(rows, positions), self.centre, factors, clip, out)
+        _place(points, positions, self.centre, factors, clip, out)
         return out
 
     def _project(self, centred: Array) -> Array:

@@ -16,7 +16,13 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.target import TARGET
 from vecinos.runtime.threads import map_chunks
-from vecinos.search.bounds.projection import Projection, RadiusBound, lengths, projected_radius
+from vecinos.search.bounds.projection import (
+    Projection,
+    RadiusBound,
+    lengths,
+    projected_radii,
+    projected_radius,
+)
 from vecinos.search.bounds.tile import (
     AbsoluteDifferences,
     ByteDifferences,
@@ -114,9 +120,8 @@ def threshold_of(encoded: EncodedQueries, query: int, distance: float, row_error
 
 def thresholds_of(encoded: EncodedQueries, distances: Floats) -> Floats:
     """`threshold_of` for every query, in NumPy, where a score is a square and rows are floats."""
-    bound = encoded.bound
     with np.errstate(over="ignore"):
-        radii = (np.sqrt(distances) if bound.from_square else distances) * bound.gain + bound.slack
+        radii = projected_radii(encoded.bound, distances)
         return encoded.curvature * radii * radii + encoded.noise
 
 
