@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import vecinos
 from vecinos.metrics.registry import METRICS
-from vecinos.workflow import distances, training
+from vecinos.workflow import training
 
 
 def peer(k, **arguments):
@@ -73,12 +73,11 @@ def test_k_is_the_best_by_leave_one_out(shell, blobs):
     assert facts["n_neighbors"] == min(errors, key=errors.get)
 
 
-def test_a_long_table_chooses_k_on_a_sample_and_searches_vectors(shell, monkeypatch):
+def test_a_long_table_chooses_k_on_a_sample(shell, monkeypatch):
     monkeypatch.setattr(training, "NEIGHBORS_SAMPLE", 30)
-    monkeypatch.setattr(distances, "_MOST_MIXED_ROWS", 100)
     err = shell.ok("classify penguins.csv --folds 0").err
     assert "of 1 to 29" in err
-    assert "euclidean distance, with numbers standardised, categories one-hot, 8 missing" in err
+    assert "hvdm distance" in err
 
 
 @pytest.mark.parametrize(

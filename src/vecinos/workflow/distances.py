@@ -24,10 +24,6 @@ from vecinos.workflow.examples import Examples, column_of, one_of
 
 TEXT_METRIC = "cosine"
 _LEARNT_WEIGHTS = ("mutual_info", "levels")
-# A mixed distance compares every pair of rows. Past this many, vectors are far quicker to search,
-_MOST_MIXED_ROWS = 100_000
-# unless the categories would take more places than this.
-_MOST_PLACES = 200
 
 
 @dataclass(frozen=True)
@@ -173,15 +169,10 @@ def checked_weight(value: Any, argument: str) -> float:
 
 
 def _default_metric(examples: Examples, scale: bool) -> str:
-    categorical = examples.schema.categorical
     if examples.schema.vectors:
         return TEXT_METRIC
-    if not scale or not (categorical or _missing(examples)):
+    if not scale or not (examples.schema.categorical or _missing(examples)):
         return "euclidean"
-    if len(examples) > _MOST_MIXED_ROWS:
-        places = sum(column_of(examples.X, name).n_unique() for name in categorical)
-        if places <= _MOST_PLACES:
-            return "euclidean"
     return "hvdm" if examples.has_classes else "heom"
 
 
