@@ -189,6 +189,13 @@ def test_ranges_on_the_command_line(shell, houses):
     assert "--ranges needs a model that" in shell.refusal("predict model penguins.csv --ranges")
 
 
+def test_regression_learns_weights_and_takes_them_by_name(houses):
+    learnt = evaluate(regressor(feature_weights="mutual_info"), houses, cv=3).to_dict()
+    assert learnt["feature_weights"][1] > 0.9
+    named = regressor(feature_weights={"floor": 0}).fit(houses)
+    assert named.estimator_.feature_weights_.tolist() == [0, 1]
+
+
 def report_of(evaluation, path):
     evaluation.to_html(path)
     return Parsed(path.read_text(encoding="utf-8"))

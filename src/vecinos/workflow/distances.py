@@ -209,8 +209,8 @@ def _feature_weights(weights: Any, examples: Examples) -> str | list[float] | No
     if examples.schema.vectors:
         raise InputError(Argument(argument), " does not apply to a column of vectors")
     if isinstance(weights, str):
-        if one_of(weights, argument, _LEARNT_WEIGHTS) and not examples.has_classes:
-            raise InputError(Argument(argument, weights), " needs classes; give numbers instead")
+        if one_of(weights, argument, _LEARNT_WEIGHTS) and examples.schema.target is None:
+            raise InputError(Argument(argument, weights), " needs a target; give numbers instead")
         return weights
     if isinstance(weights, Mapping):
         given = {one_of(str(name), argument, names): weight for name, weight in weights.items()}
