@@ -81,6 +81,7 @@ class Cosine(DenseMetric):
 
     name = "cosine"
     takes_sparse, may_centre = True, False
+    is_symmetric = True
     euclidean_form = 0.5, 2
     column_cost = 12
     normalise_rows = staticmethod(_unit_rows)
@@ -191,7 +192,7 @@ class _AnyWidthCorrelation(ScipyMetric):
 class Haversine(DenseMetric):
     """The angle between two points, each a latitude and a longitude in radians."""
 
-    name = "haversine"
+    name, is_symmetric = "haversine", True
     takes_weights, may_scale, may_centre, in_radians = False, False, False, True
 
     @property

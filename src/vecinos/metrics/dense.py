@@ -63,7 +63,6 @@ class DenseMetric(Metric):
 
     # (factor, power), if it is factor × length^power of the normalised rows' weighted difference.
     euclidean_form: ClassVar[tuple[float, int] | None] = None
-    is_symmetric = True
     column_cost = 7  # the time to measure a column, in float32 multiply-adds
 
     def __init__(self, n_columns: int, p: float = 2.0, weights: Array | None = None) -> None:

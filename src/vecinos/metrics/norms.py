@@ -29,7 +29,7 @@ from vecinos.runtime.simd import eight, lane_max, lane_sum, larger, load_eight
 class NormMetric(DenseMetric):
     """(Σ w|Δ|^power)^(1/power), or its square."""
 
-    takes_sparse = True
+    takes_sparse = is_symmetric = True
     power: float  # of a column's term
     is_square = False
 
