@@ -70,10 +70,11 @@ def test_the_widest_layout_by_emulation(tmp_path):
 
 COMPILE_TILES = """
 import numba, numpy as np
-from vecinos.search.bounds.screen import BYTES, QUANTISERS, MANHATTAN, SHORTS
+from vecinos.metrics.dense import Norm
+from vecinos.search.bounds.screen import BYTES, QUANTISERS, SHORTS
 from vecinos.search.bounds.tile import blank_panels, fill_scores
 
-for quantiser in (BYTES, SHORTS, QUANTISERS[MANHATTAN][0]):
+for quantiser in (BYTES, SHORTS, QUANTISERS[Norm.MANHATTAN][0]):
     panels = blank_panels(quantiser.panels, 64, 4, quantiser.lane)
     words = np.zeros((1, 4), f"u{max(4, quantiser.lane_bytes)}")
     out = np.zeros((1, 64), quantiser.lane)

@@ -169,7 +169,7 @@ def _split(tree: Partition, points: Array, keys: Array, node: int) -> None:
     axis = _widest_axis(points, rows)
     for at in range(len(rows)):
         own_keys[at] = points[rows[at], axis]
-    _select(own_keys, rows, middle - start)
+    select(own_keys, rows, middle - start)
     tree.axis[node], tree.cut[node] = axis, keys[middle]
 
 
@@ -189,7 +189,7 @@ def _widest_axis(points: Array, rows: Ints) -> int:
 
 
 @subroutine
-def _select(keys: Array, rows: Ints, rank: int) -> None:
+def select(keys: Array, rows: Ints, rank: int) -> None:
     """Quickselect: put the key of this rank in its place, with none larger before it."""
     low, high, draw = 0, len(keys), len(keys)
     while high - low > 1:

@@ -6,7 +6,9 @@ and `scan_kernel` scores blocks of queries against the others.
 
 import math
 import threading
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from vecinos.search.bounds.refinement import NO_REFINEMENT, CodedRows
 from vecinos.search.bounds.screen import PackedRows, Screen
 from vecinos.search.bounds.tile import GROUP
 from vecinos.search.dense.partition import by_home, partition
-from vecinos.search.dense.scan_kernel import CANDIDATE_ROOM, QueryBlock, scan_leaves
+from vecinos.search.dense.scan_kernel import CANDIDATE_ROOM, QueryBlock, new_waiting, scan_leaves
 from vecinos.search.dense.verification import Source, new_candidates
 from vecinos.search.duplicates import distinct_rows
 from vecinos.search.heap import NeighborHeap
@@ -32,6 +34,10 @@ _LEAF_CELLS = 1 << 17
 _WORK_PER_CALL = 1 << 32  # in multiply-adds, were every pair verified: a fraction of a second
 _CELLS_WORTH_A_THREAD = 1 << 22
 _BYTES_FOR_TWO_SCREENS = 1 << 28
+_BATCH_PER_NEIGHBOUR = 10
+_LARGEST_K_DEFERRED = 64
+_NARROWEST_DEFERRED = 24  # below it, verifying a candidate costs no more than keeping it
+_NOT_WAITING = new_waiting(0, 0, np.uint16)
 
 
 class ScanIndex(Index):
@@ -122,6 +128,7 @@ class ScanIndex(Index):
             lengths=_lengths(self.metric, asked, 1),
             row_lengths=self._lengths,
             limits=np.empty(count),
+            waiting=_NOT_WAITING,
             fetched=read_only(refinement.codes if len(refinement.codes) else self.rows).view(
                 np.int8
             ),
@@ -136,29 +143,41 @@ class ScanIndex(Index):
         heap: NeighborHeap,
     ) -> None:
         """Scan until the block is done, changing screens if the quick one does not prune."""
-        count, verification = len(block.ids), verification_cost(self.metric)
+        count, k, verification = len(block.ids), heap.rows.shape[1], verification_cost(self.metric)
         most_leaves = math.ceil(_WORK_PER_CALL / (count * self._tree.leaf_size * verification))
         screen, packed = self._first
-        encoded, thresholds = (
-            screen.encode_queries(queries, block.ids),
-            np.empty(count, screen.quantiser.lane),
-        )
         homed = int(np.count_nonzero(block.homes == 0))
+
+        def scan_with(screen: Screen, packed: PackedRows) -> Callable[[int, int], Any]:
+            # Only scores of all columns tell which candidates are the best.
+            defers = screen.projection.axes is None and not (heap.gather_all or len(self._lengths))
+            defers &= k <= _LARGEST_K_DEFERRED and queries.shape[1] >= _NARROWEST_DEFERRED
+            lane = screen.quantiser.lane
+            waiting = new_waiting(count, max(24, _BATCH_PER_NEIGHBOUR * k) * defers, lane)
+            encoded, thresholds = screen.encode_queries(queries, block.ids), np.empty(count, lane)
+            return partial(
+                scan_leaves,
+                source,
+                self._tree,
+                packed,
+                block._replace(waiting=waiting),
+                encoded,
+                thresholds,
+                heap,
+            )
+
+        scan = scan_with(screen, packed)
         # The first limits are loose under any screen, and a change has its own price.
-        loss = -(count * (512 + 8 * heap.rows.shape[1]) + 4096) * verification
+        loss = -(count * (512 + 8 * k) + 4096) * verification
         while homed < count or block.stack[0]:
             checkpoint()
-            homed, scored, wasted = scan_leaves(
-                source, self._tree, packed, block, encoded, thresholds, heap, homed, most_leaves
-            )
-            loss += wasted * verification - scored * self._careful.cost
             if loss > 0 and screen.quantiser != self._careful.quantiser:
+                scan(homed, 0)
                 with packing:
                     screen, packed = self._careful_rows()
-                encoded, thresholds = (
-                    screen.encode_queries(queries, block.ids),
-                    np.empty(count, np.float32),
-                )
+                scan = scan_with(screen, packed)
+            homed, scored, wasted = scan(homed, most_leaves)
+            loss += wasted * verification - scored * self._careful.cost
 
     def _careful_rows(self) -> tuple[Screen, PackedRows]:
         if self._second is None:

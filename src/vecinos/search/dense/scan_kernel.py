@@ -1,6 +1,8 @@
 """Scan the leaves for a block of queries, and verify candidates in float64."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from vecinos.metrics.dense import Norm
 from vecinos.metrics.inner_product import cosine_limit
@@ -10,14 +12,40 @@ from vecinos.runtime.simd import any_at_most, at_most, lowest_bit, prefetch_row,
 from vecinos.search.bounds.projection import RadiusBound, projected_radius
 from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refinement, may_be_within
 from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
-from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, tile
-from vecinos.search.dense.partition import Partition, measure_to_box, span_of
+from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, store_tile, tile
+from vecinos.search.dense.partition import Partition, measure_to_box, select, span_of
 from vecinos.search.dense.verification import Candidates, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
 # Candidates wait until there are this many, while their rows arrive from memory.
 _CANDIDATES_AT_ONCE = 24
 CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + 64 * GROUP
+_NOW = -1  # as `Waiting.due`: no candidate may go on waiting
+
+
+class Waiting(NamedTuple):
+    """Each query's candidates, which wait until a batch is full.
+
+    Most of those that pass early are far by the end. So only a batch's best k are verified, which
+    lowers the threshold, and the others for as long as they pass it. A `batch` of 0 turns this off.
+    """
+
+    batch: int
+    counts: Ints
+    due: Ints  # the count at which the next batch is full
+    scores: Array  # (queries, room)
+    rows: Ints
+    tile: Array  # the scores of one tile,
+    listed: Array  # and those of the candidates just found
+
+
+def new_waiting(n_queries: int, batch: int, lane: Any) -> Waiting:
+    shape = n_queries, (2 * batch + CANDIDATE_ROOM) * (batch > 0)
+    counts, due = np.zeros(n_queries, np.int64), np.full(n_queries, batch)
+    tile_, listed = np.empty((GROUP, 64), lane), np.empty(CANDIDATE_ROOM, lane)
+    return Waiting(
+        batch, counts, due, np.empty(shape, lane), np.empty(shape, np.int64), tile_, listed
+    )
 
 
 class QueryBlock(NamedTuple):
@@ -37,6 +65,7 @@ class QueryBlock(NamedTuple):
     lengths: Floats  # of the queries, where the bound is on directions alone; else empty
     row_lengths: Floats
     limits: Floats  # each query's, as the screens take it
+    waiting: Waiting
     fetched: Array  # the bytes of each row that a candidate needs first
 
 
@@ -56,11 +85,11 @@ def scan_leaves(
 
     Each query first meets its home leaf, which brings its limit near the final one. Returns the
     number of queries that have done so, the pairs scored, and the time lost on candidates
-    that were too far, in verifications.
+    that were too far, in verifications. With no leaves, it only verifies those that wait.
     """
     for query in range(len(block.ids)):
         _set_thresholds(packed, block, encoded, thresholds, query, heap.limits[block.ids[query]])
-    scored = refined = wasted = 0
+    scored, wasted, defers = 0, 0, block.waiting.batch > 0
     for _ in range(most_leaves):
         if homed < len(block.ids):
             leaf, count = _next_home(block, homed)
@@ -80,20 +109,27 @@ def scan_leaves(
             while row < stop:
                 row, found = _screen_panels(
                     packed.panels, encoded.words, encoded.bias, thresholds, group, members, row,
-                    stop, tree.order, block.fetched, block.candidates.pairs,
+                    stop, tree.order, block.fetched, block.candidates.pairs, block.waiting,
                 )  # fmt: skip
-                if len(heap.row_tags) and not len(source.next_copy):
-                    found = _drop_skipped(block.candidates, found, heap)
-                if len(block.refinement.codes):
-                    refined += found
-                    found = _refine(source.stored.rows, block, found)
-                if found:
-                    wasted += verify(source, block.candidates, found, heap)
-                    for member in range(members):
-                        query = group[member]
-                        limit = _limit(block, heap, query, ends)
-                        _set_thresholds(packed, block, encoded, thresholds, query, max(limit, 0.0))
-    return homed, scored, wasted + refined // REFINEMENTS_PER_VERIFICATION
+                if defers:
+                    _defer(block, found, source, heap)
+                elif found:
+                    wasted += _verify(source, block, found, heap)
+                for member in range(members if found else 0):
+                    query = group[member]
+                    if defers and block.waiting.counts[query] >= block.waiting.due[query]:
+                        wasted += _settle(source, packed, block, encoded, thresholds, heap, query)
+                    elif not defers:
+                        limit = max(_limit(block, heap, query, ends), 0.0)
+                        _set_thresholds(packed, block, encoded, thresholds, query, limit)
+        if defers and block.homes[block.active[0]] == leaf:  # the boxes need a limit soon
+            for query in block.active[:count]:
+                wasted += _settle(source, packed, block, encoded, thresholds, heap, query)
+    if defers and (not most_leaves or (homed == len(block.ids) and not block.stack[0])):
+        for query in range(len(block.ids)):
+            block.waiting.due[query] = _NOW
+            wasted += _settle(source, packed, block, encoded, thresholds, heap, query)
+    return homed, scored, wasted // REFINEMENTS_PER_VERIFICATION
 
 
 @inline
@@ -190,8 +226,9 @@ def _screen_panels(
     order: Ints,
     fetched: Array,
     candidates: Ints,
+    waiting: Waiting,
 ) -> tuple[int, int]:
-    """Score panels until enough pairs survive. Returns the next position, and how many did."""
+    """Score panels until enough pairs pass. Returns the next position, and how many did."""
     found, own_bias, limits = 0, spread(panels, bias, group), spread(panels, thresholds, group)
     while row < stop and found < _CANDIDATES_AT_ONCE:
         scores = tile(panels, row, words, own_bias, group)
@@ -205,7 +242,11 @@ def _screen_panels(
                 at_most(scores[5], limits[5]),
             )
             rows = order[row:stop]
-            found = _list_candidates(masks, group, members, rows, fetched, candidates, found)
+            if waiting.batch:
+                store_tile(waiting.tile, (0, 1, 2, 3, 4, 5), 0, scores)
+            found = _list_candidates(
+                masks, group, members, rows, fetched, candidates, waiting, found
+            )
         row += panels.words.shape[2]
     return row, found
 
@@ -218,6 +259,7 @@ def _list_candidates(
     order: Ints,
     fetched: Array,
     candidates: Ints,
+    waiting: Waiting,
     found: int,
 ) -> int:
     pending = 0
@@ -230,11 +272,70 @@ def _list_candidates(
         mask = masks[member]
         while mask and lowest_bit(mask) < len(order):
             row = order[lowest_bit(mask)]
-            mask = without_lowest_bit(mask)
             candidates[found, 0], candidates[found, 1] = group[member], row
-            found += 1
-            prefetch_row(fetched, row)
+            if waiting.batch:
+                waiting.listed[found] = waiting.tile[member, lowest_bit(mask)]
+            else:
+                prefetch_row(fetched, row)
+            mask, found = without_lowest_bit(mask), found + 1
     return found
+
+
+@inline
+def _defer(block: QueryBlock, found: int, source: Source, heap: NeighborHeap) -> None:
+    pairs, waiting = block.candidates.pairs, block.waiting
+    for at in range(found):
+        query, row = pairs[at, 0], pairs[at, 1]
+        count = waiting.counts[query]
+        waiting.scores[query, count], waiting.rows[query, count] = waiting.listed[at], row
+        waiting.counts[query] += len(source.next_copy) > 0 or not is_skipped(
+            heap, block.ids[query], row
+        )
+
+
+@subroutine
+def _settle(
+    source: Source,
+    packed: PackedRows,
+    block: QueryBlock,
+    encoded: EncodedQueries,
+    thresholds: Array,
+    heap: NeighborHeap,
+    query: int,
+) -> int:
+    """Verify a query's best waiting candidates, and then more while too many still pass."""
+    waiting, pairs = block.waiting, block.candidates.pairs
+    scores, rows, count = waiting.scores[query], waiting.rows[query], waiting.counts[query]
+    size, most, wasted = heap.rows.shape[1], waiting.batch * (waiting.due[query] != _NOW), 0
+    while count:
+        size = min(size, count)
+        if size < count:
+            select(scores[:count], rows[:count], size)
+        for at in range(size):
+            pairs[at, 0], pairs[at, 1] = query, rows[at]
+            prefetch_row(block.fetched, rows[at])
+        wasted += _verify(source, block, size, heap)
+        _set_thresholds(packed, block, encoded, thresholds, query, heap.limits[block.ids[query]])
+        kept = 0
+        for at in range(size, count):
+            scores[kept], rows[kept] = scores[at], rows[at]
+            kept += scores[at] <= thresholds[query]
+        count, size = kept, _CANDIDATES_AT_ONCE
+        if count <= most:
+            break
+    waiting.counts[query], waiting.due[query] = count, count + waiting.batch
+    return wasted
+
+
+@subroutine
+def _verify(source: Source, block: QueryBlock, found: int, heap: NeighborHeap) -> int:
+    """Refine and verify the listed candidates. Returns the time lost, in refinements."""
+    if len(heap.row_tags) and not len(source.next_copy):
+        found = _drop_skipped(block.candidates, found, heap)
+    refined = found * (len(block.refinement.codes) > 0)
+    if refined:
+        found = _refine(source.stored.rows, block, found)
+    return refined + REFINEMENTS_PER_VERIFICATION * verify(source, block.candidates, found, heap)
 
 
 @inline
