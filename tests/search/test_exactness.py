@@ -94,6 +94,18 @@ def test_refining_wide_rows_loses_none(name, kind):
     assert index._coded
 
 
+@pytest.mark.parametrize("kind", hard_data.KINDS)
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_products_in_float64_lose_none(name, kind, monkeypatch):
+    monkeypatch.setattr("vecinos.search.dense.products.WIDEST_IN_FLOAT32", 0)
+    monkeypatch.setattr("vecinos.search.dense.products._CELLS_AT_ONCE", 1)
+    rows, queries = hard_data.make(kind, np.random.default_rng(5), 700, 20, 33, np.float64)
+    index = ProductIndex(METRICS[name](33), rows)
+    truth = exhaustive.distances(queries, rows, name)
+    assert_finds(index, queries, truth, 7)
+    assert_finds(index, queries, truth, 7, radius=np.sort(truth, axis=1)[:, 6])
+
+
 @pytest.mark.parametrize("sampled_rows_are_near", [False, True])
 def test_many_neighbours_from_a_guessed_radius(sampled_rows_are_near):
     rng = np.random.default_rng(6)

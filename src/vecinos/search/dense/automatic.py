@@ -25,7 +25,7 @@ from vecinos.search.dense.join_kernel import join_leaves
 from vecinos.search.dense.kdtree import TreeIndex
 from vecinos.search.dense.kdtree_kernel import search_from
 from vecinos.search.dense.memory_map import CELLS_IN_MEMORY, StreamedIndex
-from vecinos.search.dense.products import ProductIndex
+from vecinos.search.dense.products import WIDEST_IN_FLOAT32, ProductIndex
 from vecinos.search.dense.scan import ScanIndex
 from vecinos.search.dense.scan_kernel import scan_leaves
 from vecinos.search.duplicates import share_of_copies
@@ -122,6 +122,7 @@ class AutomaticIndex(Index):
             queries.shape == rows.shape
             and count * rows.size >= _CELLS_WORTH_A_JOIN
             and k <= _LARGEST_K_JOINED
+            and rows.shape[1] <= WIDEST_IN_FLOAT32
             and self.metric.euclidean_form is not None
             and not (self._suits_tree or is_memory_mapped(rows))
             and (queries is rows or all(map(np.array_equal, *map(_blocks, (queries, rows)))))
@@ -136,6 +137,8 @@ class AutomaticIndex(Index):
             by_products = _PASSES_PER_PRODUCT + n_queries / _QUERIES_PER_PASS
             if by_products + self._in_queries(_CELLS_WORTH_A_PRODUCT) < passes:
                 direct, passes = ProductIndex(self.metric, self.rows), by_products
+            if self.metric.n_columns > WIDEST_IN_FLOAT32:
+                return direct
         self._passes += passes
         if self._passes < _QUERIES_WORTH_AN_INDEX + self._in_queries(_CELLS_WORTH_AN_INDEX):
             return direct

@@ -1,7 +1,7 @@
 """A screened search by BLAS's matrix products, which builds nothing and compiles nothing.
 
-It suits a few queries, and a process that has not compiled the scan. Its screen is the scan's
-float32 one, whose bound holds for any order of addition.
+It suits a few queries, a process that has not compiled the scan, and very wide rows. Its screen is
+the scan's float one, whose bound holds for any order of addition.
 """
 
 import math
@@ -23,6 +23,12 @@ _QUERIES_WORTH_A_THREAD = 128  # each thread that has its own projects every row
 _SCORES_AT_ONCE = 1 << 19
 _CELLS_AT_ONCE = 1 << 18
 _CELLS_WORTH_A_THREAD = 1 << 20
+_FEWEST_AT_ONCE = 48  # queries, and rows: fewer leave BLAS waiting for memory
+_QUERY_CELLS_AT_ONCE = 1 << 23
+_ROWS_BEFORE_VERIFYING = 512
+# Beyond it, float32's rounding bound is as large as the differences between distances.
+WIDEST_IN_FLOAT32 = 1 << 14
+_DOUBLES = FLOATS._replace(code=np.float64, lane=np.float64)
 
 
 class ProductIndex(Index):
@@ -35,8 +41,10 @@ class ProductIndex(Index):
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         rows, queries = self.rows, as_stored(queries)
-        screen = Screen(Projection.around(self.metric, rows[:: max(1, len(rows) // 16)]), FLOATS)
-        everyone = np.arange(len(queries))
+        quantiser = FLOATS if rows.shape[1] <= WIDEST_IN_FLOAT32 else _DOUBLES
+        sample, everyone = rows[:: max(1, len(rows) // 16)], np.arange(len(queries))
+        screen = Screen(Projection.around(self.metric, sample, quantiser.code), quantiser)
+        most = min(_QUERIES_AT_ONCE, max(_FEWEST_AT_ONCE, _QUERY_CELLS_AT_ONCE // rows.shape[1]))
 
         def search_rows(share: int, own: NeighborHeap) -> None:
             start, stop = (len(rows) * edge // threads for edge in (share, share + 1))
@@ -46,11 +54,11 @@ class ProductIndex(Index):
             self._search(screen, queries, everyone[part], range(len(rows)), heap)
 
         with serial_blas():
-            if len(queries) < _QUERIES_WORTH_A_THREAD * threads:
+            if len(queries) < min(most, _QUERIES_WORTH_A_THREAD * threads):
                 threads = min(threads, math.ceil(rows.size / _CELLS_WORTH_A_THREAD))
                 share_rows(search_rows, threads, heap)
             else:
-                parts = math.ceil(len(queries) / (_QUERIES_AT_ONCE * threads)) * threads
+                parts = math.ceil(len(queries) / (most * threads)) * threads
                 map_chunks(search_queries, len(queries), math.ceil(len(queries) / parts), threads)
 
     def _search(
@@ -73,17 +81,25 @@ class ProductIndex(Index):
                 offer_pairs(heap, ids[pairs[:, 0]], pairs[:, 1].copy(), distances)
             with np.errstate(over="ignore"):
                 thresholds = thresholds_of(encoded, heap.limits[ids]) - encoded.bias
-                return np.asarray(thresholds[:, None], np.float32)
+                return np.asarray(thresholds[:, None], negated.dtype)
 
-        step = max(1, min(_SCORES_AT_ONCE // len(ids), _CELLS_AT_ONCE // screen.projection.width))
+        def scores_of(positions: Ints) -> Array:
+            checkpoint()
+            points = screen.projection.of(self.rows, positions)
+            scores: Array = negated @ points.T
+            scores += np.einsum("ij,ij->i", points, points) / 2
+            return scores
+
+        at_once = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // screen.projection.width)
+        step = min(_SCORES_AT_ONCE // len(ids), max(at_once, _ROWS_BEFORE_VERIFYING))
         thresholds = verify()
         for start in rows[::step]:
-            checkpoint()
             positions = np.arange(start, min(start + step, rows.stop))
-            points = screen.projection.of(self.rows, positions)
-            scores = negated @ points.T
-            scores += np.einsum("ij,ij->i", points, points) / 2
-            if not heap.gather_all and slots < len(points) and np.isinf(thresholds).any():
+            parts = [
+                scores_of(positions[at:][:at_once]) for at in range(0, len(positions), at_once)
+            ]
+            scores = np.hstack(parts) if len(parts) > 1 else parts[0]
+            if not heap.gather_all and slots < len(positions) and np.isinf(thresholds).any():
                 # Verifying the best scores first gives a threshold for all the others.
                 scores[skipped(heap, ids[:, None], positions)] = np.nan
                 best = scores <= np.partition(scores, slots - 1)[:, slots - 1, None]
