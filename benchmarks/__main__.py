@@ -63,7 +63,7 @@ def report(name):
     peers = sorted(result["peers"].items(), key=lambda peer: peer[1])
     ratio, target = peers[0][1] / result["ours"], race.target
     if race.needs_byte_dot and not TARGET.byte_dot:
-        target = max(1, target / 2)
+        target /= 2
     cells = [
         name,
         race.title,

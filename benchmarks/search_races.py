@@ -88,7 +88,7 @@ def search_race(title, target, X, Q, k=10, metric="euclidean", peers=None):
 
 def s1():
     X, _, Q, _ = fashion_mnist()
-    return search_race("Fashion-MNIST 60,000 × 784, 10,000 queries", 8, X, Q)
+    return search_race("Fashion-MNIST 60,000 × 784, 10,000 queries", 10, X, Q)
 
 
 def s2():
@@ -100,7 +100,7 @@ def s2_cosine():
 
 
 def s3():
-    return search_race("Gaussian 200,000 × 16, 20,000 queries", 5, *gaussian(200_000, 20_000, 16))
+    return search_race("Gaussian 200,000 × 16, 20,000 queries", 8, *gaussian(200_000, 20_000, 16))
 
 
 def s4():
@@ -120,12 +120,12 @@ def s4():
         return spatial.KDTree(X, balanced_tree=False).query(Q, 10, workers=THREADS)
 
     peers = installed(napf=nanoflann, pykdtree=pykdtree, scipy=scipy)
-    return search_race("uniform float64 1,000,000 × 3, 1,000,000 queries", 3, X, Q, peers=peers)
+    return search_race("uniform float64 1,000,000 × 3, 1,000,000 queries", 5, X, Q, peers=peers)
 
 
 def s5():
     X, _, Q, _ = fashion_mnist()
-    race = search_race("S1 under Manhattan, 2,000 queries", 4, X, Q[:2000], metric="manhattan")
+    race = search_race("S1 under Manhattan, 2,000 queries", 7, X, Q[:2000], metric="manhattan")
     race.peers.pop("sklearn")  # it takes three times as long as FAISS
     return race
 
@@ -148,7 +148,7 @@ def s6():
     check = exact_on_a_sample(X, Q, "euclidean")
     return Race(
         "one query on S2's built index, 100 times",
-        2,
+        6,
         one_by_one(ours.kneighbors),
         peers,
         check,
@@ -172,7 +172,7 @@ def s7():
     }
     ours = one_by_one(vecinos.KNeighborsClassifier)
     return Race(
-        "predict one row, 1,000 × 10 training rows, 500 times", 2, ours, peers, check, X.nbytes
+        "predict one row, 1,000 × 10 training rows, 500 times", 3, ours, peers, check, X.nbytes
     )
 
 
@@ -193,11 +193,11 @@ def sparse_race(title, **vectoriser):
         "sklearn": search(neighbors.NearestNeighbors),
         "sklearn threads": search(neighbors.NearestNeighbors, n_jobs=THREADS),
     }
-    return Race(title, 3, search(vecinos.NearestNeighbors), peers, check, 12 * X.nnz)
+    return Race(title, 10, search(vecinos.NearestNeighbors), peers, check, 12 * X.nnz)
 
 
 def hostile(title, change=lambda X, Q: (X, Q), k=10):
-    return search_race(title, 1.2, *change(*gaussian(200_000, 5000, 128)), k=k)
+    return search_race(title, 3, *change(*gaussian(200_000, 5000, 128)), k=k)
 
 
 def with_outlier(X, Q):
