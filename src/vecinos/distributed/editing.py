@@ -65,10 +65,10 @@ class WilsonEditing(OpensReleasedPickles, wilson.WilsonEditing):
         searched = zip(shards.shards, found, shards.starts, strict=False)
         outcomes = persist([task(_edit, *inputs, **facts) for inputs in searched])
 
-        survivors = np.unique(np.concatenate(_from_each(outcomes, _Outcome.kept_classes)))
+        remaining = np.unique(np.concatenate(_from_each(outcomes, _Outcome.kept_classes)))
         # A row for each class that survives is enough for the plain estimator's warnings.
-        self._record(Selection(classes.first_rows[survivors], survivors), classes.first_rows)
-        if not len(survivors):
+        self._record(Selection(classes.first_rows[remaining], remaining), classes.first_rows)
+        if not len(remaining):
             outcomes = persist([task(_spare, part, rows=classes.first_rows) for part in outcomes])
         self._outcomes, self._sizes = outcomes, _from_each(outcomes, _Outcome.n_kept)
         kept = stacked([task(_Outcome.kept_rows, part) for part in outcomes], self._sizes, np.int64)
