@@ -20,6 +20,7 @@ from benchmarks import (
     first_run,
     graph_races,
     learning_races,
+    mixed_races,
     search_races,
 )
 from benchmarks.datasets import MissingData
@@ -33,6 +34,7 @@ RACES = (
     | estimator_races.RACES
     | graph_races.RACES
     | embedding_races.RACES
+    | mixed_races.RACES
     | first_run.WORKLOADS
 )
 PEERS = {

@@ -106,6 +106,13 @@ def test_products_in_float64_lose_none(name, kind, monkeypatch):
     assert_finds(index, queries, truth, 7, radius=np.sort(truth, axis=1)[:, 6])
 
 
+def test_every_index_takes_rows_that_are_a_strided_view():
+    rows, queries = hard_data.make("grid", np.random.default_rng(5), 600, 20, 9, np.float32)
+    truth = exhaustive.distances(queries, rows[::2], "euclidean")
+    for index in every_index(Euclidean(9), rows[::2]):
+        assert_finds(index, queries, truth, 7)
+
+
 @pytest.mark.parametrize("sampled_rows_are_near", [False, True])
 def test_many_neighbours_from_a_guessed_radius(sampled_rows_are_near):
     rng = np.random.default_rng(6)

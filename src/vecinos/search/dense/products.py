@@ -39,6 +39,9 @@ class ProductIndex(Index):
         bound = metric.lower_bound if isinstance(metric, DenseMetric) else None
         return bound is not None and bound.norm == Norm.EUCLIDEAN and not bound.on_directions
 
+    def __init__(self, metric: DenseMetric, rows: Array, algorithm: str = "auto") -> None:
+        super().__init__(metric, as_stored(rows), algorithm)
+
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         rows, queries = self.rows, as_stored(queries)
         quantiser = FLOATS if rows.shape[1] <= WIDEST_IN_FLOAT32 else _DOUBLES
