@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.runtime.arrays import Floats, Ints, sample_of
+from vecinos.runtime.threads import map_chunks
 from vecinos.selection.training import TrainingSet
 
 _PAIRS_AT_ONCE = 1 << 19
@@ -85,12 +86,15 @@ def _first_within(
     found = np.full((len(rows), count), -1)
     if len(among) < count:
         return found
-    others, step = training.rows[among], max(8, _PAIRS_AT_ONCE // len(among))
-    for start in range(0, len(rows), step):
-        part = rows[start : start + step]
-        within = training.metric.pairwise(training.rows[part], others) < radii[part, None]
-        for column in found[start : start + step].T:
-            first = np.arange(len(part)), within.argmax(axis=1)
+    others = training.rows[among]
+
+    def search(part: slice) -> None:
+        some = rows[part]
+        within = training.metric.pairwise(training.rows[some], others) < radii[some, None]
+        for column in found[part].T:
+            first = np.arange(len(some)), within.argmax(axis=1)
             column[:] = np.where(within[first], among[first[1]], -1)
             within[first] = False
+
+    map_chunks(search, len(rows), max(8, _PAIRS_AT_ONCE // len(among)), training.threads)
     return found
