@@ -123,6 +123,21 @@ def test_suspects_come_worst_first_with_the_label_that_their_neighbours_support(
     assert list(pd.DataFrame(suspects)) == ["row", "label", "share"]
 
 
+def test_equal_votes_are_ordered_by_the_distance_to_the_own_class_over_that_to_any():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 3)), rng.choice(4, 200, p=[0.5, 0.4, 0.07, 0.03])
+    suspects = WilsonEditing(protect=[3]).fit(X, y).suspects_
+
+    def ratio(row):
+        distances, labels = np.delete(np.linalg.norm(X - X[row], axis=1), row), np.delete(y, row)
+        own = np.sort(distances[labels == y[row]])[:10]
+        return own.mean() / np.sort(distances)[: len(own)].mean()
+
+    keys = [(share, ratio(row)) for row, _, share in suspects.tolist()]
+    assert len(keys) > 50
+    assert keys == sorted(keys, reverse=True)
+
+
 def test_rows_that_merely_lack_support_are_the_last_suspects():
     X, y = column([0, 1, 2, 3, 9, 50, 51, 52, 53]), list("aaababbbb")
     suspects = RejectEditing(3, min_votes=3).fit(X, y).suspects_

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import vecinos
 from vecinos import audit
 from vecinos.cli.demo import PENGUINS
 
@@ -148,6 +149,9 @@ def test_flipped_labels_of_banking77_come_first(data_dir):
     classes, y = np.unique(frame["class"].to_numpy(), return_inverse=True)
     flipped = rng.choice(len(y), 500, replace=False)
     y[flipped] = (y[flipped] + rng.integers(1, 77, 500)) % 77
+    X = vecinos.TextEncoder().fit_transform(frame["text"].to_list())
+    edited = vecinos.WilsonEditing(metric="cosine").fit(X, y).suspects_.row
     frame = frame.with_columns(pl.Series("class", classes[y].tolist()))
     audited = audit(frame, target="class").to_dict()["suspects"]
+    assert np.isin(edited[:100], flipped).mean() >= 0.95
     assert np.isin(audited[:100], flipped).mean() >= 0.95

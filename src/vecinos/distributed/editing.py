@@ -11,13 +11,15 @@ from vecinos.distributed.chunks import aligned, as_rows, chunks_of, is_lazy
 from vecinos.distributed.labels import coded, labelled_corpus
 from vecinos.distributed.released import OpensReleasedPickles
 from vecinos.distributed.shards import Shard
-from vecinos.distributed.tasks import Task, compute, persist, stacked, task
+from vecinos.distributed.tasks import Task, compute, persist, stacked, task, task_threads
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import take_rows
+from vecinos.metrics.base import Rows
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.selection.base import Selection
 from vecinos.selection.editing import wilson
+from vecinos.selection.editing.doubt import N_NEAREST, Labelled, doubts_from, nearest_distances
 from vecinos.selection.editing.predictions import (
     Predictions,
     predict_from,
@@ -39,7 +41,8 @@ class WilsonEditing(OpensReleasedPickles, wilson.WilsonEditing):
     sample_indices_ : Dask array
         The kept rows, ascending. A NumPy array if X was in memory.
     suspects_ : record array
-        As on one machine. Reading it brings a record for each dropped row to the client.
+        As on one machine. Reading it searches for the dropped rows again, and brings a record for
+        each to the client.
 
     Examples
     --------
@@ -71,6 +74,7 @@ class WilsonEditing(OpensReleasedPickles, wilson.WilsonEditing):
         if not len(remaining):
             outcomes = persist([task(_spare, part, rows=classes.first_rows) for part in outcomes])
         self._outcomes, self._sizes = outcomes, _from_each(outcomes, _Outcome.n_kept)
+        self._shards = shards.shards
         kept = stacked([task(_Outcome.kept_rows, part) for part in outcomes], self._sizes, np.int64)
         self.sample_indices_ = kept if is_lazy(X) else kept.compute()
         return self
@@ -93,8 +97,19 @@ class WilsonEditing(OpensReleasedPickles, wilson.WilsonEditing):
         check_is_fitted(self)
         parts = _from_each(self._outcomes, _Outcome.suspects)
         rows, own_labels, labels, shares = map(np.concatenate, zip(*parts, strict=True))
-        order = worst_first(np.arange(len(rows)), own_labels, Predictions(labels, shares))
+        # A released pickle has no rows to search.
+        doubts = self._doubts() if hasattr(self, "_shards") else np.zeros(len(rows))
+        order = worst_first(np.arange(len(rows)), own_labels, Predictions(labels, shares), doubts)
         return suspect_table(rows[order], self.classes_[labels[order]], shares[order])
+
+    def _doubts(self) -> Floats:
+        pairs, doubts = [*zip(self._shards, self._outcomes, strict=True)], []
+        for home in pairs:
+            suspects, distances = task(_dropped, *home), None
+            for pair in pairs:
+                distances = task(_search, *pair, suspects, distances, n_jobs=self.n_jobs)
+            doubts.append(task(doubts_from, distances))
+        return np.concatenate(compute(doubts))
 
 
 @dataclass(eq=False)
@@ -133,6 +148,25 @@ def _edit(
     labels = shard.targets[:, 0]
     predictions = predict_from(found.distances, found.targets[:, :, 0], sizes)
     return _Outcome(start, labels, predictions, (predictions.labels == labels) | protected[labels])
+
+
+def _labelled(rows: Rows, outcome: _Outcome) -> Labelled:
+    return Labelled(rows, outcome.labels, outcome.start + np.arange(len(outcome.labels)))
+
+
+def _dropped(shard: Shard, outcome: _Outcome) -> Labelled:
+    with shard.rows as rows:
+        return _labelled(rows, outcome).take(np.flatnonzero(~outcome.kept))
+
+
+def _search(
+    shard: Shard, outcome: _Outcome, suspects: Labelled, so_far: Floats | None, n_jobs: int | None
+) -> Floats:
+    """Improve on the `nearest_distances` that earlier shards gave."""
+    with shard.rows as rows:
+        among = _labelled(rows, outcome)
+        found = nearest_distances(shard.metric, among, suspects, task_threads(n_jobs))
+    return found if so_far is None else np.sort(np.dstack([so_far, found]))[:, :, :N_NEAREST]
 
 
 def _spare(outcome: _Outcome, rows: Ints) -> _Outcome:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.search.index import Neighbours
 from vecinos.selection.base import Selection, Selector
+from vecinos.selection.editing.doubt import doubts_of
 from vecinos.selection.editing.predictions import (
     Predictions,
     predict_from,
@@ -37,7 +38,8 @@ class Editor(Selector):
     ----------
     suspects_ : record array
         The rows dropped or relabelled, worst first: each `row`, with the `label` that its
-        neighbours support and the `share` of them that do.
+        neighbours support and the `share` of them that do. Among equal votes, the first is the row
+        whose own class is farthest away, relative to its nearest rows of any class.
     """
 
     @abstractmethod
@@ -50,7 +52,9 @@ class Editor(Selector):
         suspects = np.flatnonzero(labels != training.labels)
         if (labels == DROPPED).all():
             suspects = np.setdiff1d(suspects, training.first_rows())  # which will be kept
-        suspects = worst_first(suspects, training.labels, predictions)
+        metric, threads = training.metric, training.threads
+        doubts = doubts_of(metric, training.rows, training.labels, suspects, threads)
+        suspects = worst_first(suspects, training.labels, predictions, doubts)
         self._suspect_rows = suspects
         self._suspect_labels = predictions.labels[suspects]
         self._suspect_shares = predictions.shares[suspects]

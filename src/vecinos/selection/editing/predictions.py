@@ -44,11 +44,11 @@ def votes_for(labels: Ints, distances: Floats, neighbour_labels: Ints) -> Ints:
     return np.asarray(np.count_nonzero(agree, axis=1))
 
 
-def worst_first(rows: Ints, own_labels: Ints, predictions: Predictions) -> Ints:
-    """Order suspects from the most firmly contradicted to the most firmly supported."""
+def worst_first(rows: Ints, own_labels: Ints, predictions: Predictions, doubts: Floats) -> Ints:
+    """Order suspects from the most firmly contradicted, and equal votes by their `doubts`."""
     shares = predictions.shares[rows]
     support = np.where(predictions.labels[rows] == own_labels[rows], shares, -shares)
-    return rows[np.argsort(support, kind="stable")]
+    return rows[np.lexsort((-doubts, support))]
 
 
 def suspect_table(rows: Ints, labels: Array, shares: Floats) -> Array:
