@@ -53,7 +53,6 @@ def test_selective_measures_no_copy(monkeypatch):
 def test_a_first_search_builds_an_index_for_many_copies(identical, monkeypatch):
     break_even = BreakEven(None, 1.0)
     monkeypatch.setattr(tiers, "_forced", None)
-    monkeypatch.setattr(tiers, "is_cached", lambda kernel: False)
     monkeypatch.setattr(automatic, "_TREE", break_even)
     X = np.ones((6000, 3)) if identical else np.random.default_rng(0).random((6000, 3))
     WilsonEditing().fit(X, np.arange(6000) % 2)
