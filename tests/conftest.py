@@ -1,7 +1,11 @@
+import os
+
 import pytest
 
 from benchmarks.datasets import DATA
 from vecinos.runtime.tiers import compiling
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads a model
 
 
 @pytest.fixture(autouse=True)

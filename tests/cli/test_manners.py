@@ -166,7 +166,7 @@ def test_bad_input_gets_one_message_with_its_cause(shell, command, cause):
         ("--save -", "needs a file"),
         ("--report absent/r.html", "folder does not exist"),
         ("--save .", "is a folder"),
-        ("-o out.xlsx", ".csv"),
+        ("-o out.xls", ".csv"),
     ],
 )
 def test_outputs_are_checked_before_the_table_is_read(shell, options, cause):

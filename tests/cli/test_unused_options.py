@@ -87,6 +87,7 @@ def test_a_name_like_a_pattern_is_a_column_like_any_other(shell, command):
     for facts in odd, plain:
         facts["features"], facts["target"] = len(facts["features"]), None
         facts["centres"] = [[*centre.values()] for centre in facts.get("centres", ())]
+        facts["descriptions"] = [text.replace("^g$", "g") for text in facts.get("descriptions", ())]
     assert odd == plain
 
 

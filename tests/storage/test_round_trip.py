@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 import vecinos
 from tests.storage.examples import EXAMPLES, answers, interview, make, mixed, numbers, plain, thin
 from vecinos import KNeighborsClassifier, NearestNeighbors
-from vecinos.encoding.embeddings import EmbeddingEncoder
+from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.storage.estimator import KINDS
 from vecinos.storage.files import load_with_description, save_with_description
 
@@ -229,8 +229,12 @@ def test_parameters_in_other_containers(copy_of):
 
 
 def test_an_embedding_model_is_named_but_not_opened(copy_of, monkeypatch):
+    def encode(encoder, texts):
+        encoder._prompts = Prompts()  # as the first use of a model settles them
+        return np.tri(len(texts), dtype="f4")
+
     with monkeypatch.context() as patch:
-        patch.setattr(EmbeddingEncoder, "encode", lambda _, texts: np.tri(len(texts), dtype="f4"))
+        patch.setattr(EmbeddingEncoder, "encode", encode)
         index = vecinos.TextIndex("some/model").fit(["a", "b", "c"])
     monkeypatch.delattr(EmbeddingEncoder, "_embed")
     copy = copy_of(index)
