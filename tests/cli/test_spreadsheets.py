@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from datetime import timedelta
+
 import openpyxl
 import polars as pl
 import pytest
 
 from tests.tables.workbooks import workbook
-from vecinos import TableModel, evaluate, read_table
+from vecinos import KMeans, KNeighborsRegressor, TableModel, evaluate, read_table
 from vecinos.tables import limits
 
 
@@ -86,3 +88,10 @@ def test_a_table_of_numbers_with_some_notes_is_compared_by_its_numbers(shell):
     shell.write("t.csv", "client,age,spend,note", rows)
     shell.ok("search t.csv --like A -k 1 -o out.xlsx")
     assert read_table("out.xlsx").frame["client"].to_list() == ["B"]
+
+
+@pytest.mark.parametrize("form", ["{}:15:00", "{:02}:30", timedelta])
+def test_a_target_of_durations_is_refused_with_its_cause(form):
+    cells = [timedelta(hours=at) if form is timedelta else form.format(at) for at in range(30)]
+    with pytest.raises(ValueError, match=r"'took' holds .*durations; .* write them as numbers"):
+        TableModel(KNeighborsRegressor(1)).fit(pl.DataFrame({"x": [1, 5] * 15, "took": cells}))

@@ -286,7 +286,8 @@ def _classes(table: RawTable, name: str) -> pl.Series:
 def _numbers(table: RawTable, name: str) -> pl.Series:
     kind, column = table.column(name).form.kind, f"column {quote(name)}"
     if kind == "date":
-        raise InputError(f"{column} holds dates, not numbers", _OTHER_TARGET)
+        advice = "to predict them, write them as numbers, such as of days or minutes"
+        raise InputError(f"{column} holds dates, times or durations; {advice}", _OTHER_TARGET)
     if kind == "category":
         classify = Argument("estimator", KNeighborsClassifier())
         raise InputError(f"{column} holds categories, not numbers; use ", classify, _OTHER_TARGET)
