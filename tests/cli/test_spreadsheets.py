@@ -1,8 +1,7 @@
 """From a workbook as people keep it, back to a workbook."""
 
-from pathlib import Path
-
 from datetime import timedelta
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -95,3 +94,12 @@ def test_a_target_of_durations_is_refused_with_its_cause(form):
     cells = [timedelta(hours=at) if form is timedelta else form.format(at) for at in range(30)]
     with pytest.raises(ValueError, match=r"'took' holds .*durations; .* write them as numbers"):
         TableModel(KNeighborsRegressor(1)).fit(pl.DataFrame({"x": [1, 5] * 15, "took": cells}))
+
+
+def test_clusters_are_described_in_merged_spellings():
+    plans = ["Mensual"] * 5 + ["MENSUAL"] + ["Anual"] * 5 + ["anual."]
+    table = pl.DataFrame({"plan": plans})
+    said = evaluate(TableModel(KMeans(), n_clusters=2), table).to_dict()["descriptions"]
+    assert sorted(said) == [
+        f"plan is more often {plan} (100% against 50%)." for plan in ("Anual", "Mensual")
+    ]
