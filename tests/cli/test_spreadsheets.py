@@ -103,3 +103,20 @@ def test_clusters_are_described_in_merged_spellings():
     assert sorted(said) == [
         f"plan is more often {plan} (100% against 50%)." for plan in ("Anual", "Mensual")
     ]
+
+
+def test_a_target_is_read_in_the_unit_that_was_learnt(shell):
+    shell.write("bare.csv", "x,y", [[5, 0.2], [9, 0.5]])
+    shell.write("signed.csv", "x,y", [[5, "20%"], [9, "50%"]])
+    shell.write("priced.csv", "x,y", [[5, "$0.2"], [9, "$0.5"]])
+    book = openpyxl.Workbook()
+    for row in ["x", "y"], [5, 0.2], [9, 0.5]:
+        book.active.append(row)
+    book.active["B2"].number_format = book.active["B3"].number_format = "0%"
+    book.save("signed.xlsx")
+    shell.ok("regress bare.csv signed.xlsx -k 1 --save model")
+    assert shell.json("predict model signed.xlsx")["mae"] == 0
+    assert "0%" not in shell.ok("predict model signed.xlsx").out
+    assert shell.json("predict model priced.csv")["mae"] == 0
+    assert "'20%' is not a number" in shell.refusal("predict model signed.csv")
+    assert "fractions with no % sign" in shell.ok("regress signed.csv bare.csv -k 1").err

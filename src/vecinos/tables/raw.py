@@ -119,7 +119,7 @@ class RawTable:
 
     def use(self, name: str, form: Form) -> pl.Series:
         """The values of `column`, with notes on what the user should know of them."""
-        if self.sheet and form == Form("number") and (signed := self._has_percent_sign(name)).any():
+        if self.sheet and form == Form("number") and (signed := self.has_percent_sign(name)).any():
             stored = "as the workbook stores them: 25% is 0.25"
             warn(f"column {quote(name)} was learnt without a % sign, so it is read {stored}")
             numbers = self.column(name, Form("number", "%")).values
@@ -150,6 +150,9 @@ class RawTable:
         with self._locating(name):
             return as_text(self._cells(name)).fill_null("")
 
+    def has_percent_sign(self, name: str) -> pl.Series:
+        return self.texts(name).str.contains("%", literal=True)
+
     def typed(self, *, quiet: bool = False) -> pl.DataFrame:
         """Every column in its natural type, or as typed if a cell of it cannot be read."""
         columns = {}
@@ -178,9 +181,6 @@ class RawTable:
     def _cells(self, name: str) -> pl.Series:
         # Nameless, since Polars takes a name such as * or ^c$ for a pattern.
         return self.cells.get_column(name).alias("")
-
-    def _has_percent_sign(self, name: str) -> pl.Series:
-        return self.texts(name).str.contains("%", literal=True)
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
@@ -211,7 +211,7 @@ class RawTable:
         if column.form.unit:
             note(f"{its} is read as numbers in {quote(column.form.unit)}")
         if "%" in (asked.unit, column.form.unit):
-            bare = column.values.filter(~self._has_percent_sign(name)).abs()
+            bare = column.values.filter(~self.has_percent_sign(name)).abs()
             if bare.sum() and not (bare > 1).any():  # as a spreadsheet stores percentages
                 warn(f"{its} has fractions with no % sign: 0.25 is read as 0.25%, not 25%")
         if column.form.kind == "date":

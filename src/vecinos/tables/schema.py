@@ -28,6 +28,8 @@ class Schema:
         How the table was written.
     id, blank_label
         As in `TableModel`.
+    target_unit : str or None
+        That of a numeric target, where it is known.
     """
 
     forms: dict[str, Form]
@@ -39,6 +41,7 @@ class Schema:
     missing: list[str]
     id: str | None = None
     blank_label: str | None = None
+    target_unit: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -87,6 +90,12 @@ class Schema:
             return None
         return name
 
+    def target_numbers(self, table: RawTable, name: str) -> pl.Series:
+        """A numeric target in the unit that was learnt, as a feature would be."""
+        # Beside bare numbers, only a % sign says that the scale is another.
+        must_agree = self.target_unit or table.has_percent_sign(name).any()
+        return table.use(name, Form("number", self.target_unit if must_agree else None))
+
     def _locate(self, table: RawTable) -> dict[str, str]:
         """The table's name for each training column that it has."""
         by_name = {name: match for name in self.columns if (match := table.match(name))}
@@ -131,6 +140,7 @@ class Schema:
             and all(isinstance(text, str) for text in texts)
             and {*self.forms, self.target} <= {*self.columns, None}
             and isinstance(self.blank_label, str | None)
+            and isinstance(self.target_unit, str | None)
             and self.decimal in (None, ".", ",")
             and all(form.kind in get_args(Kind) for form in forms)
             and all(form.date_order in (None, *DATE_ORDERS) for form in forms)

@@ -138,7 +138,8 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
         schema = _schema(table, columns, target, [*filter(None, (group, weight, id_column))])
     else:
         schema = schema_of(table, {text: Form("text")}, target)
-    schema = replace(schema, id=id_column, blank_label=blank_label)
+    unit = table.column(target).form.unit if numeric else None
+    schema = replace(schema, id=id_column, blank_label=blank_label, target_unit=unit)
     everyone = Examples(
         table,
         schema,

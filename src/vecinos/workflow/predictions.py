@@ -29,7 +29,7 @@ def read_new(source: TableLike, schema: Schema, task: str | None = None) -> NewR
     table = open_table(source, schema=schema)
     X, truth = schema.features(table), None
     if task in ("classify", "regress") and (target := schema.find_target(table)):
-        truth = table.labels(target) if task == "classify" else table.numbers(target)
+        truth = table.labels(target) if task == "classify" else schema.target_numbers(table, target)
         truth = truth if schema.blank_label is None else truth.fill_null(schema.blank_label)
     codes = {*table.find_all(table.options.categorical)} - {*schema.categorical}
     if numbers := sorted(codes & {*schema.names}):

@@ -198,7 +198,10 @@ def _importance(
 
 def _unit(model: FittedModel, table: RawTable) -> str:
     name = model.schema.find_target(table) if model.task == "regress" else None
-    return "" if name is None else table.column(name, Form("number", unit=None)).form.unit or ""
+    shown = "" if name is None else table.column(name, Form("number", unit=None)).form.unit or ""
+    learnt = model.schema.target_unit
+    # Percentages are scored as fractions by a model that learnt fractions.
+    return "" if (learnt, shown) == ("", "%") else learnt or shown
 
 
 def _every_row(
