@@ -120,3 +120,17 @@ def test_a_target_is_read_in_the_unit_that_was_learnt(shell):
     assert shell.json("predict model priced.csv")["mae"] == 0
     assert "'20%' is not a number" in shell.refusal("predict model signed.csv")
     assert "fractions with no % sign" in shell.ok("regress signed.csv bare.csv -k 1").err
+
+
+def test_too_many_matches_or_filled_rows_are_refused_before_the_work(shell, monkeypatch):
+    shell.write("t.csv", "x,y", [[10 * at, at * at] for at in range(7)])
+    monkeypatch.setattr(limits, "SHEET_ROWS", 7)
+    shell.ok("search t.csv --like 1 -k 50 -o out.xlsx")
+    monkeypatch.setattr(limits, "SHEET_ROWS", 8)
+    search = "search t.csv --queries t.csv -k 2 -o out.xlsx"
+    shell.ok(f"{search} --max-distance 0.001")
+    monkeypatch.setattr(limits, "SHEET_ROWS", 7)
+    monkeypatch.setattr("vecinos.workflow.collection.Collection.nearest", None)
+    monkeypatch.setattr("vecinos.cli.fill.fill", None)
+    assert "needs 15" in shell.refusal(search)
+    assert "needs 8" in shell.refusal("fill t.csv -o out.xlsx")

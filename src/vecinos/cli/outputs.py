@@ -47,10 +47,14 @@ def check_outputs(
         raise InputError("--plot chooses the axes of a report, so it needs --report")
 
 
-def check_room(destination: str | None, table: Table) -> None:
+def check_room(destination: str | None, rows: Table | int) -> None:
     """Refuse a workbook for more rows than it holds."""
-    if destination and is_workbook(destination) and table._grid.cells.height >= limits.SHEET_ROWS:
-        limits.check_sheet(len(open_table(table)) + 1, 0)
+    if not (destination and is_workbook(destination)):
+        return
+    if isinstance(rows, int):
+        limits.check_sheet(rows + 1, 0)
+    elif rows._grid.cells.height >= limits.SHEET_ROWS:
+        check_room(destination, len(open_table(rows)))
 
 
 def _check_file(path: Path, sources: list[str]) -> None:

@@ -55,6 +55,7 @@ def run(args: Search) -> Result:
     result = Result({"rows": index.n_rows_, "features": index.features_})
     if is_asked:
         queries = _queries(collection, args)
+        outputs.check_room(args.output.table, collection.fewest_matches(queries, limits))
         matches = collection.nearest(queries, limits, thread_count(index.n_jobs))
         result.extend(_present(collection, queries.names, matches, args.output.table))
     return result

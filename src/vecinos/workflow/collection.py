@@ -135,6 +135,12 @@ class Collection(ABC):
         asked, ranks = np.nonzero(passes)
         return Matches(asked, ranks + 1, found.rows[passes], measures[passes])
 
+    def fewest_matches(self, queries: Queries, limits: Limits) -> int:
+        """How many `nearest` is sure to find. Only a search tells what passes a threshold."""
+        if self.measure == "score" or limits != Limits(limits.n):
+            return 0
+        return len(queries.names) * min(limits.n, len(self) - (queries.own is not None))
+
     def _check(self, limits: Limits) -> None:
         own, other = ("min_score", "max_distance")[:: 1 if self.measure == "score" else -1]
         if getattr(limits, other) is not None:
