@@ -66,6 +66,10 @@ def _sparse_and_mixed() -> None:
     for metric in "heom", "hvdm":
         model = vecinos.KNeighborsClassifier("loo", metric=metric, categorical_features=[0])
         model.fit(rows.round(1), classes).predict(rows)
+    longer = np.random.default_rng(0).standard_normal((4000, 12))
+    for metric in "heom", "gower":
+        for queries in longer[:300], longer:  # too few for a plan, and enough
+            vecinos.NearestNeighbors(metric=metric).fit(longer).kneighbors(queries)
 
 
 def _selectors() -> None:
