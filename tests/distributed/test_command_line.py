@@ -79,6 +79,21 @@ def test_without_new_rows_each_is_classified_by_the_others(shell, on_cluster):
     assert [line[-1] for line in run.out.splitlines()[1:]] == [*"aaabbb"]
 
 
+def test_an_empty_folder_takes_the_answers_without_being_renamed_onto(
+    shell, on_cluster, monkeypatch
+):
+    def rename_as_windows_does(source, target, rename=Path.rename):
+        if Path(target).exists():
+            raise FileExistsError(target)
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", rename_as_windows_does)
+    write("train", TIED)
+    Path("answers").mkdir()
+    shell.ok(f"classify train -k 1 -o answers {on_cluster}")
+    assert len(pl.read_parquet("answers")) == len(TIED)
+
+
 def test_a_folder_with_an_empty_label_column_is_predicted(shell, on_cluster):
     write("train", pl.DataFrame({"x": [0, 1, 10, 11], "kind": [*"aabb"]}))
     write("new", pl.DataFrame({"x": [9, 2], "kind": None}))

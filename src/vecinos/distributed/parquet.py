@@ -138,7 +138,9 @@ class ParquetFolder:
             paths = [draft / f"part-{at:06}.parquet" for at in range(len(self._pieces))]
             draft.mkdir()
             compute(self.each_piece(_write, self.names, paths, *columns, names=[*added]))
-            draft.rename(folder)  # which fails rather than replace a folder that holds anything
+            if folder.exists():
+                folder.rmdir()  # Windows renames onto nothing. This fails if it holds anything.
+            draft.rename(folder)
 
 
 def open_folder(source: ParquetFolder | StrPath) -> ParquetFolder:
@@ -147,7 +149,8 @@ def open_folder(source: ParquetFolder | StrPath) -> ParquetFolder:
 
 def names_a_folder(destination: StrPath) -> bool:
     path, text = Path(destination), os.fspath(destination)
-    return text != "-" and (path.is_dir() if path.exists() else text[-1:] == "/" or not path.suffix)
+    looks_like_one = text.endswith(("/", os.sep)) or not path.suffix
+    return text != "-" and (path.is_dir() if path.exists() else looks_like_one)
 
 
 def check_new_folder(destination: StrPath) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+from operator import attrgetter
 from pathlib import Path
 
 import polars as pl
@@ -70,7 +71,8 @@ def text_files(folder: Path) -> tuple[list[Path], list[Path]]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     texts = {path for path in found if path.suffix.lower() in _SUFFIXES and path.is_file()}
-    return sorted(texts), sorted({*found} - texts)
+    by_name = attrgetter("parts")  # Paths themselves ignore case on Windows.
+    return sorted(texts, key=by_name), sorted({*found} - texts, key=by_name)
 
 
 def read_lines(table: TableLike) -> RawTable:
