@@ -23,6 +23,17 @@ def data_file(name):
     return DATA / name
 
 
+def labelled(name):
+    """A UCI table whose last column is its class. scikit-learn carries two of them."""
+    if name not in ("iris", "wine"):
+        return pl.read_csv(data_file(f"{name}.csv"), infer_schema_length=None)
+    from sklearn import datasets
+
+    bundled = getattr(datasets, f"load_{name}")()
+    classes = pl.Series("class", bundled.target_names[bundled.target])
+    return pl.DataFrame(bundled.data, bundled.feature_names, orient="row").with_columns(classes)
+
+
 def table(name, dtype=np.float32):
     """The features and labels of a numeric table whose last column is its label."""
     frame = pl.read_csv(data_file(name), infer_schema_length=None)

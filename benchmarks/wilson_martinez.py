@@ -10,10 +10,9 @@ import argparse
 import warnings
 
 import numpy as np
-import polars as pl
 from sklearn.model_selection import KFold
 
-from benchmarks.datasets import data_file
+from benchmarks.datasets import labelled
 from vecinos import (
     DROP3,
     IB3,
@@ -46,7 +45,7 @@ TOLERANCE = dict.fromkeys(METHODS[:5], (4, 3)) | {"repeated": (4, 6)}
 
 def measure(name, shuffles):
     """Our mean accuracy and share kept, in per cent, for each of `METHODS`."""
-    frame = pl.read_csv(data_file(f"{name}.csv"), infer_schema_length=None)
+    frame = labelled(name)
     X, y = frame[:, :-1], frame[:, -1]
     runs = []
     for seed in range(shuffles):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from benchmarks.datasets import DATA
+from benchmarks.datasets import DATA, MissingData, labelled
 from vecinos.runtime.tiers import compiling
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads a model
@@ -21,3 +21,12 @@ def data_dir():
     if not DATA.is_dir():
         pytest.skip(f"the public data sets are not in {DATA}; set VECINOS_DATA to their folder")
     return DATA
+
+
+@pytest.fixture
+def uci_table(name):
+    """The table that the test's parameter `name` names, if it is at hand."""
+    try:
+        return labelled(name)
+    except MissingData as error:
+        pytest.skip(str(error))

@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn import cluster, metrics
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -71,8 +72,8 @@ def test_defaults_reach_the_best_known_error(name, data_dir):
 
 
 @pytest.mark.parametrize(("n_clusters", "optimum"), list(enumerate(IRIS_OPTIMA, 2)))
-def test_defaults_come_near_the_optimum_of_iris(n_clusters, optimum, data_dir):
-    X, _ = read(data_dir / "iris.csv")
+def test_defaults_come_near_the_optimum_of_iris(n_clusters, optimum):
+    X = load_iris().data
     for seed in range(10):
         assert KMeans(n_clusters, random_state=seed).fit(X).inertia_ <= 1.005 * optimum
 

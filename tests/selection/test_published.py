@@ -5,7 +5,7 @@ import pytest
 from benchmarks.wilson_martinez import measure, misses
 
 
-@pytest.mark.usefixtures("data_dir")
+@pytest.mark.usefixtures("uci_table")
 @pytest.mark.parametrize("name", ["iris", "wine", "glass"])
 def test_accuracy_and_storage_are_near_theirs(name):
     assert misses(name, measure(name, shuffles=2)) == []
