@@ -5,13 +5,17 @@ FLOORS_TESTS := tests/runtime tests/tables tests/workflow/test_table_index.py \
 	tests/workflow/test_changing_index.py tests/encoding/test_vector_columns.py \
 	tests/cli/test_manners.py tests/cli/test_options.py tests/cli/test_search.py
 
-.PHONY: demo test floors lint benchmark
+.PHONY: demo test docs floors lint benchmark
 
 demo: .venv/.has-core
 	$(BIN)/vecinos demo
 
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+docs: .venv/.has-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo "To read and search it: $(BIN)/mkdocs serve"
 
 floors: $(FLOORS)/.installed
 	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/kernels $(FLOORS)/bin/pytest -q -n 2 --dist loadfile $(FLOORS_TESTS)

@@ -1,0 +1,81 @@
+site_name: vecinos
+site_dir: build/site
+strict: true
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+not_in_nav: /examples/
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, search.highlight]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            extensions: ["docs/hooks.py:Docstrings"]
+            filters: ["!^_"]
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+
+nav:
+  - Home: README.md
+  - Start:
+      - tutorial.md
+      - python-tutorial.md
+      - from-scikit-learn.md
+      - first-run.md
+      - Examples: examples.md
+  - Tables:
+      - command-line.md
+      - tables.md
+      - trust.md
+      - cleaning.md
+      - plots.md
+  - Methods:
+      - search.md
+      - distances.md
+      - sparse.md
+      - rules.md
+      - graphs.md
+      - selection.md
+      - clustering.md
+  - Applications:
+      - embeddings.md
+      - text-search.md
+      - recommendation.md
+      - identification.md
+      - large-data.md
+  - Reference:
+      - api.md
+      - reference/vecinos.md
+      - reference/vecinos.report.md
+      - reference/vecinos.distributed.md
+      - model-files.md
+  - The project:
+      - performance.md
+      - exactness.md
+      - architecture.md
