@@ -98,7 +98,8 @@ def _series(column: pa.ChunkedArray, pandas_type: str) -> pl.Series:
             return pl.Series(codes, dtype=pl.String)
     elif pa.types.is_timestamp(kind) and ":" in (kind.tz or "").removesuffix(":00"):
         column = column.cast(pa.timestamp(kind.unit, "UTC"))  # Polars has no zone like +05:30.
-    series = pl.Series(column)
+    # Polars 1.32 cannot write a list of text that it imported as a lone column.
+    series = pl.DataFrame(pa.table({"cells": column})).to_series()
     if period := _PERIODS.get(pandas_type.removeprefix("period[").removesuffix("]")):
         unit, first_day = period
         starts = series.fill_null(0).to_numpy().astype(f"datetime64[{unit}]")
