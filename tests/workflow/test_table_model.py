@@ -132,7 +132,7 @@ def test_a_failed_fit_and_an_evaluation_leave_the_model_as_it_was():
         (TableModel(KNeighborsRegressor()), r"estimator=KNeighborsClassifier\(\)"),
         (TableModel(KMeans(2), group="y"), "takes no group"),
         (TableModel(KMeans(2), select="hart"), "select does not go with a KMeans"),
-        (TableModel(KMeans(2, init=[[0], [9]]), target="y"), "scale=False"),
+        (TableModel(KMeans(2, init=[[0], [9], [5]]), target="y"), "n_clusters=3"),
         (TableModel(n_clusters=3), "takes no n_clusters"),
         (TableModel(WilsonEditing(), weights="rank"), "selection takes no weights"),
         (TableModel(n_neighbors=2.5), "whole number"),

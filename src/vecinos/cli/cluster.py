@@ -3,14 +3,25 @@
 from vecinos.cli.commands import Cluster
 from vecinos.cli.console import Result
 from vecinos.cli.evaluations import learn
-from vecinos.cli.keywords import counts, model_keywords
+from vecinos.cli.keywords import counts, model_keywords, point
 from vecinos.cluster.kmeans import KMeans
+from vecinos.runtime.errors import InputError
 from vecinos.workflow.model import TableModel
 
 
 def run(args: Cluster) -> Result:
+    if args.centre and args.init is not None:
+        raise InputError("--centre and --init both say how to start, so give only one of them")
+    centres = [point(text, "--centre") for text in args.centre or ()]
+    kmeans = KMeans(
+        init=centres or ("k-means++" if args.init is None else args.init.lower()),
+        n_init=args.n_init or "auto",
+        max_iter=args.max_iter,
+        tol=args.tol,
+        refine="auto" if args.refine is None else args.refine,
+    )
     model = TableModel(
-        KMeans(init=args.init.lower(), n_init=args.n_init or "auto", refine=args.refine),
+        kmeans,
         n_clusters=counts("auto" if args.k is None else args.k, "-k", ("auto",)),
         target=args.target,
         metric=args.metric,

@@ -194,11 +194,33 @@ class Cluster:
             "by silhouette]",
         ),
     ] = None
-    init: Annotated[str, _clustering_option("--init", "NAME", "k-means++ or random.")] = "k-means++"
+    init: Annotated[
+        Text, _clustering_option("--init", "NAME", "k-means++ or random. [default: k-means++]")
+    ] = None
+    centre: Annotated[
+        Texts,
+        _clustering_option(
+            "--centre --center", "X,Y", "A starting centre, in the table's units. Repeatable."
+        ),
+    ] = None
     n_init: Annotated[int | None, _clustering_option("--n-init", "N", "Restarts.", min=1)] = None
+    max_iter: Annotated[
+        int, _clustering_option("--max-iter", "N", "The most steps in a run.", min=1)
+    ] = 300
+    tol: Annotated[
+        float,
+        _clustering_option(
+            "--tol", "T", "Stop once squared moves sum to under T times the mean variance.", min=0
+        ),
+    ] = 1e-4
     refine: Annotated[
-        bool, _clustering_option("--refine/--no-refine", None, "Move centres out of local minima.")
-    ] = True
+        bool | None,
+        _clustering_option(
+            "--refine/--no-refine",
+            None,
+            "Move centres out of local minima. [default: refine, unless they are given]",
+        ),
+    ] = None
     columns: Features
     target: Annotated[
         Text, columns_option("--target -t", "COL", "Known classes, to leave out and compare with.")

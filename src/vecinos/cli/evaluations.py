@@ -63,5 +63,7 @@ def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> R
     if (path := getattr(output, "report", None)) is not None:
         evaluation.notes = [type(note)(console.spelt(note)) for note in evaluation.notes]
         evaluation.to_html(path)
+    if (path := getattr(output, "figures", None)) is not None:
+        evaluation.write_figures(path)
     summary = evaluation._outcome.summary
     return Result(summary.facts, summary.blocks, aside="-" in tables.values())

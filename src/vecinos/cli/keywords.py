@@ -62,11 +62,15 @@ def _weights(text: str, option: str) -> Any:
     return [_number(item, option) for item in items([text]) or [""]]
 
 
-def _number(text: str, option: str) -> float:
+def point(text: str, option: str) -> list[float]:
+    return [_number(item, option, "a number") for item in text.split(",")]
+
+
+def _number(text: str, option: str, wanted: str = "a number, 0 or more") -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"{option} has {quote(text)} where it needs a number, 0 or more") from None
+        raise InputError(f"{option} has {quote(text)} where it needs {wanted}") from None
 
 
 def _votes(text: str, option: str) -> int | str:

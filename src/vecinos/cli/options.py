@@ -398,6 +398,9 @@ class Reporting(Printing):
     report: Annotated[
         Text, output_option("--report", "FILE.html", "Write a page with pictures.")
     ] = None
+    figures: Annotated[
+        Text, output_option("--figures", "NAME.png", "Write each picture to a file, .png or .svg.")
+    ] = None
 
 
 @options

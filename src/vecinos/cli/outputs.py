@@ -8,7 +8,7 @@ from typing import Any
 from vecinos.cli import console
 from vecinos.cli.options import Matches, Printing, Reading, given
 from vecinos.runtime.errors import Argument, InputError, Message
-from vecinos.runtime.files import refuse_overwriting
+from vecinos.runtime.files import picture_format, refuse_overwriting
 from vecinos.tables import Table, check_destination, limits, open_table
 from vecinos.tables.writing import is_workbook
 
@@ -28,6 +28,7 @@ def check_outputs(
         "--dropped": dropped,
         "--save": getattr(output, "save", None),
         "--report": getattr(output, "report", None),
+        "--figures": getattr(output, "figures", None),
     }
     taken = {"-": "--json"} if output.json else {}
     for option, path in wanted.items():
@@ -43,8 +44,10 @@ def check_outputs(
             raise InputError(f"{option} needs a file's name, not standard output")
         if option in _TABLES:
             check_destination(path)
-    if getattr(output, "plot", None) and wanted["--report"] is None:
-        raise InputError("--plot chooses the axes of a report, so it needs --report")
+    if (figures := wanted["--figures"]) is not None:
+        picture_format(figures)
+    elif getattr(output, "plot", None) and wanted["--report"] is None:
+        raise InputError("--plot chooses the axes of a report, so it needs --report or --figures")
 
 
 def check_room(destination: str | None, rows: Table | int) -> None:

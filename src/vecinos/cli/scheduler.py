@@ -25,7 +25,7 @@ def learn_on_dask(
     model: TableModel, args: Any, train: str, new: str | None, request: dict[str, Any]
 ) -> Result:
     output, classifies = args.output, model.estimator is None
-    unwanted = {"--report": output.report}
+    unwanted = {"--report": output.report, "--figures": output.figures}
     unwanted |= {"--save": output.save, "--folds": args.folds} if classifies else {}
     unwanted["--new-sheet"] = getattr(args, "new_sheet", None)
     for option in filter(unwanted.get, unwanted):

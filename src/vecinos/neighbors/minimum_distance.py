@@ -13,6 +13,7 @@ from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.metrics.registry import read_metric
 from vecinos.metrics.standardised import Mahalanobis
+from vecinos.neighbors.explanation import Explanation, explain_election
 from vecinos.neighbors.feature_weights import fit_labelled_metric
 from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Neighbourhoods
 from vecinos.neighbors.predictor import warn_of_no_voter
@@ -126,14 +127,31 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
         queries, k, n_unanswered = self._queries(X), len(self.classes_), 0
         shares = np.empty((queries.shape[0], k))
         for part in batches(len(shares), 1 + SLOTS_AT_ONCE // k):
-            found = self._index.nearest(queries[part], k, threads=thread_count(self.n_jobs))
-            refuse_negative(found.distances, "predict_proba", "predict")
-            labels = found.rows.clip(max=k - 1)[:, :, None]  # an empty slot gets any
-            election = Election(Neighbourhoods(*found, labels), _INVERSES, self._statistics)
+            _, election = self._elect(queries[part], "predict_proba")
             shares[part] = election.probabilities()
             n_unanswered += election.n_unanswered
         warn_of_no_voter(n_unanswered, "the class priors")
         return shares
+
+    @snapshot
+    def explain(self, X: Any) -> Explanation:
+        """Each query's distance to every prototype, nearest first. See `Explanation`.
+
+        Its `indices` are positions in `prototypes_`.
+        """
+        queries = self._queries(X)
+        found, election = self._elect(queries, "explain")
+        warn_of_no_voter(election.n_unanswered, "the class priors")
+        reasons = np.full(queries.shape[0], "", object)
+        return explain_election(found, election, self.classes_, reasons)
+
+    def _elect(self, queries: Rows, method: str) -> tuple[Neighbourhoods, Election]:
+        k = len(self.classes_)
+        nearest = self._index.nearest(queries, k, threads=thread_count(self.n_jobs))
+        refuse_negative(nearest.distances, method, "predict")
+        labels = nearest.rows.clip(max=k - 1)[:, :, None]  # an empty slot gets any
+        found = Neighbourhoods(*nearest, labels)
+        return found, Election(found, _INVERSES, self._statistics)
 
     def _queries(self, X: Any) -> Rows:
         check_is_fitted(self)

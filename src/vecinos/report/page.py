@@ -35,8 +35,9 @@ _SETTINGS: dict[Any, Any] = {
 class Page:
     """Blocks in the order they are added, two narrow ones to a row. All text is escaped."""
 
-    def __init__(self, title: str, subtitle: str = "") -> None:
-        self._title, self._subtitle = title, subtitle
+    def __init__(self, title: str, subtitle: str = "", format: str = "svg") -> None:
+        self._title, self._subtitle, self._format = title, subtitle, format
+        self.pictures: dict[str, bytes] = {}  # by title; only SVG ones can go into the HTML
         self._blocks: list[dict[str, Any]] = []
         self._unexplained = dict(GLOSSARY)
 
@@ -99,9 +100,13 @@ class Page:
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             figure = Figure(inches, layout="constrained")
             yield figure
-            svg = io.BytesIO()
-            figure.savefig(svg, format="svg", metadata={"Date": None})
-        image = base64.b64encode(svg.getvalue()).decode()
+            picture = io.BytesIO()
+            # Without a tight box, the layout can cut off the title of equal axes.
+            figure.savefig(
+                picture, format=self._format, metadata={"Date": None}, bbox_inches="tight"
+            )
+        self.pictures[title] = picture.getvalue()
+        image = base64.b64encode(picture.getvalue()).decode()
         self._card("figure", title, caption, wide=inches[0] > FIGURE_INCHES[0], image=image)
 
     def _card(self, kind: str, title: str, caption: str, **content: Any) -> None:

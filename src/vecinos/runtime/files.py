@@ -28,6 +28,12 @@ def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
             )
 
 
+def picture_format(path: StrPath) -> str:
+    if (ending := Path(path).suffix.lower()) not in (".png", ".svg"):
+        raise InputError(f"figures need a name that ends in .png or .svg, not {os.fspath(path)!r}")
+    return ending[1:]
+
+
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Open a binary file that takes the place of `path` only once it is complete and on disk.

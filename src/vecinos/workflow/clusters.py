@@ -11,6 +11,7 @@ from vecinos.runtime.arrays import Floats, Ints
 from vecinos.tables.columns import Form
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
+from vecinos.workflow.choices import errors_by_k
 from vecinos.workflow.examples import Examples, as_array, column_of
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.outcome import Outcome, Request, Rows, source_of
@@ -48,9 +49,10 @@ def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) ->
         summary.extend(_topics(model, examples, summary.facts["sizes"]))
     else:
         summary.extend(_descriptions(model, examples, names, summary.facts["sizes"]))
+    summary.extend(errors_by_k(choice, trainer))
     outcome = Outcome("Clustering", source_of(examples.table), summary, model)
     outcome.rows["all"] = partial(_assigned, model, examples)
-    outcome.draw = partial(figures.clusters, examples, trainer, labels, choice, axes)
+    outcome.draw = partial(figures.clusters, examples, trainer, model, choice, axes)
     if new is not None:
         answer(outcome, model, new, request, trainer.verbose)
     return outcome

@@ -64,7 +64,8 @@ def evaluate(
     Returns
     -------
     evaluation
-        With `to_dict()`, `predictions`, `to_frame()`, `write(path)`, `to_html(path)`, `notes` and
+        With `to_dict()`, `predictions`, `to_frame()`, `write(path)`, `to_html(path)`,
+        `write_figures(path)`, `notes` and
         the fitted `model`. It prints as the command does, and shows itself in a notebook.
 
     Examples

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
-from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import listing, quote
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 Axes = list[str] | None  # two features, or None for principal components
 
 _MOST_PANELS = 6
+_MOST_PLANAR_ROWS = 2000
 _CLASSES_IN_HALF_A_PAGE = 12
 
 
@@ -72,7 +72,10 @@ def supervised(
         return
     rows = examples.X, examples.y
     view: dict[str, Any] = {"columns": axes, "scale": trainer.distance.scale}
-    if model.kept is not None:
+    if len(trainer.methods) > 1 or _relabels(examples, model):
+        with page.panels(1 + len(trainer.methods), "Selection, stage by stage") as panels:
+            report.plot_selection_stages(model.estimator, *rows, **view, axes=panels)
+    elif model.kept is not None:
         with page.figure("Kept and dropped rows") as ax:
             report.plot_selection(*rows, model.kept, **view, ax=ax)
     classifiers, ks = [model.settings], trainer.candidates or []
@@ -85,6 +88,10 @@ def supervised(
     with page.panels(len(classifiers), "Decision regions", caption) as panels:
         for ax, classifier in zip(panels, classifiers, strict=True):
             report.plot_decision_regions(classifier, *rows, kept=model.kept, **view, ax=ax)
+    is_euclidean = model.facts()["metric"] == "euclidean" and model.settings.feature_weights is None
+    if model.facts().get("n_neighbors") == 1 and is_euclidean and _is_planar(examples):
+        with page.figure("Voronoi cells", "Each holds the points nearest to its row.") as ax:
+            report.plot_voronoi(*rows, kept=model.kept, **view, ax=ax)
 
 
 def tested(model: FittedModel, trial: Trial, page: "Page") -> None:
@@ -121,7 +128,7 @@ def comparison(scores: Any, page: "Page") -> None:
 
 
 def clusters(
-    examples: Examples, trainer: Trainer, labels: Ints, choice: Any, axes: Axes, page: "Page"
+    examples: Examples, trainer: Trainer, model: FittedModel, choice: Any, axes: Axes, page: "Page"
 ) -> None:
     from vecinos import report
 
@@ -132,8 +139,31 @@ def clusters(
             report.plot_silhouette(choice, ax=ax)
     if not _has_maps(trainer):
         return
-    with page.figure("Clusters", "Rows that overlap here may differ in other columns.") as ax:
-        report.plot_clusters(examples.X, labels, columns=axes, scale=trainer.distance.scale, ax=ax)
+    kmeans, scale = model.estimator, trainer.distance.scale
+    is_planar, centres = kmeans.metric == "euclidean" and _is_planar(examples), None
+    if is_planar and (vectorizer := model.encoding.vectorizer):
+        centres = kmeans.cluster_centers_ * vectorizer.scales + vectorizer.centres
+    caption = "Stars are centres. Rows that overlap here may differ in other columns."
+    with page.figure("Clusters", caption) as ax:
+        view: dict[str, Any] = {"centers": centres, "columns": axes, "scale": scale}
+        report.plot_clusters(examples.X, kmeans.labels_, **view, ax=ax)
+    # Only a single plain run on the plane is the run that gave these clusters.
+    if is_planar and not kmeans.refine and kmeans._settings().n_init == 1:
+        caption = "Rows join the nearest centre, which then moves to their mean."
+        with page.panels(_MOST_PANELS, "k-means, step by step", caption) as panels:
+            report.plot_kmeans_steps(kmeans, examples.X, scale=scale, axes=panels)
+
+
+def _is_planar(examples: Examples) -> bool:
+    """Whether a map shows all that the model sees, and legibly."""
+    is_complete = all(cells.dtype.is_numeric() and not cells.has_nulls() for cells in examples.X)
+    return examples.X.width == 2 and is_complete and len(examples) <= _MOST_PLANAR_ROWS
+
+
+def _relabels(examples: Examples, model: FittedModel) -> bool:
+    if model.kept is None:
+        return False
+    return bool((model.estimator.selectors_[-1]._kept_labels() != examples.y[model.kept]).any())
 
 
 def _has_maps(trainer: Trainer) -> bool:

@@ -26,6 +26,7 @@ from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import count, listing
 from vecinos.workflow import training
+from vecinos.workflow.centres import encoded_start
 from vecinos.workflow.clusters import summarise
 from vecinos.workflow.examples import Examples, as_array, find_target
 from vecinos.workflow.fitted import FittedModel, task_of
@@ -180,10 +181,13 @@ def _cluster(
     """Fill in the outcome, and return the answers."""
     schema, kmeans = model.schema, model.estimator
     X = columns.vectors(folder, schema, model.encoding.vectorizer)
-    remote = distributed.KMeans(**kmeans.get_params() | {"verbose": verbose}).fit(X)
+    changes = {"verbose": verbose, "init": encoded_start(kmeans.init, model.encoding)}
+    remote = distributed.KMeans(**kmeans.get_params() | changes).fit(X)
     clusters = remote.labels_
     # A plain estimator without the labels is small enough to save or to send.
-    vars(kmeans).update(vars(remote), labels_=np.empty(0, np.int32), verbose=False)
+    vars(kmeans).update(
+        vars(remote), labels_=np.empty(0, np.int32), verbose=False, init=kmeans.init
+    )
     distances = columns.by_row(partial(distances_to_centres, kmeans), X).persist()
     outcome.model = replace(model, reach=float(distances.max()))
 

@@ -1,9 +1,11 @@
 """What a job finds, and the `Evaluation` that shows it to the user."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ import polars as pl
 
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, Message
-from vecinos.runtime.files import StrPath
+from vecinos.runtime.files import StrPath, atomic_write, picture_format
 from vecinos.runtime.notes import Caution, note
 from vecinos.tables import RawTable, write_table
 from vecinos.tables.wording import count, quote, unique_names
@@ -158,6 +160,24 @@ class Evaluation:
         page.notes(line for line in self.notes if not isinstance(line, Caution))
         page.write(path)
         note(f"wrote the report to {os.fspath(path)!r}")
+
+    def write_figures(self, path: StrPath) -> list[Path]:
+        """Write each figure of `to_html` to a PNG or SVG file, and return the files.
+
+        They are named after `path` and the figure: "run.png" gives "run-confusion-matrix.png".
+        """
+        from vecinos.report.page import Page
+
+        path, files = Path(path), []
+        page = Page(self._outcome.title, format=picture_format(path))
+        if self._outcome.draw is not None:
+            self._outcome.draw(page)
+        for title, picture in page.pictures.items():
+            files.append(path.with_stem("-".join([path.stem, *re.findall(r"\w+", title.lower())])))
+            with atomic_write(files[-1]) as stream:
+                stream.write(picture)
+        note(f"wrote {', '.join(repr(str(file)) for file in files) or 'no figure: there is none'}")
+        return files
 
     def __repr__(self) -> str:
         return self._outcome.summary.text()

@@ -15,6 +15,7 @@ from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.summary import number
 
 _FAR = 1.5  # times the distance of the farthest training row
+_PROTOTYPES_LISTED = 5
 _DISTANCES_AT_ONCE = 1 << 22
 
 
@@ -96,21 +97,26 @@ def _rows(table: RawTable, chosen: Bools) -> str:
 
 def _explanations(model: FittedModel, X: Any) -> dict[str, Array]:
     kept, votes = model.kept, model.task == "classify"
+    has_prototypes = hasattr(model.voter, "prototypes_")
 
     def name(row: int) -> str:
+        if has_prototypes:
+            return "prototype"
         row = row if kept is None else kept[row]
         return (model.ids and model.ids[row].strip()) or f"line {model.lines[row]}"
 
     if kept is not None and declared(model.settings.metric).is_pairwise:
         X = X[:, kept.tolist()]
     found = model.voter.explain(X)
+    listed = np.s_[:, : _PROTOTYPES_LISTED if has_prototypes else None]
+    fields = found.indices[listed], found.labels[listed], found.distances[listed]
     neighbours = [
         "; ".join(
             f"{name(row)}: {label if votes else number(label)} at {distance:.3g}"
             for row, label, distance in zip(*nearest, strict=True)
             if np.isfinite(distance)
         )
-        for nearest in zip(found.indices, found.labels, found.distances, strict=True)
+        for nearest in zip(*fields, strict=True)
     ]
     columns = {"support": found.share.round(4)} if votes else {}
     if model.may_reject:

@@ -29,6 +29,7 @@ from vecinos.tables.header import LABEL_NAMES
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import quote
 from vecinos.workflow import distances
+from vecinos.workflow.centres import checked_centres, gives_centres
 from vecinos.workflow.examples import Columns, Examples, labelled, one_of, unlabelled
 from vecinos.workflow.fitted import task_of
 from vecinos.workflow.selectors import links_of, resolve_methods
@@ -84,14 +85,14 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     rates = _pick(settings, ERROR_RATES if "max_distance" in takes else [])
     allowed = {"random_state", "n_jobs"} if only_selects else {*takes}
     _refuse_others(settings, allowed | rates.keys(), kind)
-    candidates = None
+    candidates, is_listed = None, any(np.ndim(settings.get(name, 0)) for name in _COUNTS)
     if task == "cluster":
-        candidates = _cluster_counts(settings, not (distance.scale or examples.schema.categorical))
+        candidates = _settle_kmeans(settings, examples, distance)
     elif "n_neighbors" in takes:
         candidates = _settle_vote(settings, examples, distance, bool(methods))
     _take(settings, rates)
     trainer = Trainer(distance, kind(**settings), candidates, seed, verbose, rates, methods)
-    return examples, replace(trainer, only_selects=only_selects)
+    return examples, replace(trainer, only_selects=only_selects, has_own_candidates=is_listed)
 
 
 def _is_unset(name: str, value: Any) -> bool:
@@ -200,15 +201,22 @@ def _refuse_others(settings: Settings, allowed: set[str], kind: type) -> None:
         raise InputError(f"a {what} takes no ", Argument(name))
 
 
-def _cluster_counts(settings: Settings, is_as_given: bool) -> list[int]:
-    settings.setdefault("refine", True)
-    if np.ndim(settings.get("init", "")) and not is_as_given:
-        raise InputError(
-            "centres for init need the table's own units: numeric features, and ",
-            Argument("scale", False),
-        )
-    counts = settings.pop("n_clusters")
-    return [] if isinstance(counts, str) and counts == "auto" else _counts(counts, "n_clusters")
+def _settle_kmeans(
+    settings: Settings, examples: Examples, distance: distances.TableDistance
+) -> list[int]:
+    """Complete the arguments of k-means, and return its candidates for K."""
+    counts, has_centres = settings.pop("n_clusters"), gives_centres(settings.get("init", ""))
+    is_open = isinstance(counts, str) and counts == "auto"
+    counts = [] if is_open else _counts(counts, "n_clusters")
+    if has_centres:
+        if isinstance(distance, distances.TextDistance):
+            raise InputError("starting centres do not go with ", Argument("text"))
+        counts = counts or [len(settings["init"])]
+        settings["init"] = checked_centres(settings["init"], examples.schema, counts)
+    if settings.setdefault("refine", not has_centres) and "max_iter" in settings:
+        more = " limits each run, and refinement adds more runs; for none, give "
+        note(Argument("max_iter"), more, Argument("refine", False))
+    return list(counts)
 
 
 def _settle_vote(

@@ -12,6 +12,7 @@ from vecinos.tables.columns import Form
 from vecinos.tables.spellings import as_in_training
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
+from vecinos.workflow.choices import errors_by_k
 from vecinos.workflow.drift import warn_of_drift
 from vecinos.workflow.examples import Examples, as_array
 from vecinos.workflow.fitted import FittedModel
@@ -72,6 +73,7 @@ def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) 
         selection = Selection(examples, trainer.methods, model.estimator)
         outcome.rows |= {"kept": selection.kept_rows, "dropped": selection.dropped_rows}
     summary.extend(selection.summary() if trainer.only_selects else describe_model(model))
+    summary.extend(errors_by_k(choice, trainer))
     importance = partial(_importance, trainer, examples, model, folds, request.seed)
     if request.importance:
         summary.extend(importance())

@@ -11,6 +11,7 @@ from vecinos.encoding.containers import take_rows
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import count
+from vecinos.workflow.centres import encoded_start
 from vecinos.workflow.checks import warn_of_faults
 from vecinos.workflow.distances import TableDistance
 from vecinos.workflow.drift import extents_of
@@ -54,6 +55,7 @@ class Trainer:
     error_rates: dict[str, float] = field(default_factory=dict)
     methods: list["Method"] = field(default_factory=list)
     only_selects: bool = False
+    has_own_candidates: bool = False
 
     @property
     def task(self) -> str:
@@ -76,7 +78,8 @@ class Trainer:
         if choice is not None and not in_fold:
             self.announce(choice, examples)
         if self.task == "cluster":
-            estimator.set_params(verbose=verbose).fit(X).set_params(verbose=False)
+            estimator.set_params(init=encoded_start(estimator.init, encoding), verbose=verbose)
+            estimator.fit(X).set_params(init=self.estimator.init, verbose=False)
             model = FittedModel(examples.schema, encoding, estimator, extents=extents)
             return replace(model, reach=float(distances_to_centres(estimator, X).max())), choice
         if rate := self.error_rates:
