@@ -5,21 +5,19 @@ compile on first use and are cached on disk.
 """
 
 import hashlib
-import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, cast
 
 import numba.extending
 
+from vecinos.runtime.cache import PACKAGE
 from vecinos.runtime.compiler import attach_helper, new_kernel
 from vecinos.runtime.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parents[1]
-_OWN_IMPORT = re.compile(rb"^from vecinos\.([\w.]+) import", re.MULTILINE)
 # Without reference counting, passing arrays and taking views cost nothing.
 _OPTIONS = {
     "nogil": True,
@@ -67,11 +65,9 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     # A kernel that is made around other functions is named after them too.
     parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
     function.__qualname__ = ".".join(f"{part.__module__}.{part.__qualname__}" for part in parts)
-    sources = tuple(Path(part.__code__.co_filename) for part in parts)
     # Nothing tells when code from outside the package has changed, so it is not cached.
-    is_ours = all(source.is_relative_to(_PACKAGE) for source in sources)
-    fingerprint = partial(_fingerprint, sources) if is_ours else None
-    return cast(Function, new_kernel(function, fingerprint, **options))
+    is_ours = all(Path(part.__code__.co_filename).is_relative_to(PACKAGE) for part in parts)
+    return cast(Function, new_kernel(function, _fingerprint if is_ours else None, **options))
 
 
 def _refuse_to_run(*args: Any) -> NoReturn:
@@ -79,21 +75,7 @@ def _refuse_to_run(*args: Any) -> NoReturn:
 
 
 @cache
-def _fingerprint(modules: tuple[Path, ...]) -> str:
-    """A hash of a module and of all the package's modules that it imports, however indirectly."""
-    digest = hashlib.sha256()
-    found = list(modules)
-    for path in found:
-        own_hash, imports = _read(path)
-        digest.update(own_hash)
-        found += [imported for imported in imports if imported not in found]
-    return digest.hexdigest()[:12]
-
-
-@cache
-def _read(module: Path) -> tuple[bytes, list[Path]]:
-    """The hash of one module, and the package's modules that it imports."""
-    source = module.read_bytes() if module.is_file() else b""
-    names = (name.decode().split(".") for name in _OWN_IMPORT.findall(source))
-    imports = [_PACKAGE.joinpath(*parts).with_suffix(".py") for parts in names]
-    return hashlib.sha256(source).digest(), imports
+def _fingerprint() -> str:
+    """A hash of the package's source: Numba would miss a change outside a kernel's own file."""
+    sources = map(Path.read_bytes, sorted(PACKAGE.rglob("*.py")))
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()
