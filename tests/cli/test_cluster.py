@@ -39,6 +39,11 @@ def test_each_cluster_has_a_sentence_and_a_typical_row(shell):
     assert shell.json("cluster shops.csv -k 1")["descriptions"] == ["no one column sets it apart."]
 
 
+def test_a_rare_remark_does_not_make_its_row_typical(shell):
+    shell.write("shops.csv", "staff,remark", [[1, "shut"], [4, ""], [5, ""], [6, ""], [9, "new"]])
+    assert shell.json("cluster shops.csv -k 1 --features staff,remark")["typical_lines"] == [4]
+
+
 def test_distances_are_on_filled_standardised_and_one_hot_columns(shell):
     shell.write("shops.csv", "staff,area,sign", SHOPS)
     facts = shell.json("cluster shops.csv -k 1 -o out.csv")

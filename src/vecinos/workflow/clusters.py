@@ -91,9 +91,9 @@ def _descriptions(model: FittedModel, examples: Examples, names: list[str], size
     table, (shown, which) = examples.table, _listed(sizes)
     labels, distances = _assigned(model, examples).added.values()
     sentences = describe_clusters(examples, names, labels, len(sizes))
-    # A missing cell stands at the median, which does not make its row typical.
-    missing = np.sum([cells.alias("").is_null().to_numpy() for cells in examples.X], axis=0)
-    order = np.lexsort((distances, missing))
+    # A missing cell stands at the median, which makes its row typical only if most rows lack it.
+    missing = np.array([cells.alias("").is_null().to_numpy() for cells in examples.X])
+    order = np.lexsort((distances, missing[missing.mean(axis=1) < 0.5].sum(axis=0)))
     clusters, firsts = np.unique(labels[order], return_index=True)
     typical = dict(zip(clusters.tolist(), order[firsts].tolist(), strict=True))
     lines = [table.lines[typical[at]] if at in typical else None for at in range(len(sizes))]
