@@ -40,8 +40,9 @@ def shared_features(features: str, known: str) -> str:
     Code compiled for it runs on any CPU of the same family, so a cache can move between them.
     """
     used = _USED.intersection(_present(features))
-    names = sorted({feature[1:] for feature in f"{features},{known}".split(",") if feature})
-    return ",".join(("+" if name in used else "-") + name for name in names)
+    unused = {feature[1:] for feature in f"{features},{known}".split(",") if feature} - used
+    # LLVM reads them in order, and switching one off also switches off all that build on it.
+    return ",".join([*(f"-{name}" for name in sorted(unused)), *(f"+{n}" for n in sorted(used))])
 
 
 def _present(features: str) -> set[str]:
