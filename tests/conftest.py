@@ -5,7 +5,8 @@ import pytest
 from benchmarks.datasets import DATA, MissingData, labelled
 from vecinos.runtime.tiers import compiling
 
-os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads a model
+if not os.environ.get("VECINOS_TEST_EMBEDDINGS"):
+    os.environ["HF_HUB_OFFLINE"] = "1"  # no other test may download a model
 
 
 @pytest.fixture(autouse=True)
