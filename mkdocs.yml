@@ -79,3 +79,5 @@ nav:
       - performance.md
       - exactness.md
       - architecture.md
+      - CONTRIBUTING.md
+      - CHANGELOG.md

@@ -16,7 +16,7 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["vecinos", "vecinos.report", "vecinos.distributed"]
-TOP_PAGES = ["README.md"]
+TOP_PAGES = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"]
 PARAMETER_GROUP = re.compile(r"^(\w+(?:, \w+)+)((?: : .*)?(?:\n    .*)+)", re.MULTILINE)
 
 
