@@ -61,7 +61,7 @@ def p1():
         return vecinos.WilsonEditing().fit_resample(X, y)
 
     peers = installed(imblearn=imbalanced_learn)
-    return Race("Wilson, letter (16,000 rows)", 8, ours, peers, check, X.nbytes)
+    return Race("Wilson, letter (16,000 rows)", 15, ours, peers, check, X.nbytes)
 
 
 def in_r(expression):
@@ -98,7 +98,8 @@ def hart_peers(X, y):
 
 
 def p2():
-    return satimage_race("Hart, satimage (4,435 rows)", vecinos.HartCondensing(), hart_peers, True)
+    race = satimage_race("Hart, satimage (4,435 rows)", vecinos.HartCondensing(), hart_peers, True)
+    return race._replace(target=150)
 
 
 def p3_reduced():
