@@ -154,7 +154,8 @@ def answers(model, X):
         found["search"] = model.search(["sleeping penguin", "pinguino"], 2)
     elif isinstance(model, vecinos.ItemRecommender):
         found |= {"explain": model.explain("user 3"), "similar": model.similar_items(2)}
-    elif hasattr(model, "explain"):
+    # Release 0.1's minimum-distance classifier could not explain, so no such answer is frozen.
+    elif hasattr(model, "explain") and not isinstance(model, vecinos.MinimumDistanceClassifier):
         explanation = model.explain(X)
         found["explain"] = [explanation.indices, explanation.weights, explanation.reason]
     return plain(found)
