@@ -206,7 +206,7 @@ def test_users_text_stays_text(shell):
             ["k = 1<", "k = 51", "training", "Confusion"],
         ),
         ("regress train.csv -t x --folds 2", ["mean squared error", "Predicted against actual"]),
-        ("select penguins.csv", ["Kept and dropped", "Decision regions"]),
+        ("select penguins.csv", ["stage by stage", "Decision regions"]),
         ("compare train.csv --method hart --folds 2", ["Accuracy against storage"]),
         ("cluster penguins.csv -k 2-4", ["Error against K", "mean silhouette"]),
     ],

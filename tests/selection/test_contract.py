@@ -193,4 +193,5 @@ def test_one_row_a_class_stays_where_none_would():
     with pytest.warns(UserWarning, match="would keep no row"):
         selector = WilsonEditing(1).fit(column(range(6)), list("ababab"))
     assert selector.sample_indices_.tolist() == [0, 1]
-    assert selector.suspects_.row.tolist() == [2, 3, 4, 5]
+    # Row 4's class is three times as far as its nearest rows, and the others' twice.
+    assert selector.suspects_.row.tolist() == [4, 2, 3, 5]
