@@ -67,7 +67,7 @@ def exact_on_a_sample(X, Q, metric):
             truth = spatial.distance.cdist(Q[some], X, metric.replace("manhattan", "cityblock"))
         nearest = np.sort(truth, axis=1)[:, : answer[1].shape[1]]
         np.testing.assert_allclose(answer[0][some], nearest, rtol=1e-12, atol=1e-12)
-        of_ours = np.take_along_axis(truth, answer[1][some], axis=1)
+        of_ours = np.take_along_axis(truth, answer[1][some].astype(int), axis=1)
         np.testing.assert_allclose(of_ours, nearest, rtol=1e-12, atol=1e-12)
         if metric in ("euclidean", "manhattan"):  # SciPy rounds the others' near ties its own way
             rows = np.argsort(truth, axis=1, kind="stable")[:, : nearest.shape[1]]
