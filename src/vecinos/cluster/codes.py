@@ -87,7 +87,7 @@ def _encode(
 
 
 @inline
-def rim_of(codes: Codes) -> int:
+def clipping_bias(codes: Codes) -> int:
     """A point with a lower bias was not pulled in."""
     return int((_RADIUS - codes.error) ** 2 / 2)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.codes import Codes, rim_of
+from vecinos.cluster.codes import Codes, clipping_bias
 from vecinos.cluster.hamerly import Bounds, Centres
 from vecinos.cluster.screened import PackedCentres, least_of
 from vecinos.cluster.sums import NO_CLUSTER
@@ -201,7 +201,7 @@ def _length(coded: Coded, row: int, centre: int) -> float:
 @inline
 def _upper(coded: Coded, kept: LowerBounds, row: int, centre: int, length: float) -> float:
     rows, centres = coded.rows, coded.centres
-    if rows.bias[row] >= rim_of(rows) or centres.bias[centre] >= rim_of(centres):
+    if rows.bias[row] >= clipping_bias(rows) or centres.bias[centre] >= clipping_bias(centres):
         return math.inf
     return (length + rows.error + centres.error) * (kept.per_code / kept.gain)
 

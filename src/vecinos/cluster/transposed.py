@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from vecinos.cluster.codes import Codes, rim_of
+from vecinos.cluster.codes import Codes, clipping_bias
 from vecinos.cluster.hamerly import Bounds
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.integers import LANES, roots, with_bits
@@ -58,7 +58,7 @@ def assign_transposed(
     """
     panel, found, lengths, numbers = scratch
     depth, error, unit = rows.words.shape[1], rows.error + centres.error, 1 / scale
-    rim, n_doubtful, mask = min(rim_of(rows), rim_of(centres)), 0, 1
+    clipped, n_doubtful, mask = min(clipping_bias(rows), clipping_bias(centres)), 0, 1
     while mask < len(numbers):
         mask = 2 * mask + 1
     for first in range(0, len(listed), LANES):
@@ -90,7 +90,7 @@ def assign_transposed(
         for lane, row in enumerate(members):
             label = found[lane] & mask
             upper, lower = _ROOT_2 * lengths[lane] + error, _ROOT_2 * lengths[LANES + lane] - error
-            if max(panel.bias[lane], centres.bias[label]) >= rim:
+            if max(panel.bias[lane], centres.bias[label]) >= clipped:
                 upper = math.inf
             bounds.labels[row] = label
             bounds.upper[row], bounds.lower[row] = upper * unit, lower * unit
