@@ -72,6 +72,12 @@ def test_an_upgraded_helper_outdates_the_cache(package):
     assert ask(package) == ["2", "0"]
 
 
+def test_a_process_that_outlives_an_upgrade_leaves_no_old_code_for_the_new_source(package):
+    upgrade = f"import vecinos.caller; open('vecinos/helper.py', 'w').write({HELPER.format(2)!r})"
+    assert ask(package, before=upgrade) == ["1", "0"]
+    assert ask(package) == ["2", "0"]
+
+
 def test_kernels_run_where_no_cache_can_be_written(package):
     # A file in a folder's place stops even root.
     blocker = package / "__pycache__"

@@ -22,8 +22,8 @@ from vecinos.runtime.cache import read_entry, write_entry
 from vecinos.runtime.progress import announce_compilation
 
 
-def new_kernel(function: Any, fingerprint: Callable[[], str] | None, **options: Any) -> Any:
-    """A dispatcher whose machine code is cached for as long as `fingerprint()` stays the same."""
+def new_kernel(function: Any, fingerprint: str | None, **options: Any) -> Any:
+    """A dispatcher whose machine code is cached for as long as `fingerprint` stays the same."""
     dispatcher = numba.njit(pipeline_class=_KernelCompiler, **options)(function)
     if fingerprint:
         dispatcher._cache = _KernelCache(function, fingerprint)
@@ -121,7 +121,7 @@ class _KernelCompiler(compiler.Compiler):
 class _KernelCache(caching.NullCache):
     """Keeps a dispatcher's machine code in `vecinos.runtime.cache`."""
 
-    def __init__(self, function: Callable[..., Any], fingerprint: Callable[[], str]) -> None:
+    def __init__(self, function: Callable[..., Any], fingerprint: str) -> None:
         self._name, self._fingerprint = _qualified(function), fingerprint
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -140,7 +140,7 @@ class _KernelCache(caching.NullCache):
         tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
         settings = config.BOUNDSCHECK, int(config.OPT), config.DEBUGINFO_DEFAULT
         machine = sys.platform, target.INSTRUCTION_SET, target.TARGET
-        return repr((self._name, self._fingerprint(), tools, settings, machine))
+        return repr((self._name, self._fingerprint, tools, settings, machine))
 
 
 def _spelt(kind: Any) -> Any:

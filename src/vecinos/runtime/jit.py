@@ -6,7 +6,6 @@ compile on first use and are cached on disk.
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -26,6 +25,11 @@ _OPTIONS = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+# Numba would miss a change outside a kernel's own file. The hash is taken now, so that a process
+# which outlives an upgrade does not file its old code under the new source.
+_FINGERPRINT = hashlib.sha256(
+    b"\0".join(map(Path.read_bytes, sorted(PACKAGE.rglob("*.py"))))
+).hexdigest()
 
 
 def kernel(function: Function) -> Function:
@@ -67,15 +71,8 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     function.__qualname__ = ".".join(f"{part.__module__}.{part.__qualname__}" for part in parts)
     # Nothing tells when code from outside the package has changed, so it is not cached.
     is_ours = all(Path(part.__code__.co_filename).is_relative_to(PACKAGE) for part in parts)
-    return cast(Function, new_kernel(function, _fingerprint if is_ours else None, **options))
+    return cast(Function, new_kernel(function, _FINGERPRINT if is_ours else None, **options))
 
 
 def _refuse_to_run(*args: Any) -> NoReturn:
     raise InputError("This job needs compiled code, which NUMBA_DISABLE_JIT turns off. Unset it.")
-
-
-@cache
-def _fingerprint() -> str:
-    """A hash of the package's source: Numba would miss a change outside a kernel's own file."""
-    sources = map(Path.read_bytes, sorted(PACKAGE.rglob("*.py")))
-    return hashlib.sha256(b"\0".join(sources)).hexdigest()
