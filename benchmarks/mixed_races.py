@@ -31,7 +31,7 @@ def m1(metric, missing):
     """The peers are handed their columns ready made. We start from the data frame."""
     table, classes = mixed_table(missing)
     X, y, Q = table[:N_ROWS], classes[:N_ROWS], table[N_ROWS:]
-    one_hot = pd.get_dummies(table).to_numpy(np.float64, na_value=0, copy=True).copy(order="C")
+    one_hot = pd.get_dummies(table).to_numpy(np.float32, na_value=0, copy=True).copy(order="C")
 
     def ours():
         return vecinos.KNeighborsClassifier(K, metric=metric).fit(X, y).kneighbors(Q)
