@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.asymmetric import AsymmetricPoints
 from vecinos.metrics.column_terms import ColumnTerms, pair_distance
-from vecinos.metrics.dense import LowerBound, Norm
+from vecinos.metrics.dense import DenseMetric, LowerBound, Norm
 from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.mixed import ColumnwiseMetric
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints, sample_of
@@ -39,12 +38,12 @@ class _Columns(NamedTuple):
     flagged: bool  # by one more coordinate, which makes a missing cell cost what an equal one does
 
 
-class ColumnPoints(AsymmetricPoints):
-    """Serves any subset of `rows`, and queries with no missing cell outside the columns `gaps`."""
+class ColumnPoints(DenseMetric):
+    """Serves any subset of `rows`, and queries that lack cells only in `incomplete` columns."""
 
     distance = staticmethod(pair_distance)
 
-    def __init__(self, metric: ColumnwiseMetric | LeaveOutMetric, rows: Floats, gaps: Bools):
+    def __init__(self, metric: ColumnwiseMetric | LeaveOutMetric, rows: Floats, incomplete: Bools):
         self.name, self._metric = metric.name, metric
         self._left_out = metric if isinstance(metric, LeaveOutMetric) else None
         fitted = metric.fitted if isinstance(metric, LeaveOutMetric) else metric
@@ -53,11 +52,11 @@ class ColumnPoints(AsymmetricPoints):
         sample = sample_of(rows, _SAMPLE)
         units, factors = metric.scales(sample)
         self._groups = [
-            _Columns(at, place, bool(gaps[at[0]]) and not terms.missing_term)
-            for at, place in _places(terms, rows, sample, units, gaps, factors > 0)
+            _Columns(at, place, bool(incomplete[at[0]]) and not terms.missing_term)
+            for at, place in _places(terms, rows, sample, units, incomplete, factors > 0)
         ]
-        self._flagged = factors[gaps & (not terms.missing_term)].tolist()
-        self.floor = math.hypot(*self._flagged) * math.sqrt(0.5) if terms.squares else 0.0
+        self._flagged = factors[incomplete & (not terms.missing_term)].tolist()
+        self._floor = math.hypot(*self._flagged) * math.sqrt(0.5) if terms.squares else 0.0
         largest = float(factors.max()) or 1.0
         self._halves = (factors / largest) ** self._power / 2
         of_groups = [
@@ -65,7 +64,7 @@ class ColumnPoints(AsymmetricPoints):
             for at, place, flagged in self._groups
         ]
         # A screen clips what is far beyond the rows, so the queries' own part is spread thin.
-        n_for_queries = 4 if terms.missing_term and gaps.any() else 1
+        n_for_queries = 4 if terms.missing_term and incomplete.any() else 1
         self._factors = np.concatenate([*of_groups, np.full(1 + n_for_queries, largest)])
         super().__init__(len(self._factors))
         self.column_cost = _COLUMN_COST * rows.shape[1] // self.n_columns
@@ -82,16 +81,16 @@ class ColumnPoints(AsymmetricPoints):
             return LowerBound(Norm.MANHATTAN, factors, weight, slack=slack)
         if not terms.missing_term:  # a difference may underflow beside the table's largest value
             slack += 1e-150 * math.sqrt(1 + weight) * float(terms.spans[0])
-        return LowerBound(Norm.EUCLIDEAN, factors, slack=slack)
+        return LowerBound(Norm.EUCLIDEAN, factors, slack=slack, floor=self._floor)
 
     def coordinates(self, rows: Array, positions: Ints) -> tuple[Array, Ints]:
         return self._points(rows.take(positions, axis=0), False), np.arange(len(positions))
 
-    def query_coordinates(self, queries: Array, positions: Ints) -> tuple[Array, Floats | float]:
+    def query_coordinates(self, queries: Array, positions: Ints) -> tuple[Array, Ints, Any]:
         asked = queries.take(positions, axis=0)
         allowance = self._left_out.drift(asked) if self._left_out else 0.0
         allowance += 0.0 if self._terms.squares else sum(self._flagged) / 2
-        return self._points(asked, True), allowance
+        return self._points(asked, True), np.arange(len(asked)), allowance
 
     def _points(self, rows: Floats, are_queries: bool) -> Floats:
         """The last coordinates hold the rest of the terms of the cells that are at an origin.
@@ -121,11 +120,16 @@ class ColumnPoints(AsymmetricPoints):
 
 
 def _places(
-    terms: ColumnTerms, rows: Floats, sample: Floats, units: Floats, gaps: Bools, counted: Bools
+    terms: ColumnTerms,
+    rows: Floats,
+    sample: Floats,
+    units: Floats,
+    incomplete: Bools,
+    counted: Bools,
 ) -> Iterator[tuple[Ints, Place]]:
-    for has_gaps in False, True:
-        if len(at := np.flatnonzero(counted & ~terms.compared & (gaps == has_gaps))):
-            shape = (_on_sphere if terms.squares else _on_diamond) if has_gaps else np.asarray
+    for has_missing in False, True:
+        if len(at := np.flatnonzero(counted & ~terms.compared & (incomplete == has_missing))):
+            shape = (_on_sphere if terms.squares else _on_diamond) if has_missing else np.asarray
             if terms.squares:  # the median of the cells that are present, which sort first
                 middle = np.count_nonzero(~np.isnan(sample[:, at]), axis=0) // 2
                 origins = np.sort(sample[:, at], axis=0)[middle, np.arange(len(at))]
@@ -137,9 +141,10 @@ def _places(
     for column in np.flatnonzero(counted & terms.compared):
         if terms.shares.shape[1]:
             shares = terms.shares[terms.first_share[column] : terms.first_share[column + 1]]
-            yield np.array([column]), _by_shares(shares, sample[:, column], room, gaps[column])
+            place = _by_shares(shares, sample[:, column], room, incomplete[column])
         else:
-            yield np.array([column]), _by_levels(rows[:, column], room, terms.squares)
+            place = _by_levels(rows[:, column], room, terms.squares)
+        yield np.array([column]), place
 
 
 def _scaled(
@@ -163,13 +168,13 @@ def _on_diamond(points: Floats) -> Floats:
     return np.vstack([halves, 0.5 - halves])
 
 
-def _by_shares(shares: Floats, sample: Floats, room: int, has_gaps: bool) -> Place:
+def _by_shares(shares: Floats, sample: Floats, room: int, has_missing: bool) -> Place:
     """Class shares along their leading axes. The last two places are for unseen and missing."""
     shares = np.vstack([shares, np.zeros(shares.shape[1])])
     typical = shares[np.append(sample[sample >= 0].astype(int), 0)]
     _, spreads, axes = np.linalg.svd(typical - typical.mean(axis=0), full_matrices=False)
     table = axes[spreads > 1e-6][:room] @ (shares - typical.mean(axis=0)).T
-    table = np.pad(_on_sphere(table) if has_gaps else table, ((0, 0), (0, 1)))
+    table = np.pad(_on_sphere(table) if has_missing else table, ((0, 0), (0, 1)))
 
     def place(cells: Floats) -> tuple[Floats, Bools]:
         places = np.where(cells < 0, len(shares) - 1, np.fmin(cells, len(shares)))

@@ -35,7 +35,8 @@ class Norm(IntEnum):
 class LowerBound(NamedTuple):
     """The promise that two rows at distance d have ‖factors × Δcoordinates‖ ≤ gain × d + slack.
 
-    With `from_square`, √d takes the place of d. `slack` covers what the formula loses to underflow.
+    With `from_square`, √d takes the place of d, and with a `floor`, √(d² + floor²) does. `slack`
+    covers what the formula loses to underflow.
     """
 
     norm: Norm
@@ -44,6 +45,7 @@ class LowerBound(NamedTuple):
     from_square: bool = False
     slack: float = 1e-310
     on_directions: bool = False  # d is the cosine distance, from which the metric's own follows
+    floor: float = 0.0
 
 
 class DenseMetric(Metric):
@@ -105,6 +107,10 @@ class DenseMetric(Metric):
         points = rows.take(positions, axis=0)
         points = points if self.normalise is unchanged else self.normalised(points)
         return as_floats(points), np.arange(len(positions))
+
+    def query_coordinates(self, queries: Array, positions: Ints) -> tuple[Array, Ints, Any]:
+        """The `coordinates` of queries, and what to add to the bound's `slack` for each."""
+        return *self.coordinates(queries, positions), 0.0
 
     @cached_property
     def largest(self) -> float:

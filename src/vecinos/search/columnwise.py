@@ -64,10 +64,10 @@ class ColumnwiseIndex(ExhaustiveIndex):
         is_worthwhile &= len(queries) * len(rows) >= _PAIRS_WORTH_A_CALL
         if not (is_worthwhile and _SCREENING.is_reached(cells / _CELLS_A_SECOND)):
             return None
-        gaps, index = self._screened or (np.isnan(rows).any(axis=0), None)
+        incomplete, index = self._screened or (np.isnan(rows).any(axis=0), None)
         # A query may lack a cell that every row has.
-        needed = gaps | np.isnan(queries[:, : len(gaps)]).any(axis=0)
-        if index is None or (needed != gaps).any():
+        needed = incomplete | np.isnan(queries[:, : len(incomplete)]).any(axis=0)
+        if index is None or (needed != incomplete).any():
             index = AutomaticIndex(ColumnPoints(self.metric, rows, needed), rows, "brute")
             self._screened, self._next_trial = (needed, index), 0
         if radii is not None and self._cells_seen >= self._next_trial:

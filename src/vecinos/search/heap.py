@@ -150,10 +150,8 @@ def _offer_pairs_in_numpy(heap: NeighborHeap, queries: Ints, rows: Ints, distanc
             heap.counts[touched] + counts - counts.cumsum(), counts
         )
         fits, at = order[at < slots], at[at < slots]
-        heap.distances[queries[fits], at], heap.rows[queries[fits], at] = (
-            distances[fits],
-            rows[fits],
-        )
+        heap.distances[queries[fits], at] = distances[fits]
+        heap.rows[queries[fits], at] = rows[fits]
         heap.counts[touched] += counts
         return
     rows = np.append(rows, heap.rows[touched])

@@ -36,7 +36,7 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     leaf_size : int, default=30
         Accepted for compatibility. Each index sizes its own leaves.
     metric : str or callable, default="minkowski"
-        Any of scikit-learn's or SciPy's, or "gower", "heom" or "hvdm" for categories and gaps.
+        Any of scikit-learn's or SciPy's, or "gower", "heom" or "hvdm" for mixed columns.
     p : float, default=2
         The power of the Minkowski distance.
     metric_params : dict, default=None

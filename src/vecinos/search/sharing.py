@@ -9,7 +9,7 @@ from vecinos.search.heap import NeighborHeap, absorb, blank_copy
 def share_rows(
     fill_share: Callable[[int, NeighborHeap], None], shares: int, heap: NeighborHeap
 ) -> None:
-    """Call `fill_share(share, own_hits)` on a thread for each share, and merge what they find."""
+    """Call `fill_share(share, own_heap)` on a thread for each share, and merge what they find."""
     found = [heap, *(blank_copy(heap) for _ in range(shares - 1))]
     map_chunks(lambda part: fill_share(part.start, found[part.start]), shares, 1, shares)
     for other in found[1:]:

@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     careful: Screen  # for queries on which the quick one lets too much through
     boxes: Projection | None  # a few coordinates by which whole blocks can be passed over
     refinement: Screen | None = None  # for the candidates of the quick one
-    queries_worth_refining: float = math.inf  # before so many, quantiser the rows does not pay
+    queries_worth_refining: float = math.inf  # before so many, encoding the rows does not pay
 
 
 def verification_cost(metric: DenseMetric) -> float:

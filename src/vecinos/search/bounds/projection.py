@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.asymmetric import AsymmetricPoints
 from vecinos.metrics.dense import DenseMetric, LowerBound, Norm
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
 from vecinos.runtime.jit import inline
@@ -107,15 +106,7 @@ class Projection:
 
     def of_queries(self, queries: Array, positions: Ints) -> tuple[Array, RadiusBound]:
         """The projections of queries, and how far around them to look."""
-        if isinstance(self.metric, AsymmetricPoints):
-            points, allowance = self.metric.query_coordinates(queries, positions)
-            positions, floor = np.arange(len(points)), self.metric.floor
-        else:
-            (points, positions), allowance, floor = (
-                self.metric.coordinates(queries, positions),
-                0.0,
-                0.0,
-            )
+        points, positions, allowance = self.metric.query_coordinates(queries, positions)
         centred, bound = self._centred(points, positions), self.bound
         relative, absolute = self._rounding
         # Rounding moves a projection in proportion to its length, and a row near the query is no
@@ -123,7 +114,7 @@ class Projection:
         slack = 3 * relative * lengths(centred, self.norm) + absolute
         growth = self.scale * (1 + 2 * relative) * (1 + self.sum_rounding)
         slack += growth * allowance
-        radius = RadiusBound(bound.from_square, growth * bound.gain, slack, floor)
+        radius = RadiusBound(bound.from_square, growth * bound.gain, slack, bound.floor)
         return self._project(centred), radius
 
     @cached_property

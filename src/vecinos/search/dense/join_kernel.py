@@ -214,11 +214,9 @@ def _screen_panels(
                 member = lowest_bit(pending)
                 mask, pending = masks[member], without_lowest_bit(pending)
                 while mask and row + lowest_bit(mask) < stop:
-                    candidates[found, 0], candidates[found, 1] = (
-                        group[member],
-                        row + lowest_bit(mask),
-                    )
-                    prefetch_row(codes, row + lowest_bit(mask))
+                    other = row + lowest_bit(mask)
+                    candidates[found, 0], candidates[found, 1] = group[member], other
+                    prefetch_row(codes, other)
                     mask, found = without_lowest_bit(mask), found + 1
         row += panels.words.shape[2]
     return row, found

@@ -22,7 +22,8 @@ from vecinos.search.bounds.refinement import NO_REFINEMENT, CodedRows
 from vecinos.search.bounds.screen import PackedRows, Screen
 from vecinos.search.bounds.tile import GROUP
 from vecinos.search.dense.partition import by_home, partition
-from vecinos.search.dense.scan_kernel import CANDIDATE_ROOM, QueryBlock, new_waiting, scan_leaves
+from vecinos.search.dense.query_block import CANDIDATE_ROOM, QueryBlock, new_waiting
+from vecinos.search.dense.scan_kernel import scan_leaves
 from vecinos.search.dense.verification import Source, new_candidates
 from vecinos.search.duplicates import distinct_rows
 from vecinos.search.heap import NeighborHeap
@@ -54,10 +55,8 @@ class ScanIndex(Index):
 
         self._lengths = _lengths(metric, rows, threads)
         if len(self._lengths):  # leaves of like lengths take the place of boxes
-            distinct, self._boxes = (
-                distinct[np.argsort(-self._lengths[distinct], kind="stable")],
-                None,
-            )
+            distinct = distinct[np.argsort(-self._lengths[distinct], kind="stable")]
+            self._boxes = None
         points = self._boxes.of_all(rows, threads) if self._boxes else np.empty((0, 0), np.float32)
         # A leaf should stay in the cache, and scanning it should outweigh the test of its box.
         in_cache = max(_LEAF_UNIT, _LEAF_CELLS // plan.quick.projection.width)
@@ -111,6 +110,7 @@ class ScanIndex(Index):
         if self._boxes:
             points, bound = self._boxes.of_queries(queries, ids)
         refinement = self._coded.against(queries, ids) if self._coded else NO_REFINEMENT
+        fetched = read_only(refinement.codes if len(refinement.codes) else self.rows)
         stack = np.empty(66, np.int64)
         stack[:2] = 1, root
         return QueryBlock(
@@ -129,9 +129,7 @@ class ScanIndex(Index):
             row_lengths=self._lengths,
             limits=np.empty(count),
             waiting=_NOT_WAITING,
-            fetched=read_only(refinement.codes if len(refinement.codes) else self.rows).view(
-                np.int8
-            ),
+            fetched=fetched.view(np.int8),
         )
 
     def _search(
@@ -188,7 +186,7 @@ class ScanIndex(Index):
 
 
 def _lengths(metric: DenseMetric, rows: Array, threads: int) -> Floats:
-    """None, unless the metric's bound is on directions and it needs the lengths besides."""
+    """Empty, unless the metric's bound is on directions and it needs the lengths besides."""
     if not isinstance(metric, InnerProduct):
         return np.empty(0)
     step = max(1, _LEAF_CELLS // rows.shape[1])

@@ -1,0 +1,164 @@
+"""A block of queries in the scan: its thresholds, and the verification of its candidates."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecinos.metrics.dense import Norm
+from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.simd import prefetch_row
+from vecinos.search.bounds.projection import RadiusBound, projected_radius
+from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refinement, may_be_within
+from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
+from vecinos.search.bounds.tile import GROUP
+from vecinos.search.dense.partition import select
+from vecinos.search.dense.verification import Candidates, Source, verify
+from vecinos.search.heap import NeighborHeap, is_skipped
+
+# Candidates wait until there are this many, while their rows arrive from memory.
+CANDIDATES_AT_ONCE = 24
+CANDIDATE_ROOM = CANDIDATES_AT_ONCE + 64 * GROUP
+NOW = -1  # as `Waiting.due`: no candidate may go on waiting
+
+
+class Waiting(NamedTuple):
+    """Each query's candidates, which wait until a batch is full.
+
+    Most of those that pass early are far by the end. So only a batch's best k are verified, which
+    lowers the threshold, and the others for as long as they pass it. A `batch` of 0 turns this off.
+    """
+
+    batch: int
+    counts: Ints
+    due: Ints  # the count at which the next batch is full
+    scores: Array  # (queries, room)
+    rows: Ints
+    tile: Array  # the scores of one tile,
+    listed: Array  # and those of the candidates just found
+
+
+def new_waiting(n_queries: int, batch: int, lane: Any) -> Waiting:
+    shape = n_queries, (2 * batch + CANDIDATE_ROOM) * (batch > 0)
+    counts, due = np.zeros(n_queries, np.int64), np.full(n_queries, batch)
+    tile_, listed = np.empty((GROUP, 64), lane), np.empty(CANDIDATE_ROOM, lane)
+    return Waiting(
+        batch, counts, due, np.empty(shape, lane), np.empty(shape, np.int64), tile_, listed
+    )
+
+
+class QueryBlock(NamedTuple):
+    """Queries that are scanned together, sorted by home leaf, and their working space."""
+
+    ids: Ints  # their places in the heap
+    homes: Ints  # as nodes; 0 where there is none
+    norm: int
+    points: Array  # (axes, queries), in the coordinates of the boxes
+    bound: RadiusBound
+    box_thresholds: Array
+    differences: Array
+    active: Ints
+    stack: Ints  # its size, then the nodes still to visit
+    candidates: Candidates
+    refinement: Refinement
+    lengths: Floats  # of the queries, where the bound is on directions alone; else empty
+    row_lengths: Floats
+    limits: Floats  # each query's, as the screens take it
+    waiting: Waiting
+    fetched: Array  # the bytes of each row that a candidate needs first
+
+
+@inline
+def set_thresholds(
+    packed: PackedRows,
+    block: QueryBlock,
+    encoded: EncodedQueries,
+    thresholds: Array,
+    query: int,
+    limit: float,
+) -> None:
+    block.limits[query] = limit
+    thresholds[query] = threshold_of(encoded, query, limit, packed.error)
+    length = projected_radius(block.bound, query, limit)
+    block.box_thresholds[query] = length * length if block.norm == Norm.EUCLIDEAN else length
+
+
+@inline
+def defer(block: QueryBlock, found: int, source: Source, heap: NeighborHeap) -> None:
+    """Move the listed candidates to their queries' batches."""
+    pairs, waiting = block.candidates.pairs, block.waiting
+    for at in range(found):
+        query, row = pairs[at, 0], pairs[at, 1]
+        count = waiting.counts[query]
+        waiting.scores[query, count], waiting.rows[query, count] = waiting.listed[at], row
+        waiting.counts[query] += len(source.next_copy) > 0 or not is_skipped(
+            heap, block.ids[query], row
+        )
+
+
+@subroutine
+def settle(
+    source: Source,
+    packed: PackedRows,
+    block: QueryBlock,
+    encoded: EncodedQueries,
+    thresholds: Array,
+    heap: NeighborHeap,
+    query: int,
+) -> int:
+    """Verify a query's best waiting candidates, and then more while too many still pass."""
+    waiting, pairs = block.waiting, block.candidates.pairs
+    scores, rows, count = waiting.scores[query], waiting.rows[query], waiting.counts[query]
+    size, most, wasted = heap.rows.shape[1], waiting.batch * (waiting.due[query] != NOW), 0
+    while count:
+        size = min(size, count)
+        if size < count:
+            select(scores[:count], rows[:count], size)
+        for at in range(size):
+            pairs[at, 0], pairs[at, 1] = query, rows[at]
+            prefetch_row(block.fetched, rows[at])
+        wasted += refine_and_verify(source, block, size, heap)
+        set_thresholds(packed, block, encoded, thresholds, query, heap.limits[block.ids[query]])
+        kept = 0
+        for at in range(size, count):
+            scores[kept], rows[kept] = scores[at], rows[at]
+            kept += scores[at] <= thresholds[query]
+        count, size = kept, CANDIDATES_AT_ONCE
+        if count <= most:
+            break
+    waiting.counts[query], waiting.due[query] = count, count + waiting.batch
+    return wasted
+
+
+@subroutine
+def refine_and_verify(source: Source, block: QueryBlock, found: int, heap: NeighborHeap) -> int:
+    """Refine and verify the listed candidates. Returns the time lost, in refinements."""
+    if len(heap.row_tags) and not len(source.next_copy):
+        found = _drop_skipped(block.candidates, found, heap)
+    refined = found * (len(block.refinement.codes) > 0)
+    if refined:
+        found = _refine(source.stored.rows, block, found)
+    return refined + REFINEMENTS_PER_VERIFICATION * verify(source, block.candidates, found, heap)
+
+
+@inline
+def _refine(rows: Array, block: QueryBlock, found: int) -> int:
+    """Keep the candidates that pass the finer screen too, and count them."""
+    kept = 0
+    for at in range(found):
+        query, row = block.candidates.pairs[at, 0], block.candidates.pairs[at, 1]
+        if may_be_within(block.refinement, query, row, block.limits[query]):
+            block.candidates.pairs[kept, 0], block.candidates.pairs[kept, 1] = query, row
+            kept += 1
+            prefetch_row(rows, row)
+    return kept
+
+
+@inline
+def _drop_skipped(candidates: Candidates, found: int, heap: NeighborHeap) -> int:
+    """Keep the candidates that their queries may find, and count them."""
+    pairs, kept = candidates.pairs, 0
+    for at in range(found):
+        pairs[kept, 0], pairs[kept, 1] = pairs[at, 0], pairs[at, 1]
+        kept += not is_skipped(heap, candidates.ids[pairs[at, 0]], pairs[at, 1])
+    return kept
