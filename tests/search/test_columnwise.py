@@ -58,11 +58,11 @@ def assert_bounds_every_pair(metric, rows, queries):
     np.testing.assert_array_equal(measured, truth.ravel())
 
     bound, unit = points.lower_bound, points.lower_bound.factors.max()
-    asked, allowance = points.query_coordinates(queries, np.arange(len(queries)))
+    asked, _, allowance = points.query_coordinates(queries, np.arange(len(queries)))
     differences = asked[:, None] - points.coordinates(rows, np.arange(len(rows)))[0]
     lengths = np.linalg.norm(differences * (bound.factors / unit), bound.norm.order, axis=2)
-    reach = np.hypot(truth, points.floor) * bound.gain + bound.slack + np.c_[allowance]
-    assert (lengths <= reach / unit * (1 + 1e-12)).all()
+    radii = np.hypot(truth, bound.floor) * bound.gain + bound.slack + np.c_[allowance]
+    assert (lengths <= radii / unit * (1 + 1e-12)).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
