@@ -73,6 +73,11 @@ def test_tied_neighbours_and_rejection_are_shown(ax):
     assert ax.get_title("left") == "k = 1 → rejected (min_share)"
 
 
+def test_of_many_classes_the_legend_has_the_most_voted(ax):
+    report.plot_neighbors(KNeighborsClassifier(60), X, [*range(50), *[49] * 10], [0, 0], ax=ax)
+    assert legend(ax) == ["49: 11 (18%)", *(f"{at}: 1 (2%)" for at in range(5))]
+
+
 def test_no_circle_holds_rows_that_have_no_say(ax):
     report.plot_neighbors(KNeighborsClassifier(3, rule="class_mean_distance"), X, y, [0, 0], ax=ax)
     assert len(only(ax, LineCollection).get_segments()) == 9

@@ -1,9 +1,11 @@
 import base64
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import polars as pl
 import pytest
@@ -91,3 +93,34 @@ assert "matplotlib.pyplot" not in sys.modules
 assert matplotlib.rcParams["svg.fonttype"] == "path"
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_threads_draw_the_same_page_and_restore_the_settings():
+    def draw(_):
+        page = Page("t")
+        with page.figure("f") as ax:
+            report.plot_confusion([0, 1], [0, 1], ax=ax)
+        return page.html()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert len({*pool.map(draw, range(6))}) == 1
+    assert matplotlib.rcParams["svg.fonttype"] == "path"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_png_file_warns_of_letters_that_it_cannot_show():
+    def draw(labels):
+        with Page("t", format="png").figure("f") as ax:
+            report.plot_confusion(labels, labels, ax=ax)
+
+    draw(["año → $", "Ωμέγα…"])
+    with pytest.warns(UserWarning, match="lacks '日本'"):
+        draw(["a", "日本"])
+
+
+def test_a_number_of_clusters_is_not_explained_as_neighbours():
+    page = Page("t")
+    page.notes(["K = 2 is the best"])
+    assert "Neighbours" not in page.html()
+    page.notes(["k = 2 is the best"])
+    assert "Neighbours" in page.html()

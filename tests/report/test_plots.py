@@ -87,6 +87,12 @@ def test_storage_line_joins_the_unbeaten(ax):
     assert legend(ax) == ["all", "a", "b", "c", "d"]
 
 
+def test_equal_scores_do_not_hide_one_another(ax):
+    scores = [SimpleNamespace(name=name, kept=0.5, accuracy=0.9) for name in "abc"]
+    first, second, third = report.plot_accuracy_by_storage(scores, ax=ax).lines[1:]
+    assert first.get_markersize() > second.get_markersize() > third.get_markersize()
+
+
 def test_storage_plot_takes_a_real_comparison(ax):
     comparison = vecinos.compare_selectors(X, y, [vecinos.WilsonEditing()], cv=2)
     assert any(
@@ -108,9 +114,18 @@ def test_regions_are_fitted_scaled_and_drawn_in_the_columns_units(ax, scale, nea
     assert not hasattr(classifier, "n_features_in_")
 
 
-def test_regions_show_where_queries_are_rejected(ax):
+@pytest.mark.parametrize("scale", [False, True])
+def test_regions_of_two_columns_follow_their_weights(ax, scale):
+    table = pl.DataFrame({"u": [0.0, 1.0], "v": [0.0, 1.0]})
+    classifier = KNeighborsClassifier(1, feature_weights={"v": 100})
+    report.plot_decision_regions(classifier, table, [0, 1], scale=scale, ax=ax)
+    assert region_at(ax, 0, 0) != region_at(ax, 0, 0.6) == region_at(ax, 1, 1)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_regions_show_where_queries_are_rejected(ax, scale):
     classifier = KNeighborsClassifier(1, max_distance=1)
-    report.plot_decision_regions(classifier, [[0, 0], [9, 9]], [0, 1], ax=ax)
+    report.plot_decision_regions(classifier, [[0, 0], [9, 9]], [0, 1], scale=scale, ax=ax)
     assert len({region_at(ax, at, at) for at in (0, 4.5, 9)}) == 3
     assert legend(ax) == ["0", "1", "rejected"]
 
@@ -200,6 +215,8 @@ def test_bad_columns_are_named(ax, columns, message):
 def test_lengths_must_agree(ax):
     with pytest.raises(ValueError, match="150 rows, but there are 3 labels"):
         report.plot_clusters(X, [0, 1, 2], ax=ax)
+    with pytest.raises(ValueError, match="a mask of X's 150 rows"):
+        report.plot_selection(X, y, [True, False], ax=ax)
     with pytest.raises(ValueError, match="not 2 and 1"):
         report.plot_confusion([0, 1], [0], ax=ax)
 

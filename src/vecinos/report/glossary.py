@@ -15,7 +15,7 @@ GLOSSARY = {
     ),
     r"mean absolute error": "The mean absolute error is the average miss.",
     r"^coverage": "Coverage is the share of true values that fall within their predicted range.",
-    r"^neighbours|\bk =": "Neighbours are the k most similar rows, which decide an answer.",
+    r"^neighbours|\b(?-i:k) =": "Neighbours are the k most similar rows, which decide an answer.",
     r"cross-validation": (
         "Cross-validation splits the rows into folds, and predicts each fold with a model that has "
         "learnt from the others alone."

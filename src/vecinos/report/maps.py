@@ -1,6 +1,6 @@
 """How a classifier decides on a plane: its regions, one query's vote, and Voronoi cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ from vecinos.runtime.errors import InputError
 
 _GRID = (240, 320)
 _REJECTED = "#d1d5db"
-_PLANAR_METRICS = ("minkowski", "euclidean", "sqeuclidean", "manhattan", "chebyshev", "l1", "l2")
+_MOST_VOTES_LISTED = 6  # where there are too many classes to list them all
+_MINKOWSKI_FAMILY = ("minkowski", "euclidean", "sqeuclidean", "manhattan", "chebyshev", "l1", "l2")
 # Parameters that speak of the table's own columns or distances, and mean nothing on a plane.
 _TIED_TO_COLUMNS = ("categorical_features", "feature_weights", "metric_params", "max_distance")
 
@@ -49,8 +50,8 @@ def plot_decision_regions(
 
     Unless X has just two numeric columns, the copy sees less than the classifier would. It then
     goes without `feature_weights`, `metric_params` and `max_distance`, and any distance that is
-    not of the Minkowski family becomes Euclidean. The prototypes of a
-    `MinimumDistanceClassifier` are marked with stars.
+    not of the Minkowski family becomes Euclidean. So does such a distance under `scale`. The
+    prototypes of a `MinimumDistanceClassifier` are marked with stars.
 
     Parameters
     ----------
@@ -171,7 +172,10 @@ def plot_neighbors(
     answer = f"rejected ({told.reason})" if told.rejected else style.plain(told.prediction)
     ax.set_title(f"k = {model.n_neighbors_} → {answer}", loc="left", fontsize=11)
     counts = np.bincount(scene.codes[voters], minlength=len(scene.classes))
-    listed = range(len(counts)) if style.fits_legend(len(counts)) else np.flatnonzero(counts)
+    listed = np.arange(len(counts))
+    if not style.fits_legend(len(counts)):
+        listed = np.argsort(-told.scores, kind="stable")[:_MOST_VOTES_LISTED]
+        listed = listed[counts[listed] > 0]
     votes = [
         (key(scene.colours[at]), f"{scene.classes[at]}: {counts[at]} ({told.scores[at]:.0%})")
         for at in listed
@@ -211,22 +215,21 @@ def plot_voronoi(
 
 
 def _fit_on_plane(classifier: Any, scene: Scene, scale: bool) -> Any:
-    plane, fitted = scene.plane, scene.is_kept[scene.rows]
-    model = clone(classifier) if plane.is_whole_table and not scale else _planar(classifier)
-    _cap_neighbors(model, int(fitted.sum()), int(scene.is_kept.sum()))
-    return model.fit(plane.points[fitted] / plane.units, scene.classes[scene.codes[fitted]])
-
-
-def _planar(classifier: Any) -> Any:
-    """A copy of a classifier that can be fitted on two plain columns."""
-    model = clone(classifier)
+    plane, fitted, model = scene.plane, scene.is_kept[scene.rows], clone(classifier)
     for part in _parts(model):
         settings = part.get_params(deep=False)
-        changes: dict[str, Any] = {name: None for name in _TIED_TO_COLUMNS if name in settings}
-        if settings.get("metric", "euclidean") not in _PLANAR_METRICS:
-            changes["metric"] = "euclidean"
-        part.set_params(**changes)
-    return model
+        is_minkowski = settings.get("metric", "euclidean") in _MINKOWSKI_FAMILY
+        if not plane.is_whole_table or (scale and not is_minkowski):
+            part.set_params(**{name: None for name in _TIED_TO_COLUMNS if name in settings})
+            if not is_minkowski:
+                part.set_params(metric="euclidean")
+        elif isinstance(weights := settings.get("feature_weights"), Mapping):
+            part.set_params(feature_weights=[weights.get(name, 1) for name in plane.names])
+    # A k that suits the whole table may be more than its sample holds.
+    k, sampled = getattr(model, "n_neighbors", None), int(fitted.sum())
+    if isinstance(k, int) and sampled < k <= scene.is_kept.sum():
+        model.set_params(n_neighbors=sampled)
+    return model.fit(plane.points[fitted] / plane.units, scene.classes[scene.codes[fitted]])
 
 
 def _parts(value: Any) -> Iterator[Any]:
@@ -237,13 +240,6 @@ def _parts(value: Any) -> Iterator[Any]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from _parts(item)
-
-
-def _cap_neighbors(model: Any, sampled: int, total: int) -> None:
-    """A k that suits the whole table may be more than its sample holds."""
-    k = getattr(model, "n_neighbors", None)
-    if isinstance(k, int) and sampled < k <= total:
-        model.set_params(n_neighbors=sampled)
 
 
 def _pixels(ax: Axes) -> Floats:

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,8 +16,9 @@ from matplotlib.figure import Figure
 
 from vecinos import __version__
 from vecinos.report.glossary import GLOSSARY
-from vecinos.report.style import FIGURE_INCHES, INK
+from vecinos.report.style import FIGURE_INCHES, INK, missing_letters
 from vecinos.runtime.files import StrPath, atomic_write
+from vecinos.runtime.notes import warn
 
 _MOST_ROWS = 200
 _MOST_COLUMNS = 60
@@ -30,6 +32,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.labelcolor": INK,
     "savefig.dpi": 170,
 }
+_DRAWING = threading.Lock()  # Matplotlib's settings belong to the whole process
 
 
 class Page:
@@ -95,8 +98,8 @@ class Page:
 
     @contextmanager
     def _drawing(self, title: str, caption: str, inches: tuple[float, float]) -> Iterator[Figure]:
-        with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-            # Matplotlib's font only measures the text.
+        with _DRAWING, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+            # For SVG, Matplotlib's font only measures the text. PNG gets one warning, below.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             figure = Figure(inches, layout="constrained")
             yield figure
@@ -105,6 +108,8 @@ class Page:
             figure.savefig(
                 picture, format=self._format, metadata={"Date": None}, bbox_inches="tight"
             )
+        if self._format != "svg" and (lacking := missing_letters(figure)):
+            warn(f"the font of PNG files lacks {lacking[:5]!r}; SVG files show any script")
         self.pictures[title] = picture.getvalue()
         image = base64.b64encode(picture.getvalue()).decode()
         self._card("figure", title, caption, wide=inches[0] > FIGURE_INCHES[0], image=image)

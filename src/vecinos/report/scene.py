@@ -51,7 +51,10 @@ def scene_of(X: Any, y: Any, columns: Sequence[Any] | None, scale: bool, kept: A
     most = int(np.clip(_MOST_CELLS // cells_a_row, 200, _MOST_ROWS))
     rows, is_kept = style.sample(total, most), np.full(total, kept is None)
     if kept is not None and len(kept):
-        is_kept[np.asarray(kept)] = True
+        try:
+            is_kept[np.asarray(kept)] = True
+        except IndexError as error:
+            raise InputError(f"kept must be positions or a mask of X's {total} rows.") from error
         if is_kept.sum() <= most:  # a sample of the table could miss a condensed set altogether
             rows = np.union1d(rows, np.flatnonzero(is_kept))
     classes, codes = np.unique(labels[rows], return_inverse=True)

@@ -14,6 +14,7 @@ from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 
 _MOST_CLASSES = 30
+_MARKS = "oDs^vPX"
 
 
 def plot_confusion(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
@@ -145,10 +146,11 @@ def plot_accuracy_by_storage(comparison: Any, *, ax: Axes | None = None) -> Axes
     points = np.array([(score.kept, score.accuracy) for score in comparison])
     ax = style.styled(ax)
     ax.plot(*points[_unbeaten(points)].T, color=style.MUTED, linewidth=1, linestyle="--")
-    marks = [
-        ax.plot(*point, marker, color=colour, markersize=9, markeredgecolor="white")[0]
-        for point, colour, marker in zip(points, style.palette(len(points)), cycle("oDs^vPX"))
-    ]
+    # A mark grows for each later one at its place, so that it shows from behind them.
+    sizes = 9 + 4 * np.triu((points[:, None] == points).all(axis=2), 1).sum(axis=1)
+    marks = []
+    for point, size, colour, marker in zip(points, sizes, style.palette(len(names)), cycle(_MARKS)):
+        marks += ax.plot(*point, marker, color=colour, markersize=size, markeredgecolor="white")
     ax.margins(y=0.1)
     ax.set(xlabel="rows kept", ylabel="accuracy", xlim=(-0.03, 1.03))
     ax.xaxis.set_major_formatter(PercentFormatter(1))

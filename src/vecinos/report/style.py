@@ -8,6 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import hsv_to_rgb, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
@@ -26,6 +29,7 @@ _COLOURS = [
 ]
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _LONGEST_LABEL = 28
+_LETTER_INCHES, _KEY_LETTERS, _MOST_LEGEND_ROWS = 0.06, 6, 7
 _UNPRINTABLE = ("Cc", "Cs", "Cn", "Zl", "Zp")  # some of these make an SVG file unreadable
 
 
@@ -69,6 +73,18 @@ def plain(value: object, longest: int = _LONGEST_LABEL) -> str:
     return text.replace("$", r"\$")
 
 
+def missing_letters(figure: Figure) -> str:
+    """Those of a figure's text that its font cannot draw."""
+    return "".join(
+        {
+            letter: None
+            for text in figure.findobj(Text)
+            for letter in text.get_text()
+            if not get_font(findfont(text.get_fontproperties())).get_char_index(ord(letter))
+        }
+    )
+
+
 def palette(count: int) -> Floats:
     """RGBA colours. Past the chosen few, hues step by the golden angle and so never repeat."""
     if count <= len(_COLOURS):
@@ -85,12 +101,17 @@ def fits_legend(count: int) -> bool:
 def add_legend(ax: Axes, entries: Sequence[tuple[Artist, object]]) -> None:
     """A legend below the axes, where it hides no data, in as many columns as fit."""
     names = [plain(name) for _, name in entries]
-    inches_each = 0.4 + 0.06 * max(map(len, names))
+    room = inches(ax)[0] / _LETTER_INCHES  # in letters, as are the widths
+    widths, n_columns = [_KEY_LETTERS + len(name) for name in names], len(names)
+    if sum(widths) > room:
+        n_columns = max(int(room / max(widths)), -(-len(names) // _MOST_LEGEND_ROWS))
+        longest = np.clip(room / n_columns - _KEY_LETTERS, _LONGEST_LABEL / 2, _LONGEST_LABEL)
+        names = [plain(name, int(longest)) for _, name in entries]
     # Matplotlib 3.9 drops an entry whose name starts with an underscore, so names are set after.
     legend = ax.legend(
         [handle for handle, _ in entries],
         ["entry"] * len(names),
-        ncols=max(1, int(inches(ax)[0] / inches_each)),
+        ncols=n_columns,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         borderaxespad=4.2,
