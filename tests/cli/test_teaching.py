@@ -1,5 +1,6 @@
 """What a class needs from the commands: exercises done by hand, error tables and pictures."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from vecinos import KMeans, MinimumDistanceClassifier, TableModel
+from vecinos import KMeans, MinimumDistanceClassifier, TableModel, report
 
 ROWS = np.array([[0, 0], [0, 10], [1, 40], [4, 0], [4, 10], [6, 90], [7, 70]], float)
 START = np.array([[-1.0, 0], [1, 5]])
@@ -37,6 +38,17 @@ def test_a_frame_of_centres_is_matched_by_name(shell):
     start = pl.DataFrame({"y": START[:, 1], "x": START[:, 0]})
     model = TableModel(KMeans(2, init=start, max_iter=1), target="class").fit("plane.csv")
     assert model.estimator_.inertia_ == shell.json(f"{CLUSTER} --max-iter 1")["inertia"]
+    Path("Start.csv").write_text("name;y;x\nwest;0;-1,0\neast;5;1,0\n")
+    command = "cluster plane.csv --target class --init Start.csv --max-iter 1"
+    assert shell.json(f"{command} --save m")["inertia"] == model.estimator_.inertia_
+    assert TableModel.load("m").estimator_.init == START.tolist()
+    assert "would overwrite" in shell.refusal(f"{command} -o Start.csv")
+
+
+@pytest.mark.parametrize("init", [5, []])
+def test_centres_must_be_rows(init):
+    with pytest.raises(ValueError, match="some centres"):
+        TableModel(KMeans(2, init=init), target="class").fit("plane.csv")
 
 
 @pytest.mark.parametrize(
@@ -96,3 +108,47 @@ def test_figures_are_written_one_to_a_file(shell):
     shell.ok("select plane.csv -m wilson:k=1,hart --figures s.svg --plot y,x")
     assert "HartCondensing" in Path("s-selection-stage-by-stage.svg").read_text("utf-8")
     assert Path("s-voronoi-cells.svg").exists()
+
+
+def texts(path):
+    return re.findall(r">([^<>]+)</text>", Path(path).read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["-k 1", "-k 3 --weights distance --feature-weights 9,1", "-k 2 --select hart --no-scale"],
+)
+def test_explained_rows_are_drawn_with_the_models_own_answers(shell, options):
+    shell.write("new.csv", "y,x", [(0, 2), (40, 4), (None, 5)])
+    rows = shell.table(f"classify plane.csv new.csv {options} --folds 0 --explain --figures e.svg")
+    drawn = texts("e-new-rows-and-their-neighbours.svg")
+    assert [text[-1] for text in drawn if "→" in text] == [row["prediction"] for row in rows]
+    assert [text for text in drawn if "line" in text] == ["line 2", "line 3", "line 4"]
+    for row in rows:
+        share = f"{float(row['support']):.0%}"
+        assert any(re.fullmatch(rf"{row['prediction']}: \d \({share}\)", text) for text in drawn)
+
+
+def test_regions_follow_the_labels_that_a_selection_gave(shell, monkeypatch):
+    calls = []
+    monkeypatch.setattr(report, "plot_decision_regions", lambda *rows, **_: calls.append(rows))
+    shell.write("line.csv", "x,class", enumerate("aabaaabbbbb"))
+    shell.ok("select line.csv -m relabel --figures s.svg")
+    assert "".join(calls[0][2]) == "aaaaaabbbbb"
+
+
+@pytest.mark.parametrize("plot", ["x,y", "y,x"])
+def test_the_steps_of_k_means_follow_the_chosen_axes(shell, plot):
+    inertia = shell.json(f"{CLUSTER} --plot {plot} --figures run.svg")["inertia"]
+    drawn = texts("run-k-means-step-by-step.svg")
+    assert ",".join([text for text in drawn if text in ("x", "y")][:2]) == plot
+    errors = [float(text.split()[-1]) for text in drawn if ": error" in text]
+    units = ROWS.std(axis=0)
+    first = np.square(cdist(ROWS / units, START / units).min(axis=1)).sum()
+    assert [errors[0], errors[-1]] == pytest.approx([first, inertia], rel=1e-5)
+
+
+def test_places_in_degrees_get_a_map(shell):
+    shell.write("towns.csv", "lat,lon,class", zip(*ROWS.T * [[10], [1]], "aaabbcc", strict=True))
+    shell.ok("classify towns.csv --metric haversine -k 1 --folds 0 --figures t.svg")
+    assert [text for text in texts("t-decision-regions.svg") if text[0] == "l"] == ["lon", "lat"]

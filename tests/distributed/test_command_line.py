@@ -65,6 +65,17 @@ def test_classifying_a_folder_gives_one_machines_table_and_scores(shell, on_clus
     assert_frame_equal(pl.read_parquet("ours"), pl.read_parquet("theirs.parquet"))
 
 
+@pytest.mark.usefixtures("_small_sample")
+def test_given_centres_take_one_machines_steps(shell, on_cluster):
+    write("rows", blobs())
+    blobs()[:3].write_csv("start.csv")
+    options = "--target kind --init start.csv --max-iter 1"
+    ours = shell.json(f"cluster rows {options} {on_cluster}")
+    theirs = shell.json(f"cluster rows.parquet {options}")
+    assert ours["sizes"] == theirs["sizes"]
+    assert ours["inertia"] == pytest.approx(theirs["inertia"], rel=1e-9)
+
+
 def test_choosing_k_and_predicting_an_ordinary_table(shell, on_cluster):
     write("train", TIED)
     TIED[::7].drop("kind").write_csv("new.csv")

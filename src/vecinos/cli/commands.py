@@ -195,7 +195,10 @@ class Cluster:
         ),
     ] = None
     init: Annotated[
-        Text, _clustering_option("--init", "NAME", "k-means++ or random. [default: k-means++]")
+        Text,
+        _clustering_option(
+            "--init", "NAME", "k-means++, random, or a file of centres. [default: k-means++]"
+        ),
     ] = None
     centre: Annotated[
         Texts,

@@ -23,13 +23,15 @@ def checked_centres(init: Any, schema: Schema, counts: list[int]) -> list[list[f
         raise InputError(f"starting centres need numbers, not {listing(schema.categorical, 5)}")
     if is_frame(init):
         init = schema.features(open_table(init, schema=schema)).to_numpy()
-    centres = [np.ravel(centre).tolist() for centre in init]
+    centres = [np.ravel(centre).tolist() for centre in init] if np.iterable(init) else []
+    if not centres:
+        raise InputError(Argument("init"), f" must be a method's name or some centres, not {init}")
     width = len(centres[0]) if schema.vectors else len(schema.names)
     for centre in centres:
         if len(centre) != width or not all(isinstance(x, Real) and isfinite(x) for x in centre):
             each = f"one number for each of {listing(schema.names)}"
             raise InputError(f"a starting centre needs {each}, not {listing([*map(str, centre)])}")
-    if counts != [len(centres)]:
+    if counts not in ([], [len(centres)]):
         given = f"with {count(len(centres), 'starting centre')}, give "
         raise InputError(given, Argument("n_clusters", len(centres)))
     return centres

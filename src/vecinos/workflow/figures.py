@@ -5,14 +5,19 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 
+from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import listing, quote
+from vecinos.workflow.centres import gives_centres
 from vecinos.workflow.distances import TextDistance
 from vecinos.workflow.examples import Examples, find_all
 from vecinos.workflow.fitted import FittedModel
+from vecinos.workflow.predictions import NewRows
 from vecinos.workflow.scores import TENTHS, Trial, auc, gains
 from vecinos.workflow.summary import percent
 from vecinos.workflow.training import LARGEST_K, Trainer
@@ -29,7 +34,8 @@ _CLASSES_IN_HALF_A_PAGE = 12
 
 def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
     if not (names := find_all(examples.table, plot)):
-        return None
+        # Longitude across and latitude up, as on a map.
+        return examples.schema.names[::-1] if trainer.distance.kind.in_radians else None
     forms = examples.schema.forms
     numeric = [name for name in forms if forms[name].kind in ("number", "date")]
     if len(names) != 2 or not {*names} <= {*numeric}:
@@ -37,7 +43,7 @@ def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
         raise InputError(Argument("plot"), f" takes two of the numeric features: {choices}")
     if not _has_maps(trainer):
         note(Argument("plot"), " has no effect: this report has no map of the rows")
-    return names
+    return None if names == examples.schema.names and _is_planar(examples, trainer) else names
 
 
 def supervised(
@@ -47,6 +53,7 @@ def supervised(
     choice: Any,
     trial: Trial | None,
     axes: Axes,
+    explained: NewRows | None,
     page: "Page",
 ) -> None:
     from vecinos import report
@@ -68,13 +75,45 @@ def supervised(
                 ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     if trial is not None:
         tested(model, trial, page)
-    if not _has_maps(trainer):
+    if explained is not None and _is_planar(examples, trainer):
+        _neighbours(examples, model, explained, page)
+    if _has_maps(trainer):
+        _maps(examples, trainer, model, axes, page)
+
+
+def _neighbours(examples: Examples, model: FittedModel, new: NewRows, page: "Page") -> None:
+    """The first new rows, in the model's own units so that even its ties are the same."""
+    from vecinos import report
+
+    queries = np.asarray(model.encoding.apply(new.X[:_MOST_PANELS]), np.float64)
+    drawn = np.flatnonzero(np.isfinite(queries).all(axis=1))
+    if not (len(drawn) and isinstance(model.voter, KNeighborsClassifier)):
         return
-    rows = examples.X, examples.y
+    kept, vectorizer = np.s_[:] if model.kept is None else model.kept, model.encoding.vectorizer
+    is_scaled = vectorizer is not None and {*vectorizer.scales} != {1}
+    names = [name + ", scaled" * is_scaled for name in examples.schema.names]
+    X = pl.DataFrame(np.asarray(model.encoding.apply(examples.X))[kept], names, orient="row")
+    y = _learnt_labels(examples, model)[kept]
+    caption = "The cross is a new row. Each class has its neighbours and its share of the vote."
+    if len(new.X) > len(drawn):
+        caption += f" Of {len(new.X):,} new rows, the first are shown."
+    with page.panels(len(drawn), "New rows and their neighbours", caption) as panels:
+        for ax, at in zip(panels, drawn, strict=True):
+            report.plot_neighbors(model.voter, X, y, queries[at], ax=ax)
+            report.style.add_footnote(ax, f"line {new.table.lines[at]}")
+
+
+def _maps(
+    examples: Examples, trainer: Trainer, model: FittedModel, axes: Axes, page: "Page"
+) -> None:
+    from vecinos import report
+
+    rows = examples.X, _learnt_labels(examples, model)
     view: dict[str, Any] = {"columns": axes, "scale": trainer.distance.scale}
-    if len(trainer.methods) > 1 or _relabels(examples, model):
+    if len(trainer.methods) > 1 or (rows[1] != examples.y).any():
         with page.panels(1 + len(trainer.methods), "Selection, stage by stage") as panels:
-            report.plot_selection_stages(model.estimator, *rows, **view, axes=panels)
+            given = examples.X, examples.y
+            report.plot_selection_stages(model.estimator, *given, **view, axes=panels)
     elif model.kept is not None:
         with page.figure("Kept and dropped rows") as ax:
             report.plot_selection(*rows, model.kept, **view, ax=ax)
@@ -88,8 +127,9 @@ def supervised(
     with page.panels(len(classifiers), "Decision regions", caption) as panels:
         for ax, classifier in zip(panels, classifiers, strict=True):
             report.plot_decision_regions(classifier, *rows, kept=model.kept, **view, ax=ax)
-    is_euclidean = model.facts()["metric"] == "euclidean" and model.settings.feature_weights is None
-    if model.facts().get("n_neighbors") == 1 and is_euclidean and _is_planar(examples):
+    facts = model.facts()
+    is_euclidean = facts["metric"] == "euclidean" and model.settings.feature_weights is None
+    if facts.get("n_neighbors") == 1 and is_euclidean and _is_planar(examples, trainer):
         with page.figure("Voronoi cells", "Each holds the points nearest to its row.") as ax:
             report.plot_voronoi(*rows, kept=model.kept, **view, ax=ax)
 
@@ -139,31 +179,40 @@ def clusters(
             report.plot_silhouette(choice, ax=ax)
     if not _has_maps(trainer):
         return
-    kmeans, scale = model.estimator, trainer.distance.scale
-    is_planar, centres = kmeans.metric == "euclidean" and _is_planar(examples), None
-    if is_planar and (vectorizer := model.encoding.vectorizer):
-        centres = kmeans.cluster_centers_ * vectorizer.scales + vectorizer.centres
+    kmeans, X, centres = model.estimator, examples.X, None
+    view: dict[str, Any] = {"columns": axes, "scale": trainer.distance.scale}
     caption = "Stars are centres. Rows that overlap here may differ in other columns."
+    is_planar = kmeans.metric == "euclidean" and _is_planar(examples, trainer)
+    order = [1, 0] if axes else [0, 1]  # on a plane, the only other choice is to swap them
+    if is_planar and (vectorizer := model.encoding.vectorizer):
+        centres = (kmeans.cluster_centers_ * vectorizer.scales + vectorizer.centres)[:, order]
+        X, view["columns"], caption = X[:, order], None, "Stars are centres."
     with page.figure("Clusters", caption) as ax:
-        view: dict[str, Any] = {"centers": centres, "columns": axes, "scale": scale}
-        report.plot_clusters(examples.X, kmeans.labels_, **view, ax=ax)
+        report.plot_clusters(X, kmeans.labels_, centers=centres, **view, ax=ax)
     # Only a single plain run on the plane is the run that gave these clusters.
     if is_planar and not kmeans.refine and kmeans._settings().n_init == 1:
+        if gives_centres(kmeans.init):
+            kmeans = clone(kmeans).set_params(init=np.array(kmeans.init)[:, order])
         caption = "Rows join the nearest centre, which then moves to their mean."
         with page.panels(_MOST_PANELS, "k-means, step by step", caption) as panels:
-            report.plot_kmeans_steps(kmeans, examples.X, scale=scale, axes=panels)
+            report.plot_kmeans_steps(kmeans, X, **view, axes=panels)
 
 
-def _is_planar(examples: Examples) -> bool:
+def _is_planar(examples: Examples, trainer: Trainer) -> bool:
     """Whether a map shows all that the model sees, and legibly."""
-    is_complete = all(cells.dtype.is_numeric() and not cells.has_nulls() for cells in examples.X)
-    return examples.X.width == 2 and is_complete and len(examples) <= _MOST_PLANAR_ROWS
-
-
-def _relabels(examples: Examples, model: FittedModel) -> bool:
-    if model.kept is None:
+    X = examples.X
+    if X.width != 2 or len(X) > _MOST_PLANAR_ROWS or examples.weights is not None:
         return False
-    return bool((model.estimator.selectors_[-1]._kept_labels() != examples.y[model.kept]).any())
+    is_complete = all(cells.dtype.is_numeric() and not cells.has_nulls() for cells in X)
+    return is_complete and _has_maps(trainer) and not trainer.distance.kind.in_radians
+
+
+def _learnt_labels(examples: Examples, model: FittedModel) -> Array:
+    """The rows' labels, with any that a selection changed."""
+    labels = examples.y.astype(object)
+    if model.kept is not None:
+        labels[model.kept] = model.estimator.selectors_[-1]._kept_labels()
+    return labels
 
 
 def _has_maps(trainer: Trainer) -> bool:

@@ -211,8 +211,8 @@ def _settle_kmeans(
     if has_centres:
         if isinstance(distance, distances.TextDistance):
             raise InputError("starting centres do not go with ", Argument("text"))
-        counts = counts or [len(settings["init"])]
         settings["init"] = checked_centres(settings["init"], examples.schema, counts)
+        counts = [len(settings["init"])]
     if settings.setdefault("refine", not has_centres) and "max_iter" in settings:
         more = " limits each run, and refinement adds more runs; for none, give "
         note(Argument("max_iter"), more, Argument("refine", False))

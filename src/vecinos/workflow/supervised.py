@@ -79,7 +79,8 @@ def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) 
         summary.extend(importance())
     elif trial is not None and len(examples.schema.names) > 1:
         outcome.appendix = importance
-    outcome.draw = partial(figures.supervised, examples, trainer, model, choice, trial, axes)
+    drawn = choice, trial, axes, new if request.explain else None
+    outcome.draw = partial(figures.supervised, examples, trainer, model, *drawn)
     return outcome
 
 
