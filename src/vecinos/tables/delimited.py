@@ -52,7 +52,7 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> Grid:
         split = _split_tabs if delimiter == "\t" and b'"' in data else _split
         cells, lines, widths = split(data, delimiter, skipped + 1)
         separator = _DELIMITERS.get(delimiter, repr(delimiter))
-    dialect = Dialect(delimiter, None, newline, encoding not in ("utf-8", "utf8", "ascii"))
+    dialect = Dialect(delimiter, None, newline, encoding not in ("utf-8", "ascii"))
     description = f"{encoding} text separated by {separator}".removeprefix("ascii ")
     grid = Grid(cells, lines, widths, description, dialect)
     if len(tall := np.flatnonzero(np.diff(lines) > 1)):

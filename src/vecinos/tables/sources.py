@@ -14,8 +14,7 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.tables.limits import check_bytes, check_unpacked
 
 _CHUNK = 2**24
-_WINDOW = 2**15
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 def read_bytes(path: Path | None) -> bytes:
@@ -29,28 +28,17 @@ def read_bytes(path: Path | None) -> bytes:
 
 def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text in UTF-8 with no byte-order mark, and the name of the encoding that it came in."""
-    encoding = encoding or chardet.detect(_telling(data), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError("is not text, xlsx, Parquet or .npy", see("encoding"))
+        # All of it, since the first accent may be on the last line.
+        found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
+        if (encoding := found["encoding"]) is None:
+            raise InputError("is not text, a workbook, Parquet or .npy", see("encoding"))
     try:
-        codec = codecs.lookup(encoding).name
-        if codec in ("utf-8", "cp1252") and data.isascii():
-            return data, "ascii"
-        text = data.decode(codec)
-        data = data if codec == "utf-8" else text.encode()
+        return data.decode(encoding).removeprefix("\ufeff").encode(), codecs.lookup(encoding).name
     except LookupError:
         raise InputError(Argument("encoding", encoding), " is not a known text encoding") from None
     except UnicodeError as error:
         raise InputError(f"is not {encoding} ({error})", see("encoding")) from None
-
-    return data.removeprefix(codecs.BOM_UTF8), codec
-
-
-def _telling(data: bytes) -> bytes:
-    """The part of the data where ASCII ends. The detector would take long over all of it."""
-    starts = range(0, len(data), _WINDOW)
-    start = next((at for at in starts if not data[at : at + _WINDOW].isascii()), 0)
-    return data[start : start + 8 * _WINDOW]
 
 
 def _read_file(path: Path) -> bytes:
