@@ -52,6 +52,15 @@ def test_too_many_rows_are_refused_before_the_work(shell, book, monkeypatch):
     assert "holds 6 rows" in shell.refusal("classify book.xlsx -o out.xlsx")
 
 
+def test_rows_found_too_many_only_after_the_work_are_not_lost(shell, monkeypatch):
+    labels = ["b" if at % 5 == 2 else "a" for at in range(20)]
+    shell.write("t.csv", "x,y", [[1.5 * at, label] for at, label in enumerate(labels)])
+    monkeypatch.setattr(limits, "SHEET_ROWS", 6)
+    assert "'kept_1.csv'" in shell.refusal("select t.csv -m wilson -o kept.xlsx --dropped out.xlsx")
+    assert read_table("kept_1.csv").frame["y"].to_list() == ["a"] * 16
+    assert read_table("out.xlsx").frame["y"].to_list() == ["b"] * 4
+
+
 def test_stray_labels_are_one_class():
     table = labelled(["Sí", "Sí", "SI", "si", "No", "NO"])
     evaluation = evaluate(

@@ -219,6 +219,8 @@ def test_what_a_workbook_cannot_hold_is_refused(read, written, monkeypatch, tmp_
     with pytest.raises(InputError, match="32,767 characters"):
         written(open_table(pl.DataFrame({"x": ["a" * 32_768]})))
     monkeypatch.setattr(limits, "SHEET_ROWS", 4)
-    with pytest.raises(InputError, match="holds 4 rows, and this table needs 5"):
-        written(read(xlsx()))
+    with pytest.raises(InputError, match=r"holds 4 rows, and this table needs 5.*out_2\.csv"):
+        written(read(xlsx()), {"p": [1, 2, 3, 4]})
     assert not (tmp_path / "out.xlsx").exists()
+    assert open_table(tmp_path / "out_1.csv").cells.item() == "a" * 32_768
+    assert open_table(tmp_path / "out_2.csv").numbers("p").to_list() == [1, 2, 3, 4]

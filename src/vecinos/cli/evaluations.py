@@ -57,13 +57,19 @@ def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | Non
 def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> Result:
     """`tables` says where each kind of rows goes, if anywhere."""
     save(evaluation.model, getattr(output, "save", None))
+    refusals = []  # which must not cost the other files
     for rows, path in tables.items():
-        if path is not None:
-            evaluation.write(path, rows)
+        try:
+            if path is not None:
+                evaluation.write(path, rows)
+        except InputError as error:
+            refusals += ["; ", error.message]
     if (path := getattr(output, "report", None)) is not None:
         evaluation.notes = [type(note)(console.spelt(note)) for note in evaluation.notes]
         evaluation.to_html(path)
     if (path := getattr(output, "figures", None)) is not None:
         evaluation.write_figures(path)
+    if refusals:
+        raise InputError(*refusals[1:])
     summary = evaluation._outcome.summary
     return Result(summary.facts, summary.blocks, aside="-" in tables.values())

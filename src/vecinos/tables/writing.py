@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ def write_table(
 
     The suffix chooses a workbook, Parquet, tabs (.tsv) or the input's own dialect, and .gz
     compresses. A workbook colours the cells that are `marked`, by a mask of rows for each column.
+    A table that a workbook cannot hold goes to a new .csv file beside it, which the error names.
     Returns the added columns' names: prediction becomes prediction_2 if the table has one already.
     """
     check_destination(destination, [table.path] if table.path else [])
@@ -73,7 +75,13 @@ def write_table(
         from vecinos.tables.xlsx import workbook
 
         has_header = table.has_header or bool(added)
-        content = workbook(table, _plain_columns(table, columns), marked or {}, has_header)
+        plain = _plain_columns(table, columns)
+        try:
+            content = workbook(table, plain, marked or {}, has_header)
+        except InputError as error:  # The rows may have taken hours to work out.
+            spares = (path.with_name(f"{path.stem}_{number}.csv") for number in count(1))
+            write_table(table, spare := next(filterfalse(os.path.lexists, spares)), added)
+            raise InputError(f"{error} (this time, the rows are in {str(spare)!r})") from None
     elif _format(path) in (".parquet", ".pq"):
         content = _parquet(table, columns)
     else:
