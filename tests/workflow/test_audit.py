@@ -49,6 +49,16 @@ def test_copies_and_near_copies_are_grouped_and_told_apart():
     ]
 
 
+def test_near_copies_are_found_among_rows_that_lie_along_curves():
+    rng = np.random.default_rng(0)
+    starts, steps = rng.normal(size=(2, 100, 1, 10))
+    places = np.cumsum(rng.uniform(0.05, 0.3, (100, 8, 1)), axis=1)
+    X = (starts + places * steps).reshape(-1, 10)
+    assert audit(pl.DataFrame(X)).to_dict()["duplicates"] == []
+    X = np.vstack([X, X[:80:8] + rng.normal(0, 0.008, (10, 10))])
+    assert audit(pl.DataFrame(X)).to_dict()["duplicates"] == [[8 * n, 800 + n] for n in range(10)]
+
+
 def test_rows_that_agree_in_a_few_categories_are_no_duplicates():
     frame = blobs().select("shop", "y", id=pl.format("c{}", pl.int_range(300)))
     with pytest.warns(UserWarning, match="too few to tell rows apart"):

@@ -25,6 +25,8 @@ from vecinos.workflow.traits import in_words
 _MOST_PLACES = 200  # for categories one-hot
 _NEAR = 0.1  # of the usual distance to the nearest row, at most
 _CHANCE_PAIRS = 0.2  # in a whole table
+_CHANCE_GAP = 1e-4
+_LEAST_STEP = 1.5  # from one distance to the next, to be a gap
 _COPIES_BY_CHANCE = 0.2  # for each row
 _LEAST_FACTOR = 1.5
 _LEAST_GAP = 2  # standard deviations
@@ -204,14 +206,22 @@ def _near_radius(distances: Floats) -> float:
     """A distance within which hardly any two rows would lie by chance.
 
     In d dimensions, a share of about r^d of the rows have a neighbour within r times the usual
-    distance. d is estimated from the two nearest distances (Facco et al., 2017).
+    distance. d is estimated from the two nearest distances (Facco et al., 2017). The radius
+    reaches farther if an empty gap parts the nearest pairs from the rest: k pairs lie within r
+    times the next distance with a chance of r^(dk).
     """
     first, second = distances[distances[:, 0] > 0][:, [0, min(1, distances.shape[1] - 1)]].T
     if not len(first):
         return 0.0
     inverse_dimension = np.median(np.log(second / first)) / math.log(2)
     share = min(_NEAR, (_CHANCE_PAIRS / len(distances)) ** inverse_dimension)
-    return float(share * np.median(first))
+    usual = np.median(first)
+    # Equal distances count once, as between the steps of a scale.
+    logs = np.unique(np.log(first / usual).round(6))
+    gaps, nearer = np.diff(logs), logs[:-1]
+    is_unlikely = np.arange(1, len(logs)) * gaps > -math.log(_CHANCE_GAP) * inverse_dimension
+    apart = nearer[is_unlikely & (gaps > math.log(_LEAST_STEP)) & (nearer <= math.log(_NEAR))]
+    return float(usual * np.exp(apart + 1e-6).max(initial=share))
 
 
 def _differences(
