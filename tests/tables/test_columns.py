@@ -28,6 +28,10 @@ def days(*moment):
         (["\uff11\uff12", "3"], [12, 3]),
         (["$1,200.50", "-$3", "4"], [1200.5, -3, 4]),
         (["12,5 %", "3%"], [12.5, 3]),
+        ([" $ 1,200.50 ", " $ -   ", " $ (35.00)", " $   7.00 "], [1200.5, 0, -35, 7]),
+        ([" 1.200,50 € ", " -   € ", "-35,00 €"], [1200.5, 0, -35]),
+        (["R$ 1.200,50", "-R$ 35,00"], [1200.5, -35]),
+        (["US$12.50", "4"], [12.5, 4]),
         (["12 kg", "3.5 kg"], [12, 3.5]),
         (["1", "", "?", "NA", "n/a", "NaN", "-"], [1] + [None] * 6),
     ],
@@ -94,10 +98,16 @@ def test_a_numeric_code_for_gaps_is_matched_by_value(values):
             for cell in [
                 *["2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31/01/24"],
                 *["31 Jan 2024", "31-JAN-24", "January 31, 2024", "31 de enero de 2024"],
+                *["31-ene.-24", "Wednesday, January 31, 2024", "miércoles, 31 de enero de 2024"],
             ]
         ),
         ("2024-01-31 18:30", (2024, 1, 31, 18, 30)),
         ("1/31/2024 12:30:15 AM", (2024, 1, 31, 0, 30, 15)),
+        ("1/31/2024 3:05\u202fPM", (2024, 1, 31, 15, 5)),
+        ("31/01/2024 3:05:00 p.\xa0m.", (2024, 1, 31, 15, 5)),
+        ("31/01/2024 12:05:00 a. m.", (2024, 1, 31, 0, 5)),
+        ("Mar 5, 2024", (2024, 3, 5)),
+        ("mar 5 mar 2024", (2024, 3, 5)),
         ("2024-01-31T18:30:00Z", (2024, 1, 31, 18, 30)),
         ("2024-01-31T18:30:00-03:30", (2024, 1, 31, 22)),
         ("06:00", (1970, 1, 1, 6)),
@@ -105,6 +115,12 @@ def test_a_numeric_code_for_gaps_is_matched_by_value(values):
 )
 def test_dates_are_days(values, cell, moment):
     assert values(column(cell, ""))["x"] == [pytest.approx(days(*moment), abs=1e-9), None]
+
+
+def test_a_short_year_that_may_be_a_century_late_gets_a_warning(values):
+    with pytest.warns(UserWarning, match="'13/01/65', read as after 2049"):
+        values(column("14/02/71", "13/01/65"))
+    assert values(column("13/01/49", "13/01/2065"))["x"] == [days(2049, 1, 13), days(2065, 1, 13)]
 
 
 def test_day_and_month_may_be_ambiguous(values):

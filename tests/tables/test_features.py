@@ -37,6 +37,9 @@ def table_with(name, cells):
         ("who", [f"person {n}" for n in SHUFFLED]),
         ("remark", [f"it was seen on day {n}" for n in SHUFFLED]),
         ("blank", [None] * ROWS),
+        ("Teléfono", 600_000_000 + SHUFFLED * 1013),
+        ("phone_number", [f"+34 600 123 4{n % 20:02}" for n in SHUFFLED]),
+        ("filled", ["size", None, "size, class"] * (ROWS // 3)),
     ],
 )
 def test_what_only_names_a_row_is_left_out_unless_kept(read, notes, name, cells):
@@ -58,6 +61,9 @@ def test_what_only_names_a_row_is_left_out_unless_kept(read, notes, name, cells)
         (None, np.sort(SHUFFLED) * 10_013),
         ("dose", range(0, 5 * ROWS, 5)),
         ("ACID", SHUFFLED),
+        ("phone bill", SHUFFLED * 1_000_003),
+        ("telephone", SHUFFLED % 2),
+        ("filled", ["half", "fully"] * (ROWS // 2)),
         ("lines_of_code", SHUFFLED),
         ("body_mass_index", SHUFFLED),
         ("COD", SHUFFLED * 13),
@@ -69,6 +75,12 @@ def test_what_only_names_a_row_is_left_out_unless_kept(read, notes, name, cells)
 def test_measurements_are_never_left_out(read, name, cells):
     table = read(table_with(name, cells))
     assert choose_features(table, target=table.names[-1]).names == table.names[:2]
+
+
+@pytest.mark.parametrize(("rows_of_each", "is_feature"), [(2, False), (3, False), (5, True)])
+def test_names_that_repeat_a_little_are_no_categories(read, rows_of_each, is_feature):
+    table = read("Nombre,x\n" + "".join(f"Ana {n},{n / 2}\n" for n in range(40)) * rows_of_each)
+    assert ("Nombre" in choose_features(table).names) == is_feature
 
 
 def test_the_only_feature_may_count_up(read):

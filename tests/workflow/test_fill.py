@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from vecinos import fill, read_table
+from vecinos import TableModel, fill, read_table
 
 
 def shops(n=200):
@@ -88,3 +88,12 @@ def test_columns_left_out_or_wholly_empty_stay_empty():
     result = fill(frame, ignore="staff", keep="nothing")
     assert (repr(result), result.to_dict()["filled"]) == ("No cell to fill", {})
     assert result.to_frame()["staff"][0] is None
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet"])
+def test_the_column_of_marks_is_neither_a_feature_nor_the_target(tmp_path, name):
+    frame = without(shops(), staff=[1, 5], area=[5]).select("area", "staff", "kind")
+    fill(frame).write(tmp_path / name)
+    model = TableModel(n_neighbors=1).fit(tmp_path / name)
+    assert model.features_ == ["area", "staff"]
+    assert model.predict(frame[:1]).tolist() == [frame["kind"][0]]

@@ -19,13 +19,15 @@ _MONTHS = [
 MONTH = f"(?:{'|'.join(_MONTHS)})"
 
 _SHORT = rf"[0-9]{{1,2}}|{MONTH}"
-_BETWEEN = r"(?:[-/.]|\.?,? (?:de )?)"
+_BETWEEN = r"(?:\.?[-/]|\.|\.?,? (?:de )?)"
 _DAY = rf"(?<a>[0-9]{{4}}|{_SHORT}){_BETWEEN}(?<b>{_SHORT}){_BETWEEN}(?<c>[0-9]{{4}}|[0-9]{{1,2}})"
 _TIME = (
     r"(?<hour>[01]?[0-9]|2[0-4]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|(?<sign>[-+])(?<east>[0-9]{2}):?(?<east_minute>[0-9]{2})?)?"
+    r"\s?(?:(?<half>[ap])\.?\s?m\.?)?"
+    r" ?(?:z|utc|(?<sign>[-+])(?<east>[0-9]{2}):?(?<east_minute>[0-9]{2})?)?"
 )
-_MOMENT = rf"^(?:{_DAY}(?:t|,? |$))?(?:{_TIME})?$"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun|lun|mar|mi[eé]|jue|vie|s[aá]b|dom)[a-z]*\.?,? "
+_MOMENT = rf"^(?:(?:{_WEEKDAY})??{_DAY}(?:t|,? |$))?(?:{_TIME})?$"
 _DURATION = r"^(-?)([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"
 
 
@@ -95,6 +97,6 @@ def _seconds() -> pl.Expr:
         for name in ("hour", "minute", "second", "east", "east_minute")
     )
     half = pl.col("half")
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     offset = (60 * east + east_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     return 60 * (60 * hour + minute - offset) + second

@@ -23,10 +23,17 @@ _ID_NAME = re.compile(
     r"|fila|unnamed: \d+|__index_level_\d+__)$)"
 )
 _PROPER_NAME = re.compile(r"(?:^|[\W_])(?:name|nombre|surname|apellidos?|e-?mail)(?:$|[\W_])")
+_PHONE_NAME = re.compile(  # whole, since "phone bill" is a measurement
+    r"(?:(?:no|num|numero)\.?(?: de)? |home |work |cell |contact )?"
+    r"(?:(?:tel|telf|tfno|tlf|telefono|(?:tele|cell)?phone|mobile|movil|celular|fax)\.? ?)+"
+    r"(?:number|no\.?|fijo|\d)?"
+)
+_PHONE_DIGITS = 7
 _GUID = r"^\{?[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\}?$"
 _NINES = (99, 999, 9999, 99_999, 999_999)
 _LONG_COLUMN = 50_000
 _CODES_SAMPLED = 1000
+_ROWS_OF_A_NAME = 4  # on average; with as many, names are categories
 _FREE_TEXT = "it holds free text"
 _ENOUGH_ROWS = 10  # with fewer, any column may count up or never repeat by chance
 
@@ -105,6 +112,12 @@ def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool
         return None
     if name in table.index:
         return "it is the index of a pandas frame" if table.has_types else "the file says so"
+    if table.lists_filled_cells(name):
+        return "it names the cells that were filled"
+    if _PHONE_NAME.fullmatch(name_key(name)):
+        digits = table.texts(name).str.count_matches(r"\d")
+        if 2 * (digits >= _PHONE_DIGITS).sum() > (digits > 0).sum():
+            return "it holds phone numbers"
     try:
         column = table.column(name)
     except InputError:
@@ -134,14 +147,16 @@ def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool
 
 def _why_not_categories(name: str, values: pl.Series) -> str | None:
     distinct = values.n_unique()
-    if 2 * distinct <= len(values):
+    is_name = _PROPER_NAME.search(name_key(name))
+    # People share names, so these may repeat more often than ids.
+    if (_ROWS_OF_A_NAME if is_name and distinct > 30 else 2) * distinct <= len(values):
         return None
     sample = values.head(200)
     if sample.str.contains(_GUID).all():
         return "it holds ids"
     if distinct > 3 and 2 * (sample.str.count_matches(" ") >= 4).sum() > len(sample):
         return _FREE_TEXT
-    named_so = _ID_NAME.search(name) or _PROPER_NAME.search(name_key(name))
+    named_so = is_name or _ID_NAME.search(name)
     if distinct > 30 or (_rarely_repeat(values) and (named_so or distinct >= _ENOUGH_ROWS)):
         return "it holds names or ids, which seldom repeat"
     return None

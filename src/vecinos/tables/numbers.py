@@ -9,7 +9,7 @@ MISSING_WORDS = frozenset(
     ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "<null>", "none", "\\n"]
 ) | {"-", "--", "–", "—", ".", ".."}
 
-_UNIT = r"^[-+(]?([$€£¥])|[\d.,] ?([$€£¥%]|[°\p{L}][\p{L}/]{0,7}[23]?)\)?$"
+_UNIT = r"^[-+(]?([A-Z]{0,2}\$|[€£¥])|[\d.,] ?([$€£¥%]|[°\p{L}][\p{L}/]{0,7}[23]?)\)?$"
 
 
 def _pattern(decimal: str) -> str:
@@ -38,7 +38,7 @@ def common_unit(cells: pl.Series) -> str:
     """The unit or currency written beside most numbers, or ""."""
     found = cells.str.normalize("NFKC").str.extract_groups(_UNIT).struct.unnest()
     units = found[:, 0].fill_null(found[:, 1]).drop_nulls()
-    signs = units.filter(units.is_in(list("$€£¥%")))
+    signs = units.filter(units.str.contains("[$€£¥%]"))
     units = units if 2 * len(units) > cells.count() else signs
     return str(units.mode().sort()[0]) if len(units) else ""
 
@@ -50,6 +50,8 @@ def read_numbers(cells: pl.Series, decimal: str, unit: str = "") -> pl.Series:
     if unit:
         sign = pl.escape_regex(unit)
         text = text.str.replace(rf"^([-+(]?){sign} ?| ?{sign}(\)?)$", "${1}${2}")
+        if unit[-1] in "$€£¥":  # Excel's accounting format shows 0 as a dash.
+            text = text.str.replace(r"^ *- *$", "0").str.strip_chars()
     text = text.str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", "-${1}${2}")
     cleaned = cells.to_frame().select(text)
     digits = pl.first().str.replace_all(rf"[^-+\deE{decimal}]", "").str.replace(",", ".")

@@ -26,6 +26,7 @@ from vecinos.tables.spellings import usual_spellings
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_YEAR_2050 = 29_220  # in days. Polars reads the years 00 to 68 as of this century.
 
 
 @dataclass(eq=False)
@@ -70,6 +71,13 @@ class RawTable:
     def vectors(self) -> list[str]:
         """The columns that hold lists of numbers."""
         return [cells.name for cells in self.cells if holds_vectors(cells)]
+
+    def lists_filled_cells(self, name: str) -> bool:
+        """Whether this is the column that `fill` adds, whose cells name other columns."""
+        if not re.fullmatch(r"filled(?:_\d+)?", name) or name not in self.plain_names:
+            return False
+        listed = ", ".join(self.texts(name).unique()).split(", ")
+        return {*map(name_key, listed)} <= {"", *map(name_key, ", ".join(self.names).split(", "))}
 
     def match(self, name: str) -> str | None:
         """The column of this name, or the only one that differs from it in case or spacing."""
@@ -213,10 +221,14 @@ class RawTable:
         if "%" in (asked.unit, column.form.unit):
             bare = column.values.filter(~self.has_percent_sign(name)).abs()
             if bare.sum() and not (bare > 1).any():  # as a spreadsheet stores percentages
-                warn(f"{its} has fractions with no % sign: 0.25 is read as 0.25%, not 25%")
+                read = "0.25 is read as 0.25%; if it stands for 25%, write it so"
+                warn(f"{its} of {self.source} has fractions with no % sign: {read}")
         if column.form.kind == "date":
             order = f" in {column.form.date_order} order" if column.form.date_order else ""
             note(f"{its} holds dates or times{order}, which are counted in days")
+            for cell in self._cells(name).filter(column.values >= _YEAR_2050).head(1):
+                if isinstance(cell, str) and not re.search(r"\d{4}", cell):
+                    warn(f"{its} has {quote(cell)}, read as after 2049; write its years in full")
         if column.form.kind == "category" and len(self) > 1:  # a one-row query must be quick
             values = column.values.drop_nulls().unique().sort()
             is_doubtful = values.str.to_lowercase().is_in(["na", "n/a", "nan", "null"])

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, tell, warn
 from vecinos.tables.arff import ARFF_START, read_arff
@@ -89,9 +88,7 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
             note(Argument(name), f" does not apply to {source}, and has no effect on it")
     if is_borrowed and decimal and decimal != grid.dialect.likely_decimal:
         _warn_of_borrowed_mark(grid.cells, decimal, source)
-    passed_over = grid.index | {column.name for column in cells if holds_vectors(column)}
-    last = next((name for name in reversed(names) if name not in passed_over), None)
-    return RawTable(
+    table = RawTable(
         cells,
         source,
         replace(grid.dialect, decimal=decimal),
@@ -101,10 +98,14 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
         unnamed=frozenset(name for given, name in pairs if not given),
         index=grid.index,
         has_types=grid.has_types,
-        declared_target=grid.target or (last if passed_over else None),
+        declared_target=grid.target,
         sheet=grid.sheet,
         places=dict(zip(names, map(int, grid.cells.columns), strict=True)) if grid.sheet else {},
     )
+    passed_over = {*grid.index, *table.vectors, *filter(table.lists_filled_cells, names)}
+    if passed_over and not grid.target:
+        table.declared_target = next((n for n in reversed(names) if n not in passed_over), None)
+    return table
 
 
 @contextmanager

@@ -19,8 +19,8 @@ from vecinos.tables.wording import count, quote
 
 _SPACE = " \t\r\n\xa0\0\x1a"  # with the padding and end marks of old exports
 VALUE = re.compile(
-    rf"(?i)[-+−($€£¥ ]*[.,]?\d[-+\d\s.,:/'’etz)%$€£¥]*(?:[ap]m|utc)?|[-+]?inf|true|false"
-    rf"|(?:\d+\W(?:de )?{MONTH}|{MONTH}\W+\d+)\W+(?:de )?\d[\d\s:]*"
+    rf"(?i)(?:[a-z]{{1,2}}\$)?[-+−($€£¥ ]*[.,]?\d[-+\d\s.,:/'’etz)%$€£¥]*(?:[ap]\.?\s?m\.?|utc)?"
+    rf"|[-+]?inf|true|false|(?:\d+\W(?:de )?{MONTH}|{MONTH}\W+\d+)\W+(?:de )?\d[\d\s:]*"
 )
 _VALUE_WITH_UNIT = re.compile(rf"{VALUE.pattern}|-?[\d.,]+ ?[a-z°µ/]{{1,8}}")
 _UNIT = re.compile(r"[(\[].*[)\]]|[mckµ]?[mgsl]|[$€£¥%]|°.?|[a-zµ]+/[a-z]+[23²³]?|min|h")
