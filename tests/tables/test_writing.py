@@ -65,10 +65,12 @@ def test_a_header_is_made_only_to_name_added_columns(read, written):
     assert written(table.take([])) == b""
 
 
-@pytest.mark.parametrize(("terminal", "escape"), [(False, "\x1b"), (True, "\ufffd")])
-def test_standard_output(read, capsys, monkeypatch, terminal, escape):
+@pytest.mark.parametrize("control", ["\x1b", "\u202e"])
+@pytest.mark.parametrize("terminal", [False, True])
+def test_standard_output(read, capsys, monkeypatch, terminal, control):
+    escape = "\ufffd" if terminal else control
     monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
-    write_table(read("x,y\n1,ñ\x1b[2J\n"), "-")
+    write_table(read(f"x,y\n1,ñ{control}[2J\n"), "-")
     assert capsys.readouterr().out == f"x,y\n1,ñ{escape}[2J\n"
 
 

@@ -24,7 +24,8 @@ _NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
 _FORMULA = r"^\s*[-+=@]"
 # Signs alone, or a signed number: nothing there can call a function or name a cell.
 _HARMLESS = r"^\s*(?:[-+]+|[-+][$€£¥]?[\d.,'’\s]+(?:[eE][-+]?\d+)?\s?[%$€£¥]?)\s*$"
-_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+# Control codes but tabs and line feeds, line separators, and the marks that reverse text.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> None:
