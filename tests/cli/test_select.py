@@ -29,6 +29,12 @@ def test_relabelled_rows_are_written_with_their_new_label(shell):
     assert "".join(row["class"] for row in rows) == "aaaaabbb"
 
 
+def test_a_relabelled_row_keeps_its_doubt_when_a_later_method_drops_it(shell):
+    shell.write("noisy.csv", "x,class", NOISY)
+    said = shell.ok("select noisy.csv --method relabel,hart -k 3").out
+    assert said.splitlines()[-1].split(None, 2) == ["4", "b", "100% of its neighbours are a"]
+
+
 def test_a_protected_class_keeps_its_rows(shell):
     shell.write("noisy.csv", "x,class", NOISY)
     assert shell.json("select noisy.csv --protect b")["kept_by_class"][1] == 4

@@ -27,16 +27,15 @@ class Selection:
         self._labels = labels = np.full(size, None, object)  # after any relabelling
         self._dropped_by = np.full(size, None, object)
         self._reasons = reasons = np.full(size, "it has no class", object)
-        self._suspects: dict[int, None] = {}  # each method's worst first
+        self._suspects: dict[int, str] = {}  # the first doubt of each; each method's worst first
         labels[rows] = examples.y
         # Each selector numbers the rows that it was given, so follow them along the chain.
         for method, selector in zip(methods, selected.selectors_, strict=True):
             kept = rows[selector.sample_indices_]
             dropped = np.setdiff1d(rows, kept)
             self._dropped_by[dropped], reasons[dropped] = method.name, "the kept rows do without it"
-            reasons[rows[getattr(selector, "conflicts_", [])]] = (
-                "a row of another class is its twin"
-            )
+            twins = rows[getattr(selector, "conflicts_", [])]
+            reasons[twins] = "a row of another class is its twin"
             if (found := getattr(selector, "suspects_", None)) is not None:
                 doubted = rows[found["row"]]
                 votes = zip(labels[doubted], found["label"], found["share"], strict=True)
@@ -44,7 +43,8 @@ class Selection:
                     f"{'only ' * (label == own)}{share:.0%} of its neighbours are {label}"
                     for own, label, share in votes
                 ]
-                self._suspects |= dict.fromkeys(doubted.tolist())
+                for row in doubted.tolist():
+                    self._suspects.setdefault(row, reasons[row])
             labels[kept] = selector._kept_labels()
             self._steps.append(f"{len(kept):,} after {method.name}")
             rows = kept
@@ -86,7 +86,7 @@ class Selection:
         examples, shown = self._examples, [*self._suspects][:_SUSPECTS_LISTED]
         labels = examples.y[np.searchsorted(examples.rows, shown)]
         rows = [
-            [str(examples.table.lines[row]), label, self._reasons[row]]
+            [str(examples.table.lines[row]), label, self._suspects[row]]
             for row, label in zip(shown, labels, strict=True)
         ]
         title = f"Doubtful labels, worst first ({len(shown)} of {len(self._suspects):,})"
