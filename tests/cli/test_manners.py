@@ -105,6 +105,8 @@ def test_warmup_runs_each_job_in_a_process_and_names_the_cache(shell, monkeypatc
     )
     assert str(tmp_path / "vecinos") in shell.ok("warmup").out
     assert sorted(map(int, started)) == list(range(len(JOBS)))
+    monkeypatch.setattr("subprocess.run", lambda command, **_: subprocess.CompletedProcess([], 1))
+    assert shell.run("warmup").status == 1  # a bug, and no bad input
     (tmp_path / "file").touch()
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "file"))
     assert "NUMBA_CACHE_DIR" in shell.refusal("warmup")

@@ -44,6 +44,24 @@ def test_options_with_effect_get_none(shell, blobs, command):
     assert ("no effect" in said, "estimator" in said) == (False, False)
 
 
+def test_a_name_with_two_weights_is_warned_of(shell, blobs):
+    command = "classify train.csv new.csv -k 3 --class-weight"
+    assert "only the last is used" in shell.ok(f"{command} a=2,a=3").err
+    assert "only the last" not in shell.ok(f"{command} a=2,b=3").err
+
+
+def test_predictions_of_the_rows_learnt_from_are_called_so(shell, blobs):
+    assert "are no test" in shell.ok("classify train.csv -k 1 --folds 0 -o out.csv").err
+    assert "are no test" not in shell.ok("classify train.csv -k 1 --folds 2 -o out.csv").err
+
+
+@pytest.mark.parametrize("option", ["--merge-spellings", "--figures f.png", "--new-sheet new"])
+def test_a_scheduler_refuses_what_it_lacks_before_it_connects(shell, option):
+    pytest.importorskip("distributed")
+    refusal = shell.refusal(f"classify rows --scheduler local {option}")
+    assert f"{option.split()[0]} cannot be distributed" in refusal
+
+
 def test_categorical_cannot_change_a_saved_model(shell, blobs):
     shell.ok("classify train.csv --folds 0 --save m")
     assert "--categorical has no effect on 'x'" in shell.ok("predict m new.csv --categorical x").err

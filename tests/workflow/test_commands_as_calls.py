@@ -91,6 +91,8 @@ def test_a_comparison_is_the_commands(shell, blobs):
     for score in ours["methods"] + theirs["methods"]:
         assert score.pop("seconds") > 0
     assert ours == theirs
+    by_text = TableModel().compare("train.csv", "hart, wilson+hart", cv=2).to_dict()["methods"]
+    assert [score["name"] for score in by_text] == ["all rows", "hart", "wilson+hart"]
 
 
 def test_dropped_rows_are_the_commands(shell, blobs):

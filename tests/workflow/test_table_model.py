@@ -1,6 +1,8 @@
 import datetime
 import pickle
+import threading
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 
 import vecinos
 from vecinos import (
@@ -137,6 +139,8 @@ def test_a_failed_fit_and_an_evaluation_leave_the_model_as_it_was():
         (TableModel(WilsonEditing(), weights="rank"), "selection takes no weights"),
         (TableModel(n_neighbors=2.5), "whole number"),
         (TableModel(feature_weights={"z": 1}), "none of 'x'"),
+        (TableModel(features=[]), "features is empty"),
+        (TableModel(scale="no"), "True or False"),
         (TableModel(select=[KMeans()]), "not a selector"),
         (TableModel(SelectedClassifier(WilsonEditing(p=1), KNeighborsClassifier(p=3))), "differ"),
     ],
@@ -145,6 +149,56 @@ def test_a_refusal_names_arguments_and_no_flag(model, cause):
     with pytest.raises(InputError, match=cause) as raised:
         model.fit(labelled("a", "b"))
     assert "--" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [({"cv": KFold(2)}, "takes a number of folds"), ({"random_state": -1}, "whole number")],
+)
+def test_evaluate_names_a_bad_argument(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(TableModel(random_state=1), labelled("a", "b"), **arguments)
+
+
+def test_no_seed_is_the_seed_0(customers):
+    model = TableModel(n_neighbors=1, target="plan")
+    first, second = (evaluate(model, customers, cv=2, random_state=seed) for seed in (0, None))
+    assert first.predictions.tolist() == second.predictions.tolist()
+
+
+def test_a_series_of_weights_is_read_by_its_names(customers):
+    def weights(series):
+        model = TableModel(target="plan", features=["age", "fee"], feature_weights=series)
+        return model.set_params(n_neighbors=1).fit(customers).estimator_.feature_weights_.tolist()
+
+    assert weights(pd.Series({"fee": 3, "age": 1})) == weights(pd.Series([1, 3])) == [1, 3]
+
+
+def test_one_long_label_in_new_rows_does_not_widen_them_all():
+    new = pl.DataFrame({"x": [1] * 1000, "y": ["a"] * 999 + ["a" * 20_000]})
+    model = TableModel(n_neighbors=1).fit(labelled("a", "b"))
+    model.predict(new)
+    tracemalloc.start()
+    with pytest.warns(UserWarning, match="learnt no class"):
+        accuracy = model.score(new)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert accuracy == 0.999
+    assert peak < 1000 * 20_000
+
+
+def test_an_evaluation_keeps_no_warning_of_another_thread():
+    other = threading.Thread(target=warnings.warn, args=["from elsewhere"])
+
+    def metric(a, b):
+        if other.ident is None:
+            other.start()
+            other.join()
+        return abs(a - b).sum()
+
+    with pytest.warns(UserWarning, match="from elsewhere"):
+        found = evaluate(TableModel(metric=metric, n_jobs=1), labelled("a", "b"), cv=2)
+    assert "from elsewhere" not in found.notes
 
 
 def test_a_notebook_shows_users_text_as_text(capsys):

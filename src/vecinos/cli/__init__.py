@@ -1,11 +1,11 @@
 """The `vecinos` command. It calls the library and holds no algorithm.
 
 `commands` declares each command as a dataclass of arguments, built from the groups in `options`.
-Neither imports anything heavy, so help is quick. The work is in the module of the command's name,
+Neither imports anything heavy, so help is quick. The call is in the module of the command's name,
 whose `run(args)` returns a `console.Result`; it is imported only once the arguments have parsed.
 
-The commands that learn share one path: `examples` (the table's rows) → `recipe` (what to fit) →
-`model` (encoding and estimator) → `evaluation` and `scores` → `outputs` and `pictures`.
+The commands that learn turn their options into a model's `keywords`, check their `outputs`, and
+call `workflow` through `evaluations`.
 """
 
 import atexit

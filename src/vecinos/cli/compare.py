@@ -3,7 +3,7 @@
 from vecinos.cli.commands import Compare
 from vecinos.cli.console import Result
 from vecinos.cli.evaluations import deliver
-from vecinos.cli.keywords import items, model_keywords
+from vecinos.cli.keywords import model_keywords
 from vecinos.cli.outputs import check_outputs
 from vecinos.workflow.folds import USUAL_FOLDS
 from vecinos.workflow.model import TableModel
@@ -13,4 +13,5 @@ def run(args: Compare) -> Result:
     check_outputs(args.output, [args.file])
     model = TableModel(n_neighbors=args.k, **model_keywords(args, args.distance, args.selection))
     table, cv = args.reading.table(args.file), USUAL_FOLDS if args.folds is None else args.folds
-    return deliver(model.compare(table, items(args.method) or None, cv=cv), args.output)
+    methods = args.method if any(args.method or ()) else None
+    return deliver(model.compare(table, methods, cv=cv), args.output)

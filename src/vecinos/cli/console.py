@@ -23,7 +23,7 @@ from vecinos.workflow.summary import Summary, printable
 
 _NUMBERS = re.compile(r"\d[\d,.]*")
 
-_said: dict[str, str] = {}  # the lines on standard error, by what would count as a repeat
+_said: set[str] = set()  # what would count as a repeat of a line on standard error
 _parameters: list[Any] = []  # the running command's
 
 
@@ -99,5 +99,5 @@ def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
 
 def _say_once(line: str, key: str) -> None:
     if key not in _said:
-        _said[key] = line
+        _said.add(key)
         print(printable(line), file=sys.stderr, flush=True)

@@ -29,9 +29,8 @@ def model_keywords(args: Any, *groups: Any) -> dict[str, Any]:
     return keywords(args.columns, *groups) | always
 
 
-def items(texts: list[str] | None) -> list[str]:
-    """The items of an option that is repeated or has commas."""
-    return [part.strip() for text in texts or () for part in text.split(",") if part.strip()]
+def _items(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()] or [""]
 
 
 def counts(text: str, option: str, words: tuple[str, ...] = ("sqrt", "loo", "auto")) -> Any:
@@ -39,7 +38,7 @@ def counts(text: str, option: str, words: tuple[str, ...] = ("sqrt", "loo", "aut
     if text in words:
         return text
     found: set[int] = set()
-    for item in items([text]) or [""]:
+    for item in _items(text):
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", item)
         first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
         if not 1 <= first <= last < first + _MOST_COUNTS:
@@ -56,10 +55,13 @@ def _weights(text: str, option: str) -> Any:
     if "=" in text:
         if not re.fullmatch(f"(?:{_PAIR})++", text):
             raise InputError(f"{option} takes pairs such as a=2,b=1, not {quote(text)}")
-        return {name.strip(): _number(value, option) for name, value in re.findall(_PAIR, text)}
+        pairs = [(name.strip(), _number(value, option)) for name, value in re.findall(_PAIR, text)]
+        if len(dict(pairs)) < len(pairs):
+            console.warn(f"{option} gives a name more than one weight, and only the last is used")
+        return dict(pairs)
     if text.strip()[:1].isalpha():
         return keyword(text)
-    return [_number(item, option) for item in items([text]) or [""]]
+    return [_number(item, option) for item in _items(text)]
 
 
 def point(text: str, option: str) -> list[float]:

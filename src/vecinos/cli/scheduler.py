@@ -28,6 +28,7 @@ def learn_on_dask(
     unwanted = {"--report": output.report, "--figures": output.figures}
     unwanted |= {"--save": output.save, "--folds": args.folds} if classifies else {}
     unwanted["--new-sheet"] = getattr(args, "new_sheet", None)
+    unwanted["--merge-spellings"] = args.reading.merge_spellings
     for option in filter(unwanted.get, unwanted):
         refuse(option)
     options = ReadOptions(**given(args.reading))

@@ -57,23 +57,27 @@ def listening(listener: Listener) -> Iterator[None]:
 def collecting(warnings_too: bool = False) -> Iterator[list[Message]]:
     """Yield a list that gains each note once, and if asked each `UserWarning` that is shown."""
     notes: list[Message] = []
-    with (
-        listening(lambda message: None if message in notes else notes.append(message)),
-        _keeping_warnings(notes) if warnings_too else nullcontext(),
-    ):
+
+    def add(message: Message) -> None:
+        if message not in notes:
+            notes.append(message)
+
+    with listening(add), _passing_warnings(add) if warnings_too else nullcontext():
         yield notes
 
 
 @contextmanager
-def _keeping_warnings(notes: list[Message]) -> Iterator[None]:
+def _passing_warnings(listener: Listener) -> Iterator[None]:
     show, seen = warnings.showwarning, set()
 
     def keep(message: Any, category: type[Warning], *where: Any) -> None:
-        text = " ".join(str(message).split())
+        text = str(message)
+        # The hook is the whole process's, so other threads' warnings come here too.
+        is_own = issubclass(category, UserWarning) and listener in _listeners.get()
         # Each fold of a cross-validation repeats a warning, with its own counts.
-        if issubclass(category, UserWarning) and (key := re.sub(r"\d", "", text)) not in seen:
+        if is_own and (key := re.sub(r"\d", "", text)) not in seen:
             seen.add(key)
-            notes.extend([] if str(message) in notes else [Caution(text)])
+            listener(Caution(text))
         show(message, category, *where)
 
     with warnings.catch_warnings():

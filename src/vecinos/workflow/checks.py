@@ -24,7 +24,7 @@ _MOST_WARNINGS = 3
 class WildCell(NamedTuple):
     row: int  # a position in the frame
     column: str
-    gap: float  # its distance from the median, over that of the farthest ordinary cell
+    ratio: float  # its distance from the median, over that of the farthest ordinary cell
 
 
 def leaking_columns(X: pl.DataFrame, y: Array) -> list[str]:
@@ -86,12 +86,12 @@ def wild_cells(X: pl.DataFrame) -> list[WildCell]:
     A long tail has no such gap, and so has no wild cell. The wildest come first.
     """
     cells = [
-        WildCell(row, column.name, gap)
+        WildCell(row, column.name, ratio)
         for column in X
         if column.dtype.is_numeric()
-        for row, gap in _beyond_a_gap(column.alias("").to_numpy().astype(np.float64, copy=False))
+        for row, ratio in _beyond_a_gap(column.alias("").to_numpy().astype(np.float64, copy=False))
     ]
-    return sorted(cells, key=lambda cell: -cell.gap)
+    return sorted(cells, key=lambda cell: -cell.ratio)
 
 
 def _beyond_a_gap(values: Floats) -> list[tuple[int, float]]:
@@ -120,7 +120,7 @@ def warn_of_faults(examples: Examples) -> None:
         row = int(examples.rows[cell.row])
         warn(
             f"line {table.lines[row]}, column {quote(cell.column)}: "
-            f"{quote(table.texts(cell.column)[row])} is {cell.gap:,.0f} times as far from the "
+            f"{quote(table.texts(cell.column)[row])} is {cell.ratio:,.0f} times as far from the "
             "column's middle as any ordinary value, and makes the others look alike; correct or "
             "empty the cell"
         )

@@ -7,12 +7,11 @@ from typing import Any
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.selection.compare import USUAL_RIVALS, Fold, score_on_folds
 from vecinos.tables import RawTable
-from vecinos.tables.options import as_list
 from vecinos.tables.wording import unique_names
 from vecinos.workflow import figures
 from vecinos.workflow.folds import describe_folds, each_fold, make_folds
 from vecinos.workflow.outcome import Outcome, source_of
-from vecinos.workflow.selectors import links_of
+from vecinos.workflow.selectors import links_of, split_at
 from vecinos.workflow.settings import Settings, prepare
 from vecinos.workflow.summary import Grid, Summary, percent
 
@@ -23,16 +22,16 @@ def compare_methods(settings: Settings, table: RawTable, methods: Any, cv: Any) 
             raise InputError(
                 "a comparison tests 1-NN on each method, and takes no ", Argument(name)
             )
-    entries = [*USUAL_RIVALS, "wilson+hart"] if methods is None else as_list(methods)
-    chains = [*map(links_of, methods.values() if isinstance(methods, Mapping) else entries)]
+    methods = [*USUAL_RIVALS, "wilson+hart"] if methods is None else methods
+    is_named = isinstance(methods, Mapping)
+    chains = [*map(links_of, methods.values() if is_named else split_at(",", methods))]
     everyone = [link for chain in chains for link in chain]
     examples, trainer = prepare(settings | {"estimator": everyone}, table)
     folds = make_folds(examples, cv, trainer.seed)
     _, distance = trainer.distance.fit(examples)
     resolved = iter(trainer.methods)
     rivals = [[next(resolved) for _ in chain] for chain in chains]
-    if not isinstance(methods, Mapping):
-        entries = ["+".join(method.name for method in rival) for rival in rivals]
+    titles = ["+".join(method.name for method in rival) for rival in rivals]
     selectors = [None, *([method.build(distance) for method in rival] for rival in rivals)]
 
     def encoded_folds() -> Iterator[Fold]:
@@ -40,7 +39,7 @@ def compare_methods(settings: Settings, table: RawTable, methods: Any, cv: Any) 
             encoding, _ = trainer.distance.fit(train)
             yield Fold(encoding.apply(train.X), train.y, encoding.apply(test.X), test.y)
 
-    names = unique_names(["all rows", *map(str, entries)])
+    names = unique_names(["all rows", *map(str, methods if is_named else titles)])
     scores = score_on_folds(dict(zip(names, selectors, strict=True)), encoded_folds())
     facts = {
         "rows": len(examples),

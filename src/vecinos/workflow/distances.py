@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.encoding.arguments import check_flag
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.text import as_texts, learn_text
 from vecinos.encoding.vectors import Vectorizer, fit_vectorizer
@@ -137,6 +138,7 @@ def choose_distance(
     scale: bool = True,
 ) -> TableDistance:
     """Decide what the arguments leave open, and say so."""
+    scale = check_flag("scale", scale)
     if metric is None:
         metric = "minkowski" if p is not None else _default_metric(examples, scale)
     if not callable(metric):
@@ -212,7 +214,9 @@ def _feature_weights(weights: Any, examples: Examples) -> str | list[float] | No
         if one_of(weights, argument, _LEARNT_WEIGHTS) and examples.schema.target is None:
             raise InputError(Argument(argument, weights), " needs a target; give numbers instead")
         return weights
-    if isinstance(weights, Mapping):
+    # A pandas Series is no Mapping, but its index may hold names.
+    keys = weights.keys() if hasattr(weights, "keys") else ()
+    if isinstance(weights, Mapping) or any(isinstance(key, str) for key in keys):
         given = {one_of(str(name), argument, names): weight for name, weight in weights.items()}
         weights = [given.get(name, 1) for name in names]
     if len(listed := as_list(weights)) != len(names):

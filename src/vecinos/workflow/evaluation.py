@@ -11,7 +11,7 @@ from vecinos.workflow.clusters import evaluate_clusters
 from vecinos.workflow.folds import USUAL_FOLDS
 from vecinos.workflow.model import TableModel
 from vecinos.workflow.outcome import Evaluation, Outcome, Request
-from vecinos.workflow.settings import given_arguments, prepare
+from vecinos.workflow.settings import checked_seed, given_arguments, prepare
 from vecinos.workflow.supervised import evaluate_fitted, evaluate_supervised
 
 
@@ -65,8 +65,8 @@ def evaluate(
     -------
     evaluation
         With `to_dict()`, `predictions`, `to_frame()`, `write(path)`, `to_html(path)`,
-        `write_figures(path)`, `notes` and
-        the fitted `model`. It prints as the command does, and shows itself in a notebook.
+        `write_figures(path)`, `notes` and the fitted `model`. It prints as the command does, and
+        shows itself in a notebook.
 
     Examples
     --------
@@ -80,9 +80,8 @@ def evaluate(
     ['dog']
     """
     model = model if isinstance(model, TableModel) else TableModel(model)
-    request = Request(
-        cv, test, random_state, explain, probabilities, plot, bool(ranges), importance
-    )
+    seed = checked_seed(random_state)
+    request = Request(cv, test, seed, explain, probabilities, plot, bool(ranges), importance)
     if test is None and (explain or probabilities):
         extra = Argument("explain" if explain else "probabilities")
         raise InputError(extra, " needs ", Argument("test"), ", a table to predict")

@@ -186,7 +186,7 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
 
 
 def one_of(name: str, argument: str, names: Collection[str]) -> str:
-    if name not in names:
+    if not isinstance(name, str) or name not in names:
         choices = listing([*names], 30)
         raise InputError(Argument(argument), f" has {quote(name)}, which is none of {choices}")
     return name
@@ -196,7 +196,8 @@ def as_array(targets: pl.Series) -> Array:
     """Labels as fixed-width strings, which NumPy sorts quickly, or numbers as they are."""
     if targets.dtype != pl.String:
         return targets.to_numpy()
-    return targets.fill_null("").to_numpy().astype(str)
+    # Every row takes the room of the longest label, and one so long is no class of any model.
+    return targets.fill_null("").str.head(_LONGEST_LABEL + 1).to_numpy().astype(str)
 
 
 def class_sizes(labels: Array) -> dict[str, int]:

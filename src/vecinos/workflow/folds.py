@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from vecinos.runtime.arrays import Ints
-from vecinos.runtime.errors import InputError, see
+from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import warn
 from vecinos.runtime.progress import progress
 from vecinos.tables.wording import count, listing, quote
@@ -25,16 +24,18 @@ _MANY_COPIES = 0.05  # as a share of the rows
 
 def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
     """Shuffled folds that keep groups whole and, as far as they can, the classes' shares."""
+    if not isinstance(cv, int | np.integer):
+        raise InputError(Argument("cv"), f" takes a number of folds, not {cv!r}")
     groups = examples.groups
     units, unit = (len(examples), "row") if groups is None else (len(np.unique(groups)), "group")
-    n_folds = min(cv, units) if cv == USUAL_FOLDS else cv
-    if not (isinstance(n_folds, Integral) and 2 <= int(n_folds) <= units):
+    n_folds = min(USUAL_FOLDS, units) if cv == USUAL_FOLDS else int(cv)
+    if not 2 <= n_folds <= units:
         has = f"{examples.table.source} has {count(units, unit)} to learn from"
         need = f"from 2 folds to one for each {unit}"
         raise InputError(f"cross-validation needs {need}, and {has}", see("cv"))
     stratified = (
         examples.has_classes
-        and _check_classes(examples) >= int(n_folds)
+        and _check_classes(examples) >= n_folds
         and len(examples.class_sizes) <= _MOST_STRATA
     )
     if groups is None:

@@ -14,10 +14,15 @@ from vecinos.runtime.notes import collecting
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike, open_table
-from vecinos.workflow.drift import warn_of_drift
 from vecinos.workflow.fitted import FittedModel
-from vecinos.workflow.outcome import Evaluation, Request, as_series
-from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
+from vecinos.workflow.outcome import Evaluation, Request, named_series
+from vecinos.workflow.predictions import (
+    NewRows,
+    against_training,
+    check_extras,
+    predict_columns,
+    read_new,
+)
 from vecinos.workflow.saved import TableEstimator
 from vecinos.workflow.settings import given_arguments, prepare
 from vecinos.workflow.summary import Summary
@@ -50,7 +55,8 @@ class TableModel(TableEstimator, kind="table_model"):
         Rows that share its value stay in one fold, and are left out together in choosing k.
     sample_weight : column, default=None
     id : column, default=None
-        Names the neighbours in explanations, in place of their lines. It is no feature.
+        Names the neighbours in explanations, in place of their lines (for a frame, their positions
+        from 1). It is no feature.
     blank_label : str, default=None
         The class of the rows whose target is empty, which are otherwise not learnt from.
     text : column, default=None
@@ -169,8 +175,9 @@ class TableModel(TableEstimator, kind="table_model"):
         """Each row's probabilities, with a column for each of `classes_`."""
         model = self._fitted()
         check_extras(model.estimator, explain=False, probabilities=True)
-        X = model.encoding.match_categories(self._read(table).X)
-        shares = map(model.estimator.predict_proba, model.batches(X, self.verbose))
+        shares = map(
+            model.estimator.predict_proba, model.batches(self._read(table).X, self.verbose)
+        )
         return np.concatenate([*shares])[:, self._class_order()]
 
     @snapshot
@@ -181,7 +188,7 @@ class TableModel(TableEstimator, kind="table_model"):
         """
         columns = self._columns(table, explain=True)
         columns["prediction"] = self._typed(columns["prediction"])
-        return pl.DataFrame([*map(as_series, columns, columns.values())])
+        return pl.DataFrame([*map(named_series, columns, columns.values())])
 
     @snapshot
     def score(self, table: TableLike) -> float:
@@ -198,7 +205,8 @@ class TableModel(TableEstimator, kind="table_model"):
         ----------
         table : path, Table, or pandas or Polars frame
         methods : list, or dict from names, default=None
-            Each is what `select` takes. None is nine common ones. `n_neighbors` is their own.
+            Each is what `select` takes, but in a list's text a comma separates rivals, as in
+            "drop3,wilson+hart". None is nine common ones. `n_neighbors` is their own.
         cv : int, default=10
 
         Returns
@@ -230,9 +238,7 @@ class TableModel(TableEstimator, kind="table_model"):
 
     def _read(self, table: TableLike) -> NewRows:
         model = self._fitted()
-        new = read_new(table, model.schema)
-        warn_of_drift(model.extents, model.schema, new.table, new.X)
-        return new
+        return against_training(read_new(table, model.schema), model)
 
     def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
         model = self._fitted()

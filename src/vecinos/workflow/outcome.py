@@ -88,7 +88,7 @@ def source_of(table: RawTable) -> str:
     return table.path.name if table.path else table.source
 
 
-def as_series(name: str, values: Array) -> pl.Series:
+def named_series(name: str, values: Array) -> pl.Series:
     return pl.Series(name, values.tolist() if values.dtype == object else values, strict=False)
 
 
@@ -134,7 +134,7 @@ class Evaluation:
         if "prediction" in added:
             added["prediction"] = self.model._typed(added["prediction"])
         names = unique_names([*chosen.table.names, *added])[len(chosen.table.names) :]
-        return chosen.table.typed().hstack([*map(as_series, names, added.values())])
+        return chosen.table.typed().hstack([*map(named_series, names, added.values())])
 
     def write(self, path: StrPath, rows: str = "all") -> None:
         """Write the rows of `to_frame` as typed, to a .csv, .tsv, .xlsx or .parquet file."""

@@ -11,6 +11,7 @@ from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, TableLike, open_table
 from vecinos.tables.wording import count, listing
+from vecinos.workflow.drift import warn_of_drift
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.summary import number
 
@@ -41,6 +42,12 @@ def read_new(source: TableLike, schema: Schema, task: str | None = None) -> NewR
     return NewRows(table, X, truth if truth is not None and truth.count() else None)
 
 
+def against_training(new: NewRows, model: FittedModel) -> NewRows:
+    """The rows with their categories spelt as in training, after warning of any unlike it."""
+    warn_of_drift(model.extents, model.schema, new.table, new.X)
+    return new._replace(X=model.encoding.match_categories(new.X))
+
+
 def check_extras(estimator: Any, explain: bool, probabilities: bool) -> None:
     kind = type(estimator).__name__
     if explain and not hasattr(estimator, "explain"):
@@ -59,8 +66,7 @@ def predict_columns(
     verbose: bool = False,
 ) -> dict[str, Array]:
     """The predictions first, then any other columns."""
-    batches = model.batches(model.encoding.match_categories(new.X), verbose)
-    parts = [_columns(model, X, explain, probabilities) for X in batches]
+    parts = [_columns(model, X, explain, probabilities) for X in model.batches(new.X, verbose)]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if model.task == "cluster" and (far := columns["distance"] > _FAR * model.reach).any():
         farthest = number(columns["distance"].max())

@@ -33,11 +33,16 @@ class Method(NamedTuple):
 
 def links_of(chain: Any) -> list[Any]:
     """The selectors and names of a chain. In text, commas and plus signs both separate them."""
-    links: list[Any] = []
-    for item in as_list(chain):
-        names = re.findall(r"[^,+\s][^,+]*", item) if isinstance(item, str) else []
-        links += [name.strip() for name in names] or [item]
-    return links
+    return split_at(",+", chain)
+
+
+def split_at(marks: str, items: Any) -> list[Any]:
+    """A list of the items, with any that is text cut at each of these marks."""
+    parts: list[Any] = []
+    for item in as_list(items):
+        texts = re.findall(rf"[^{marks}\s][^{marks}]*", item) if isinstance(item, str) else []
+        parts += [text.strip() for text in texts] or [item]
+    return parts
 
 
 def resolve_methods(

@@ -57,16 +57,16 @@ def given_arguments(estimator: Any) -> Settings:
 def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     """Check a `TableModel`'s arguments against a table, and decide what they leave open."""
     settings = {name: value for name, value in settings.items() if not _is_unset(name, value)}
+    if "features" in settings and not as_list(settings["features"]):
+        raise InputError(Argument("features"), " is empty; give None for all the columns")
     estimator, links, only_selects = _parts(settings)
     settings = _merged(settings, estimator, links)
     kind = KNeighborsClassifier if estimator is None else type(estimator)
     if kind is KNeighborsClassifier and settings.get("rule") in _RULE_ESTIMATORS:
         kind = _RULE_ESTIMATORS[settings.pop("rule")]
     task, takes = task_of(kind()), signature(kind).parameters
-    seed, verbose = (
-        checked_seed(settings.pop("random_state", 0)),
-        bool(settings.pop("verbose", False)),
-    )
+    seed = checked_seed(settings.pop("random_state", None))
+    verbose = bool(settings.pop("verbose", False))
     if "random_state" in takes:
         settings["random_state"] = seed
 
@@ -151,6 +151,8 @@ def _merged(settings: Settings, estimator: Any, links: list[Any]) -> Settings:
 
 
 def checked_seed(seed: Any) -> int:
+    """None is 0, since a table's answers are the same on every run."""
+    seed = 0 if seed is None else seed
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise InputError(Argument("random_state"), f" must be a whole number from 0, not {seed!r}")
     return int(seed)

@@ -13,7 +13,6 @@ from vecinos.tables.spellings import as_in_training
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.choices import errors_by_k
-from vecinos.workflow.drift import warn_of_drift
 from vecinos.workflow.examples import Examples, as_array
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.folds import (
@@ -26,7 +25,13 @@ from vecinos.workflow.folds import (
 )
 from vecinos.workflow.importance import column_importance
 from vecinos.workflow.outcome import Outcome, Request, Rows, source_of
-from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
+from vecinos.workflow.predictions import (
+    NewRows,
+    against_training,
+    check_extras,
+    predict_columns,
+    read_new,
+)
 from vecinos.workflow.ranges import predict_ranges
 from vecinos.workflow.scores import Trial, join, score
 from vecinos.workflow.selection import Selection
@@ -99,25 +104,20 @@ def answer(
     outcome: Outcome, model: FittedModel, new: NewRows, request: Request, verbose: bool
 ) -> Trial | None:
     """Add the answers for new rows to an outcome, and their scores if the rows have labels."""
-    warn_of_drift(model.extents, model.schema, new.table, new.X)
+    new, shares = against_training(new, model), None
     columns: dict[str, Any] = {}
-    shares = None
     if new.truth is not None and model.rare_class is not None:
-        X = model.encoding.match_categories(new.X)
-        columns["prediction"], shares = model.predict_ranked(X, model.rare_class, verbose)
+        columns["prediction"], shares = model.predict_ranked(new.X, model.rare_class, verbose)
     if not columns or request.explain or request.probabilities:
         columns = predict_columns(model, new, request.explain, request.probabilities, verbose)
-    ranges = predict_ranges(model, model.encoding.match_categories(new.X)) if request.ranges else {}
+    ranges = predict_ranges(model, new.X) if request.ranges else {}
     outcome.rows["all"] = partial(Rows, new.table, columns | ranges)
     (_, predicted), *others = (columns | ranges).items()
-    outcome.summary.facts |= {"predictions": predicted} | (
-        {"columns": dict(others)} if others else {}
-    )
+    outcome.summary.facts["predictions"] = predicted
+    outcome.summary.facts |= {"columns": dict(others)} if others else {}
     if (truth := new.truth) is None:
         if model.task == "regress" and not request.ranges:
-            note(
-                Argument("ranges", True), " adds the range that each true value is likely to be in"
-            )
+            note(Argument("ranges", True), " adds a likely range for each true value")
         return None
     if model.task == "classify":
         truth = as_in_training(truth, str(model.schema.target), model.class_sizes)
@@ -216,6 +216,8 @@ def _every_row(
     tested = examples.rows if trial else examples.rows[:0]
     if trial:
         parts.append({"prediction": trial.predicted, "low": trial.low, "high": trial.high})
+    else:
+        note("with no folds, the predictions are no test: the model has learnt from these rows")
     if len(others := np.setdiff1d(np.arange(len(table)), tested)):
         X = examples.schema.features(table)[others]
         ranges = predict_ranges(model, X) if request.ranges else {}

@@ -41,8 +41,7 @@ def warmup(*, n_jobs: int | None = None, verbose: bool = False) -> Path:
             command = [sys.executable, "-P", "-m", "vecinos.workflow.warmup_jobs", str(part.start)]
             done = subprocess.run(command, env=environment, capture_output=True, text=True)
             if done.returncode:
-                cause = done.stderr.strip().rpartition("\n")[2]
-                raise InputError(f"Compiling failed: {cause}")
+                raise RuntimeError(f"Compiling ended with status {done.returncode}:\n{done.stderr}")
             advance(1)
 
         map_chunks(run, len(JOBS), 1, thread_count(n_jobs))
