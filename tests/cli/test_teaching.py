@@ -59,6 +59,8 @@ def test_centres_must_be_rows(init):
         (f"{CLUSTER} --centre 1,", "--centre has '' where it needs a number"),
         (f"{CLUSTER} --centre 1,nan", "'nan'"),
         (f"{CLUSTER} --init random", "only one of them"),
+        ("cluster plane.csv -t class --init Absent.csv", "'Absent.csv'"),
+        ("cluster plane.csv -t class --init penguins.csv", "in the starting centres"),
         ("cluster penguins.csv --centre 1,2", "need numbers"),
         (f"{CLUSTER} --figures run.jpg", ".png or .svg"),
     ],

@@ -78,6 +78,11 @@ def test_of_many_classes_the_legend_has_the_most_voted(ax):
     assert legend(ax) == ["49: 11 (18%)", *(f"{at}: 1 (2%)" for at in range(5))]
 
 
+def test_the_view_closes_in_on_a_small_circle(ax):
+    report.plot_neighbors(KNeighborsClassifier(1), [[0, 1], [900, 900]], [0, 1], [0, 0], ax=ax)
+    assert 1 < ax.get_ylim()[1] < 10
+
+
 def test_no_circle_holds_rows_that_have_no_say(ax):
     report.plot_neighbors(KNeighborsClassifier(3, rule="class_mean_distance"), X, y, [0, 0], ax=ax)
     assert len(only(ax, LineCollection).get_segments()) == 9

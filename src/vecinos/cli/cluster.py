@@ -37,7 +37,7 @@ def run(args: Cluster) -> Result:
 def _start(args: Cluster) -> Any:
     """A method's name, or else the frame of centres in that file."""
     name = "k-means++" if args.init is None else args.init
-    if name.lower() in ("k-means++", "random") or not Path(name).exists():
+    if name.lower() in ("k-means++", "random") or not (Path(name).suffix or Path(name).exists()):
         return name.lower()
     for path in filter(None, [args.output.table, args.output.save, args.output.report]):
         refuse_overwriting(Path(path), [name])

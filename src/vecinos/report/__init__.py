@@ -1,4 +1,4 @@
-"""Plots for notebooks, and the HTML page in which the command line gathers them.
+"""The plots of the commands' reports, and others that show a method at work.
 
 Every plot draws on `ax`, or on a new figure if none is given, and returns the axes. One with
 several panels takes and returns a list, `axes`.

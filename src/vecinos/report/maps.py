@@ -30,7 +30,8 @@ from vecinos.runtime.errors import InputError
 
 _GRID = (240, 320)
 _REJECTED = "#d1d5db"
-_MOST_VOTES_LISTED = 6  # where there are too many classes to list them all
+_MOST_VOTES_LISTED = 6
+_REACHES_IN_VIEW = 8  # on each side of a query, so that its circle is never a speck
 _MINKOWSKI_FAMILY = ("minkowski", "euclidean", "sqeuclidean", "manhattan", "chebyshev", "l1", "l2")
 # Parameters that speak of the table's own columns or distances, and mean nothing on a plane.
 _TIED_TO_COLUMNS = ("categorical_features", "feature_weights", "metric_params", "max_distance")
@@ -119,7 +120,8 @@ def plot_neighbors(
     """Draw a query, its neighbours and the circle that reaches the farthest, on equal axes.
 
     The circle is that of the classifier's distance: a diamond for Manhattan. The legend gives each
-    class's neighbours and its share of the decision, and the title the answer.
+    class's neighbours and its share of the decision, and the title the answer. Of more than six
+    classes, it gives those with the largest shares. The view leaves out rows that are far away.
 
     Parameters
     ----------
@@ -156,7 +158,9 @@ def plot_neighbors(
     if model.include_ties:
         voters = np.flatnonzero(distances <= radius)
     reach = 1.05 * np.hypot(*((points[voters] - query) / units).T).max() * units
-    ax = frame(ax, scene, [query - reach, query + reach], equal=True)
+    view = _REACHES_IN_VIEW * reach if reach.all() else np.inf
+    nearby = scene.plane._replace(points=points.clip(query - view, query + view))
+    ax = frame(ax, scene._replace(plane=nearby), [query - reach, query + reach], equal=True)
     # Where each class has neighbours of its own, no circle parts the voters from the other rows.
     if radius > 0 and not (np.delete(distances, voters) < radius).any():
         pixels = _pixels(ax)
@@ -169,11 +173,11 @@ def plot_neighbors(
     dots(ax, scene, voters, edge=style.INK)
     ax.plot(*query, "P", color=style.INK, markeredgecolor="w", markersize=10, zorder=4)
 
-    answer = f"rejected ({told.reason})" if told.rejected else style.plain(told.prediction)
+    answer = f"rejected ({told.reason})" if told.rejected else style.plain(told.prediction, 18)
     ax.set_title(f"k = {model.n_neighbors_} → {answer}", loc="left", fontsize=11)
     counts = np.bincount(scene.codes[voters], minlength=len(scene.classes))
     listed = np.arange(len(counts))
-    if not style.fits_legend(len(counts)):
+    if len(counts) > _MOST_VOTES_LISTED:
         listed = np.argsort(-told.scores, kind="stable")[:_MOST_VOTES_LISTED]
         listed = listed[counts[listed] > 0]
     votes = [

@@ -22,7 +22,10 @@ def checked_centres(init: Any, schema: Schema, counts: list[int]) -> list[list[f
     if schema.categorical:
         raise InputError(f"starting centres need numbers, not {listing(schema.categorical, 5)}")
     if is_frame(init):
-        init = schema.features(open_table(init, schema=schema)).to_numpy()
+        try:
+            init = schema.features(open_table(init, schema=schema)).to_numpy()
+        except InputError as error:
+            raise InputError("in the starting centres: ", error.message) from error
     centres = [np.ravel(centre).tolist() for centre in init] if np.iterable(init) else []
     if not centres:
         raise InputError(Argument("init"), f" must be a method's name or some centres, not {init}")

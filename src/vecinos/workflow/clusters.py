@@ -138,9 +138,8 @@ def _listed(sizes: Ints) -> tuple[Ints, str]:
     """The clusters to show, and what a title must say of that."""
     if len(sizes) <= _CLUSTERS_LISTED:
         return np.arange(len(sizes)), ""
-    return np.argsort(-sizes, kind="stable")[
-        :_CLUSTERS_LISTED
-    ], f" (the {_CLUSTERS_LISTED} largest)"
+    largest = np.argsort(-sizes, kind="stable")[:_CLUSTERS_LISTED]
+    return largest, f" (the {_CLUSTERS_LISTED} largest)"
 
 
 def _assigned(model: FittedModel, examples: Examples) -> Rows:
