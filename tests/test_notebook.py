@@ -24,8 +24,8 @@ def test_the_course_runs_in_order():
             ]
             answers += ["".join(title[-1] for title in titles if "→" in title)]
             pyplot.close("all")
-    # Each comparison of k, of ties, of weights and of rules changes the answer.
-    assert all(len({*row}) > 1 for row in [*filter(None, answers)][:5])
+    # Each comparison of k, of ties, of weights and of rules gives the answers that its text needs.
+    assert [*filter(None, answers)] == ["CBB", "BAA", "AB", "BAA", "BCB", "AB"]
     good, bad = (names[start].fit(names["puntos"]) for start in ("buen_inicio", "mal_inicio"))
     assert bad.inertia_ > 2 * good.inertia_
     assert len(names["cadena"].sample_indices_) < len(names["solo_hart"].sample_indices_)
