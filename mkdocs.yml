@@ -16,6 +16,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections, search.highlight]
 
+extra_css: [site.css]
+
 markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}

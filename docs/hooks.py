@@ -6,12 +6,19 @@ site. Here those links are led to the pages made from those files.
 
 import ast
 import inspect
+import io
 import json
 import re
+from contextlib import redirect_stdout
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import griffe
+from joblib import Memory
+from matplotlib import pyplot
+from matplotlib.animation import Animation
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
@@ -38,8 +45,10 @@ def on_files(files, config):
     pages = {f"reference/{package}.md": reference(package) for package in PACKAGES}
     pages["examples.md"] = "# Examples\n\n"
     for path in sorted([*ROOT.glob("examples/*.py"), *ROOT.glob("examples/*.ipynb")]):
-        summary, page = script(path) if path.suffix == ".py" else notebook(path)
-        pages["examples.md"] += f"- [{path.name}](examples/{path.stem}.md): {summary}\n"
+        summary, page, pictures = script(path) if path.suffix == ".py" else notebook(path)
+        pages["examples.md"] += f"## [{path.name}](examples/{path.stem}.md)\n\n{summary}\n\n"
+        pages["examples.md"] += "".join(f"![](examples/{name})\n\n" for name in [*pictures][:1])
+        pages |= {f"examples/{name}": picture for name, picture in pictures.items()}
         pages[f"examples/{path.stem}.md"] = f"{page}\n\n[Download {path.name}]({path.name})"
         files.append(File(f"examples/{path.name}", ROOT, config.site_dir, False))
     for name in TOP_PAGES:
@@ -61,23 +70,58 @@ def reference(package):
 
 
 def script(path):
-    """Its summary, and its page."""
+    """Its summary, its page and its pictures."""
     source = read(path)
     summary = ast.get_docstring(ast.parse(source)).partition("\n")[0]
-    return summary, f"# {path.name}\n\n{fenced(source)}"
+    return summary, f"# {path.name}\n\n{fenced(source)}", {}
 
 
 def notebook(path):
-    """Its title, and its page: the cells without their output."""
+    """Its title, its page and its pictures. It runs again only if it or the plots have changed."""
     cells = [
-        (fenced if cell["cell_type"] == "code" else str)("".join(cell["source"]))
-        for cell in json.loads(read(path))["cells"]
+        (cell["cell_type"], "".join(cell["source"])) for cell in json.loads(read(path))["cells"]
     ]
-    return cells[0].partition("\n")[0].lstrip("# "), "\n\n".join(cells)
+    plots = [read(file) for file in sorted(ROOT.glob("src/vecinos/report/*.py"))]
+    page, pictures = Memory(ROOT / "build/gallery", verbose=0).cache(run)(path.stem, cells, plots)
+    return page.partition("\n")[0].lstrip("# "), page, pictures
 
 
-def fenced(code):
-    return f"```python\n{code}\n```"
+def run(stem, cells, _plots):
+    """A page of the cells, each with what it prints and draws, and its pictures by file name."""
+    pyplot.switch_backend("agg")
+    parts, pictures, names = [], {}, {}
+    for kind, source in cells:
+        parts.append(fenced(source) if kind == "code" else source)
+        if kind != "code":
+            continue
+        with redirect_stdout(io.StringIO()) as printed:
+            value = last_value(source, names)
+            if not isinstance(value, Animation | None):
+                print(value)
+        if printed.getvalue():
+            parts.append(fenced(printed.getvalue().rstrip(), "text"))
+        drawn = [("png", pyplot.figure(number).savefig) for number in pyplot.get_fignums()]
+        if isinstance(value, Animation):
+            drawn.append(("gif", partial(value.save, writer="pillow")))
+        for suffix, save in drawn:
+            with TemporaryDirectory() as folder:
+                save(file := Path(folder, f"{stem}-{len(pictures) + 1}.{suffix}"))
+                pictures[file.name] = file.read_bytes()
+            parts.append(f"![{file.stem}]({file.name})")
+        pyplot.close("all")
+    return "\n\n".join(parts), pictures
+
+
+def last_value(source, names):
+    """Run a cell. As in Jupyter, an expression at its end gives it a value."""
+    module = ast.parse(source)
+    last = module.body.pop().value if isinstance(module.body[-1], ast.Expr) else None
+    exec(compile(module, "<cell>", "exec"), names)
+    return last and eval(compile(ast.Expression(last), "<cell>", "eval"), names)
+
+
+def fenced(code, language="python"):
+    return f"```{language}\n{code}\n```"
 
 
 def read(path):
