@@ -46,6 +46,24 @@ def test_one_start_leads_to_one_machines_clusters(metric, masses, cut):
     assert_array_equal(ours.predict(X), theirs.labels_)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_batches_lead_to_one_machines_centres(metric):
+    ours, theirs = (kind(5, init=START, metric=metric) for kind in (KMeans, vecinos.KMeans))
+    for cut, batch in [(chunked, X), (of_unknown_size, X[::-1] - 1), (np.asarray, 2 * X)]:
+        ours.partial_fit(cut(batch), sample_weight=MASSES)
+        theirs.partial_fit(batch, sample_weight=MASSES)
+        assert_allclose(ours.cluster_centers_, theirs.cluster_centers_, rtol=1e-13)
+        assert_array_equal(ours.labels_, theirs.labels_)
+        assert isinstance(ours.labels_, np.ndarray if cut is np.asarray else da.Array)
+        assert ours.inertia_ == pytest.approx(theirs.inertia_, rel=1e-13)
+
+
+def test_a_model_of_the_first_release_counts_its_labels():
+    model = KMeans(2, init=[[0], [9]]).fit(da.from_array([[0], [0], [0], [9]]), sample_weight=5)
+    del model._masses
+    assert model.partial_fit([[4], [11]]).cluster_centers_.ravel().tolist() == [1, 10]
+
+
 def test_sums_keep_their_precision_between_chunks():
     rows = da.from_array(np.array([[1e17], [3.0], [-1e17]]), chunks=1)
     assert KMeans(1, init=[[0.0]]).fit(rows).cluster_centers_.tolist() == [[1.0]]

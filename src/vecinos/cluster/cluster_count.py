@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from vecinos.cluster.kmeans import KMeans, kmeans_rows
+from vecinos.cluster.kmeans import KMeans
+from vecinos.cluster.validation import kmeans_rows
 from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.encoding.containers import as_table
 from vecinos.metrics.fitting import fit_metric
@@ -115,6 +116,8 @@ def choose_n_clusters(
 def _checked_candidates(candidates: Iterable[int] | None, n_rows: int) -> Ints:
     if candidates is None:
         candidates = range(2, max(2, min(_MOST_BY_DEFAULT, math.isqrt(n_rows))) + 1)
+    if not isinstance(candidates, Iterable):
+        raise InputError(f"candidates must be some numbers, such as range(2, 9), not {candidates}.")
     counts = sorted({check_count("each candidate", count) for count in candidates})
     if not counts or counts[-1] > n_rows:
         raise InputError(f"candidates must be some numbers from 1 to the {n_rows} rows: {counts}.")

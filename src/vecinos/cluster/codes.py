@@ -74,7 +74,9 @@ def _encode(
     origin, worst = grid.origin, 0
     for at in range(len(points)):
         point, code = points[at], codes[at]
-        factor = sign * min(grid.scale, _RADIUS / euclidean(unit_weights, origin, point))
+        factor, length = sign * grid.scale, euclidean(unit_weights, origin, point)
+        if length * grid.scale > _RADIUS:  # under `min`, every row would wait for the division
+            factor = sign * _RADIUS / length
         square = lost = np.int32(0)
         for column in range(len(point)):  # the casts keep the lanes narrow
             fine = np.int32((point[column] - origin[column]) * factor * _FRACTIONS)

@@ -6,30 +6,18 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import (
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.cluster.driver import Settings, Start, run_kmeans
-from vecinos.cluster.lloyd import Clustering, absorb, directions, lloyd
-from vecinos.cluster.points import LocalPoints, Points, zero_rows
+from vecinos.cluster.lloyd import Clustering, absorb, lloyd
+from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.seeding import random_rows
 from vecinos.cluster.subspace import spanning_axes
-from vecinos.encoding.arguments import (
-    check_choice,
-    check_count,
-    check_random_state,
-    check_sample_weight,
-)
-from vecinos.encoding.columns import as_numbers
+from vecinos.cluster.validation import checked_centres, checked_points
+from vecinos.encoding.arguments import check_choice, check_count, check_random_state
 from vecinos.encoding.containers import as_table, check_columns
-from vecinos.metrics.validation import numeric_rows
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
@@ -116,9 +104,7 @@ default="k-means++"
         """Find the centres of X: an array, a memory map, a sparse matrix or a numeric frame."""
         settings = self._settings()
         table = as_table(X)
-        points, zero_weight = self._points(table, sample_weight, settings.n_clusters)
-        if not any(block.weights.any() for block in points.blocks):
-            raise InputError("Every row of X is zero, so none has a direction for metric='cosine'.")
+        points = self._points(table, sample_weight, settings.n_clusters)
         axes = spanning_axes(points.rows, self.n_clusters) if isinstance(self.init, str) else None
         if axes is None:
             self._fit_points(points, self._start(points), settings)
@@ -129,23 +115,22 @@ default="k-means++"
             # The way back rounds, which would spoil a perfect fit but for one more step.
             found = lloyd(points, self.cluster_centers_ @ axes, int(not self.inertia_), 0.0)
             self.cluster_centers_: Floats = np.ascontiguousarray(found.centres)
-            self.inertia_: float = self._inertia(found.error)
+            self.inertia_: float = points.inertia(found.error)
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
-        self.inertia_ += zero_weight
         return self
 
     @snapshot
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; of equally near ones, the first."""
-        points, _ = self._new_points(X)
+        points = self._new_points(X)
         points.label(self.cluster_centers_)
         return points.final_labels()
 
     @snapshot
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre."""
-        points, _ = self._new_points(X)
+        points = self._new_points(X)
         distances = points.all_distances(self.cluster_centers_)
         if points.spherical:
             distances **= 2
@@ -156,9 +141,9 @@ default="k-means++"
     @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
-        points, zero_weight = self._new_points(X, sample_weight)
+        points = self._new_points(X, sample_weight)
         points.label(self.cluster_centers_)
-        return -(self._inertia(float(points.errors().sum())) + zero_weight)
+        return -points.inertia(points.errors().sum())
 
     @atomic
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -171,6 +156,8 @@ default="k-means++"
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def _fit_points(self, points: Points, start: Start | None, settings: Settings) -> None:
+        if not points.weight:
+            raise InputError("Every row of X is zero, so none has a direction for metric='cosine'.")
         if points.n_rows < settings.n_clusters:
             raise InputError(
                 f"n_samples={points.n_rows} should be >= n_clusters={settings.n_clusters}."
@@ -184,7 +171,7 @@ default="k-means++"
         _warn_of_empty_clusters(found)
         self.cluster_centers_ = found.centres
         self.n_iter_: int = found.n_iter
-        self.inertia_ = self._inertia(found.error)
+        self.inertia_ = points.inertia(found.error)
         # Unit rows sum to a vector as long as their cosines with its direction.
         self._masses: Floats = np.maximum(found.weights - self._spherical * found.errors / 2, 0)
 
@@ -199,19 +186,16 @@ default="k-means++"
             return self.fit(X, sample_weight=sample_weight)
         if not self._settings().n_clusters == len(self.cluster_centers_) == len(self._masses):
             raise InputError("The number of clusters has changed since the fit. Call fit again.")
-        points, zero_weight = self._new_points(X, sample_weight)
+        points = self._batch(X, sample_weight)
         self.cluster_centers_, self._masses = absorb(points, self.cluster_centers_, self._masses)
         points.label(self.cluster_centers_)
         self.labels_, self.n_iter_ = points.final_labels(), self.n_iter_ + 1
-        self.inertia_ = self._inertia(float(points.errors().sum())) + zero_weight
+        self.inertia_ = points.inertia(points.errors().sum())
         return self
 
     @property
     def _spherical(self) -> bool:
         return self.metric == "cosine"
-
-    def _inertia(self, error: float) -> float:
-        return error / 2 if self._spherical else error
 
     def _settings(self) -> Settings:
         check_choice("metric", self.metric, ("euclidean", "cosine"))
@@ -244,38 +228,21 @@ default="k-means++"
             if callable(centres):
                 state = check_random_state(int(rng.integers(2**31)))
                 centres = centres(points.rows, self.n_clusters, random_state=state)
-            return self._checked_centres(centres, points.n_columns)
+            return checked_centres(centres, self.n_clusters, points.n_columns, points.spherical)
 
         return start
 
-    def _checked_centres(self, given: Any, n_columns: int) -> Floats:
-        given = as_table(given).toarray() if sparse.issparse(given) else given
-        centres = np.array(numeric_rows(check_array(given, input_name="init")), np.float64)
-        if centres.shape != (self.n_clusters, n_columns):
-            raise InputError(
-                f"The shape of the initial centers {centres.shape} does not match the number of "
-                f"clusters {self.n_clusters} and of features {n_columns}."
-            )
-        if not self._spherical:
-            return centres
-        if not centres.any(axis=1).all():
-            raise InputError("An initial centre is zero, so it has no direction for 'cosine'.")
-        return directions(centres, centres)
+    def _batch(self, X: Any, sample_weight: Any) -> Points:
+        return self._new_points(X, sample_weight)
 
-    def _new_points(self, X: Any, sample_weight: Any = None) -> tuple[LocalPoints, float]:
+    def _new_points(self, X: Any, sample_weight: Any = None) -> LocalPoints:
         check_is_fitted(self)
         table = check_columns(self, X, reset=False)
         return self._points(table, sample_weight, len(self.cluster_centers_))
 
-    def _points(self, table: Any, sample_weight: Any, n_clusters: int) -> tuple[LocalPoints, float]:
-        rows = kmeans_rows(table)
-        weights = check_sample_weight(sample_weight, rows.shape[0])
-        if weights is not None and not weights.any():
-            raise InputError("sample_weight must not be all zero weights.")
-        threads, zero_weight = thread_count(self.n_jobs), 0.0
-        if self._spherical:
-            weights, zero_weight = without_zero_rows(rows, weights, threads)
-        return LocalPoints(rows, weights, self._spherical, n_clusters, threads), zero_weight
+    def _points(self, table: Any, sample_weight: Any, n_clusters: int) -> LocalPoints:
+        threads = thread_count(self.n_jobs)
+        return checked_points(table, sample_weight, self._spherical, n_clusters, threads)
 
     def _write_state(self) -> Record:
         return {
@@ -313,25 +280,6 @@ default="k-means++"
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def kmeans_rows(table: Any) -> Any:
-    """A table as finite numbers, sparse if it came so."""
-    if sparse.issparse(table):
-        assert_all_finite(table.data, input_name="X")
-        return table
-    return numeric_rows(as_numbers(table), advice="Fill the missing values first.")
-
-
-def without_zero_rows(
-    rows: Any, weights: Floats | None, threads: int
-) -> tuple[Floats | None, float]:
-    """The weights under cosine, where zero rows get none; and the total that those had."""
-    is_zero = zero_rows(rows, threads)
-    if not is_zero.any():
-        return weights, 0.0
-    weights = np.ones(len(is_zero)) if weights is None else weights
-    return weights * ~is_zero, float(weights[is_zero].sum())
 
 
 def _warn_of_empty_clusters(found: Clustering) -> None:

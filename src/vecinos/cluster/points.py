@@ -49,6 +49,20 @@ class Points(ABC):
     n_rows: int
     n_columns: int
     spherical: bool  # rows count by their direction alone, and centres have unit length
+    weight: float  # of all the rows
+    zero_weight = 0.0  # under cosine, what the zero rows weighed; they have none here
+
+    def inertia(self, error: float) -> float:
+        """A sum of squared distances in the user's metric. A zero row is at cosine distance 1."""
+        return float(error / 2 + self.zero_weight if self.spherical else error)
+
+    @abstractmethod
+    def label(self, centres: Floats) -> None:
+        """`assign` without the sums."""
+
+    @abstractmethod
+    def final_labels(self) -> Any:
+        """Under cosine a zero row is equally far from every centre, so it takes the first."""
 
     @abstractmethod
     def assign(self, centres: Floats) -> tuple[Sums, int]:
@@ -94,6 +108,7 @@ class LocalPoints(Points):
     ) -> None:
         self.rows, self.spherical, self.threads = rows, spherical, threads
         self.n_rows, self.n_columns = rows.shape
+        self.weight = self.n_rows if weights is None else float(weights.sum())
         self.labels = np.full(self.n_rows, NO_CLUSTER, np.int32)
         self._n_clusters = n_clusters
         self._layout: Layout = (
@@ -119,7 +134,6 @@ class LocalPoints(Points):
         self._summed: Array = np.full_like(self.labels, NO_CLUSTER)  # the labels they reflect
 
     def label(self, centres: Floats) -> None:
-        """`assign` without the sums."""
         if np.array_equal(centres, self._centres):
             return
         previous = self._centres if len(centres) == len(self._centres) else None
@@ -132,7 +146,6 @@ class LocalPoints(Points):
         self._each(lambda block: block.assign(self._ready))
 
     def final_labels(self) -> Array:
-        """Under cosine a zero row is equally far from every centre, so it takes the first."""
         if not self.spherical:
             return self.labels.copy()
         return np.where(zero_rows(self.rows, self.threads), np.int32(0), self.labels)

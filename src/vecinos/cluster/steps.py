@@ -25,7 +25,7 @@ def kmeans_steps(kmeans: KMeans, rows: Floats) -> list[Step]:
     n_steps = clone(model).fit(rows).n_iter_
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # a cluster may be empty on the way
-        points, _ = model._points(rows, None, model.n_clusters)
+        points = model._points(rows, None, model.n_clusters)
         model._fit_points(points, model._start(points), model._settings()._replace(max_iter=0))
         steps = [Step(model.cluster_centers_, points.final_labels(), model.inertia_)]
         for _ in range(n_steps):

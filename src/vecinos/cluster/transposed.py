@@ -30,9 +30,11 @@ _FAR = 3 << 30  # above any score, and with room for a row's bias
 
 def in_whole_groups(centres: Codes) -> Codes:
     """With centres that are never near, to fill the last tile."""
-    spare = -len(centres.bias) % GROUP
-    words = np.vstack([centres.words, np.zeros((spare, centres.words.shape[1]), np.uint32)])
-    return Codes(words, np.append(centres.bias, np.full(spare, _FAR, np.uint32)), centres.error)
+    count, depth = centres.words.shape
+    whole = count + -count % GROUP
+    words, bias = np.zeros((whole, depth), np.uint32), np.full(whole, _FAR, np.uint32)
+    words[:count], bias[:count] = centres.words, centres.bias
+    return Codes(words, bias, centres.error)
 
 
 def scratch_for(centres: Codes) -> tuple[Panels, Array, Array, Array]:

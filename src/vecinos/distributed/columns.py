@@ -10,7 +10,7 @@ import polars as pl
 
 from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.parquet import ParquetFolder
-from vecinos.distributed.tasks import combined, compute
+from vecinos.distributed.tasks import add, combined, compute
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
@@ -114,17 +114,13 @@ def cluster_means(
 ) -> tuple[Ints, Floats]:
     """Each cluster's rows, and its mean of each feature."""
     parts = folder.each_piece(_cluster_sums, schema.names, chunks_of(clusters), schema=schema, k=k)
-    sums = combined(_add, parts).compute()
+    sums = combined(add, parts).compute()
     return sums[:, 0].astype(np.int64), sums[:, 1:] / np.where(sums[:, :1], sums[:, :1], np.nan)
 
 
 def _cluster_sums(table: RawTable, clusters: Array, schema: Schema, k: int) -> Floats:
     columns = [None, *complete_features(table, schema).to_numpy().T]
     return np.column_stack([np.bincount(clusters, column, k) for column in columns])
-
-
-def _add(first: Floats, *others: Floats) -> Floats:
-    return sum(others, first)
 
 
 def by_row(function: Callable[[Floats], Floats], X: da.Array) -> da.Array:

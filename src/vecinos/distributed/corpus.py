@@ -25,7 +25,17 @@ from vecinos.distributed.shards import (
     search_shard,
     sum_ties,
 )
-from vecinos.distributed.tasks import Lane, Task, combined, compute, lanes, persist, stacked, task
+from vecinos.distributed.tasks import (
+    Lane,
+    Task,
+    add,
+    combined,
+    compute,
+    lanes,
+    persist,
+    stacked,
+    task,
+)
 from vecinos.metrics.base import Metric
 from vecinos.metrics.fitting import Distance, declared
 from vecinos.neighbors.tie_groups import Grouping
@@ -111,10 +121,8 @@ class ShardedCorpus:
         by_block = np.split(radii, np.cumsum(sizes)[:-1]) if radii.ndim else [radii] * len(sizes)
 
         def edges(block: int, shard: int) -> Task:
-            is_own, inputs = (
-                queries.are_shards and shard == block,
-                (self.shards[shard], queries.blocks[block]),
-            )
+            inputs = self.shards[shard], queries.blocks[block]
+            is_own = queries.are_shards and shard == block
             return lane_of[shard].task(
                 edges_in_shard, *inputs, radii=by_block[block], is_own=is_own, n_jobs=n_jobs
             )
@@ -136,7 +144,7 @@ class ShardedCorpus:
             is_own = queries.are_shards and shard == block
             return lane.task(sum_ties, *inputs, grouping=grouping, is_own=is_own, n_jobs=n_jobs)
 
-        return self._through_shards(len(queries.blocks), step, _add)
+        return self._through_shards(len(queries.blocks), step, add)
 
     def _through_shards(
         self,
@@ -155,10 +163,6 @@ class ShardedCorpus:
             combined(combine, [through(lane, block) for lane in routes])
             for block in range(n_blocks)
         ]
-
-
-def _add(first: Any, *others: Any) -> Any:
-    return sum(others, first)
 
 
 def _fixed_metric(estimator: Any, n_columns: int, algorithm: str) -> Metric:

@@ -1,6 +1,6 @@
 """k-means on Dask arrays: the one driver, over `DaskPoints`, seeded by k-means||."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.cluster import kmeans
 from vecinos.cluster.driver import Start
 from vecinos.cluster.lloyd import one_cluster
-from vecinos.cluster.points import LocalPoints
+from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.seeding import importance_sample, kmeans_plus_plus, random_rows, seeding_size
+from vecinos.cluster.validation import checked_centres
 from vecinos.distributed.chunks import aligned, as_rows, each_chunk, is_lazy, refuse
 from vecinos.distributed.points import DaskPoints
-from vecinos.distributed.search import refused
 from vecinos.distributed.tasks import compute, stacked
 from vecinos.runtime.arrays import Array, Floats
-from vecinos.runtime.errors import InputError
 from vecinos.storage.estimator import atomic, snapshot
 
 _ROUNDS = 2
@@ -34,8 +33,8 @@ class KMeans(kmeans.KMeans):
     number of workers.
 
     The parameters are those of `vecinos.KMeans`, except that `n_jobs` counts the threads within
-    one task (None is 1), and a callable `init` and `partial_fit` are refused. `labels_`, `predict`
-    and `transform` are Dask arrays where X is one.
+    one task (None is 1), and a callable `init` is refused. `labels_`, `predict` and `transform`
+    are Dask arrays where X is one.
 
     Examples
     --------
@@ -52,24 +51,29 @@ class KMeans(kmeans.KMeans):
         settings = self._settings()
         if callable(self.init):
             refuse("A callable init", "Call it on a sample, and pass the centres.")
-        rows, weights = aligned(as_rows(self, X, reset=True), sample_weight=sample_weight)
-        points = DaskPoints(rows, weights, self._spherical, self.n_clusters, self.n_jobs)
-        if not points.weight:
-            raise InputError(
-                "Every row of X is zero, so none has a direction for metric='cosine'."
-                if points.zero_weight
-                else "sample_weight must not be all zero weights."
-            )
+        points = self._on_workers(as_rows(self, X, reset=True), sample_weight)
         self._fit_points(points, self._start_on(points), settings)
-        self.labels_ = points.labels() if is_lazy(X) else points.labels().compute()
-        self.inertia_ += points.zero_weight
+        labels = points.final_labels()
+        self.labels_ = labels if is_lazy(X) else labels.compute()
         return self
 
-    partial_fit = refused("partial_fit")
+    def _batch(self, X: Any, sample_weight: Any) -> Points:
+        if not is_lazy(X):
+            return super()._batch(X, sample_weight)
+        return self._on_workers(as_rows(self, X, reset=False), sample_weight)
+
+    def _on_workers(self, rows: Any, sample_weight: Any) -> DaskPoints:
+        rows, weights = aligned(rows, sample_weight=sample_weight)
+        return DaskPoints(rows, weights, self._spherical, self.n_clusters, self.n_jobs)
+
+    @cached_property
+    def _masses(self) -> Floats:  # type: ignore[override]
+        """Only a pickle of release 0.1 lacks them."""
+        return np.bincount(np.asarray(self.labels_), minlength=self.n_clusters).astype(np.float64)
 
     def _start_on(self, points: DaskPoints) -> Start:
         if not isinstance(self.init, str):
-            centres = self._checked_centres(self.init, points.n_columns)
+            centres = checked_centres(self.init, self.n_clusters, points.n_columns, self._spherical)
             return lambda rng: centres
         by_chance = self.init == "random"
         draw = _even_sample if by_chance else _oversample

@@ -15,15 +15,16 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from vecinos.cluster.kmeans import kmeans_rows, without_zero_rows
 from vecinos.cluster.lloyd import Clustering
 from vecinos.cluster.points import FarthestRows, LocalPoints, Points
 from vecinos.cluster.sums import Sums, two_sum
+from vecinos.cluster.validation import NO_WEIGHT, kmeans_rows, without_zero_rows
 from vecinos.distributed.chunks import check_not_empty, each_chunk
 from vecinos.distributed.held_rows import HeldRows
 from vecinos.distributed.tasks import (
     Lane,
     Task,
+    add,
     combined,
     compute,
     lanes,
@@ -35,6 +36,7 @@ from vecinos.distributed.tasks import (
 )
 from vecinos.encoding.arguments import check_sample_weight
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 
 _LABEL_BYTES_A_ROW = 8
@@ -150,6 +152,8 @@ class DaskPoints(Points):
         self.n_rows, self.n_columns, self.spherical = sum(self._sizes), X.shape[1], spherical
         self.weight, self.zero_weight = float(sum(weights)), float(sum(zero_weights))
         check_not_empty(self.n_rows)
+        if not self.weight + self.zero_weight:
+            raise InputError(NO_WEIGHT)
         self.centres: Floats | None = None  # those that the rows are assigned to
         self._measured: Clustering | None = None
 
@@ -182,12 +186,15 @@ class DaskPoints(Points):
         sums, n_moved = combined(_add_sums, self._each(Chunk.assign, shared(previous))).compute()
         return sums, n_moved
 
+    def label(self, centres: Floats) -> None:
+        self.centres = centres.copy()  # each chunk catches up at its next task
+
     def measure(self, centres: Floats) -> Clustering:
         """Assign the rows, and measure the clusters instead of summing them."""
-        self.centres = centres.copy()
+        self.label(centres)
         if self._measured is None or not _same(centres, self._measured.centres):
-            errors, weights = combined(_add, self._each(Chunk.errors_and_weights)).compute()
-            self._measured = Clustering(self.centres, errors, weights, 0)
+            errors, weights = combined(add, self._each(Chunk.errors_and_weights)).compute()
+            self._measured = Clustering(centres.copy(), errors, weights, 0)
         return self._measured
 
     def errors(self) -> Floats:
@@ -214,7 +221,7 @@ class DaskPoints(Points):
         rows, weights = zip(*compute(parts), strict=True)
         return np.concatenate(rows), np.concatenate(weights)
 
-    def labels(self) -> da.Array:
+    def final_labels(self) -> da.Array:
         """The labels, in the chunks of X and kept on the workers."""
         centres = shared(self.centres)
         parts = [task(Chunk.labels, chunk, centres) for chunk in self._chunks]
@@ -223,10 +230,6 @@ class DaskPoints(Points):
 
 def _same(centres: Floats, others: Floats | None) -> bool:
     return others is not None and np.array_equal(centres, others)
-
-
-def _add(*parts: Floats) -> Floats:
-    return np.asarray(np.sum(parts, axis=0))
 
 
 def _add_sums(*parts: tuple[Sums, int]) -> tuple[Sums, int]:

@@ -20,7 +20,7 @@ from vecinos.runtime.errors import InputError
 from vecinos.search import nearest_neighbors
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
 from vecinos.search.radius import check_radius
-from vecinos.storage.estimator import atomic
+from vecinos.storage.estimator import atomic, snapshot
 
 
 def refused(name: str) -> Any:
@@ -63,6 +63,7 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
     def _lists(self, queries: Queries, k: int) -> list[Task]:
         return self._shards.nearest(queries, k, self.n_jobs)
 
+    @snapshot
     def kneighbors(
         self,
         X: Any = None,
@@ -95,6 +96,7 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
             distances, rows = map(np.concatenate, zip(*pairs, strict=True))
         return (distances, rows) if return_distance else rows
 
+    @snapshot
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.held_rows import HeldRows
-from vecinos.distributed.shards import Shard, edges_in_shard, merge, search_shard
+from vecinos.distributed.shards import Shard, edges_in_shard, merge, numbered_from, search_shard
 from vecinos.distributed.tasks import Graph, Task, compute, shared, task_threads
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.runtime.arrays import Floats, Ints
@@ -123,5 +123,4 @@ def _meet(
 
 
 def _as_lists(distances: Floats, rows: Ints, start: int) -> Neighbourhoods:
-    numbers = np.add(rows, start, out=rows.copy(), where=rows != NO_ROW)
-    return Neighbourhoods(distances, numbers, np.empty((*rows.shape, 0)))
+    return Neighbourhoods(distances, numbered_from(start, rows), np.empty((*rows.shape, 0)))

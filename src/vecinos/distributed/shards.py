@@ -117,11 +117,16 @@ def search_shard(
         distances, rows = shard.search(search)
     found = Neighbourhoods(
         distances,
-        np.add(rows, start, out=rows.copy(), where=rows != NO_ROW),
+        numbered_from(start, rows),
         shard.targets.take(rows, axis=0, mode="clip"),
         None if shard.sample_weights is None else shard.sample_weights.take(rows, mode="clip"),
     )
     return found if so_far is None else merge(so_far, found)
+
+
+def numbered_from(start: int, rows: Ints) -> Ints:
+    """Positions in a shard as numbers among all the rows. Empty slots stay so."""
+    return np.add(rows, start, out=rows.copy(), where=rows != NO_ROW)
 
 
 def edges_in_shard(

@@ -53,6 +53,10 @@ def combined(combine: Callable[..., Any], parts: Sequence[Task], **constants: An
     return parts[0]
 
 
+def add(first: Any, *others: Any) -> Any:
+    return sum(others, first)
+
+
 def stacked(
     parts: Sequence[Task], sizes: Sequence[float], dtype: DTypeLike, *widths: int
 ) -> da.Array:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -64,7 +64,7 @@ class FolderRows:
         return note(f"wrote {count(len(self.folder), 'row')} to the folder {os.fspath(path)!r}")
 
 
-def refuse(what: str | Argument) -> None:
+def refuse(what: str | Argument) -> NoReturn:
     raise InputError(what, " cannot be distributed, so it does not go with ", Argument("scheduler"))
 
 
