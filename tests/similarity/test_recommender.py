@@ -252,7 +252,9 @@ def test_among_applies_before_ranking():
         model.recommend(0, among=model.items_ > 3)
 
 
-@pytest.mark.parametrize("ids", [["a", 1], [("a", 1), ("b", 2)], [0.5, 1.5], [b"a", b"b"]])
+@pytest.mark.parametrize(
+    "ids", [["a", 1], [("a", 1), ("b", 2)], [0.5, 1.5], [b"a", b"b"], [1, 2**63], [-1, 2**200]]
+)
 def test_a_frame_keeps_the_ids(ids):
     model = ItemRecommender().fit([ids[0], ids[0], ids[1]], [*ids, ids[0]])
     assert model.recommend_all().rows() == [(ids[1], 1, ids[1], 1.0)]

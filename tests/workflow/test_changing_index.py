@@ -167,6 +167,12 @@ def test_filters_on_lists_categories_dates_and_missing_values():
     ("call", "cause"),
     [
         (lambda index: index.remove([1, 77]), "no row has '77' in 'id'"),
+        (lambda index: index.remove(np.arange(9) > 6), "not a boolean mask"),
+        (lambda index: index.remove(rows([1])), "single values, not DataFrame"),
+        (lambda index: index.like([1, [2]]), "single values, not list"),
+        (lambda index: index.like(1, where={"lang": {"$ne": "es"}}), "single values, not dict"),
+        (lambda index: index.like(1, where={"lang": pl.col("id")}), "single values, not Expr"),
+        (lambda index: index.like(1, where={"year": datetime.date.min}), "'year' holds Int64"),
         (lambda index: index.remove(1.5), "no row has '1.5'"),
         (lambda index: index.upsert(rows([1, 1])), "'1' more than once"),
         (lambda index: index.upsert(rows(["1", "x"])), "line 2, column 'id': 'x' is not of its"),
@@ -191,6 +197,12 @@ def test_a_refusal_changes_nothing(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(index)
     assert index.search([1] * 6).equals(before)
+
+
+def test_ids_may_come_from_a_generator():
+    index = TableIndex(id="id").fit(rows(range(9)))
+    assert index.like(iter([3, 4])).equals(index.like([3, 4]))
+    assert index.remove(id for id in range(7)).like(8)["id"].to_list() == [7]
 
 
 def test_a_change_copies_few_rows(monkeypatch):

@@ -94,6 +94,22 @@ def test_a_failed_fit_leaves_the_index_whole(faq):
     assert index.search("pin").equals(found)
 
 
+def test_true_is_a_like_and_false_is_only_seen(tmp_path):
+    ratings = pl.DataFrame({"user": [*"aaabb"], "item": [1, 2, 3, 1, 3], "liked": [1, 1, 1, 1, 0]})
+    expected = TableRecommender().fit(ratings).recommend_all()
+    assert expected.select("user", "item").rows() == [("b", 2)]
+    (ratings := ratings.cast({"liked": pl.Boolean})).write_csv(tmp_path / "ratings.csv")
+    for table in ratings, tmp_path / "ratings.csv":
+        assert TableRecommender().fit(table).recommend_all().equals(expected)
+
+
+def test_a_number_is_only_the_id_that_it_equals():
+    shop = TableRecommender().fit(pl.DataFrame({"user": [*"aaab"], "item": [1, 2, 3, 1]}))
+    assert shop.recommend("b", among=[2.0, 3, 9])["item"].to_list() == [2, 3]
+    with pytest.raises(ValueError, match="item '-1' has no ratings"):
+        shop.recommend_for([-1])
+
+
 def test_a_notebook_shows_the_notes_as_text():
     index = TableIndex().fit(pl.DataFrame({"<b>": FAQ["question"]}))
     assert "searching &#x27;&lt;b&gt;&#x27;" in index._repr_html_()

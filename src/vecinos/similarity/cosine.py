@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.metrics.base import Rows
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Floats
 from vecinos.search.corpus import Corpus
@@ -20,3 +21,10 @@ def as_similarity(distances: Floats) -> Floats:
     """The cosine, and exactly 0 for rows with nothing in common."""
     similarity = 1 - distances
     return np.where(np.abs(similarity) > _ROUNDING, similarity, 0.0)
+
+
+def as_text_scores(distances: Floats, queries: Rows) -> Floats:
+    """To the engine two zero vectors are identical, but as texts they share nothing."""
+    scores = as_similarity(distances)
+    scores[abs(queries).sum(axis=1) == 0] = 0
+    return scores

@@ -68,8 +68,12 @@ class Ids:
         if self.values.dtype != object:
             return pl.Series(self.values[positions])
         ids = self.values.tolist()
-        is_plain = len({*map(type, ids)}) == 1 and not isinstance(ids[0], tuple)
-        return pl.Series(ids, dtype=None if is_plain else pl.Object).gather(positions)
+        kinds, dtype = {*map(type, ids)}, None
+        if kinds == {int}:  # beyond int64, as hashes are
+            dtype = pl.UInt64 if ids[0] >= 0 and ids[-1] < 2**64 else pl.Object
+        elif len(kinds) > 1 or isinstance(ids[0], tuple):
+            dtype = pl.Object
+        return pl.Series(ids, dtype=dtype).gather(positions)
 
     @cached_property
     def _positions(self) -> dict[Any, int]:

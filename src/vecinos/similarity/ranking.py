@@ -70,12 +70,3 @@ def most_liked(likes: Any, allowed: Bools | None) -> tuple[Ints, Floats]:
         counts *= allowed
     best = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     return best, counts[best]
-
-
-def is_popular_hit(likes: Any, users: Ints, wanted: Ints, n: int, allowed: Bools | None) -> Bools:
-    """Whether each user's wanted item is among the n most liked that the user has not rated."""
-    best, places = most_liked(likes, allowed)[0], np.full(likes.shape[1], np.inf)
-    places[best] = np.arange(len(best))
-    rows, rated = likes[users].tocoo().coords
-    passed_over = np.bincount(rows, places[rated] < places[wanted][rows], len(users))
-    return np.asarray(places[wanted] - passed_over < n)

@@ -12,9 +12,10 @@ from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
+from vecinos.similarity.holdout import hide_likes, hit_rate, popular_hit_rate
 from vecinos.similarity.ids import Ids
 from vecinos.similarity.likes import as_ratings, least_like, like_matrix, strengths_of
-from vecinos.similarity.ranking import Ranking, is_popular_hit, most_liked, most_voted
+from vecinos.similarity.ranking import Ranking, most_liked, most_voted
 from vecinos.similarity.votes import by_item, neighbours, votes_of
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic, snapshot
@@ -241,27 +242,14 @@ class ItemRecommender(Estimator, kind="recommender"):
             `scored` counts those users. `hit_rate` is the share who find the hidden item among
             their n suggestions, and `baseline` among the n most liked items that are new to them.
         """
-        (n, allowed), ratings = self._limits(n, among), self._likes.tocoo()
-        (users, items), is_like = ratings.coords, ratings.data > 0
-        may_hide = is_like & (np.bincount(users, is_like)[users] > 1)
-        may_hide = np.flatnonzero(may_hide if allowed is None else may_hide & allowed[items])
-        if not len(may_hide):
-            raise InputError("No like can be hidden: that needs a user who likes two items.")
-        shuffled = check_random_state(random_state).permutation(may_hide)
-        tested, firsts = np.unique(users[shuffled], return_index=True)
-        hidden = shuffled[firsts]
-        strengths, *pairs = (np.delete(each, hidden) for each in (ratings.data, users, items))
-        rest = sparse.csr_array((strengths, pairs), ratings.shape)
-
+        n, allowed = self._limits(n, among)
+        holdout = hide_likes(self._likes, allowed, check_random_state(random_state))
         k, threads = check_count("n_neighbors", self.n_neighbors), thread_count(self.n_jobs)
-        votes = votes_of(by_item(rest), k, threads, self.verbose)
-        found = most_voted(rest[tested], votes, n, allowed)
-        hits = np.count_nonzero(found.items == items[hidden][found.users])
-        popular = is_popular_hit(rest, tested, items[hidden], n, allowed)
+        votes = votes_of(by_item(holdout.likes), k, threads, self.verbose)
         return {
-            "scored": len(tested),
-            "hit_rate": int(hits) / len(tested),
-            "baseline": float(popular.mean()),
+            "scored": len(holdout.users),
+            "hit_rate": hit_rate(holdout, votes, n, allowed),
+            "baseline": popular_hit_rate(holdout, n, allowed),
         }
 
     def _likes_of(self, user: Hashable) -> Any:

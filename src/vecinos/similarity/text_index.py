@@ -17,7 +17,7 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
-from vecinos.similarity.cosine import as_similarity, cosine_corpus
+from vecinos.similarity.cosine import as_text_scores, cosine_corpus
 from vecinos.similarity.text_encoder import TextEncoder
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
@@ -147,7 +147,4 @@ class TextIndex(Estimator, kind="text_index"):
         found = self._corpus.nearest(
             queries, n, threads=threads, skip=skip, where=where, verbose=self.verbose
         )
-        scores = as_similarity(found.distances)
-        # To the engine two zero vectors are identical, but as texts they share nothing.
-        scores[abs(queries).sum(axis=1) == 0] = 0
-        return found.rows, scores
+        return found.rows, as_text_scores(found.distances, queries)

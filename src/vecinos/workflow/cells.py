@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.encoding.arguments import python_value
+from vecinos.encoding.containers import is_frame
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
@@ -88,6 +89,8 @@ class Cells:
 
     def find(self, ids: pl.Series) -> Ints:
         """The position of the latest row with each id, or `ABSENT`."""
+        if ids.dtype == pl.Boolean != self.schema[str(self.id)]:
+            raise InputError(f"expected ids from {quote(self.id)}, not a boolean mask")
         ids = _sortable(_converted(ids, self.schema[str(self.id)]))
         positions, start = np.full(len(ids), ABSENT), 0
         for segment in self.segments if len(ids) else ():
@@ -176,8 +179,11 @@ def as_series(values: Any) -> pl.Series:
     """One value or several, as a column."""
     if isinstance(values, pl.Series):
         return values.alias("")
-    is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    cells = map(python_value, [values] if is_one else values)
+    is_one = isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
+    cells = [*map(python_value, [values] if is_one or is_frame(values) else values)]
+    for kind in {*map(type, cells)} - {bytes}:
+        if is_frame(values) or (issubclass(kind, Iterable | pl.Expr) and not issubclass(kind, str)):
+            raise InputError(f"expected one value or a list of single values, not {kind.__name__}")
     return pl.Series(
         [str(cell) if isinstance(cell, UUID) else cell for cell in cells], strict=False
     )
@@ -216,9 +222,10 @@ def _is_among(column: pl.Series, wanted: pl.Series) -> Bools:
     """Whether each cell is one of the values. A list, such as one of tags, needs to hold one."""
     cells, dtype = column.alias(""), getattr(column.dtype, "inner", column.dtype)
     values = _converted(wanted, dtype)
-    if wanted.dtype == pl.String and dtype not in (pl.Enum, pl.Null):
-        for text in wanted.filter(values.is_null()).drop_nulls():
-            has = f" has {quote(text)}, but column {quote(column.name)} holds {dtype}"
+    is_other_kind = wanted.dtype == pl.String or wanted.dtype.is_temporal() != dtype.is_temporal()
+    if is_other_kind and dtype not in (pl.Enum, pl.Null):
+        for value in wanted.filter(values.is_null()).drop_nulls():
+            has = f" has {quote(value)}, but column {quote(column.name)} holds {dtype}"
             raise InputError(Argument("where"), has)
     listed = values.drop_nulls().implode()
     if isinstance(cells.dtype, pl.List | pl.Array):

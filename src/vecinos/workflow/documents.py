@@ -15,7 +15,7 @@ from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import note
-from vecinos.similarity.cosine import as_similarity, cosine_corpus
+from vecinos.similarity.cosine import as_text_scores, cosine_corpus
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.encoders import write_encoder
 from vecinos.storage.fields import Record
@@ -72,14 +72,12 @@ class Documents(Collection):
             queries = [queries]
         rows = as_list(python_value(queries))
         texts = as_texts([r.get(self.column, r) if isinstance(r, Mapping) else r for r in rows])
-        return texts, _with_width(
-            self.encoder.encode_queries(texts), self._width
-        ) if texts else None
+        if not texts:
+            return texts, None
+        return texts, _with_width(self.encoder.encode_queries(texts), self._width)
 
     def _measures(self, distances: Floats, queries: Rows) -> Floats:
-        scores = as_similarity(distances)
-        # To the engine two zero vectors are identical, but as texts they share nothing.
-        scores[abs(queries).sum(axis=1) == 0] = 0
+        scores = as_text_scores(distances, queries)
         return np.where(scores > 0, scores, -np.inf)
 
     def _encode_new(self, table: RawTable) -> tuple[Self, Any]:

@@ -1,7 +1,6 @@
 """`TableIndex`: from a table to the documents, vectors or rows most like a query."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +17,7 @@ from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
-from vecinos.tables.options import as_list
-from vecinos.tables.wording import quote, unique_names
+from vecinos.tables.wording import listing, unique_names
 from vecinos.workflow.cells import as_series
 from vecinos.workflow.collection import Collection, Limits, Queries
 from vecinos.workflow.indexing import build_collection, read_collection, upsert_into
@@ -129,7 +127,8 @@ class TableIndex(TableEstimator, kind="table_index"):
     def remove(self, ids: Any) -> Self:
         """Remove the row with an id, or with each of several. If one is unknown, none goes."""
         self._check_id("remove")
-        self._content = self._holding(ids).without(ids) if len(as_series(ids)) else self._content
+        if len(listed := as_series(ids)):
+            self._content = self._holding(listed).without(listed)
         self.notes_ = getattr(self, "notes_", [])
         return self
 
@@ -198,15 +197,12 @@ class TableIndex(TableEstimator, kind="table_index"):
 
         With no `id` column, give a row's number from 1, or a cell that only one row has.
         """
-        limits, collection = (
-            Limits(check_count("n", n), where, min_score, max_distance),
-            self._holding(id),
-        )
+        limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
+        collection = self._holding(ids)
         if collection.cells.id is not None:
-            return self._matches(collection.own_queries(as_series(id), collection.find(id)), limits)
-        names = [one if isinstance(one, Integral) else str(one) for one in as_list(id)]
-        positions = np.array([collection.locate(str(one))[0] for one in names], np.int64)
-        return self._matches(collection.own_queries(names, positions), limits)
+            return self._matches(collection.own_queries(ids, collection.find(ids)), limits)
+        positions = np.array([collection.locate(str(one))[0] for one in ids], np.int64)
+        return self._matches(collection.own_queries(ids, positions), limits)
 
     def _matches(self, queries: Queries, limits: Limits) -> pl.DataFrame:
         collection = self._fitted()
@@ -224,9 +220,9 @@ class TableIndex(TableEstimator, kind="table_index"):
         types["score" if is_text else "distance"] = pl.Float64
         return pl.DataFrame(schema=types | ({self.id: pl.Null} if isinstance(self.id, str) else {}))
 
-    def _holding(self, ids: Any) -> Collection:
+    def _holding(self, ids: pl.Series) -> Collection:
         if self._content is None:
-            raise InputError(f"the index is empty, so it has no row {quote(ids)}")
+            raise InputError(f"the index is empty, so it has no row {listing(ids.to_list(), 5)}")
         return self._fitted()
 
     def _check_id(self, method: str) -> None:

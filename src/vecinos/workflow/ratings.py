@@ -30,7 +30,7 @@ def read_ratings(table: RawTable, columns: Any) -> tuple[pl.Series, pl.Series, F
     complete = users.is_not_null() & items.is_not_null()
     if not complete.any():
         raise InputError(f"{table.source} has no row with both {quote(user)} and {quote(item)}")
-    ratings = None if rating is None else table.numbers(rating).filter(complete)
+    ratings = None if rating is None else _read_values(table, rating).filter(complete)
 
     rated = f"ratings in {quote(rating)}" if rating else "every row is a like"
     note(f"users are in {quote(user)}, items in {quote(item)}, and {rated}", see("columns"))
@@ -40,6 +40,17 @@ def read_ratings(table: RawTable, columns: Any) -> tuple[pl.Series, pl.Series, F
         note(f"{count(ratings.null_count(), 'row')} with no rating: seen, but not liked")
     values = None if ratings is None else np.asarray(ratings.fill_null(0))
     return users.filter(complete), items.filter(complete), values
+
+
+def _read_values(table: RawTable, name: str) -> pl.Series:
+    """True and false, as in a column `liked`, are 1 and 0."""
+    try:
+        return table.numbers(name)
+    except InputError:
+        words = table.labels(name).str.to_lowercase()
+        if not words.drop_nulls().is_in(["true", "false"]).all():
+            raise
+        return (words == "true").cast(pl.Float64)
 
 
 def _find_columns(table: RawTable, columns: Any) -> tuple[str, str, str | None]:

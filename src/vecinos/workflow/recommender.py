@@ -49,11 +49,12 @@ class Catalogue:
         ids = self.ids[noun]
         if (id := typed) in ids or (id := read_categories(pl.Series([typed]), ())[0]) in ids:
             return id
-        wanted = words_of(typed)
-        names = {item: words_of(self.titles.get(item, item)) for item in ids if noun == "item"}
-        found = [item for item, name in names.items() if name == wanted]
         # A mistyped id must not be taken for a year in a title, or for a part of another id.
-        if not found and self.titles and any(map(str.isalpha, typed)):
+        wanted, is_word = words_of(typed), any(map(str.isalpha, typed))
+        items = () if noun != "item" or not wanted else ids if is_word else self.titles
+        names = {item: words_of(self.titles.get(item, item)) for item in items}
+        found = [item for item, name in names.items() if name == wanted]
+        if not found and self.titles and is_word:
             found = [item for item, name in names.items() if {*wanted} <= {*name}]
         if not found:
             known = listing([*ids], 5)
@@ -73,9 +74,13 @@ class Catalogue:
             return None
         is_table = isinstance(among, str | os.PathLike | Table) or is_frame(among)
         items = read_items(open_table(among)) if is_table else [*map(str, as_list(among))]
-        known = [self.ids["item"][item] for item in items if item in self.ids["item"]]
+        ids, tidy = self.ids["item"], read_categories(pl.Series(items, dtype=pl.String), ())
+        spellings = (
+            item if item in ids else other for item, other in zip(items, tidy, strict=True)
+        )
+        known = [ids[item] for item in spellings if item in ids]
         if items and not known:
-            have = listing([*self.ids["item"]], 5)
+            have = listing([*ids], 5)
             raise InputError(Argument("among"), f" has no item with ratings; those are {have}")
         return known
 
@@ -133,6 +138,7 @@ class Catalogue:
         return {"titles": [[*pair] for pair in self.titles.items()]}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TableRecommender(TableEstimator, kind="table_recommender"):
     """An `ItemRecommender` on a table of ratings, as `vecinos recommend` builds it.
 
@@ -167,22 +173,13 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     ['tea']
     """
 
-    _plain = (ItemRecommender,)
+    columns: Any = None
+    n_neighbors: int = 50
+    min_rating: float | str = "auto"
+    n_jobs: int | None = None
+    verbose: bool = False
 
-    def __init__(
-        self,
-        *,
-        columns: Any = None,
-        n_neighbors: int = 50,
-        min_rating: float | str = "auto",
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.columns = columns
-        self.n_neighbors = n_neighbors
-        self.min_rating = min_rating
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _plain = (ItemRecommender,)
 
     @atomic
     def fit(self, table: TableLike, *, titles: TableLike = None) -> Self:
