@@ -76,7 +76,6 @@ class Classify:
 
     train: Train
     new: New = None
-    new_sheet: NewSheet = None
     columns: Columns
     wording: Wording
     neighbours: Neighbours
@@ -96,6 +95,7 @@ class Classify:
     explain: Explain = False
     probabilities: Probabilities = False
     reading: Reading
+    new_sheet: NewSheet = None
     seed: Seed = 0
     scheduler: Scheduler = None
 
@@ -110,7 +110,6 @@ class Regress:
 
     train: Train
     new: New = None
-    new_sheet: NewSheet = None
     columns: Columns
     neighbours: Neighbours
     distance: Distance
@@ -120,6 +119,7 @@ class Regress:
     explain: Explain = False
     ranges: Ranges = False
     reading: Reading
+    new_sheet: NewSheet = None
     seed: Seed = 0
 
 
@@ -266,9 +266,10 @@ class Audit:
 
 @options
 class Fill:
-    """Fill empty cells from the nearest rows, and test that on cells held out.
+    """Fill empty cells from the nearest rows.
 
-    The table gains a column, filled, that names the cells filled in each row.
+    That is tested on cells held out. The table gains a column, filled, that names the cells filled
+    in each row.
     """
 
     file: File
@@ -371,12 +372,8 @@ class Recommend:
             "--likes", "ID", "Suggest items to a new user who likes this. Repeatable."
         ),
     ] = None
-    popular: Annotated[bool, _question_option("--popular", None, "List the most liked items.")] = (
-        False
-    )
-    all: Annotated[bool, _question_option("--all", None, "Suggest to every user. Needs -o.")] = (
-        False
-    )
+    popular: Annotated[bool, _question_option("--popular", None, "The most liked items.")] = False
+    all: Annotated[bool, _question_option("--all", None, "Suggest to everyone, with -o.")] = False
     evaluate: Annotated[
         bool,
         _question_option(
@@ -398,7 +395,7 @@ class Recommend:
 
 @options
 class Warmup:
-    """Compile the code of the common jobs now, for an image or a shared install."""
+    """Compile the common jobs now, for an image or a shared install."""
 
     output: Printing
 

@@ -154,9 +154,7 @@ class Features:
     ignore: Annotated[
         Texts, columns_option("--ignore", "COLS", "Columns to leave out, such as name,3-5.")
     ] = None
-    features: Annotated[Texts, columns_option("--features", "COLS", "Use these columns only.")] = (
-        None
-    )
+    features: Annotated[Texts, columns_option("--features", "COLS", "Use only these.")] = None
     keep: Annotated[
         Texts,
         columns_option("--keep", "COLS", "Use these columns though they look like ids or text."),
