@@ -91,7 +91,8 @@ class ColumnwiseMetric(Metric):
 
     def prepare(self, X: Any) -> Floats:
         rows, terms = self.encoder.encode(X), self.terms
-        too_far = (np.abs(rows) / _FARTHEST > terms.spans).any(axis=0) & ~terms.compared
+        largest = np.fmax(np.fmax.reduce(rows, initial=0), -np.fmin.reduce(rows, initial=0))
+        too_far = (largest / _FARTHEST > terms.spans) & ~terms.compared
         if too_far.any():
             raise InputError(
                 f"Column {too_far.argmax()} has a value so far beyond those of the training rows "

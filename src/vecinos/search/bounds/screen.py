@@ -7,6 +7,7 @@ wrapping around, which can only make a far row look near.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,7 +147,7 @@ class Screen:
     projection: Projection
     quantiser: Quantiser
 
-    @property
+    @cached_property
     def cost(self) -> float:
         """The time to score one pair and test the score, in float32 multiply-adds."""
         return (self.projection.width + self.quantiser.lane_bytes**2 / 2) / self.quantiser.speed
