@@ -40,6 +40,22 @@ def test_a_protected_class_keeps_its_rows(shell):
     assert shell.json("select noisy.csv --protect b")["kept_by_class"][1] == 4
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "classify --class-weight c=5 -k 1-3",
+        "classify --select wilson --protect c",
+        "classify --select reject:rejected=mark --class-weight a=2",
+        "compare --method wilson --protect c",
+    ],
+)
+def test_a_fold_or_a_sample_may_lack_a_class_that_an_option_names(shell, options, monkeypatch):
+    monkeypatch.setattr("vecinos.workflow.training.NEIGHBORS_SAMPLE", 5)
+    rows = [[at / 3, "ab"[at > 19]] for at in range(40)]
+    shell.write("t.csv", "x,class", [*rows, [15.5, "c"]])
+    assert shell.json(f"{options} t.csv --folds 2")["classes"] == [*"abc"]
+
+
 def test_wilson_drops_the_leave_one_out_errors_of_the_standardised_rows(shell, blobs):
     X, y, *_ = blobs
     right = KNeighborsClassifier(1).fit(X / X.std(axis=0), y).predict(None) == y

@@ -9,6 +9,7 @@ from vecinos.selection.compare import USUAL_RIVALS, Fold, score_on_folds
 from vecinos.tables import RawTable
 from vecinos.tables.wording import unique_names
 from vecinos.workflow import figures
+from vecinos.workflow.examples import Examples
 from vecinos.workflow.folds import describe_folds, each_fold, make_folds
 from vecinos.workflow.outcome import Outcome, source_of
 from vecinos.workflow.selectors import links_of, split_at
@@ -28,19 +29,24 @@ def compare_methods(settings: Settings, table: RawTable, methods: Any, cv: Any) 
     everyone = [link for chain in chains for link in chain]
     examples, trainer = prepare(settings | {"estimator": everyone}, table)
     folds = make_folds(examples, cv, trainer.seed)
-    _, distance = trainer.distance.fit(examples)
     resolved = iter(trainer.methods)
     rivals = [[next(resolved) for _ in chain] for chain in chains]
     titles = ["+".join(method.name for method in rival) for rival in rivals]
-    selectors = [None, *([method.build(distance) for method in rival] for rival in rivals)]
+    names = unique_names(["all rows", *map(str, methods if is_named else titles)])
+    _, distance = trainer.distance.fit(examples)
+
+    def selectors_for(rows: Examples) -> dict[str, Any]:
+        built = ([method.build(distance, rows) for method in rival] for rival in rivals)
+        return dict(zip(names, [None, *built], strict=True))
 
     def encoded_folds() -> Iterator[Fold]:
         for train, test in each_fold(examples, folds, trainer.verbose):
             encoding, _ = trainer.distance.fit(train)
+            selectors.update(selectors_for(train))
             yield Fold(encoding.apply(train.X), train.y, encoding.apply(test.X), test.y)
 
-    names = unique_names(["all rows", *map(str, methods if is_named else titles)])
-    scores = score_on_folds(dict(zip(names, selectors, strict=True)), encoded_folds())
+    selectors = selectors_for(examples)
+    scores = score_on_folds(selectors, encoded_folds())
     facts = {
         "rows": len(examples),
         "features": examples.schema.names,

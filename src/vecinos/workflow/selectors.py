@@ -27,8 +27,16 @@ class Method(NamedTuple):
     def is_random(self) -> bool:
         return hasattr(self.selector, "random_state") and getattr(self.selector, "shuffle", True)
 
-    def build(self, distance: dict[str, Any], verbose: bool = False) -> Any:
-        return clone(self.selector).set_params(**distance, verbose=verbose)
+    @property
+    def mark(self) -> str | None:
+        """The label that it gives to the rows that it rejects, if it keeps them."""
+        marks = getattr(self.selector, "rejected", None) == "mark"
+        return (self.selector.reject_label or "rejected") if marks else None
+
+    def build(self, distance: dict[str, Any], examples: Examples, verbose: bool = False) -> Any:
+        """A selector for these rows, which in a fold may lack a class that is protected."""
+        protect = [label for label in self.selector.protect or () if label in examples.class_sizes]
+        return clone(self.selector).set_params(**distance, protect=protect or None, verbose=verbose)
 
 
 def links_of(chain: Any) -> list[Any]:

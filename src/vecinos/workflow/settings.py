@@ -32,7 +32,7 @@ from vecinos.workflow import distances
 from vecinos.workflow.centres import checked_centres, gives_centres
 from vecinos.workflow.examples import Columns, Examples, labelled, one_of, unlabelled
 from vecinos.workflow.fitted import task_of
-from vecinos.workflow.selectors import links_of, resolve_methods
+from vecinos.workflow.selectors import Method, links_of, resolve_methods
 from vecinos.workflow.training import ERROR_RATES, LARGEST_K, Trainer
 
 Settings = dict[str, Any]  # the arguments that the user has set
@@ -89,7 +89,7 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     if task == "cluster":
         candidates = _settle_kmeans(settings, examples, distance)
     elif "n_neighbors" in takes:
-        candidates = _settle_vote(settings, examples, distance, bool(methods))
+        candidates = _settle_vote(settings, examples, distance, methods)
     _take(settings, rates)
     trainer = Trainer(distance, kind(**settings), candidates, seed, verbose, rates, methods)
     return examples, replace(trainer, only_selects=only_selects, has_own_candidates=is_listed)
@@ -222,7 +222,7 @@ def _settle_kmeans(
 
 
 def _settle_vote(
-    settings: Settings, examples: Examples, distance: distances.TableDistance, selects: bool
+    settings: Settings, examples: Examples, distance: distances.TableDistance, methods: list[Method]
 ) -> list[int] | None:
     """Complete the arguments of a k-NN estimator, and return its candidates for k."""
     rule = RULES[one_of(settings.get("rule", "vote"), "rule", [*RULES, *_RULE_ESTIMATORS])]
@@ -230,10 +230,12 @@ def _settle_vote(
     if isinstance(distance, distances.TextDistance) and rule.takes_weights:
         settings.setdefault("weights", "dudani")
     # Condensing answers for plain 1-NN.
-    is_plain = selects and k is None
+    is_plain = bool(methods) and k is None
     settings.setdefault("include_ties", not is_plain and rule.takes_ties)
     if isinstance(costs := settings.get("class_weight"), Mapping):
-        settings["class_weight"] = {
+        # Only a dict that names every class may name one that a fold or a sample lacks.
+        classes = [*examples.class_sizes, *filter(None, (method.mark for method in methods))]
+        settings["class_weight"] = dict.fromkeys(classes, 1.0) | {
             examples.label_of(label, "class_weight"): distances.checked_weight(cost, "class_weight")
             for label, cost in costs.items()
         }

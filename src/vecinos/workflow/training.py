@@ -85,7 +85,7 @@ class Trainer:
         if rate := self.error_rates:
             estimator.set_params(max_distance=vecinos.choose_max_distance(estimator, X, y, **rate))
         if self.methods:
-            selectors = [method.build(distance, verbose) for method in self.methods]
+            selectors = [method.build(distance, examples, verbose) for method in self.methods]
             estimator = vecinos.SelectedClassifier(selectors, estimator)
         weights = {} if examples.weights is None else {"sample_weight": examples.weights}
         estimator.fit(X, y, **weights)
