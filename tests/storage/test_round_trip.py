@@ -295,3 +295,18 @@ def test_what_cannot_be_saved_is_named_and_the_old_file_is_kept(model, message, 
 def test_an_unfitted_model_is_refused(model, path):
     with pytest.raises(NotFittedError):
         vecinos.save(model, path)
+
+
+@pytest.mark.parametrize(
+    ("model", "change"),
+    [
+        (KNeighborsClassifier(), {"min_votes": 9}),
+        (vecinos.RejectEditing(rejected="mark"), {"rejected": "drop"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*keeps no row")
+def test_a_file_that_would_not_load_is_not_written(model, change, path):
+    model.fit(np.c_[range(12)], [0, 1] * 6).set_params(**change)
+    with pytest.raises(ValueError, match="parameters that do not suit its fit"):
+        vecinos.save(model, path)
+    assert not path.exists()

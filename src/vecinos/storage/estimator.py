@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _check_loaded(self) -> None:
-        """Refuse parameters that a damaged model file may hold. A pickle may hold any."""
+        """Refuse parameters that a model file must not hold. A pickle may hold any."""
 
     def _write_fitted(self) -> Record:
         columns = None

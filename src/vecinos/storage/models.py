@@ -18,6 +18,10 @@ from vecinos.storage.parameters import read_parameter, write_parameter
 def write_model(model: Any, role: str = "The model") -> Record:
     record = write_unfitted(model, role)
     check_is_fitted(model)
+    try:
+        model._check_loaded()
+    except ValueError as error:
+        raise InputError(f"{role} has parameters that do not suit its fit: {error}") from None
     return record | dict(model._with_attributes(vars(model))._write_fitted())
 
 
