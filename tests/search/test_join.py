@@ -101,8 +101,6 @@ JOBS = {
 @pytest.mark.parametrize("job", JOBS)
 def test_a_search_of_the_fitted_rows_scores_each_pair_once(job, work, monkeypatch):
     monkeypatch.setattr("vecinos.neighbors.source.SLOTS_AT_ONCE", 10_000)
-    # An editor ranks its suspects by searches of their own, which are no part of the join.
-    monkeypatch.setattr("vecinos.selection.editing.base.doubts_of", lambda *given: 0.0 * given[3])
     joined, pairs = JOBS[job](), len(ROWS) ** 2
     scored, refined, searched_again = work
     assert 0 < scored < 0.55 * pairs

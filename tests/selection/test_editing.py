@@ -1,3 +1,4 @@
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from vecinos import (
     RepeatedEditing,
     WilsonEditing,
 )
+from vecinos.selection.editing import base
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|stopped early|would keep no row)")
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -136,6 +138,28 @@ def test_equal_votes_are_ordered_by_the_distance_to_the_own_class_over_that_to_a
     keys = [(share, ratio(row)) for row, _, share in suspects.tolist()]
     assert len(keys) > 50
     assert keys == sorted(keys, reverse=True)
+
+
+def test_suspects_are_ranked_once_when_read_and_on_the_rows_as_they_were(monkeypatch):
+    rng, calls, doubts_of = np.random.default_rng(0), [], base.doubts_of
+    X, y = rng.normal(size=(200, 3)), rng.integers(0, 3, 200)
+    monkeypatch.setattr(base, "doubts_of", lambda *given: calls.append(1) or doubts_of(*given))
+    waiting = WilsonEditing().fit(X, y)
+    assert not calls
+    monkeypatch.setattr(base, "_MOST_CELLS_HELD", X.size - 1)
+    at_once = WilsonEditing().fit(X, y)
+    assert len(calls) == 1
+    X[:], y[:] = X[::-1], 0
+    pickled = pickle.dumps(waiting)
+    assert pickled == pickle.dumps(at_once)
+    for editor in waiting, pickle.loads(pickled):
+        assert editor.suspects_.tolist() == at_once.suspects_.tolist()
+    assert len(calls) == 2
+
+
+def test_an_iterator_of_protected_classes_is_refused_rather_than_used_up():
+    with pytest.raises(ValueError, match="protect lists"):
+        WilsonEditing(protect=iter("a")).fit(column([0, 1, 2, 3]), list("abbb"))
 
 
 def test_rows_that_merely_lack_support_are_the_last_suspects():

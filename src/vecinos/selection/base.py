@@ -4,6 +4,7 @@ import inspect
 import re
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -137,7 +138,8 @@ class Selector(Estimator, ABC):
     def _protected(self) -> list[Any]:
         if self.protect is None:
             return []
-        return [self.protect] if np.isscalar(self.protect) else list(self.protect)
+        is_listed = isinstance(self.protect, Collection) and not np.isscalar(self.protect)
+        return list(self.protect) if is_listed else [self.protect]
 
     def _check_protect(self) -> None:
         if unknown := [label for label in self._protected() if label not in self.classes_.tolist()]:

@@ -1,6 +1,9 @@
 """What the editing methods share."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +26,32 @@ from vecinos.storage.fields import Record
 
 DROPPED = -1
 
+_MOST_CELLS_HELD = 1 << 23  # of training rows, copied so that their ranking can wait: 64 MiB
+
 
 class Edit(NamedTuple):
     """Each row's label after editing, or `DROPPED`, and what its neighbours predicted."""
 
     labels: Ints
     predictions: Predictions
+
+
+class _Suspects:
+    """The record of the suspects, worst first. Ranking takes searches, so it waits to be read."""
+
+    def __init__(self, source: Record | Callable[[], Record]) -> None:
+        self._source = source
+
+    def record(self) -> Record:
+        if callable(source := self._source):
+            self._source = source = source()  # which lets go of the training rows
+        return source
+
+
+def _ranked(training: TrainingSet, suspects: Ints, predictions: Predictions) -> Record:
+    doubts = doubts_of(training.metric, training.rows, training.labels, suspects, training.threads)
+    rows = worst_first(suspects, training.labels, predictions, doubts)
+    return {"rows": rows, "labels": predictions.labels[rows], "shares": predictions.shares[rows]}
 
 
 class Editor(Selector):
@@ -52,33 +75,30 @@ class Editor(Selector):
         suspects = np.flatnonzero(labels != training.labels)
         if (labels == DROPPED).all():
             suspects = np.setdiff1d(suspects, training.first_rows())  # which will be kept
-        metric, threads = training.metric, training.threads
-        doubts = doubts_of(metric, training.rows, training.labels, suspects, threads)
-        suspects = worst_first(suspects, training.labels, predictions, doubts)
-        self._suspect_rows = suspects
-        self._suspect_labels = predictions.labels[suspects]
-        self._suspect_shares = predictions.shares[suspects]
+        if training.metric.is_pairwise or training.rows.size > _MOST_CELLS_HELD:
+            self._suspects = _Suspects(_ranked(training, suspects, predictions))
+        else:
+            copied = replace(training, rows=training.rows[training.everyone])
+            self._suspects = _Suspects(partial(_ranked, copied, suspects, predictions))
         kept = np.flatnonzero(labels != DROPPED)
         return Selection(kept, labels[kept])
 
     def _write_state(self) -> Record:
-        rows, labels, shares = self._suspect_rows, self._suspect_labels, self._suspect_shares
-        suspects = {"rows": rows, "labels": labels, "shares": shares}
-        return super()._write_state() | {"suspects": suspects}
+        return super()._write_state() | {"suspects": self._suspects.record()}
 
     def _read_state(self, record: Record) -> None:
         super()._read_state(record)
-        suspects = record["suspects"]
-        self._suspect_rows = rows = fields.positions(suspects, "rows")
-        self._suspect_labels = fields.positions(suspects, "labels", len(self.classes_), rows.shape)
-        self._suspect_shares = fields.floats(suspects, "shares", rows.shape)
+        rows = fields.positions(suspects := record["suspects"], "rows")
+        labels = fields.positions(suspects, "labels", len(self.classes_), rows.shape)
+        shares = fields.floats(suspects, "shares", rows.shape)
+        self._suspects = _Suspects({"rows": rows, "labels": labels, "shares": shares})
 
     @property
     @snapshot
     def suspects_(self) -> Array:
         check_is_fitted(self)
-        labels = self.classes_[self._suspect_labels]
-        return suspect_table(self._suspect_rows, labels, self._suspect_shares)
+        found = self._suspects.record()
+        return suspect_table(found["rows"], self.classes_[found["labels"]], found["shares"])
 
 
 def predict_rows(

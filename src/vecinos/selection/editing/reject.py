@@ -58,9 +58,8 @@ class RejectEditing(Editor, kind="reject"):
         predictions = predict_rows(training, found, training.everyone)
         lists = found.distances, training.labels[found.rows]
         confirmed = votes_for(training.labels, *lists) >= self.min_votes
-        marked = (votes_for(predictions.labels, *lists) < self.min_votes) & (
-            self.rejected == "mark"
-        )
+        undecided = votes_for(predictions.labels, *lists) < self.min_votes
+        marked = undecided & (self.rejected == "mark")
         labels = np.select([confirmed, marked], [training.labels, training.n_classes], DROPPED)
         return Edit(labels, predictions)
 
