@@ -343,3 +343,11 @@ def test_bad_options_are_refused_at_fit(grid, options, message):
 def test_bad_labels_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
         KNeighborsClassifier(1).fit(column(0, 1), y)
+
+
+def test_a_score_with_rejection_checks_its_weights():
+    X, y = [[0], [1], [9]], [0, 0, 1]
+    model = KNeighborsClassifier(1, max_distance=2).fit(X, y)
+    assert model.score(None, y, sample_weight=[1, 2, 1]) == 0.75
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.score(X, y, sample_weight=[1, 2])

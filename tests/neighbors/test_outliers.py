@@ -57,6 +57,15 @@ def test_rows_that_are_nearly_all_copies(values, outliers):
     assert (model.negative_outlier_factor_ > -100).all()
 
 
+def test_multiples_are_copies_under_cosine():
+    rng = np.random.default_rng(0)
+    copies = rng.normal(size=(60, 4))
+    copies[:8] = copies[0]
+    multiples = copies * rng.uniform(1, 9, (60, 1))
+    factors = [LocalOutlierFactor(5, metric="cosine").fit(rows) for rows in (copies, multiples)]
+    assert_allclose(*(model.negative_outlier_factor_ for model in factors))
+
+
 def test_a_row_that_is_infinitely_far_from_all_is_an_outlier():
     table = pl.DataFrame({"size": [*X[:50, 0], None], "colour": ["red", "blue"] * 25 + [None]})
     model = LocalOutlierFactor(5, metric="gower", contamination=0.01)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from vecinos import KNeighborsClassifier, KNeighborsRegressor
+from vecinos import IB2, KNeighborsClassifier, KNeighborsRegressor
 
 LEARNT = [{"n_neighbors": "loo"}, {"n_neighbors": "sqrt"}, {"metric": "gower"}]
 
@@ -79,3 +79,20 @@ def test_a_refused_addition_changes_nothing(x, y, message):
         model.partial_fit(pd.DataFrame({"x": x}), y)
     assert (model.n_samples_fit_, model.classes_.tolist()) == (2, [1, 2])
     assert model.partial_fit(X + 4, [0, 0]).predict(X * 4).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("later", [[5], [5.0]])
+@pytest.mark.parametrize("model", [KNeighborsClassifier(1), IB2()], ids=repr)
+def test_64_bit_classes_stay_apart_beside_labels_of_another_dtype(model, later):
+    hashes = [2**63, 2**63 + 1]
+    model.fit([[0], [1]], np.array(hashes, np.uint64)).partial_fit([[2]], later)
+    assert model.classes_.tolist() == [5, *hashes]
+    with pytest.raises(ValueError, match="No type holds both"):
+        model.partial_fit([[3]], [-5])
+
+
+def test_labels_in_numpys_variable_width_text():
+    X, y = [[0], [1], [2]], np.array(["a", "bb", "ccc"], "T")
+    model = KNeighborsClassifier(1).fit(X[:2], y[:2]).partial_fit(X[2:], ["ccc"])
+    assert model.predict(X).tolist() == y.tolist()
+    assert model.score(X, y) == 1

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.reference.rules import neighbours, regress
 from vecinos import KNeighborsRegressor, load, save
+from vecinos.runtime.errors import InputError
 
 WEIGHTS = ["uniform", "distance", "inverse_square", "rank", "dudani", [5, 3, 3, 1], np.exp]
 
@@ -97,3 +99,15 @@ def test_weights_by_column_name(one_signal, tmp_path):
     assert np.array_equal(load(tmp_path / "model").predict(X), listed.predict(X))
     with pytest.raises(ValueError, match="names 'e', but X has no column"):
         KNeighborsRegressor(feature_weights={"e": 2}).fit(X, y)
+
+
+def test_an_empty_slot_of_an_explanation_names_no_row():
+    model = KNeighborsRegressor(1).fit([[0], [1], [2]], [1, 2, 3], sample_weight=[1, 0, 0])
+    with pytest.warns(UserWarning, match="no neighbour"):
+        assert model.explain(None).indices.tolist() == [[-1], [0], [0]]
+
+
+@pytest.mark.parametrize("target", [np.nan, pd.NA, "high"], ids=str)
+def test_a_target_that_is_no_number(target):
+    with pytest.raises(InputError, match="y must hold finite numbers"):
+        KNeighborsRegressor(1).fit([[0], [1]], [1, target])

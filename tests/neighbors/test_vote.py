@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.reference import vote as literal
-from vecinos.neighbors.vote import NO_CLASS, new_tally, vote, vote_one
+from vecinos.neighbors.vote import NO_CLASS, new_counters, vote, vote_one
 
 
 @pytest.mark.parametrize("n_classes", [4, 1000])
@@ -14,9 +14,9 @@ def test_vote_equals_its_definition(k, scale, n_classes):
     labels = rng.integers(4, size=(500, k))
     distances[distances < np.inf] *= np.sign(scale)
     expected = [literal.vote(*pair) for pair in zip(distances, labels, strict=True)]
-    distances, tally = distances * abs(scale), new_tally(n_classes)
+    distances, counters = distances * abs(scale), new_counters(n_classes)
     assert vote(distances, labels, n_classes).tolist() == expected
-    assert [vote_one(tally, *pair) for pair in zip(distances, labels, strict=True)] == expected
+    assert [vote_one(counters, *pair) for pair in zip(distances, labels, strict=True)] == expected
 
 
 def test_rounding_does_not_break_a_tie():

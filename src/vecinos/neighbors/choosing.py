@@ -8,6 +8,7 @@ from sklearn.base import clone
 from vecinos.encoding.arguments import check_count
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.errors_by_k import best_k, both_errors, default_candidates
+from vecinos.neighbors.feature_weights import learns_levels
 from vecinos.neighbors.predictor import Predictor
 from vecinos.neighbors.rules.rejection import Rejection
 from vecinos.neighbors.source import NeighbourSource
@@ -92,7 +93,7 @@ def fit_source(
     model: Predictor[Any] = clone(estimator)
     if isinstance(model, KNeighborsClassifier):
         model.set_params(**Rejection()._asdict())
-    if not (isinstance(model.feature_weights, str) and model.feature_weights == "levels"):
+    if not learns_levels(model):
         model.set_params(n_neighbors=len(model.weights) if np.ndim(model.weights) == 1 else 2)
     model.fit(X, y, sample_weight)
     return model._source()

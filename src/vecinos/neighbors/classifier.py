@@ -4,27 +4,25 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from itertools import accumulate
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.metrics import accuracy_score
 
 from vecinos.encoding.arguments import check_ids, check_random_state, check_sample_weight
 from vecinos.encoding.containers import Table, check_columns, take_rows
 from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
+from vecinos.neighbors.classification import NeighborsClassifier, predict_labels, predict_shares
 from vecinos.neighbors.explanation import Explanation, explain_election
-from vecinos.neighbors.feature_weights import LEVELS, resolve_feature_weights
+from vecinos.neighbors.feature_weights import LEVELS, learns_levels
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.predictor import Predictor
-from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting, check_voting
+from vecinos.neighbors.rules.election import Election, Voting, check_voting
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.validation import (
-    Classifier,
     check_class_weight,
     check_labels,
     check_same_kind,
@@ -39,7 +37,7 @@ from vecinos.storage.fields import Record
 
 
 @dataclass(eq=False, repr=False)
-class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
+class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classifier"):
     """Classify by the k nearest rows (Fix and Hodges, 1951), under any of the classical rules.
 
     A drop-in for scikit-learn's class of the same name, except that a tied vote goes to the
@@ -163,25 +161,13 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         if self.n_neighbors == 1 and voting.has_one_voter(1) and np.ptp(weights[weights > 0]):
             problem = " cannot change the vote of a single neighbour. Raise "
             warn(Argument("class_weight"), problem, Argument("n_neighbors"), ".")
-        learns_levels = isinstance(self.feature_weights, str) and self.feature_weights == "levels"
-        if not (learns_levels or np.array_equal(self.feature_levels, LEVELS)):
+        if not (learns_levels(self) or np.array_equal(self.feature_levels, LEVELS)):
             needed = Argument("feature_weights", "levels")
             warn(Argument("feature_levels"), " has no effect without ", needed, ".")
 
     def _answers(self, classes: Array) -> Array:
         """The classes and then, if queries can be rejected, the label for that."""
         return with_reject_label(classes, self.reject_label) if self._rejection().is_on else classes
-
-    @property
-    @snapshot
-    def classes_(self) -> Any:
-        return self._targets.classes if self.outputs_2d_ else self._targets.classes[0]
-
-    @property
-    def outputs_2d_(self) -> bool:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self._targets.n_outputs > 1
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -193,7 +179,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         table = self._training_table(X)
         labels = self._start_labels(y, sample_weight, table.shape[0])
         check_weighted_classes(self.class_weight, labels.classes[0])
-        self._fit(table, labels)
+        self._fit_labels(table, labels)
         return self
 
     def _start_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
@@ -207,27 +193,12 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         if self._voting().tie_break.is_random:
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _fit(self, table: Table, labels: Labels) -> None:
+    def _fit_labels(self, table: Table, labels: Labels) -> None:
         self._answers(labels.classes[0])
         # Codes shift when a class is added, so a metric that keeps labels gets the real ones.
         reads_labels = declared(self.metric).needs_labels and labels.n_outputs == 1
-        y = labels.classes[0][labels.codes] if reads_labels else None
-        k = self._check_n_neighbors() or 1
-        if isinstance(self.feature_weights, str) and isinstance(self.n_neighbors, str):
-            k = self._k_under_equal_weights(table, y, labels)
-        voting, levels = self._voting(), self.feature_levels
-        weights = resolve_feature_weights(self, table, labels, k, voting, levels)
-        self._learn(table, y, labels, weights)
+        self._fit(table, labels, labels.classes[0][labels.codes] if reads_labels else None)
         self._check_fitted_options()
-
-    def _k_under_equal_weights(self, table: Table, y: Array | None, labels: Labels) -> int:
-        """The k by which levels are judged. Nothing else reads it."""
-        if self.feature_weights != "levels":
-            return 1
-        plain: KNeighborsClassifier = clone(self)
-        plain._seed = self._seed
-        plain._learn(table, y, labels, None)
-        return plain.n_neighbors_
 
     @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -241,7 +212,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
             table = own_copy(X)
             labels = self._start_labels(y, sample_weight, table.shape[0])
             labels.declare(self._check_declared(labels, classes))
-            self._fit(table, labels)
+            self._fit_labels(table, labels)
             return self
 
         self._corpus, self._targets = copy(self._corpus), copy(self._targets)
@@ -254,7 +225,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         labels.append(y, weights)
         labels.declare(announced)
         if isinstance(self.feature_weights, str):
-            self._fit(self._corpus.table, labels)
+            self._fit_labels(self._corpus.table, labels)
         else:
             self._admit(rows)
         return self
@@ -279,7 +250,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
             raise InputError("A classifier needs a row, so its last ones cannot be removed.")
         if len(wanted):
             self._removed = np.union1d(self._removed, wanted)
-            self._fit(take_rows(corpus.table, kept), self._targets.take(kept))
+            self._fit_labels(take_rows(corpus.table, kept), self._targets.take(kept))
 
     def _ids(self, positions: Ints) -> Ints:
         if not len(self._removed):
@@ -295,7 +266,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
             return labels.classes[0][:0]
         if labels.n_outputs > 1:
             raise InputError("classes can be declared only where y has a single column.")
-        listed = check_labels(classes, len(classes))
+        listed = check_labels(classes, np.size(classes))
         self._check_additions(labels, listed)
         return listed[:, 0]
 
@@ -313,7 +284,7 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         """
         rejection, labels = self._checked_rejection(), self._targets
         answers = [self._answers(labels.classes[0])] if rejection.is_on else labels.classes
-        decide = partial(_predict, labels.statistics, rejection, answers)
+        decide = partial(predict_labels, labels.statistics, rejection, answers)
         if labels.n_outputs == 1:
             return cast(Array, self._answer(X, decide, answers[0].dtype))
         return cast(Array, self._answer(X, decide, np.result_type(*answers), labels.n_outputs))
@@ -332,10 +303,9 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
         Rejection plays no part. The winner of a tie is raised by the last bit, to be the argmax.
         """
         self._checked_rejection()
-        ends = list(accumulate(map(len, self._targets.classes)))
-        decide = partial(_predict_proba, self._targets.statistics)
-        shares = self._answer(X, decide, np.float64, ends[-1])
-        return np.hsplit(shares, ends[:-1]) if ends[1:] else shares
+        decide = partial(predict_shares, self._targets.statistics)
+        width = sum(map(len, self._targets.classes))
+        return self._by_output(self._answer(X, decide, np.float64, width))
 
     @snapshot
     def explain(self, X: Any) -> Explanation:
@@ -362,14 +332,13 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
             raise InputError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")
         known = truth[truth != self._answers(self.classes_)[-1]]
         check_same_kind(np.array(known.tolist()), self.classes_)
-        return float(np.average(predicted == truth, weights=sample_weight))
+        is_right = predicted == truth
+        return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
 
     def _write_state(self) -> Record:
         labels = self._targets
-        learnt = {"class_weight": labels.class_weight, "tie_seed": self._seed}
-        return (
-            super()._write_state() | {"outputs": labels.write(), "removed": self._removed} | learnt
-        )
+        learnt = {"outputs": labels.write(), "removed": self._removed, "tie_seed": self._seed}
+        return super()._write_state() | learnt | {"class_weight": labels.class_weight}
 
     def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Labels:
         self._seed = fields.count(record, "tie_seed")
@@ -381,33 +350,3 @@ class KNeighborsClassifier(Classifier, Predictor[Labels], kind="classifier"):
 
     def _check_loaded(self) -> None:
         self._check_options(self._default_k(), self._targets.n_outputs)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-
-def _predict(
-    statistics: list[ClassStatistics],
-    rejection: Rejection,
-    answers: list[Array],
-    found: Neighbourhoods,
-    voting: Voting,
-) -> tuple[Array, int]:
-    columns = []
-    for output, choices in enumerate(answers):
-        election = Election(found, voting, statistics[output], output)
-        codes = election.winners
-        if rejection.is_on:
-            codes = np.where(rejection.rejects(election), -1, codes)
-        columns.append(choices[codes])
-    return np.column_stack(columns) if columns[1:] else columns[0], election.n_unanswered
-
-
-def _predict_proba(
-    statistics: list[ClassStatistics], found: Neighbourhoods, voting: Voting
-) -> tuple[Floats, int]:
-    elections = [Election(found, voting, each, output) for output, each in enumerate(statistics)]
-    shares = np.concatenate([election.probabilities() for election in elections], axis=1)
-    return shares, elections[0].n_unanswered

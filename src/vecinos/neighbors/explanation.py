@@ -24,7 +24,8 @@ class Explanation:
     Attributes
     ----------
     indices, distances, labels : ndarray of shape (n_queries, k)
-        The neighbours, nearest first, with their classes or their targets.
+        The neighbours, nearest first, with their classes or their targets. Where too few rows are
+        left to fill a list, the index is -1 and the distance infinite.
     weights : ndarray of shape (n_queries, k)
         Each neighbour's share of the decision. They add up to 1, less the share of any tied rows
         beyond the k that are listed.
@@ -119,7 +120,7 @@ def explain_mean(
     votes, count = weigh(found, voting.weights, found.k, voting.include_ties), len(means)
     totals = votes.weights.sum(axis=1, keepdims=True)
     return Explanation(
-        indices=found.rows,
+        indices=np.where(found.rows == NO_ROW, -1, found.rows),
         distances=found.distances[:, : found.k],
         labels=labels,
         weights=votes.own_weights[:, : found.k] / np.where(totals, totals, np.inf),

@@ -27,6 +27,10 @@ _MOST_TARGET_BINS = 8
 _PLAIN_VOTE = Voting()
 
 
+def learns_levels(estimator: Any) -> bool:
+    return isinstance(estimator.feature_weights, str) and estimator.feature_weights == "levels"
+
+
 def fit_labelled_metric(
     estimator: Any, table: Table, labels: Ints, k: int = 1
 ) -> tuple[Metric, Floats | None]:
@@ -34,7 +38,8 @@ def fit_labelled_metric(
 
     `labels` are class codes. Levels are judged by the default vote of k neighbours.
     """
-    weights = resolve_feature_weights(estimator, table, Labels(labels[:, None]), k)
+    if (weights := estimator.feature_weights) is not None:
+        weights = resolve_feature_weights(estimator, table, Labels(labels[:, None]), k)
     metric = Distance.of(estimator, weights).fit(table, labels)
     return metric, None if weights is None else np.array(weights, np.float64)
 

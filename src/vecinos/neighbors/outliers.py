@@ -5,10 +5,13 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from vecinos.encoding.arguments import check_count, check_flag
+from vecinos.neighbors.rules.ties import TOLERANCE
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import warn
@@ -90,10 +93,9 @@ feature_weights, verbose
         self._k_distances = self._distinct_k_distances(found)
         self._reaches = self._mean_reaches(found)
         self.negative_outlier_factor_ = scores = -self._factors(self._reaches, found.rows)
-        is_given = isinstance(share, Real)
-        self.offset_ = (
-            float(np.percentile(scores, 100 * float(share))) if is_given else _USUAL_OFFSET
-        )
+        self.offset_ = _USUAL_OFFSET
+        if isinstance(share, Real):
+            self.offset_ = float(np.percentile(scores, 100 * float(share)))
         return self
 
     def _neighbours(self, X: Any) -> Neighbours:
@@ -105,9 +107,12 @@ feature_weights, verbose
     def _distinct_k_distances(self, found: Neighbours) -> Floats:
         """Each row's distance to its k-th neighbour, past its copies if they are as many as k."""
         k_distances, k, corpus = found.distances[:, -1].copy(), self.n_neighbors_, self._corpus
-        if len(copies := np.flatnonzero(k_distances == 0)):
-            groups = np.arange(len(corpus))
-            groups[copies] = np.minimum(copies, found.rows[copies, 0])
+        # Rows that differ only by rounding, as multiples do under cosine, are copies too.
+        usual = np.quantile(k_distances.clip(max=_LARGEST), 0.75, method="lower")
+        if len(copies := np.flatnonzero(k_distances <= TOLERANCE * usual * (usual < _LARGEST))):
+            links = np.ones(k * len(copies), bool), (copies.repeat(k), found.rows[copies].ravel())
+            graph = sparse.coo_array(links, (len(corpus), len(corpus)))
+            groups = connected_components(graph, directed=False)[1].astype(np.int64)
             tags, firsts, group_of = np.unique(groups[copies], True, True)
             queries, threads = corpus.rows[copies[firsts]], thread_count(self.n_jobs)
             beyond = corpus.nearest(queries, k, threads=threads, skip=Skip(tags, groups)).distances

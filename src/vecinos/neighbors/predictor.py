@@ -15,6 +15,7 @@ from vecinos.encoding.containers import Table
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.neighbors.errors_by_k import best_k, default_candidates, leave_one_out_errors
 from vecinos.neighbors.explanation import Explanation, assemble
+from vecinos.neighbors.feature_weights import LEVELS, learns_levels, resolve_feature_weights
 from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.source import ClassIndexes, NeighbourSource, hide_weightless
@@ -35,7 +36,7 @@ TargetsType = TypeVar("TargetsType", bound=Targets)
 
 
 class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
-    """A subclass has the parameters `weights`, `include_ties` and `feature_weights` too.
+    """A subclass has the parameters `weights` and `include_ties` too.
 
     As in scikit-learn, the parameters that nothing is learnt from may be changed after `fit`.
     """
@@ -58,8 +59,16 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
     def _n_classes(self) -> int:
         return 1
 
+    def _fit(self, table: Table, targets: TargetsType, y: Array | None = None) -> None:
+        """Learn the feature weights and k. `y` is for a metric that reads labels."""
+        k, levels = self._check_n_neighbors(), getattr(self, "feature_levels", LEVELS)
+        if k is None and learns_levels(self):
+            self._learn(table, y, targets, None)  # for the k by which levels are judged
+            k = self.n_neighbors_
+        weights = resolve_feature_weights(self, table, targets, k or 1, self._voting(), levels)
+        self._learn(table, y, targets, weights)
+
     def _learn(self, table: Table, y: Array | None, targets: TargetsType, weights: Any) -> None:
-        """Hold the rows and their targets. `y` is for a metric that reads labels."""
         corpus = self._fit_corpus(table, y, weights)
         self._targets = targets
         self.feature_weights_ = None if weights is None else np.array(weights, np.float64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from itertools import accumulate
+from functools import partial
 from typing import Any, Generic, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.neighbors.averaging import means_by_k
+from vecinos.neighbors.classification import NeighborsClassifier, predict_shares
 from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods
 from vecinos.neighbors.predictor import Decide, TargetsType, fill_answers
 from vecinos.neighbors.rules.election import NO_CLASS, Election, Voting, check_voting
@@ -17,7 +18,7 @@ from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels, Targets, Values
-from vecinos.neighbors.validation import Classifier, check_labels, check_values
+from vecinos.neighbors.validation import check_labels, check_values
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
@@ -33,7 +34,7 @@ _TIE_BREAKS = tuple(name for name, tie_break in TIE_BREAKS.items() if not tie_br
 
 
 class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
-    """A subclass has the parameters `weights` and `feature_weights` too."""
+    """A subclass has the parameter `weights` too."""
 
     _targets: TargetsType
 
@@ -74,7 +75,9 @@ def _neighbourhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
 
 
 @dataclass(eq=False, repr=False)
-class RadiusNeighborsClassifier(Classifier, RadiusPredictor[Labels], kind="radius_classifier"):
+class RadiusNeighborsClassifier(
+    NeighborsClassifier, RadiusPredictor[Labels], kind="radius_classifier"
+):
     """Classify by the vote of the training rows within a radius.
 
     A drop-in for scikit-learn's class of the same name.
@@ -127,16 +130,6 @@ feature_weights, verbose
         return self
 
     @property
-    def outputs_2d_(self) -> bool:
-        self._fitted_corpus()
-        return self._targets.n_outputs > 1
-
-    @property
-    @snapshot
-    def classes_(self) -> Any:
-        return self._targets.classes if self.outputs_2d_ else self._targets.classes[0]
-
-    @property
     @snapshot
     def outlier_label_(self) -> list[Any] | None:
         self._fitted_corpus()
@@ -161,25 +154,24 @@ feature_weights, verbose
             for classes, label in zip(self._targets.classes, labels, strict=True)
         ]
 
-    def _elections(self, found: Neighbourhoods, voting: Voting) -> list[Election]:
-        outputs = enumerate(self._targets.statistics)
-        elections = [Election(found, voting, statistics, output) for output, statistics in outputs]
-        if elections[0].n_unanswered and self.outlier_label is None:
-            problem = "No neighbors found for some queries. Raise "
+    def _answer(self, X: Any, decide: Decide, dtype: type, width: int) -> tuple[Array, int]:
+        answers, n_outliers = super()._answer(X, decide, dtype, width)
+        if n_outliers and self.outlier_label is None:
+            problem = f"No neighbors found for {n_outliers} of the queries. Raise "
             raise InputError(
                 problem, Argument("radius"), ", or set ", Argument("outlier_label"), "."
             )
-        return elections
+        return answers, n_outliers
 
     @snapshot
     def predict(self, X: Any) -> Array:
         """The class of each row of X. With None, each training row is classified by the others."""
 
         def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
-            elections = self._elections(found, voting)
-            return np.column_stack(
-                [np.where(e.answered, e.winners, NO_CLASS) for e in elections]
-            ), 0
+            outputs = enumerate(self._targets.statistics)
+            elections = [Election(found, voting, each, output) for output, each in outputs]
+            codes = [np.where(each.answered, each.winners, NO_CLASS) for each in elections]
+            return np.column_stack(codes), elections[0].n_unanswered
 
         choices = self._choices()
         codes = self._answer(X, decide, np.int64, len(choices))[0]
@@ -192,34 +184,22 @@ feature_weights, verbose
 
         A query that has no voter gets 1 for the outlier label, or all 0 if that is no class.
         """
-
-        def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
-            elections = self._elections(found, voting)
-            shares, answered = (
-                np.hstack([e.probabilities() for e in elections]),
-                elections[0].answered,
-            )
-            shares[~answered] = np.concatenate(of_outlier)
-            return shares, elections[0].n_unanswered
-
-        outputs = zip(self._choices(), self._targets.classes, strict=True)
-        of_outlier = [choices[: len(classes)] == choices[-1] for choices, classes in outputs]
-        ends = list(accumulate(map(len, of_outlier)))
-        shares, n_outliers = self._answer(X, decide, np.float64, ends[-1])
-        if n_outliers and not all(map(np.any, of_outlier)):
+        outputs = zip(self._choices(), self._targets.statistics, strict=True)
+        statistics = [  # whose priors are what a query without a voter gets
+            each._replace(priors=1.0 * (choices[: len(each.sizes)] == choices[-1]))
+            for choices, each in outputs
+        ]
+        decide, width = partial(predict_shares, statistics), sum(map(len, self._targets.classes))
+        shares, n_outliers = self._answer(X, decide, np.float64, width)
+        if n_outliers and not all(each.priors.any() for each in statistics):
             warn(f"The outlier label is no class, so {n_outliers} queries got probabilities of 0.")
-        return np.hsplit(shares, ends[:-1]) if self.outputs_2d_ else shares
+        return self._by_output(shares)
 
     def _write_state(self) -> Record:
         return self._corpus.write() | {"outputs": self._targets.write()}
 
     def _read_state(self, record: Record) -> None:
         self._targets = Labels.read(record["outputs"], len(self._read_corpus(record)))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
 
 @dataclass(eq=False, repr=False)
@@ -239,10 +219,8 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
         """Hold the rows of X and their targets. `y` may have several columns."""
         self._voting()
         table = self._training_table(X)
-        self._targets, self._is_flat = (
-            Values(check_values(y, table.shape[0])),
-            np.asarray(y).ndim == 1,
-        )
+        self._targets = Values(check_values(y, table.shape[0]))
+        self._is_flat = np.asarray(y).ndim == 1
         self._fit_corpus(table, None, self.feature_weights)
         return self
 

@@ -10,11 +10,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_sample_weight
-from vecinos.encoding.containers import Table, check_columns
+from vecinos.encoding.containers import check_columns
 from vecinos.encoding.copies import own_copy
 from vecinos.neighbors.averaging import means_by_k
 from vecinos.neighbors.explanation import Explanation, explain_mean
-from vecinos.neighbors.feature_weights import resolve_feature_weights
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.predictor import Predictor
 from vecinos.neighbors.rules.election import Voting, check_voting
@@ -83,14 +82,6 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
         self._is_flat = np.asarray(y).ndim == 1
         self._check_ranks(self._voting(), self.n_neighbors_)
         return self
-
-    def _fit(self, table: Table, targets: Values) -> None:
-        k, wanted = self._check_n_neighbors(), self.feature_weights
-        if k is None and isinstance(wanted, str) and wanted == "levels":
-            self._learn(table, None, targets, None)  # for the k by which levels are judged
-            k = self.n_neighbors_
-        weights = resolve_feature_weights(self, table, targets, k or 1, self._voting())
-        self._learn(table, None, targets, weights)
 
     @atomic
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

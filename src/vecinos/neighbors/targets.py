@@ -10,6 +10,7 @@ from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics
 from vecinos.neighbors.rules.winners_by_k import winners_by_k
 from vecinos.neighbors.tie_groups import ByClass, ByMean, Grouping
+from vecinos.neighbors.validation import in_one_dtype
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.search.growing_array import GrowingArray
@@ -155,19 +156,19 @@ class Labels(Targets):
 
     def _admit(self, output: int, labels: Array) -> Ints:
         """Make room among the classes for any of these labels that is new, and give their codes."""
-        known, distinct = self.classes[output], np.unique(labels)
+        known, labels = in_one_dtype(self.classes[output], labels)
+        distinct = np.unique(labels)
         places = np.searchsorted(known, distinct)
         is_new = places == np.searchsorted(known, distinct, side="right")
         if len(places := places[is_new]):
             self.classes, self._totals = list(self.classes), list(self._totals)
-            widened = known.astype(np.result_type(known, distinct))
-            self.classes[output] = np.insert(widened, places, distinct[is_new])
+            self.classes[output] = np.insert(known, places, distinct[is_new])
             self._totals[output] = np.insert(self._totals[output], places, 0, axis=1)
             if places[0] < len(known):
                 codes = self.values.copy()
                 codes[:, output] = np.searchsorted(self.classes[output], known)[codes[:, output]]
                 self._values = GrowingArray.of(codes)
-        return np.searchsorted(self.classes[output], labels)
+        return np.searchsorted(*in_one_dtype(self.classes[output], labels))
 
     def _statistics(self, classes: Array, totals: Floats) -> ClassStatistics:
         sizes = totals[0].astype(np.int64)

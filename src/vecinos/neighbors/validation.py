@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
@@ -19,15 +18,15 @@ def check_labels(y: Any, n_rows: int) -> Array:
     """Class labels as an array (rows, outputs): all text, or all whole numbers."""
     labels = _check_shape(y, n_rows)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-        _of_one_kind(np.array(y, object))  # NumPy has turned any number or NaN into text
+        of_one_kind(np.array(y, object))  # NumPy has turned any number or NaN into text
     if labels.shape[1:] == (1,):
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead.",
             DataConversionWarning,
             stacklevel=5,
         )
-    if labels.dtype.kind == "O":
-        labels = _of_one_kind(labels)
+    if labels.dtype.kind in "OT":
+        labels = of_one_kind(labels.astype(object, copy=False))
     if labels.dtype.kind in "fmM" and not np.isfinite(labels).all():
         raise InputError("Input y contains NaN or infinity. Every row needs a class.")
     if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
@@ -38,7 +37,7 @@ def check_labels(y: Any, n_rows: int) -> Array:
     return labels.reshape(n_rows, -1)
 
 
-def _of_one_kind(labels: Array) -> Array:
+def of_one_kind(labels: Array) -> Array:
     """Objects that are all text stay as they are, and those that are all numbers become numbers."""
     cells = labels.ravel().tolist()
     kinds = set(map(type, cells))
@@ -52,16 +51,6 @@ def _of_one_kind(labels: Array) -> Array:
     raise InputError(f"Unknown label type: y holds {names}. Use only text, or only integers.")
 
 
-class Classifier(ClassifierMixin):
-    """Scores against any labels that `fit` takes. scikit-learn refuses numbers held as objects."""
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
-        truth = np.asarray(y)
-        truth = _of_one_kind(truth) if truth.dtype == object and truth.ndim else y
-        return float(super().score(X, truth, sample_weight))
-
-
 def encode_labels(y: Any, n_rows: int) -> tuple[Array, Ints]:
     """The sorted classes of a single column of labels, and each row's position among them."""
     labels = check_labels(y, n_rows)
@@ -72,9 +61,11 @@ def encode_labels(y: Any, n_rows: int) -> tuple[Array, Ints]:
 
 def check_values(y: Any, n_rows: int) -> Floats:
     """Finite numeric targets as an array (rows, outputs)."""
-    values: Floats = check_array(
-        _check_shape(y, n_rows), dtype=np.float64, ensure_2d=False, input_name="y"
-    )
+    array = _check_shape(y, n_rows)
+    try:
+        values: Floats = check_array(array, dtype=np.float64, ensure_2d=False, input_name="y")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must hold finite numbers: {error}") from None
     return values.reshape(n_rows, -1)
 
 
@@ -99,6 +90,18 @@ def check_same_kind(labels: Array, classes: Array) -> None:
     if len(labels) and (labels.dtype.kind in "biuf") != (classes.dtype.kind in "biuf"):
         new, old = labels[:1].tolist()[0], classes[:1].tolist()[0]
         raise InputError(f"Labels such as {new!r} do not go with classes such as {old!r}.")
+
+
+def in_one_dtype(classes: Array, labels: Array) -> tuple[Array, Array]:
+    """Both in a dtype that changes no value. NumPy's choice may be float64, for 64-bit integers."""
+    both, common = (classes, labels), np.result_type(classes, labels)
+    may_round = common.kind == "f" and classes.dtype != labels.dtype
+    for dtype in common, classes.dtype, labels.dtype:
+        with np.errstate(invalid="ignore"):
+            cast = classes.astype(dtype, copy=False), labels.astype(dtype, copy=False)
+        if not may_round or [a.tolist() for a in cast] == [a.tolist() for a in both]:
+            return cast
+    raise InputError(f"No type holds both the classes and these {labels.dtype} labels exactly.")
 
 
 def check_class_weight(class_weight: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.rules.election import NO_CLASS as NO_CLASS
 from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting
-from vecinos.neighbors.rules.ties import TOLERANCE as TOLERANCE
+from vecinos.neighbors.rules.ties import TOLERANCE
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.progress import batches
@@ -31,21 +31,21 @@ def vote(distances: Array, labels: Array, n_classes: int) -> Ints:
     return winners
 
 
-class Tally(NamedTuple):
+class Counters(NamedTuple):
     """One thread's scratch for `vote_one`, by class. It holds zeros between votes."""
 
     counts: Ints
     mean_distances: Floats
 
 
-def new_tally(n_classes: int) -> Tally:
-    return Tally(np.zeros(n_classes, np.int64), np.zeros(n_classes))
+def new_counters(n_classes: int) -> Counters:
+    return Counters(np.zeros(n_classes, np.int64), np.zeros(n_classes))
 
 
 @inline
-def vote_one(tally: Tally, distances: Floats, labels: Ints) -> int:
+def vote_one(counters: Counters, distances: Floats, labels: Ints) -> int:
     """`vote` for one list, in O(k) however many classes there are."""
-    counts, means = tally
+    counts, means = counters
     most, lowest, winner = 0, math.inf, NO_CLASS
     for at in range(len(distances)):
         if distances[at] < math.inf:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.neighbors.vote import Tally, new_tally, vote_one
+from vecinos.neighbors.vote import Counters, new_counters, vote_one
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.tiers import tiered
@@ -30,7 +30,7 @@ def by_vote(training: TrainingSet, k: int, on_balance: bool) -> tuple[Ints, Visi
     owners, groups, sizes = np.unique(
         first_copies(training), return_inverse=True, return_counts=True
     )
-    scratch = new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64)
+    scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
     labels = training.labels
     ballots = _Ballots(on_balance, labels, groups, sizes, labels[owners], *scratch)
     return owners[groups], partial(_visit, ballots)
@@ -44,7 +44,7 @@ class _Ballots(NamedTuple):
     groups: Ints  # by row
     group_sizes: Ints
     group_labels: Ints
-    tally: Tally  # from here on, room for one vote of k neighbours
+    counters: Counters  # from here on, room for one vote of k neighbours
     distances: Floats
     votes: Ints
 
@@ -111,5 +111,5 @@ def _gather_votes(
 @subroutine
 def _is_right(ballots: _Ballots, group: int) -> bool:
     return bool(
-        vote_one(ballots.tally, ballots.distances, ballots.votes) == ballots.group_labels[group]
+        vote_one(ballots.counters, ballots.distances, ballots.votes) == ballots.group_labels[group]
     )

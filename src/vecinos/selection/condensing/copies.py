@@ -5,6 +5,7 @@ from scipy import sparse
 
 from vecinos.metrics.base import Rows
 from vecinos.metrics.precomputed import MatrixRows
+from vecinos.neighbors.tie_groups import distinct, row_keys
 from vecinos.runtime.arrays import Ints
 from vecinos.selection.training import TrainingSet
 
@@ -16,10 +17,7 @@ def identity_codes(rows: Rows) -> Ints:
     if sparse.issparse(rows):
         rows = rows.sorted_indices()
         rows.eliminate_zeros()
-        spans = map(slice, rows.indptr, rows.indptr[1:])
-        keys = [(rows.indices[span].tobytes(), rows.data[span].tobytes()) for span in spans]
-        codes: dict[tuple[bytes, bytes], int] = {}
-        return np.array([codes.setdefault(key, len(codes)) for key in keys])
+        return distinct(row_keys(rows))[1]
     cells = np.ascontiguousarray(rows + 0)  # −0 becomes 0
     if cells.dtype.kind == "f":
         cells[np.isnan(cells)] = np.nan  # and every NaN the same one

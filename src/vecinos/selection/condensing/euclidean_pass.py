@@ -57,12 +57,13 @@ def euclidean_pass(training: TrainingSet) -> EuclideanPass | None:
     (n_rows, width), n_panels = rows.shape, math.ceil(len(rows) / _LANES)
     padded = np.zeros((n_panels * _LANES, width))
     with np.errstate(over="ignore"):
-        np.multiply(rows - rows[:1], np.sqrt(weights), out=padded[:n_rows])
-    scale = float(np.abs(padded).max(initial=0))
+        np.subtract(rows, rows[:1], out=padded[:n_rows])
+        padded *= np.sqrt(weights)
+    scale = float(max(padded.max(initial=0), -padded.min(initial=0)))
     if not 1e-100 < scale < 1e100:
         return None
     points = aligned_zeros(padded.size, np.float32).reshape(n_panels, width, _LANES)
-    points[:] = (padded / scale).reshape(n_panels, _LANES, width).transpose(0, 2, 1)
+    np.divide(padded.reshape(n_panels, _LANES, width), scale, out=points.transpose(0, 2, 1))
     thresholds = np.full(len(padded), np.nan, np.float32)
     thresholds[:n_rows] = np.inf
     return EuclideanPass(

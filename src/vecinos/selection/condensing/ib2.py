@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vecinos.encoding.arguments import check_count
-from vecinos.neighbors.vote import Tally, new_tally, vote_one
+from vecinos.neighbors.vote import Counters, new_counters, vote_one
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.tiers import tiered
 from vecinos.selection.condensing.batches import in_batches
@@ -53,7 +53,7 @@ class IB2(StreamSelector, kind="ib2"):
 def _pass_with_votes(training: TrainingSet, n_stored: int, k: int) -> Bools:
     stored = training.everyone < n_stored
     shortlists = Shortlists(training, stored, k)
-    scratch = new_tally(training.n_classes), np.empty(k), np.empty(k, np.int64)
+    scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
 
     def decide(block: slice) -> None:
         candidates = shortlists.candidates(block)
@@ -66,7 +66,7 @@ def _pass_with_votes(training: TrainingSet, n_stored: int, k: int) -> Bools:
 
 @tiered(1.5, lambda *given: 1e-6 * given[-1].rows.size)
 def _store_wrong(
-    tally: Tally,
+    counters: Counters,
     distances: Floats,
     votes: Ints,
     labels: Ints,
@@ -81,4 +81,4 @@ def _store_wrong(
             if stored[other]:
                 insert_nearer(distances, votes, candidates.distances[i, j], labels[other])
         row = first_row + i
-        stored[row] = protected[row] or vote_one(tally, distances, votes) != labels[row]
+        stored[row] = protected[row] or vote_one(counters, distances, votes) != labels[row]

@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.encoding.containers import check_columns, stack_rows
 from vecinos.metrics.fitting import declared
-from vecinos.neighbors.validation import check_same_kind, encode_labels
+from vecinos.neighbors.validation import check_same_kind, encode_labels, in_one_dtype
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.selection.base import Selection, SequentialSelector
@@ -69,8 +69,9 @@ class StreamSelector(SequentialSelector):
     def _admit_classes(self, classes: Array, labels: Ints) -> Ints:
         """Widen `classes_` to hold a chunk's, and return its labels as positions there."""
         check_same_kind(classes, self.classes_)
-        merged = np.union1d(self.classes_, classes)
-        moved = np.searchsorted(merged, self.classes_)
+        known, classes = in_one_dtype(self.classes_, classes)
+        merged = np.union1d(known, classes)
+        moved = np.searchsorted(merged, known)
         counts, first_rows = np.zeros(len(merged), np.int64), np.full(len(merged), _UNSEEN)
         counts[moved], first_rows[moved] = self._class_counts, self._first_rows
         self.classes_, self._class_counts, self._first_rows = merged, counts, first_rows
