@@ -129,9 +129,9 @@ def name_centres(ax: Axes, scene: Scene, centres: Floats) -> None:
 
 
 def stars(ax: Axes, points: Floats, colours: Floats) -> None:
-    """Mark centres or prototypes."""
-    across, up = points.T
-    ax.scatter(across, up, s=230, c=colours, marker="*", edgecolors=style.INK, zorder=4)
+    """Mark centres or prototypes: the more, the smaller."""
+    (across, up), area = points.T, np.clip(2800 / len(points), 30, 230)
+    ax.scatter(across, up, s=area, c=colours, marker="*", edgecolors=style.INK, zorder=4)
 
 
 def cells(ax: Axes, sites: Floats, colours: Floats, units: Floats) -> None:

@@ -101,8 +101,8 @@ def plot_selection_stages(
         if changed.any():
             at = np.flatnonzero(changed[scene.rows])
             old, new = scene.colours[before.codes[at]], scene.colours[scene.codes[at]]
-            across, up = scene.plane.points[at].T
-            ax.scatter(across, up, s=55, c=new, marker="D", edgecolors=[*old], lw=1.6, zorder=4)
+            (across, up), area = scene.plane.points[at].T, 1.5 * style.dot_area(4 * len(at))
+            ax.scatter(across, up, area, new, marker="D", edgecolors=[*old], lw=area / 34, zorder=4)
             marks.append((key(style.INK, "D"), f"{changed.sum():,} relabelled"))
         style.add_legend(ax, marks)
         ax.set_title(type(selector).__name__, loc="left", fontsize=11)
