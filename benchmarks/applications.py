@@ -139,7 +139,7 @@ def serve(path, query):
     index = timed("load", lambda _: vecinos.TableIndex.load(path))
     timed("first query", lambda _: index.search(query))
     timed("early query", lambda _: index.search(query), 3)
-    timed("batch of 100, which builds the index", lambda _: index.search(np.tile(query, (100, 1))))
+    timed("batch of 1,000, which indexes", lambda _: index.search(np.tile(query, (1000, 1))))
     timed("later query", lambda _: index.search(query), 21)
     timed("with a filter that keeps 1%", lambda _: index.search(query, where={"year": 1950}), 5)
     row = pl.DataFrame({"lang": ["es"], "year": [2000], "vector": query[None]})

@@ -83,6 +83,17 @@ def test_choosing_k_and_predicting_an_ordinary_table(shell, on_cluster):
     assert ours == shell.json("classify train.parquet new.csv --folds 0")
 
 
+def test_a_folder_gets_one_machines_warnings_and_errors_by_k(shell, on_cluster):
+    kinds = ["Si", "no"] * 20 + ["SI"]
+    write("train", pl.DataFrame({"x": [*np.arange(40) % 7, 9000], "kind": kinds}))
+    warned = shell.ok(f"classify train -k 1 {on_cluster}").err
+    assert "keeps apart: 'SI', 'Si'" in warned
+    assert "line 41, column 'x': '9000' is" in warned
+    write("tied", TIED)
+    ours = shell.json(f"classify tied -k 1,5,9 {on_cluster}")
+    assert ours["by_k"] == shell.json("classify tied.parquet -k 1,5,9 --folds 0")["by_k"]
+
+
 def test_without_new_rows_each_is_classified_by_the_others(shell, on_cluster):
     write("train", pl.DataFrame({"x": [0, 1, 3, 10, 11, 30], "kind": [*"aabbb", None]}))
     run = shell.ok(f"classify train -k 1 -o - {on_cluster}")

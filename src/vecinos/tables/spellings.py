@@ -17,13 +17,13 @@ _SPANISH_BOOLEANS = {"verdadero": "true", "falso": "false"}
 def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[str, str]:
     """The commonest spelling for each stray one: for every other if `merge`, for none if not."""
     distinct = values.drop_nulls().unique()
-    if merge is False or not (has_twin := _folded(distinct).is_duplicated()).any():
+    if merge is False or not (has_twin := folded(distinct).is_duplicated()).any():
         return {}
     twins = values.filter(values.is_in(distinct.filter(has_twin).implode())).to_frame("value")
     counts = twins.group_by("value", maintain_order=True).len()
     counts = counts.sort("len", descending=True, maintain_order=True)
     groups: dict[str, dict[str, int]] = {}
-    for key, (value, rows) in zip(_folded(counts["value"]), counts.iter_rows(), strict=True):
+    for key, (value, rows) in zip(folded(counts["value"]), counts.iter_rows(), strict=True):
         groups.setdefault(key, {})[value] = rows
     usual: dict[str, str] = {}
     apart: list[str] = []
@@ -81,7 +81,7 @@ def _is_code(*spellings: str) -> bool:
     return any(len(text) < 3 or re.search("[a-z][A-Z]|^[0-9]+$", text) for text in spellings)
 
 
-def _folded(values: pl.Series) -> pl.Series:
+def folded(values: pl.Series) -> pl.Series:
     # Only the accents of European alphabets. In other scripts, marks are vowels.
     lowered = values.str.normalize("NFKD").str.to_lowercase()
     bare = lowered.str.replace_all(r"(\p{L})[\u0300-\u036f]+", "${1}")
@@ -89,5 +89,5 @@ def _folded(values: pl.Series) -> pl.Series:
 
 
 def _loosely(values: Collection[str]) -> list[str]:
-    keys = _folded(pl.Series([*values], dtype=pl.String)).str.replace(r"^0+([0-9]+)$", "${1}")
+    keys = folded(pl.Series([*values], dtype=pl.String)).str.replace(r"^0+([0-9]+)$", "${1}")
     return keys.replace(_SPANISH_BOOLEANS).to_list()

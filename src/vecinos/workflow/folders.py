@@ -23,10 +23,13 @@ from vecinos.neighbors.confusion import adjusted_rand
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import StrPath
-from vecinos.runtime.notes import note
-from vecinos.tables.wording import count, listing
+from vecinos.runtime.notes import note, warn
+from vecinos.tables.spellings import folded
+from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow import training
 from vecinos.workflow.centres import encoded_start
+from vecinos.workflow.checks import warn_of_faults
+from vecinos.workflow.choices import errors_by_k
 from vecinos.workflow.clusters import summarise
 from vecinos.workflow.examples import Examples, as_array, find_target
 from vecinos.workflow.fitted import FittedModel, task_of
@@ -89,6 +92,7 @@ def evaluate_folder(client: Any, settings: Settings, source: Any, request: Reque
             # A row of each class, so that the arguments may name those too rare to be drawn.
             rows = np.union1d(rows, pairs["first"].to_numpy())
             sizes = dict(pairs.select("label", "rows").iter_rows())
+            _warn_of_spellings(target, pairs["label"].sort())
         sample, trainer = prepare(settings, folder.take(rows))
         if trainer.methods or not (clusters or isinstance(trainer.estimator, KNeighborsClassifier)):
             refuse("selection" if trainer.methods else f"a {type(trainer.estimator).__name__}")
@@ -101,8 +105,15 @@ def evaluate_folder(client: Any, settings: Settings, source: Any, request: Reque
         else:
             model = replace(model, class_sizes={name: sizes[name] for name in sample.class_sizes})
             folder, added = _classify(outcome, model, folder, request)
+    outcome.summary.extend(errors_by_k(choice, trainer))
     outcome.rows.setdefault("all", partial(FolderRows, client, folder, added))
     return outcome
+
+
+def _warn_of_spellings(target: str, labels: pl.Series) -> None:
+    if twins := labels.filter(folded(labels).is_duplicated()).to_list():
+        alike = f"column {quote(target)} has classes that differ only by case or punctuation, "
+        warn(alike, "which ", Argument("scheduler"), f" keeps apart: {listing(twins, 4)}")
 
 
 def _sample(folder: ParquetFolder, seed: int) -> Ints:
@@ -127,6 +138,7 @@ def _configure(
     if isinstance(weights := distance.arguments.get("feature_weights"), str):
         refuse(Argument("feature_weights", weights))
     columns.complete_features(sample.table, schema)
+    warn_of_faults(sample)
     encoding, arguments = distance.fit(sample)
     scales = distance.scale and not distance.kind.in_radians
     if (rough := encoding.vectorizer) and scales and len(sample.table) < len(folder):
