@@ -122,6 +122,16 @@ def test_a_failed_fit_leaves_the_old_model(kind):
     assert interview(model, data) == before
 
 
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_dask_tells_two_fits_apart(kind):
+    tokenize = pytest.importorskip("dask.base").tokenize
+    model = make(kind)
+    other = copy.deepcopy(model)
+    refit(other, *EXAMPLES[kind][1](30, 50))
+    assert tokenize(model) == tokenize(model) != tokenize(other)
+    assert tokenize(model.fit) != tokenize(other.fit)
+
+
 def interrupted(change, model, step):
     """Press Ctrl-C at one bytecode of our source. Returns how many ran."""
     steps = itertools.count(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -36,7 +36,6 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-@dataclass(eq=False, repr=False)
 class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classifier"):
     """Classify by the k nearest rows (Fix and Hodges, 1951), under any of the classical rules.
 
@@ -108,23 +107,57 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
     'min_votes'
     """
 
-    n_neighbors: int | str = 5
-    _: KW_ONLY
-    weights: Weights = "uniform"
-    rule: str = "vote"
-    tie_break: str = "mean_distance"
-    random_state: Any = None
-    include_ties: bool = False
-    class_weight: Any = None
-    min_votes: int | str | None = None
-    min_margin: int | None = None
-    min_share: float | None = None
-    max_distance: float | None = None
-    reject_label: Any = None
-    feature_levels: Sequence[float] = LEVELS
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        rule: str = "vote",
+        tie_break: str = "mean_distance",
+        random_state: Any = None,
+        include_ties: bool = False,
+        class_weight: Any = None,
+        min_votes: int | str | None = None,
+        min_margin: int | None = None,
+        min_share: float | None = None,
+        max_distance: float | None = None,
+        reject_label: Any = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        feature_levels: Sequence[float] = LEVELS,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.rule = rule
+        self.tie_break = tie_break
+        self.random_state = random_state
+        self.include_ties = include_ties
+        self.class_weight = class_weight
+        self.min_votes = min_votes
+        self.min_margin = min_margin
+        self.min_share = min_share
+        self.max_distance = max_distance
+        self.reject_label = reject_label
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.feature_levels = feature_levels
+        self.verbose = verbose
 
     _seed = 0
-    _removed = np.empty(0, np.int64)  # ids, ascending
+    _removed: Ints = np.empty(0, np.int64)  # ids, ascending
     _fallback = "the class priors"
 
     def _voting(self) -> Voting:

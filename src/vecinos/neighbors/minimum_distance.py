@@ -1,6 +1,5 @@
 """The minimum-distance classifier."""
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +37,6 @@ _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
 _INVERSES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
 
 
-@dataclass(eq=False, repr=False)
 class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     """Keep one prototype for each class, and predict the class of the nearest.
 
@@ -75,14 +73,24 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     ['a', 'b']
     """
 
-    prototype: str = "nearest_to_mean"
-    _: KW_ONLY
-    metric: Any = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    categorical_features: Any = None
-    feature_weights: Any = None
-    n_jobs: int | None = None
+    def __init__(
+        self,
+        prototype: str = "nearest_to_mean",
+        *,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototype = prototype
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.n_jobs = n_jobs
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:

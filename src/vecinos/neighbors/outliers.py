@@ -1,6 +1,5 @@
 """The local outlier factor."""
 
-from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -36,7 +35,6 @@ def _under_novelty(wanted: bool) -> Any:
     return available_if(check)
 
 
-@dataclass(eq=False, repr=False)
 class LocalOutlierFactor(OutlierMixin, NeighborsEstimator, kind="outlier_factor"):
     """Find the rows that lie in a sparser place than their neighbours do.
 
@@ -73,10 +71,34 @@ feature_weights, verbose
     array([ 1,  1,  1,  1, -1])
     """
 
-    n_neighbors: int = 20
-    _: KW_ONLY
-    contamination: float | str = "auto"
-    novelty: bool = False
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        contamination: float | str = "auto",
+        novelty: bool = False,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.contamination = contamination
+        self.novelty = novelty
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -1,7 +1,6 @@
 """Classification and regression by all the training rows within a radius."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Generic, Self
 
@@ -74,7 +73,6 @@ def _neighbourhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
         yield balls.queries[chosen], targets.gather(Neighbours(distances[order], rows[order]))
 
 
-@dataclass(eq=False, repr=False)
 class RadiusNeighborsClassifier(
     NeighborsClassifier, RadiusPredictor[Labels], kind="radius_classifier"
 ):
@@ -108,11 +106,36 @@ feature_weights, verbose
     array([ 7,  8, -1])
     """
 
-    radius: float = 1.0
-    _: KW_ONLY
-    weights: Weights = "uniform"
-    outlier_label: Any = None
-    tie_break: str = "mean_distance"
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        outlier_label: Any = None,
+        tie_break: str = "mean_distance",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.outlier_label = outlier_label
+        self.tie_break = tie_break
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     def _voting(self) -> Voting:
         check_choice("tie_break", self.tie_break, _TIE_BREAKS)
@@ -202,7 +225,6 @@ feature_weights, verbose
         self._targets = Labels.read(record["outputs"], len(self._read_corpus(record)))
 
 
-@dataclass(eq=False, repr=False)
 class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="radius_regressor"):
     """Predict the weighted mean of the targets of the training rows within a radius.
 
@@ -210,9 +232,32 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
     a warning. The parameters are as in `RadiusNeighborsClassifier`.
     """
 
-    radius: float = 1.0
-    _: KW_ONLY
-    weights: Weights = "uniform"
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:

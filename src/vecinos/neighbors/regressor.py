@@ -1,7 +1,6 @@
 """The k-NN regressor."""
 
 from copy import copy
-from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self, cast
 
@@ -25,7 +24,6 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-@dataclass(eq=False, repr=False)
 class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
     """Predict the weighted mean of the targets of the k nearest rows.
 
@@ -57,10 +55,34 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
     array([15.])
     """
 
-    n_neighbors: int | str = 5
-    _: KW_ONLY
-    weights: Weights = "uniform"
-    include_ties: bool = False
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        include_ties: bool = False,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.include_ties = include_ties
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     _fallback = "the mean target"
 

@@ -1,6 +1,5 @@
 """What the estimators that search their training rows share, and their search for k neighbours."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,23 +22,12 @@ from vecinos.storage.estimator import Estimator, snapshot
 from vecinos.storage.fields import Record, require
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class SearchParameters(Estimator):
-    """The parameters that `NearestNeighbors` describes. A subclass adds its own as fields."""
+class CorpusEstimator(Estimator):
+    """An estimator that holds a `Corpus`.
 
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    metric: Any = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
-    categorical_features: Any = None
-    feature_weights: Any = None
-    verbose: bool = False
-
-
-class CorpusEstimator(SearchParameters):
-    """An estimator that holds a `Corpus`, which it makes with `_fit_corpus`."""
+    A subclass has the parameters `algorithm`, `leaf_size`, `metric`, `p`, `metric_params`,
+    `categorical_features`, `n_jobs` and `verbose`, and calls `_fit_corpus`.
+    """
 
     _corpus: Corpus
 

@@ -1,6 +1,5 @@
 """Each row's neighbours as a sparse matrix, for the tools that take a precomputed graph."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from vecinos.storage.fields import Record
 
 
 class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CorpusEstimator):
-    """A subclass has the parameter `mode` too."""
+    """A subclass has the parameters `mode` and `feature_weights` too."""
 
     def _check_extent(self) -> None:
         """Check the parameter that says how far a neighbourhood goes."""
@@ -47,7 +46,6 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Corpus
         self._read_corpus(record)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class KNeighborsTransformer(GraphTransformer, NeighborsEstimator, kind="neighbors_transformer"):
     """Turn rows into the graph of their k nearest training rows.
 
@@ -72,8 +70,32 @@ feature_weights, verbose
            [0., 4., 0.]])
     """
 
-    mode: str = "distance"
-    n_neighbors: int = 5
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.mode = mode
+        self.n_neighbors = n_neighbors
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     def _check_extent(self) -> None:
         check_count("n_neighbors", self.n_neighbors)
@@ -85,7 +107,6 @@ feature_weights, verbose
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class RadiusNeighborsTransformer(GraphTransformer, RadiusEstimator, kind="radius_transformer"):
     """Turn rows into the graph of the training rows within a radius of them.
 
@@ -93,8 +114,32 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusEstimator, kind="radius
     `n_neighbors` of `KNeighborsTransformer`, and is otherwise the same.
     """
 
-    mode: str = "distance"
-    radius: float = 1.0
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.mode = mode
+        self.radius = radius
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     def _check_extent(self) -> None:
         check_radius(self.radius, self.metric)

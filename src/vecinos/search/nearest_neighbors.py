@@ -1,7 +1,6 @@
 """The public search estimator."""
 
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +19,6 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     """Exact nearest-neighbour search, on rows that can be added and removed.
 
@@ -77,8 +75,32 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     array([[3, 1]])
     """
 
-    n_neighbors: int | None = 5
-    radius: float | None = 1.0
+    def __init__(
+        self,
+        *,
+        n_neighbors: int | None = 5,
+        radius: float | None = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        categorical_features: Any = None,
+        feature_weights: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.feature_weights = feature_weights
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:

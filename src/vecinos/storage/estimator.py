@@ -97,6 +97,12 @@ class Estimator(BaseEstimator):
             state["metric"] = attributes.pop("metric").state()
         return attributes | {_STATE: state}
 
+    def __dask_tokenize__(self) -> Any:
+        """Dask would know a dataclass by its fields alone, and take one fit for another."""
+        from dask.base import normalize_token
+
+        return normalize_token((type(self), self.__getstate__()))
+
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         attributes = dict(pickled)
         state = attributes.pop(_STATE, {"version": VERSION} if "_learnt" in pickled else None)
