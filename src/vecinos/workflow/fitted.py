@@ -41,7 +41,7 @@ class FittedModel:
         For a classifier, the training rows of each class.
     class_values : ndarray or None
         Those classes as the training table had them, unless that was as text.
-    reach : float
+    radius : float
         For clusters, the largest distance from a training row to its centre.
     extents : ndarray or None
         What `extents_of` says of the training rows. The first release did not keep it.
@@ -55,7 +55,7 @@ class FittedModel:
     lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     class_sizes: dict[str, int] = field(default_factory=dict)
     class_values: Array | None = None
-    reach: float = math.inf
+    radius: float = math.inf
     extents: Floats | None = None
     ids: list[str] | None = None
 
@@ -171,7 +171,7 @@ class FittedModel:
             "lines": self.lines.astype(np.int64),
             "class_sizes": [[*pair] for pair in self.class_sizes.items()],
             "class_values": self.class_values,
-            "reach": self.reach,
+            "reach": self.radius,
             "extents": self.extents,
             "ids": self.ids,
         }

@@ -201,7 +201,7 @@ def _cluster(
         vars(remote), labels_=np.empty(0, np.int32), verbose=False, init=kmeans.init
     )
     distances = columns.by_row(partial(distances_to_centres, kmeans), X).persist()
-    outcome.model = replace(model, reach=float(distances.max()))
+    outcome.model = replace(model, radius=float(distances.max()))
 
     sizes, means = columns.cluster_means(folder, schema, clusters, kmeans.n_clusters)
     present = np.where(sizes, 1.0, np.nan)

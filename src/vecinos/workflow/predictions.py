@@ -68,11 +68,11 @@ def predict_columns(
     """The predictions first, then any other columns."""
     parts = [_columns(model, X, explain, probabilities) for X in model.batches(new.X, verbose)]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if model.task == "cluster" and (far := columns["distance"] > _FAR * model.reach).any():
+    if model.task == "cluster" and (far := columns["distance"] > _FAR * model.radius).any():
         farthest = number(columns["distance"].max())
         warn(
             f"no cluster really fits {_rows(new.table, far)}, up to {farthest} from a centre; "
-            f"the farthest training row was at {number(model.reach)}"
+            f"the farthest training row was at {number(model.radius)}"
         )
     return columns
 

@@ -81,7 +81,7 @@ class Trainer:
             estimator.set_params(init=encoded_start(estimator.init, encoding), verbose=verbose)
             estimator.fit(X).set_params(init=self.estimator.init, verbose=False)
             model = FittedModel(examples.schema, encoding, estimator, extents=extents)
-            return replace(model, reach=float(distances_to_centres(estimator, X).max())), choice
+            return replace(model, radius=float(distances_to_centres(estimator, X).max())), choice
         if rate := self.error_rates:
             estimator.set_params(max_distance=vecinos.choose_max_distance(estimator, X, y, **rate))
         if self.methods:
