@@ -9,6 +9,7 @@ from vecinos import find_duplicates
 from vecinos.metrics.fitting import fit_metric
 from vecinos.neighbors import duplicate_groups
 from vecinos.search.corpus import Corpus
+from vecinos.search.index import Index
 
 
 def literal(X, radius, **distance):
@@ -29,6 +30,7 @@ def literal(X, radius, **distance):
     [
         (0, {}),
         (1, {}),
+        (1, {"metric": "sqeuclidean"}),
         (2, {"p": 1}),
         (0, {"feature_weights": [1, 0, 1]}),
         (0, {"metric": "cosine"}),
@@ -85,3 +87,16 @@ def test_the_pairs_of_a_large_group_are_not_listed(noise, options, monkeypatch):
     X[1000:] = X[1000:1002].repeat(4000, axis=0) + noise * rng.random((8000, 5))
     assert_array_equal(find_duplicates(X, **options), np.repeat([-1, 0, 1], [1000, 4000, 4000]))
     assert sum(listed) < 2 * len(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_many_groups_are_each_searched_only_by_the_rows_around_them(metric, monkeypatch):
+    rng, queries, nearest = np.random.default_rng(0), [], Index.nearest
+    monkeypatch.setattr(
+        Index, "nearest", lambda i, q, *a, **k: queries.append(len(q)) or nearest(i, q, *a, **k)
+    )
+    groups = np.arange(6000) % 20
+    X = rng.normal(size=(20, 8))[groups] + 1e-6 * rng.random((6000, 8))
+    assert_array_equal(find_duplicates(X, radius=1e-3, metric=metric), groups)
+    assert len(queries) > 15
+    assert sum(queries) == 0

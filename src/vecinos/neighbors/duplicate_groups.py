@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from vecinos.encoding.containers import Table, as_table, take_rows
 from vecinos.metrics.base import Metric, Rows
+from vecinos.metrics.dense import DenseMetric
 from vecinos.metrics.fitting import Distance
 from vecinos.metrics.mixed import ColumnwiseMetric
 from vecinos.neighbors.tie_groups import distinct, row_keys
@@ -21,6 +22,7 @@ from vecinos.search.heap import NO_ROW, Skip
 from vecinos.search.radius import check_radius
 
 _LARGE_BALL = 8  # times the root of the number of rows: its pairs cost more than a search of all
+_SMALL_BALL = 64  # rows, whose pairs cost less than any search
 
 
 def find_duplicates(
@@ -119,16 +121,21 @@ def _link_near(groups: _Groups, corpus: Corpus, radius: float, threads: int, ver
 def _link_large_balls(groups: _Groups, corpus: Corpus, radius: float, threads: int) -> Ints:
     """Settle every link of the large balls around a sample of rows, and give the rows left.
 
-    A ball is joined through its centre, so another row needs only its nearest member of it.
+    A ball is joined through its centre, so another row needs only its nearest member of it. Under
+    a power of the Euclidean distance, only the rows up to two links from the centre can have one.
     """
     rows, is_left, root = corpus.rows, np.ones(len(corpus), bool), math.isqrt(len(corpus))
+    form = corpus.metric.euclidean_form if isinstance(corpus.metric, DenseMetric) else None
+    limit = radius * 2.01 ** form[1] if form else radius  # with room for rounding
     for centre in np.random.default_rng(0).choice(len(corpus), (root, 1), replace=False):
         if not is_left[centre]:
             continue
-        ball = np.concatenate([each.rows for each in corpus.within(rows[centre], radius)])
-        if len(ball := ball[is_left[ball]]) > _LARGE_BALL * root:
+        found = next(balls for balls in corpus.within(rows[centre], limit) if len(balls.queries))
+        ball = found.rows[is_left[found.rows] & (found.distances <= radius)]
+        around = found.rows[is_left[found.rows]] if form else np.flatnonzero(is_left)
+        if len(ball) > min(_LARGE_BALL * root, max(len(around) - len(ball), _SMALL_BALL)):
             is_left[ball] = False
-            others, index = np.flatnonzero(is_left), build_index(corpus.metric, rows[ball])
+            others, index = around[is_left[around]], build_index(corpus.metric, rows[ball])
             nearest = index.nearest(rows[others], 1, threads=threads, radius=radius).rows[:, 0]
             joined = np.append(ball, others[nearest != NO_ROW])
             groups.link(centre.repeat(len(joined)), joined)
