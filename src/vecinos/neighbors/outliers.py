@@ -132,9 +132,12 @@ feature_weights, verbose
         # Rows that differ only by rounding, as multiples do under cosine, are copies too.
         usual = np.quantile(k_distances.clip(max=_LARGEST), 0.75, method="lower")
         if len(copies := np.flatnonzero(k_distances <= TOLERANCE * usual * (usual < _LARGEST))):
-            links = np.ones(k * len(copies), bool), (copies.repeat(k), found.rows[copies].ravel())
-            graph = sparse.coo_array(links, (len(corpus), len(corpus)))
-            groups = connected_components(graph, directed=False)[1].astype(np.int64)
+            groups, listed = np.arange(len(corpus)), found.rows[copies]
+            groups[copies] = np.minimum(copies, listed[:, 0])
+            if k_distances[copies].any():  # then a group's lists need not begin with its first row
+                links = np.ones(listed.size, bool), (copies.repeat(k), listed.ravel())
+                graph = sparse.coo_array(links, (len(corpus), len(corpus)))
+                groups[:] = connected_components(graph, directed=False)[1]
             tags, firsts, group_of = np.unique(groups[copies], True, True)
             queries, threads = corpus.rows[copies[firsts]], thread_count(self.n_jobs)
             beyond = corpus.nearest(queries, k, threads=threads, skip=Skip(tags, groups)).distances
