@@ -40,7 +40,8 @@ _CELLS_WORTH_A_PRODUCT = 1 << 21  # what a search by matrix products costs on an
 _PASSES_PER_PRODUCT = 1.3  # what it costs for each row,
 _QUERIES_PER_PASS = 16  # and how much quicker it is for each pair
 _PASSES_PER_MEASURING = 25  # how much slower it is for a pair that passes its screen
-_CELLS_A_SECOND = 8e9  # in an exhaustive search
+_CELLS_A_SECOND = 8e9  # in an exhaustive search,
+_PASSES_PER_READING = 8  # beyond the time to fetch and convert the rows
 _FEWEST_ROWS = 48
 _WIDEST_TREE = 7
 _WIDEST_HINTED_TREE = 32
@@ -145,7 +146,7 @@ class AutomaticIndex(Index):
         break_even = _TREE if self._suits_tree else _SCAN
         if not break_even.is_past:  # only an index spares measuring every copy of a near row
             copies = share_of_copies(self.rows, self.metric.formula.weights)
-            passes += n_queries * copies * _PASSES_PER_MEASURING
+            passes += _PASSES_PER_READING + n_queries * copies * _PASSES_PER_MEASURING
         return None if break_even.is_reached(passes / self._in_queries(_CELLS_A_SECOND)) else direct
 
     @property
