@@ -132,6 +132,13 @@ def test_dask_tells_two_fits_apart(kind):
     assert tokenize(model.fit) != tokenize(other.fit)
 
 
+@pytest.mark.parametrize("kind", ["neighbors", "classifier", "regressor", "kmeans", "imputer"])
+def test_dask_hands_back_a_model_that_is_computed_beside_lazy_values(kind):
+    """It would rebuild a dataclass from its fields."""
+    dask, model = pytest.importorskip("dask"), make(kind)
+    assert dask.compute(dask.delayed(1), model)[1].n_features_in_ == model.n_features_in_
+
+
 def interrupted(change, model, step):
     """Press Ctrl-C at one bytecode of our source. Returns how many ran."""
     steps = itertools.count(1)

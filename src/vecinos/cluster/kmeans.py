@@ -1,7 +1,6 @@
 """The `KMeans` estimator."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -27,7 +26,6 @@ from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
 
 
-@dataclass(eq=False, repr=False)
 class KMeans(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator, kind="kmeans"
 ):
@@ -85,19 +83,34 @@ default="k-means++"
     ([0.5, 10.5], 1.0)
     """
 
-    n_clusters: int = 8
-    _: KW_ONLY
-    init: Any = "k-means++"
-    n_init: int | str = "auto"
-    max_iter: int = 300
-    tol: float = 1e-4
-    verbose: int = 0
-    random_state: Any = None
-    copy_x: bool = True
-    algorithm: str = "lloyd"
-    refine: bool | str = "auto"
-    metric: str = "euclidean"
-    n_jobs: int | None = None
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        refine: bool | str = "auto",
+        metric: str = "euclidean",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.refine = refine
+        self.metric = metric
+        self.n_jobs = n_jobs
 
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
