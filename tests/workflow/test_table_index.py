@@ -133,3 +133,18 @@ def test_suggestions_are_the_commands_and_share_its_files(shell):
     for items, options in ("alien", "--item 7"), (["7", "30"], "--item 7 --item 30"):
         results = shell.json(f"recommend a {options}")["results"]
         assert model.like(items).drop("rank").to_dicts() == results
+
+
+def test_a_saved_index_takes_a_key_column(tmp_path):
+    rows = pl.DataFrame({"code": ["a", "b", "c"], "x": [0.0, 1.0, 5.0], "y": [0.0, 1.0, 5.0]})
+    vecinos.save(TableIndex().fit(rows), path := tmp_path / "index.vecinos")
+    index = TableIndex.load(path, id="code")
+    assert index.remove("b").like("a", n=1)["code"].to_list() == ["c"]
+
+
+def test_a_saved_recommender_takes_titles(tmp_path):
+    likes = pl.DataFrame({"user": [1, 1, 2, 2], "item": [10, 20, 10, 20]})
+    vecinos.save(TableRecommender().fit(likes), path := tmp_path / "likes.vecinos")
+    titles = pl.DataFrame({"item": [10, 20], "title": ["tea", "milk"]})
+    model = TableRecommender.load(path, titles=titles)
+    assert model.like("milk")["title"].to_list() == ["tea"]

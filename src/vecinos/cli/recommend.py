@@ -11,10 +11,9 @@ from vecinos.cli.options import given
 from vecinos.runtime.errors import InputError
 from vecinos.similarity.recommender import Among
 from vecinos.storage.archive import is_model_file
-from vecinos.tables import RawTable, open_table
+from vecinos.tables import RawTable
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.outcome import Rows
-from vecinos.workflow.ratings import read_titles
 from vecinos.workflow.recommender import Catalogue, Entry, TableRecommender
 from vecinos.workflow.summary import Grid, number, percent
 
@@ -26,9 +25,7 @@ def run(args: Recommend) -> Result:
     _check(args)
     if is_model_file(args.ratings):
         outputs.check_saved(args.ratings, given(args.learning), args.reading)
-        model = TableRecommender.load(args.ratings)
-        if args.titles is not None:
-            model._content = model._content.with_titles(read_titles(open_table(args.titles)))
+        model = TableRecommender.load(args.ratings, titles=args.titles)
     else:
         model = TableRecommender(**given(args.learning), verbose=console.shows_progress())
         model.fit(args.reading.table(args.ratings), titles=args.titles)

@@ -1,6 +1,5 @@
 """`vecinos search`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ from vecinos.runtime.threads import thread_count
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import RawTable, documents, open_table
 from vecinos.tables.wording import quote
-from vecinos.workflow.cells import Cells, read_ids
 from vecinos.workflow.collection import Collection, Limits, Matches, Names, Queries
 from vecinos.workflow.index import TableIndex, with_cells
 from vecinos.workflow.indexing import text_column
@@ -63,13 +61,9 @@ def run(args: Search) -> Result:
 
 def _load(args: Search, settings: dict[str, Any]) -> TableIndex:
     outputs.check_saved(args.file, settings, None if args.queries else args.reading)
-    index = TableIndex.load(args.file)
+    index = TableIndex.load(args.file, id=args.id)
     if not index.n_rows_:
         raise InputError(f"{args.file!r} holds an empty index")
-    if args.id is not None:
-        table = index.set_params(id=args.id)._fitted().cells.table
-        read_ids(table, id := table.find(args.id))
-        index._content = replace(index._fitted(), cells=Cells.of(table, id))
     return index
 
 

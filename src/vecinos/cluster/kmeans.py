@@ -208,7 +208,7 @@ default="k-means++"
 
     @property
     def _spherical(self) -> bool:
-        return self.metric == "cosine"
+        return bool(self.metric == "cosine")
 
     def _settings(self) -> Settings:
         check_choice("metric", self.metric, ("euclidean", "cosine"))

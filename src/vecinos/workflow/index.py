@@ -1,6 +1,6 @@
 """`TableIndex`: from a table to the documents, vectors or rows most like a query."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.base import clone
 from vecinos.encoding.arguments import check_count, check_flag
 from vecinos.encoding.containers import is_frame
 from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting
 from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
@@ -18,7 +19,7 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
 from vecinos.tables.wording import listing, unique_names
-from vecinos.workflow.cells import as_series
+from vecinos.workflow.cells import Cells, as_series, read_ids
 from vecinos.workflow.collection import Collection, Limits, Queries
 from vecinos.workflow.indexing import build_collection, read_collection, upsert_into
 from vecinos.workflow.saved import TableEstimator
@@ -99,6 +100,16 @@ class TableIndex(TableEstimator, kind="table_index"):
     _plain = TextIndex, NearestNeighbors
     _described = staticmethod(read_collection)
     _content = None  # until there are rows
+
+    @classmethod
+    def load(cls, path: StrPath, *, id: str | int | None = None) -> Self:
+        """Open a file of `vecinos.save` or of the command. `id` gives it another key column."""
+        index = super().load(path)
+        if id is not None and index.set_params(id=id).n_rows_:
+            table = index._fitted().cells.table
+            read_ids(table, name := table.find(id))
+            index._content = replace(index._fitted(), cells=Cells.of(table, name))
+        return index
 
     @atomic
     def fit(self, table: TableLike) -> Self:

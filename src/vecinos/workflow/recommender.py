@@ -11,6 +11,7 @@ import polars as pl
 from vecinos.encoding.containers import is_frame
 from vecinos.encoding.tokenisers import words_of
 from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.similarity.recommender import Among, ItemRecommender
 from vecinos.storage.estimator import atomic, snapshot
@@ -180,6 +181,14 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     verbose: bool = False
 
     _plain = (ItemRecommender,)
+
+    @classmethod
+    def load(cls, path: StrPath, *, titles: TableLike = None) -> Self:
+        """Open a file of `vecinos.save` or of the command. `titles` replaces any that it has."""
+        model = super().load(path)
+        if titles is not None:
+            model._content = model._fitted().with_titles(read_titles(open_table(titles)))
+        return model
 
     @atomic
     def fit(self, table: TableLike, *, titles: TableLike = None) -> Self:
