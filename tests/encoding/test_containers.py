@@ -173,3 +173,27 @@ def test_a_sound_sparse_matrix_is_taken_in_every_format(layout):
 def test_a_frame_whose_columns_share_a_name():
     X = pd.DataFrame([[0, 1], [5, 6]], columns=["a", "a"])
     assert NearestNeighbors(n_neighbors=1).fit(X).kneighbors(X)[1].tolist() == [[0], [1]]
+
+
+LEVELS = ["b", "", "á", "A", "a b"]
+
+
+@pytest.mark.parametrize(
+    "frame_of",
+    [
+        lambda cells: pl.DataFrame({"^c$": cells}),
+        lambda cells: pl.DataFrame({"c": cells}, {"c": pl.Categorical}),
+        lambda cells: pl.DataFrame({"c": cells}, {"c": pl.Enum(["unused", *LEVELS])}),
+        lambda cells: pd.DataFrame({"c": cells}, np.arange(len(cells))[::-1], dtype="string"),
+        lambda cells: pd.DataFrame({"c": cells}, dtype=object),
+        lambda cells: pd.DataFrame({"c": pd.Categorical(cells, ["unused", *LEVELS])}),
+    ],
+)
+@pytest.mark.parametrize("marker", [None, "b"])
+def test_a_long_column_of_categories_gets_the_codes_of_its_sorted_names(frame_of, marker):
+    cells = [[*LEVELS, None][at] for at in np.random.default_rng(0).integers(6, size=1500)]
+    names = sorted({*LEVELS} - {marker})
+    encoder = fit_column_encoder(frame := frame_of(cells), marker=marker)
+    assert encoder.categories == [names]
+    expected = [names.index(cell) if cell in names else NAN for cell in cells]
+    np.testing.assert_array_equal(encoder.encode(frame)[:, 0], expected)

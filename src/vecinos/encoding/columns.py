@@ -25,6 +25,13 @@ class Column(NamedTuple):
     values: Array  # of the cells that are present
     present: Bools
     declared_categorical: bool
+    factors: tuple[Array, Array] | None = None  # the distinct values, and each cell's position
+
+    def distinct(self) -> tuple[list[str], Array]:
+        """The names of the distinct values, and each cell's position among them."""
+        if self.factors is None:
+            return _distinct(self.values)
+        return [*map(_name, self.factors[0])], self.factors[1]
 
 
 class ColumnEncoder(NamedTuple):
@@ -72,7 +79,7 @@ def fit_column_encoder(
     named = categorical_mask(table, categorical_features)
     return ColumnEncoder(
         [
-            sorted(set(_distinct(column.values)[0])) if chosen or _is_categorical(column) else None
+            sorted(set(column.distinct()[0])) if chosen or _is_categorical(column) else None
             for column, chosen in zip(read_columns(table, marker), named, strict=True)
         ],
         marker,
@@ -159,7 +166,7 @@ def read_columns(table: Table, marker: Any = None) -> Iterator[Column]:
     for column in _columns(table):
         if not is_missing(marker) and not (kept := column.values != marker).all():
             column.present[column.present.copy()] = kept
-            column = column._replace(values=column.values[kept])
+            column = column._replace(values=column.values[kept], factors=None)
         yield column
 
 
@@ -183,6 +190,11 @@ def _frame_column(series: nw.Series[Any]) -> Column:
         if values.dtype.kind == "f" and dtype.is_float():  # integers would have been rounded
             return Column(label, values[present], present, False)
     series = series.alias("")  # Polars takes a name such as ^c$ for a pattern
+    if (codes := _category_codes(series)) is not None and (present := codes >= 0).any():
+        which, examples = codes[present], np.empty(codes.max() + 1, np.int64)
+        examples[which] = np.flatnonzero(present)
+        distinct = series[examples.tolist()].to_numpy()
+        return Column(label, distinct[which], present, True, (distinct, which))
     present = ~series.is_null().to_numpy().astype(bool)
     values = (series if present.all() else series.drop_nulls()).to_numpy()
     if values.dtype.kind == "f":  # Polars tells NaN from null
@@ -190,6 +202,20 @@ def _frame_column(series: nw.Series[Any]) -> Column:
         values = values[known]
     declared = dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
     return Column(label, values, present, declared and len(values) > 0)
+
+
+def _category_codes(series: nw.Series[Any]) -> Array | None:
+    """A number from 0 for each category, or -1 if missing. NumPy sorts text far more slowly."""
+    if len(series) <= _FEW_ROWS or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return None
+    if hasattr(native := series.to_native(), "factorize"):  # pandas, whose objects may be anything
+        return None if native.dtype == object else np.asarray(native.factorize()[0])
+    if not series.implementation.is_polars():
+        return None
+    pl = nw.get_native_namespace(series)
+    text = native.cast(pl.String)
+    codes = text.cast(pl.Enum(text.unique().drop_nulls())).to_physical()
+    return np.asarray(codes.cast(pl.Int64).fill_null(-1))
 
 
 def _present(values: Array) -> Bools:
@@ -249,7 +275,6 @@ def _numbers(column: Column) -> Floats:
 
 
 def _distinct(values: Array) -> tuple[list[str], Array]:
-    """The names of the distinct values, and each cell's position among them."""
     if values.dtype.kind == "O":
         seen: dict[object, int] = {}
         try:
@@ -265,7 +290,7 @@ def category_names(column: Column) -> list[str] | None:
     """The category of each cell that is present, or None if the column holds numbers."""
     if not _is_categorical(column):
         return None
-    names, which = _distinct(column.values)
+    names, which = column.distinct()
     return [names[at] for at in which]
 
 
@@ -290,7 +315,7 @@ def _name(value: Any) -> str:
 
 
 def _codes(column: Column, known: list[str]) -> Floats:
-    names, which = _distinct(column.values)
+    names, which = column.distinct()
     return np.take(np.array([_code(name, known) for name in names], np.float64), which)
 
 
