@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from vecinos.workflow.recommender import TableRecommender as TableRecommender
     from vecinos.workflow.warmup import warmup as warmup
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command line starts without Numba or scikit-learn.
 _HOMES: dict[str, str] = {

@@ -8,15 +8,12 @@ fails, mend the code.
 
 import json
 import sys
-from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import joblib
 
 from tests.release import pickles, surface
 from tests.storage.examples import interview, numbers, plain
-from tests.storage.fixtures import write_tables
 
 RELEASES = Path(__file__).with_name("frozen")
 
@@ -38,15 +35,11 @@ def freeze(folder):
         model = pickles.make(name)
         joblib.dump(model, folder / "pickles" / f"{name}.joblib")
         replies[name] = ask(model, name)
-    with TemporaryDirectory() as scratch, chdir(scratch):
-        write_tables()
-        surface.write_parquet()
-        keys = {line: surface.json_keys(line) for line in surface.COMMAND_LINES}
     for name, content in {
         "answers": replies,
         "signatures": surface.signatures(),
         "options": surface.command_options(),
-        "json_keys": keys,
+        "json_keys": surface.json_keys(),
     }.items():
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
         (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -10,10 +10,13 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 import vecinos
 from tests.storage.examples import answers, interview, make, mixed, numbers, plain, thin
+from tests.storage.fixtures import documents
+from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 
 FOLDER = Path(__file__).with_name("frozen_oddities")
 
@@ -56,9 +59,22 @@ def _without_labels():
 
 
 def _embedded():
-    encode = "vecinos.encoding.embeddings.EmbeddingEncoder.encode"
-    with mock.patch(encode, lambda _, texts: np.tri(len(texts), dtype="f4")):
+    def encode(encoder, texts):
+        encoder._prompts = Prompts()  # which it would otherwise download
+        return np.tri(len(texts), dtype="f4")
+
+    with mock.patch.object(EmbeddingEncoder, "encode", encode):
         return vecinos.TextIndex("some/model").fit(["a", "b", "c"])
+
+
+def _table(count=40):
+    X, y = mixed(count)
+    return X.with_columns(kind=y)
+
+
+def _bits(count=40, start=0):
+    X, y = numbers(count, start)
+    return (8 * X).astype(int).clip(0).astype(np.uint8), y
 
 
 def _fields(*names):
@@ -108,6 +124,34 @@ ODDITIES = {
     "suggestion": (
         lambda: make("recommender").explain("user 3")[0],
         _fields("item", "score", "because", "contributions"),
+    ),
+    "packed bits": (
+        lambda: vecinos.NearestNeighbors(metric="jaccard", metric_params={"packed": True}).fit(
+            *_bits()
+        ),
+        lambda model: interview(model, _bits),
+    ),
+    "inner product": (
+        lambda: vecinos.NearestNeighbors(metric="inner_product").fit(X),
+        lambda model: interview(model, numbers),
+    ),
+    "batches of k-means": (
+        lambda: vecinos.KMeans(3, random_state=0).partial_fit(X).partial_fit(X[::2] + 1),
+        lambda model: interview(model, numbers),
+    ),
+    "table model": (
+        lambda: vecinos.TableModel(select="wilson").fit(_table()),
+        lambda model: [model.features_, model.explain(_table(6))],
+    ),
+    "table index": (
+        lambda: vecinos.TableIndex(id="id").fit(documents()).remove("d1"),
+        lambda index: index.upsert(documents()[1]).like("d0", where={"kind": "a"}),
+    ),
+    "table recommender": (
+        lambda: vecinos.TableRecommender().fit(
+            pl.DataFrame({"user": np.arange(40) % 11, "item": np.arange(40) * 7 % 13})
+        ),
+        lambda model: model.recommend(3),
     ),
 }
 

@@ -4,14 +4,16 @@ import inspect
 import io
 import json
 import shlex
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import polars as pl
 import typer
 
 from tests.storage.examples import numbers
+from tests.storage.fixtures import write_tables
 from vecinos.cli import main
 
 PACKAGES = ["vecinos", "vecinos.distributed", "vecinos.report"]
@@ -45,6 +47,12 @@ COMMAND_LINES = [
     "recommend likes.csv --titles titles.csv --user u3",
     "recommend likes.csv --item 3",
     "recommend likes.csv --save likes.vecinos",
+    "recommend likes.csv --likes 3 --likes 4",
+    "recommend likes.csv --evaluate",
+    "classify train.csv -k 1-5 --folds 3 --importance",
+    "regress train.csv new.csv -t length --ranges",
+    "audit train.csv -t kind --against new.csv",
+    "fill train.csv -o filled.csv",
 ]
 
 
@@ -98,12 +106,15 @@ def command_options():
     }
 
 
-def write_parquet():
-    X, y = numbers()
-    pl.DataFrame(X, ["a", "b", "c"]).with_columns(kind=y).write_parquet("rows.parquet")
+def json_keys():
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        write_tables()
+        X, y = numbers()
+        pl.DataFrame(X, ["a", "b", "c"]).with_columns(kind=y).write_parquet("rows.parquet")
+        return {line: _keys_of(line) for line in COMMAND_LINES}
 
 
-def json_keys(command_line):
+def _keys_of(command_line):
     """The path of every value that a command prints, with the JSON types found there."""
     with redirect_stdout(io.StringIO()) as printed:
         assert main([*shlex.split(command_line), "--json"]) == 0

@@ -9,11 +9,16 @@ import pytest
 from tests.release import oddities, surface
 from tests.release.freeze import RELEASES, ask
 from tests.storage.examples import corrected, plain
-from tests.storage.fixtures import write_tables
 from tests.storage.test_version1 import roughly
 
+FIRST = "f0d0bef"  # release 0.1.0
 FOLDERS = sorted(RELEASES.iterdir())
 PICKLES = sorted(RELEASES.glob("*/pickles/*.joblib"))
+ODDITIES = {
+    (folder.name, name): case
+    for folder in FOLDERS
+    for name, case in pickle.loads((oddities.FOLDER / f"{folder.name}.pickle").read_bytes()).items()
+}
 each_release = pytest.mark.parametrize("release", FOLDERS, ids=lambda folder: folder.name)
 
 
@@ -57,13 +62,15 @@ def test_command_options(release):
         assert sum(now[command]["arguments"]) <= sum(old["arguments"]), command
 
 
+@pytest.fixture(scope="module")
+def json_keys():
+    return surface.json_keys()
+
+
 @each_release
-def test_json_keys(release, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_tables()
-    surface.write_parquet()
+def test_json_keys(release, json_keys):
     for line, old in frozen(release, "json_keys").items():
-        now = surface.json_keys(line)
+        now = json_keys[line]
         assert old.keys() - now.keys() == set(), line
         # An undefined figure, such as the precision of a class never predicted, is always null.
         changed = {path: {*now[path]} ^ {*old[path]} for path in old}
@@ -77,15 +84,14 @@ def test_a_pickle_opens_whole(path, mmap_mode, tmp_path):
     model = joblib.load(path, mmap_mode)
     joblib.dump(model, tmp_path / "again.joblib")
     again = joblib.load(tmp_path / "again.joblib", mmap_mode)
-    expected = roughly(corrected(path.stem, frozen(path.parents[1], "answers")[path.stem]))
+    expected = frozen(release := path.parents[1], "answers")[path.stem]
+    expected = roughly(corrected(path.stem, expected) if release.name == FIRST else expected)
     assert ask(again, path.stem) == expected
     assert ask(model, path.stem) == expected
 
 
-@each_release
-@pytest.mark.parametrize("name", oddities.ODDITIES)
+@pytest.mark.parametrize(("release", "name"), ODDITIES)
 def test_an_unusual_pickle_opens_whole(release, name):
-    file = oddities.FOLDER / f"{release.name}.pickle"
-    pickled, expected = pickle.loads(file.read_bytes())[name]
+    pickled, expected = ODDITIES[release, name]
     again = pickle.loads(pickle.dumps(pickle.loads(pickled)))
     assert plain(oddities.ODDITIES[name][1](again)) == roughly(expected)
