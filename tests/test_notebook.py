@@ -14,6 +14,7 @@ NOTEBOOK = Path(__file__).resolve().parents[1] / "examples" / "curso.ipynb"
 def test_the_course_runs_in_order():
     cells = json.loads(NOTEBOOK.read_text(encoding="utf-8"))["cells"]
     matplotlib.use("agg")
+    pyplot.close("all")  # those of earlier tests
     names, answers = {}, []
     with matplotlib.rc_context():
         for cell in (cell for cell in cells if cell["cell_type"] == "code"):
