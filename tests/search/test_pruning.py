@@ -18,6 +18,7 @@ from vecinos.search.heap import REMOVED, Skip, empty_heap
 @pytest.fixture
 def work(monkeypatch):
     """The pairs that fully planned scans have scored, and those that they verified in vain."""
+    monkeypatch.setattr(automatic, "_QUERIES_WORTH_AN_INDEX", -np.inf)
     monkeypatch.setattr(automatic, "planning_cost", lambda n_rows, width: 0)
     monkeypatch.setattr(automatic, "queries_worth_boxes", lambda plan: 0)
     counts, scan_leaves = np.zeros(2, int), scan.scan_leaves
@@ -57,7 +58,27 @@ def test_queries_unlike_the_rows_change_screens_and_stay_exact(work, monkeypatch
     found = AutomaticIndex(Euclidean(32), rows).nearest(queries, 3)
     truth = exhaustive.nearest(exhaustive.distances(queries, rows, "euclidean"), 3)
     np.testing.assert_array_equal(found.rows, truth[1])
-    assert work[1] < 0.3 * 30_000 * 60
+    assert 0 < work[1] < 0.3 * 30_000 * 60
+
+
+def test_candidates_stop_waiting_under_a_loose_screen_and_none_is_lost(work, monkeypatch):
+    monkeypatch.setattr(scan, "_WORK_PER_CALL", 1 << 27)
+    batches, scan_leaves = [], scan.scan_leaves
+
+    def noting(source, tree, packed, block, *others):
+        batches.append(block.waiting.batch)
+        return scan_leaves(source, tree, packed, block, *others)
+
+    monkeypatch.setattr(scan, "scan_leaves", noting)
+    rng = np.random.default_rng(0)
+    rows, queries = rng.standard_normal((30_000, 64)), rng.standard_normal((60, 64)) / 4
+    rows[:300] *= 1e-3  # every query's nearest, too alike for bytes to tell apart
+    rng.shuffle(rows)
+    found = AutomaticIndex(Euclidean(64), rows).nearest(queries, 3)
+    truth = exhaustive.nearest(exhaustive.distances(queries, rows, "euclidean"), 3)
+    np.testing.assert_array_equal(found.rows, truth[1])
+    assert batches[0] > 0
+    assert batches[-1] == 0
 
 
 def test_few_columns_get_the_tree():

@@ -146,25 +146,22 @@ class ScanIndex(Index):
         screen, packed = self._first
         homed = int(np.count_nonzero(block.homes == 0))
 
-        def scan_with(screen: Screen, packed: PackedRows) -> Callable[[int, int], Any]:
-            # Only scores of all columns tell which candidates are the best.
-            defers = screen.projection.axes is None and not (heap.gather_all or len(self._lengths))
-            defers &= k <= _LARGEST_K_DEFERRED and queries.shape[1] >= _NARROWEST_DEFERRED
+        def scan_with(screen: Screen, packed: PackedRows, batch: int) -> Callable[[int, int], Any]:
             lane = screen.quantiser.lane
-            waiting = new_waiting(count, max(24, _BATCH_PER_NEIGHBOUR * k) * defers, lane)
             encoded, thresholds = screen.encode_queries(queries, block.ids), np.empty(count, lane)
             return partial(
                 scan_leaves,
                 source,
                 self._tree,
                 packed,
-                block._replace(waiting=waiting),
+                block._replace(waiting=new_waiting(count, batch, lane)),
                 encoded,
                 thresholds,
                 heap,
             )
 
-        scan = scan_with(screen, packed)
+        batch = self._batch(screen, heap)
+        scan, all_wasted = scan_with(screen, packed, batch), 0
         # The first limits are loose under any screen, and a change has its own price.
         loss = -(count * (512 + 8 * k) + 4096) * verification
         while homed < count or block.stack[0]:
@@ -173,9 +170,23 @@ class ScanIndex(Index):
                 scan(homed, 0)
                 with packing:
                     screen, packed = self._careful_rows()
-                scan = scan_with(screen, packed)
+                batch = self._batch(screen, heap)
+                scan, all_wasted = scan_with(screen, packed, batch), 0
+            elif 0 < count * batch < all_wasted:
+                # Under so loose a screen, waiting spares few rows and delays fetching the rest.
+                scan(homed, 0)
+                scan, batch = scan_with(screen, packed, 0), 0
             homed, scored, wasted = scan(homed, most_leaves)
+            all_wasted += wasted
             loss += wasted * verification - scored * self._careful.cost
+
+    def _batch(self, screen: Screen, heap: NeighborHeap) -> int:
+        """How many candidates a query collects before its best are verified; 0 if none wait."""
+        k: int = heap.rows.shape[1]
+        # Only scores of all columns tell which candidates are the best.
+        defers = screen.projection.axes is None and not (heap.gather_all or len(self._lengths))
+        defers &= k <= _LARGEST_K_DEFERRED and self.rows.shape[1] >= _NARROWEST_DEFERRED
+        return max(24, _BATCH_PER_NEIGHBOUR * k) * defers
 
     def _careful_rows(self) -> tuple[Screen, PackedRows]:
         if self._second is None:
