@@ -221,6 +221,15 @@ def test_lengths_must_agree(ax):
         report.plot_confusion([0, 1], [0], ax=ax)
 
 
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_missing_label_among_text_is_refused(ax, gap):
+    labels = np.array(["a", "b", gap] * 50, object)
+    with pytest.raises(ValueError, match="with none missing"):
+        report.plot_clusters(X, labels, ax=ax)
+    with pytest.raises(ValueError, match="with none missing"):
+        report.plot_confusion(labels, labels, ax=ax)
+
+
 def test_without_axes_a_figure_is_made_for_the_notebook():
     from matplotlib import pyplot
 

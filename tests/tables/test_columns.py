@@ -32,6 +32,9 @@ def days(*moment):
         ([" 1.200,50 € ", " -   € ", "-35,00 €"], [1200.5, 0, -35]),
         (["R$ 1.200,50", "-R$ 35,00"], [1200.5, -35]),
         (["US$12.50", "4"], [12.5, 4]),
+        (["USD 12.50", "-USD 3.00", "USD -4.25"], [12.5, -3, -4.25]),
+        (["CHF\xa01'200.50", "CHF\xa07.00"], [1200.5, 7]),
+        (["EUR 1.200,50", "EUR 1.200"], [1200.5, 1200]),
         (["12 kg", "3.5 kg"], [12, 3.5]),
         (["1", "", "?", "NA", "n/a", "NaN", "-"], [1] + [None] * 6),
     ],
@@ -75,6 +78,13 @@ def test_a_stray_word_is_reported_with_its_line(values, stray):
 def test_a_second_unit_is_a_stray(values):
     with pytest.raises(ValueError, match="'900 g' is not a number in kg"):
         values(column("1 kg", "2 kg", "900 g"))
+    with pytest.raises(ValueError, match="'EUR 3' is not a number in USD"):
+        values(column("USD 1", "USD 2", "EUR 3"))
+
+
+@pytest.mark.parametrize("codes", [["INV 1001", "INV 1002"], ["USD", "EUR"], ["CAD101", "CAD205"]])
+def test_other_letters_in_front_make_a_code(values, codes):
+    assert values(column(*codes))["x"] == codes
 
 
 def test_measurements_stay_numbers_under_a_frequent_word(values):

@@ -57,9 +57,19 @@ def scene_of(X: Any, y: Any, columns: Sequence[Any] | None, scale: bool, kept: A
             raise InputError(f"kept must be positions or a mask of X's {total} rows.") from error
         if is_kept.sum() <= most:  # a sample of the table could miss a condensed set altogether
             rows = np.union1d(rows, np.flatnonzero(is_kept))
-    classes, codes = np.unique(labels[rows], return_inverse=True)
+    classes, codes = classes_of(labels[rows])
     plane = plane_of(take_rows(table, rows), columns, scale)
     return Scene(plane, rows, classes, codes, style.palette(len(classes)), is_kept)
+
+
+def classes_of(labels: Array) -> tuple[Array, Ints]:
+    """The sorted classes, and each label's position among them."""
+    try:
+        return np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise InputError(
+            "The labels must be all text or all numbers, with none missing."
+        ) from error
 
 
 def frame(ax: Axes | None, scene: Scene, more: Any = (), equal: bool = False) -> Axes:

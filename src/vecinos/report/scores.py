@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.ticker import PercentFormatter
 
 from vecinos.report import style
+from vecinos.report.scene import classes_of
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 
@@ -67,7 +68,7 @@ def _paired(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
 
 def _coded(actual: Array, predicted: Array) -> tuple[list[Any], Ints, Ints]:
     """The true classes in order, then the labels only ever predicted, and each cell's position."""
-    classes, actual_codes = np.unique(actual, return_inverse=True)
+    classes, actual_codes = classes_of(actual)
     code_of = {name: code for code, name in enumerate(classes.tolist())}
     codes = [code_of.setdefault(name, len(code_of)) for name in predicted.tolist()]
     return list(code_of), actual_codes, np.array(codes)

@@ -9,7 +9,9 @@ MISSING_WORDS = frozenset(
     ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "<null>", "none", "\\n"]
 ) | {"-", "--", "–", "—", ".", ".."}
 
-_UNIT = r"^[-+(]?([A-Z]{0,2}\$|[€£¥])|[\d.,] ?([$€£¥%]|[°\p{L}][\p{L}/]{0,7}[23]?)\)?$"
+# Other letters in front of a number make a code, as in INV 1001.
+_CURRENCY = r"[A-Z]{0,2}\$|[€£¥]|(?:ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|EUR|GBP|INR|JPY|MXN|USD)\b"
+_UNIT = rf"^[-+(]?({_CURRENCY})|[\d.,] ?([$€£¥%]|[°\p{{L}}][\p{{L}}/]{{0,7}}[23]?)\)?$"
 
 
 def _pattern(decimal: str) -> str:
