@@ -43,7 +43,7 @@ def files(rows: int, folder: Path) -> Iterator[tuple[str, Path, dict[str, str]]]
 def read_with_vecinos(path: Path) -> pl.DataFrame:
     table = open_table(path)
     schema = choose_features(table, target="label")
-    return schema.features(table).with_columns(table.labels("label"))
+    return schema.features(table).with_columns(label=table.labels("label"))
 
 
 def seconds(read: Callable[[], object]) -> float:
