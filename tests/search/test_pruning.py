@@ -7,6 +7,7 @@ from tests.reference import exhaustive
 from tests.search import hard_data
 from vecinos.metrics.norms import Euclidean
 from vecinos.metrics.registry import METRICS
+from vecinos.runtime.target import TARGET
 from vecinos.search.dense import automatic, scan
 from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.dense.kdtree import TreeIndex
@@ -61,6 +62,7 @@ def test_queries_unlike_the_rows_change_screens_and_stay_exact(work, monkeypatch
     assert 0 < work[1] < 0.3 * 30_000 * 60
 
 
+@pytest.mark.skipif(not TARGET.integer_products, reason="only integer screens are this loose")
 def test_candidates_stop_waiting_under_a_loose_screen_and_none_is_lost(work, monkeypatch):
     monkeypatch.setattr(scan, "_WORK_PER_CALL", 1 << 27)
     batches, scan_leaves = [], scan.scan_leaves
@@ -89,7 +91,9 @@ def test_few_columns_get_the_tree():
     assert found.rows[:, 0].tolist() == list(range(1000))
 
 
-def test_many_small_searches_earn_an_index_and_then_a_plan():
+def test_many_small_searches_earn_an_index_and_then_a_plan(monkeypatch):
+    # Boxes are a further step, which comes sooner on some CPUs.
+    monkeypatch.setattr(automatic, "queries_worth_boxes", lambda plan: np.inf)
     rows = np.random.default_rng(0).random((20_000, 24))
     index, built = AutomaticIndex(Euclidean(24), rows), {}
     for row in range(400):
