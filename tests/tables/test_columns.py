@@ -87,6 +87,12 @@ def test_other_letters_in_front_make_a_code(values, codes):
     assert values(column(*codes))["x"] == codes
 
 
+@pytest.mark.parametrize("currency", ["$", "R$ ", "USD "])
+def test_a_total_of_money_is_skipped(values, currency):
+    text = f"c,p\na,{currency}1.50\nb,{currency}2.50\na,{currency}3.50\nTotal,{currency}7.50\n"
+    assert values(text) == {"c": ["a", "b", "a"], "p": [1.5, 2.5, 3.5]}
+
+
 def test_measurements_stay_numbers_under_a_frequent_word(values):
     with pytest.raises(ValueError, match=r"'unknown' is not a number \(the first of 9"):
         values(column(*["unknown"] * 9, 1.5, 2.5, 3.5, 4.5))

@@ -10,8 +10,8 @@ MISSING_WORDS = frozenset(
 ) | {"-", "--", "–", "—", ".", ".."}
 
 # Other letters in front of a number make a code, as in INV 1001.
-_CURRENCY = r"[A-Z]{0,2}\$|[€£¥]|(?:ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|EUR|GBP|INR|JPY|MXN|USD)\b"
-_UNIT = rf"^[-+(]?({_CURRENCY})|[\d.,] ?([$€£¥%]|[°\p{{L}}][\p{{L}}/]{{0,7}}[23]?)\)?$"
+CURRENCY = r"[A-Z]{0,2}\$|[€£¥]|(?:ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|EUR|GBP|INR|JPY|MXN|USD)\b"
+_UNIT = rf"^[-+(]?({CURRENCY})|[\d.,] ?([$€£¥%]|[°\p{{L}}][\p{{L}}/]{{0,7}}[23]?)\)?$"
 
 
 def _pattern(decimal: str) -> str:

@@ -14,12 +14,12 @@ import polars as pl
 from vecinos.runtime.errors import InputError, see
 from vecinos.tables.dates import MONTH
 from vecinos.tables.grid import Grid
-from vecinos.tables.numbers import MISSING_WORDS
+from vecinos.tables.numbers import CURRENCY, MISSING_WORDS
 from vecinos.tables.wording import count, quote
 
 _SPACE = " \t\r\n\xa0\0\x1a"  # with the padding and end marks of old exports
 VALUE = re.compile(
-    rf"(?i)(?:[a-z]{{1,2}}\$)?[-+−($€£¥ ]*[.,]?\d[-+\d\s.,:/'’etz)%$€£¥]*(?:[ap]\.?\s?m\.?|utc)?"
+    rf"(?i)(?:{CURRENCY})?[-+−($€£¥ ]*[.,]?\d[-+\d\s.,:/'’etz)%$€£¥]*(?:[ap]\.?\s?m\.?|utc)?"
     rf"|[-+]?inf|true|false|(?:\d+\W(?:de )?{MONTH}|{MONTH}\W+\d+)\W+(?:de )?\d[\d\s:]*"
 )
 _VALUE_WITH_UNIT = re.compile(rf"{VALUE.pattern}|-?[\d.,]+ ?[a-z°µ/]{{1,8}}")
