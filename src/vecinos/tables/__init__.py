@@ -13,10 +13,9 @@
 A column is parsed when first asked for, so a fault in an unused column harms nobody. Decisions are
 reported through `runtime.notes`.
 
-The way through the modules: `sources` (bytes) → `delimited`, `workbooks`, `arrow`, `arff` or `npy`
-(a grid of cells) → `layout`, with `rows`, `header` and `totals` (the records) → `raw`, with
-`columns`, `numbers`, `dates` and `spellings` (the values) → `features` and `schema`. `documents`
-reads folders and files of prose. `writing`, with `xlsx`, goes the other way.
+The way through the modules: `formats` (bytes to a grid of cells) → `layout` (the header and the
+records) → `raw`, with `values` (each column's type) → `features` and `schema`. `documents` reads
+folders and files of prose. `writing`, with `xlsx`, goes the other way.
 """
 
 from vecinos.tables.features import choose_features as choose_features

@@ -9,11 +9,11 @@ import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note, warn
+from vecinos.tables.formats.sources import read_bytes, to_utf8
 from vecinos.tables.limits import check_bytes
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw import RawTable
 from vecinos.tables.reading import naming
-from vecinos.tables.sources import read_bytes, to_utf8
 from vecinos.tables.table import Table, TableLike
 from vecinos.tables.wording import count, listing
 

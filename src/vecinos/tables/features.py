@@ -11,9 +11,9 @@ import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.columns import Form
 from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
+from vecinos.tables.values.columns import Form
 from vecinos.tables.wording import listing, name_key, quote
 
 # "id" must be a word of its own: userId and id_estacion, but neither humid nor ACID.

@@ -18,11 +18,19 @@ from numpy.typing import ArrayLike
 from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.columns import CellError, Column, Form, as_text, as_typed, is_plain, read_column
-from vecinos.tables.grid import Integers
+from vecinos.tables.formats.grid import Integers
+from vecinos.tables.formats.sheets import Sheet
 from vecinos.tables.options import Dialect, ReadOptions, as_list
-from vecinos.tables.sheets import Sheet
-from vecinos.tables.spellings import usual_spellings
+from vecinos.tables.values.columns import (
+    CellError,
+    Column,
+    Form,
+    as_text,
+    as_typed,
+    is_plain,
+    read_column,
+)
+from vecinos.tables.values.spellings import usual_spellings
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")

@@ -12,18 +12,18 @@ import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, tell, warn
-from vecinos.tables.arff import ARFF_START, read_arff
-from vecinos.tables.delimited import read_delimited
-from vecinos.tables.grid import Grid
-from vecinos.tables.layout import find_table
-from vecinos.tables.npy import read_npy
-from vecinos.tables.numbers import decimal_shown
+from vecinos.tables.formats.arff import ARFF_START, read_arff
+from vecinos.tables.formats.delimited import read_delimited
+from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.npy import read_npy
+from vecinos.tables.formats.sources import read_bytes, to_utf8
+from vecinos.tables.formats.workbooks import XLS_START, ZIP_START, read_workbook
+from vecinos.tables.layout.records import find_table
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
-from vecinos.tables.sources import read_bytes, to_utf8
+from vecinos.tables.values.numbers import decimal_shown
 from vecinos.tables.wording import count, listing, quote, unique_names
-from vecinos.tables.workbooks import XLS_START, ZIP_START, read_workbook
 
 _SAMPLE_CELLS = 100_000
 _FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet")
@@ -37,11 +37,11 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
         if isinstance(source, pl.DataFrame):
             return replace(Grid.whole(source.clone(), "Polars", source.columns), has_types=True)
         if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
-            from vecinos.tables.arrow import read_pandas
+            from vecinos.tables.formats.arrow import read_pandas
 
             return read_pandas(source)
         if "pyarrow" in sys.modules and isinstance(source, sys.modules["pyarrow"].Table):
-            from vecinos.tables.arrow import arrow_grid
+            from vecinos.tables.formats.arrow import arrow_grid
 
             return arrow_grid(source, "Arrow")
     kind = type(source).__name__
@@ -132,7 +132,7 @@ def _parse(data: bytes, options: ReadOptions) -> Grid:
     if data.startswith(b"PAR1") and (
         data.endswith(b"PAR1") or not data[4:5].decode("latin-1").isprintable()
     ):
-        from vecinos.tables.arrow import read_parquet  # PyArrow is slow to import.
+        from vecinos.tables.formats.arrow import read_parquet  # PyArrow is slow to import.
 
         return read_parquet(data)
     if data.startswith(b"\x93NUMPY"):

@@ -6,9 +6,9 @@ from typing import Any, Self, get_args
 import polars as pl
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.columns import Form, Kind
 from vecinos.tables.options import DATE_ORDERS
 from vecinos.tables.raw import RawTable
+from vecinos.tables.values.columns import Form, Kind
 from vecinos.tables.wording import count, listing
 
 

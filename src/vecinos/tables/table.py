@@ -10,7 +10,7 @@ import polars as pl
 
 from vecinos.runtime.errors import Message
 from vecinos.runtime.notes import collecting
-from vecinos.tables.grid import Grid
+from vecinos.tables.formats.grid import Grid
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw import RawTable
 from vecinos.tables.reading import lay_out, read_grid

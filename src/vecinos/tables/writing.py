@@ -16,8 +16,8 @@ import polars as pl
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write, refuse_overwriting
 from vecinos.runtime.notes import note
-from vecinos.tables.columns import Form, as_text, as_typed, is_plain
 from vecinos.tables.raw import RawTable
+from vecinos.tables.values.columns import Form, as_text, as_typed, is_plain
 from vecinos.tables.wording import quote, unique_names
 
 _NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}

@@ -13,10 +13,10 @@ import polars as pl
 import xlsxwriter
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.columns import as_text, as_typed
+from vecinos.tables.formats.sheets import NumberFormat
 from vecinos.tables.limits import check_sheet
 from vecinos.tables.raw import RawTable
-from vecinos.tables.sheets import NumberFormat
+from vecinos.tables.values.columns import as_text, as_typed
 from vecinos.tables.wording import quote
 
 Cells = Iterator[tuple[Any, NumberFormat]]

@@ -16,8 +16,8 @@ from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
 from vecinos.tables import RawTable
-from vecinos.tables.columns import read_categories
 from vecinos.tables.raw import STORED_ROW_NUMBERS
+from vecinos.tables.values.columns import read_categories
 from vecinos.tables.wording import listing, quote
 
 ABSENT = -1

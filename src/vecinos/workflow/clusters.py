@@ -8,7 +8,7 @@ import polars as pl
 
 from vecinos.neighbors.confusion import adjusted_rand
 from vecinos.runtime.arrays import Floats, Ints
-from vecinos.tables.columns import Form
+from vecinos.tables.values.columns import Form
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.choices import errors_by_k

@@ -237,7 +237,7 @@ class Collection(ABC):
 def read_cells(description: Record, n_rows: int) -> Cells:
     """The reverse of `Collection.description`."""
     if isinstance(stored := description["cells"], np.ndarray):
-        from vecinos.tables.arrow import read_parquet
+        from vecinos.tables.formats.arrow import read_parquet
 
         grid = read_parquet(stored.tobytes())
         cells = grid.cells

@@ -8,7 +8,7 @@ from vecinos.encoding.text import Vectoriser, as_texts
 from vecinos.encoding.vector_columns import spread_vectors
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.runtime.notes import warn
-from vecinos.tables.spellings import as_in_training
+from vecinos.tables.values.spellings import as_in_training
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.examples import column_of
 

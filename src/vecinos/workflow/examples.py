@@ -15,10 +15,10 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, choose_features
-from vecinos.tables.columns import Form
 from vecinos.tables.features import schema_of
-from vecinos.tables.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.options import as_list
+from vecinos.tables.values.columns import Form
+from vecinos.tables.values.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.wording import count, listing, quote
 
 _PREDICTION = re.compile(r"prediction(?:_\d+)?")

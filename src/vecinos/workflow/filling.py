@@ -10,8 +10,8 @@ from vecinos.neighbors.imputer import KNNImputer
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.tables import RawTable, TableLike, open_table
-from vecinos.tables.columns import Form
 from vecinos.tables.options import as_list
+from vecinos.tables.values.columns import Form
 from vecinos.tables.wording import count, listing
 from vecinos.workflow.checks import wild_cells
 from vecinos.workflow.examples import Columns, Examples, column_of, unlabelled

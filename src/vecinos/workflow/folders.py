@@ -24,7 +24,7 @@ from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.spellings import folded
+from vecinos.tables.values.spellings import folded
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow import training
 from vecinos.workflow.centres import encoded_start

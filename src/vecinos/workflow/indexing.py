@@ -15,8 +15,8 @@ from vecinos.similarity.text_index import TextIndex
 from vecinos.storage import fields
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, ReadOptions, TableLike, choose_features, documents, open_table
-from vecinos.tables.columns import Form
 from vecinos.tables.options import as_list
+from vecinos.tables.values.columns import Form
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow import distances
 from vecinos.workflow.cells import Cells, read_ids

@@ -10,7 +10,7 @@ from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable
-from vecinos.tables.dates import looks_like_dates
+from vecinos.tables.values.dates import looks_like_dates
 from vecinos.tables.wording import count, listing, name_key, quote
 
 _NAMES = {

@@ -17,8 +17,8 @@ from vecinos.similarity.recommender import Among, ItemRecommender
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import Table, TableLike, open_table
-from vecinos.tables.columns import read_categories
 from vecinos.tables.options import as_list
+from vecinos.tables.values.columns import read_categories
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.ratings import read_items, read_ratings, read_titles
 from vecinos.workflow.saved import TableEstimator

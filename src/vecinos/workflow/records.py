@@ -20,8 +20,8 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.storage.encoders import read_encoder, write_encoder
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, ReadOptions, open_table
-from vecinos.tables.columns import Form
 from vecinos.tables.options import Dialect, as_list
+from vecinos.tables.values.columns import Form
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.cells import Cells
 from vecinos.workflow.collection import Collection, Names

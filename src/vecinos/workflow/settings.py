@@ -25,7 +25,7 @@ from vecinos.runtime.notes import note, warn
 from vecinos.selection.base import Selector
 from vecinos.selection.classifier import SelectedClassifier
 from vecinos.tables import RawTable
-from vecinos.tables.header import LABEL_NAMES
+from vecinos.tables.layout.header import LABEL_NAMES
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import quote
 from vecinos.workflow import distances

@@ -8,8 +8,8 @@ import numpy as np
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable
-from vecinos.tables.columns import Form
-from vecinos.tables.spellings import as_in_training
+from vecinos.tables.values.columns import Form
+from vecinos.tables.values.spellings import as_in_training
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.choices import errors_by_k

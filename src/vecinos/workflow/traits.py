@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.arrays import Ints
-from vecinos.tables.columns import Form
+from vecinos.tables.values.columns import Form
 from vecinos.workflow.examples import Examples, column_of
 from vecinos.workflow.summary import amount
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import Caution
-from vecinos.tables.grid import Grid, parsing
+from vecinos.tables.formats.grid import Grid, parsing
 from vecinos.tables.limits import check_shape
 from vecinos.tables.wording import count, quote
 

@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.grid import Grid
-from vecinos.tables.header import lacks_class_name, read_top
+from vecinos.tables.formats.grid import Grid
+from vecinos.tables.layout.header import lacks_class_name, read_top
+from vecinos.tables.layout.rows import Body, Row, is_blank, ragged_error, sample_rows, skipped
+from vecinos.tables.layout.totals import total_rows
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.rows import Body, Row, is_blank, ragged_error, sample_rows, skipped
-from vecinos.tables.totals import total_rows
 from vecinos.tables.wording import count
 
 _EDGE_ROWS = 60  # at each end of the file, where anything but data may be

@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vecinos.runtime.errors import InputError
+from vecinos.tables.formats.sheets import Sheet
 from vecinos.tables.options import Dialect
-from vecinos.tables.sheets import Sheet
 
 Integers = NDArray[np.int64]
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vecinos.encoding.vector_columns import holds_vectors
-from vecinos.tables.grid import Grid, parsing
+from vecinos.tables.formats.grid import Grid, parsing
 from vecinos.tables.limits import check_shape, check_unpacked
 from vecinos.tables.wording import unique_names
 

@@ -10,9 +10,15 @@ import polars as pl
 
 from vecinos.encoding.vector_columns import VectorError, holds_vectors, vectors_of
 from vecinos.runtime.errors import Argument, InputError, Message, see
-from vecinos.tables.dates import looks_like_dates, read_dates
-from vecinos.tables.numbers import MISSING_WORDS, bare_numbers, blank, common_unit, read_numbers
 from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
+from vecinos.tables.values.dates import looks_like_dates, read_dates
+from vecinos.tables.values.numbers import (
+    MISSING_WORDS,
+    bare_numbers,
+    blank,
+    common_unit,
+    read_numbers,
+)
 
 Kind = Literal["number", "date", "category", "text", "vector"]
 

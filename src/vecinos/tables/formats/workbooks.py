@@ -17,11 +17,11 @@ import polars as pl
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from vecinos.runtime.errors import Argument, InputError, Message
-from vecinos.tables.grid import Grid, parsing, text_frame
+from vecinos.tables.formats.grid import Grid, parsing, text_frame
+from vecinos.tables.formats.sheets import Formats, NumberFormat, Sheet, is_clock
 from vecinos.tables.limits import check_shape, check_unpacked
-from vecinos.tables.numbers import decimal_shown
 from vecinos.tables.options import Dialect, ReadOptions
-from vecinos.tables.sheets import Formats, NumberFormat, Sheet, is_clock
+from vecinos.tables.values.numbers import decimal_shown
 from vecinos.tables.wording import listing, quote
 
 ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

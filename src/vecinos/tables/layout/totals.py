@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vecinos.tables.grid import Grid, Integers
-from vecinos.tables.numbers import bare_numbers, common_unit, decimal_shown, read_numbers
-from vecinos.tables.rows import Body, Row
+from vecinos.tables.formats.grid import Grid, Integers
+from vecinos.tables.layout.rows import Body, Row
+from vecinos.tables.values.numbers import bare_numbers, common_unit, decimal_shown, read_numbers
 
 _TOTAL = r"(?i)^\s*(?:gran |grand |sub-? ?)?(?:total(?:s|es)?|suma?)\b|\s(?:total|average)\W*$"
 _AVERAGE = r"(?i)^\s*(?:promedio|media|average|avg|mean)\b"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.grid import Grid, parsing
+from vecinos.tables.formats.grid import Grid, parsing
 from vecinos.tables.limits import check_shape
 from vecinos.tables.wording import quote
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from vecinos.runtime.errors import InputError, see
-from vecinos.tables.dates import MONTH
-from vecinos.tables.grid import Grid
-from vecinos.tables.numbers import CURRENCY, MISSING_WORDS
+from vecinos.tables.formats.grid import Grid
+from vecinos.tables.values.dates import MONTH
+from vecinos.tables.values.numbers import CURRENCY, MISSING_WORDS
 from vecinos.tables.wording import count, quote
 
 _SPACE = " \t\r\n\xa0\0\x1a"  # with the padding and end marks of old exports

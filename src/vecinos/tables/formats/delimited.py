@@ -14,10 +14,10 @@ import polars as pl
 
 from vecinos.runtime.errors import InputError, see
 from vecinos.runtime.notes import Caution
-from vecinos.tables.grid import Grid, Integers, text_frame
+from vecinos.tables.formats.grid import Grid, Integers, text_frame
+from vecinos.tables.layout.rows import ragged_error
 from vecinos.tables.limits import MAX_BYTES, check_shape
 from vecinos.tables.options import Dialect, ReadOptions
-from vecinos.tables.rows import ragged_error
 from vecinos.tables.wording import count, quote
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
+from vecinos.tables.layout.rows import VALUE, Body, Row, ragged_error, skipped
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.rows import VALUE, Body, Row, ragged_error, skipped
 from vecinos.tables.wording import name_key, quote
 
 LABEL_NAMES = frozenset(["class", "label", "clase", "etiqueta"])

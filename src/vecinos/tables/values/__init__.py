@@ -1,0 +1,1 @@
+"""What a column holds, and the value of each of its cells."""
