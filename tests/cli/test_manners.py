@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 import vecinos
+from tests.storage.damage import overwrite_fields
 from vecinos.cli.commands import COMMANDS
-from vecinos.storage.files import load_with_description, save_with_description
 from vecinos.workflow.training import Trainer
 from vecinos.workflow.warmup_jobs import JOBS
 
@@ -245,8 +245,7 @@ def test_a_saved_model_answers_as_it_did(shell, command):
 )
 def test_a_damaged_description_is_refused(shell, blobs, damage):
     shell.ok("classify train.csv --folds 0 --save m")
-    estimator, description = load_with_description("m")
-    save_with_description(estimator, "m", description | damage)
+    overwrite_fields("m", damage)
     assert "damaged" in shell.refusal("predict m new.csv --explain")
 
 

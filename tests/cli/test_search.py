@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import vecinos
-from vecinos.storage.files import load_with_description, save_with_description
+from tests.storage.damage import overwrite_fields
 
 QUESTIONS = [
     ("F1", "¿Cómo cambio mi contraseña?", "cuenta"),
@@ -190,8 +190,7 @@ def test_a_saved_index_answers_alike_without_its_source(shell, source, options, 
 )
 def test_a_damaged_description_is_refused(shell, damage):
     shell.ok("search faq.csv --save index")
-    estimator, description = load_with_description("index")
-    save_with_description(estimator, "index", description | damage)
+    overwrite_fields("index", damage)
     assert "damaged" in shell.refusal("search index --like 1")
 
 

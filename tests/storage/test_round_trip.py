@@ -19,8 +19,9 @@ import vecinos
 from tests.storage.examples import EXAMPLES, answers, interview, make, mixed, numbers, plain, thin
 from vecinos import KNeighborsClassifier, NearestNeighbors
 from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
+from vecinos.storage.archive import open_archive, write_archive
 from vecinos.storage.estimator import KINDS
-from vecinos.storage.files import load_with_description, save_with_description
+from vecinos.storage.values import Encoder, decode
 
 
 @pytest.fixture
@@ -255,8 +256,10 @@ def test_a_description_comes_back_as_it_was(path):
         "numbers": [Decimal("1.10"), np.float32(0.1), np.int8(3)],
         "arrays": [np.eye(2), np.zeros((0, 3), bool), np.array([[1, 1.0], [True, "1"]], object)],
     }
-    save_with_description(make("kmeans"), path, description)
-    assert repr(load_with_description(path)[1]) == repr(description)
+    encoder = Encoder()
+    write_archive(path, encoder.encode({"model": description}, ""), encoder.arrays)
+    with open_archive(path) as archive:
+        assert repr(decode(archive.content["model"], archive.array)) == repr(description)
 
 
 def test_one_model_gives_one_file(copy_of, path):

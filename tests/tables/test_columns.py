@@ -66,7 +66,7 @@ def test_one_slip_does_not_turn_decimals_into_thousands(values):
         values(column("1.234", "2.345", "3.456", "2,5", "4.567", delimiter=","))
 
 
-@pytest.mark.parametrize("stray", ["oops", "inf", "1e999", "#DIV/0!", "2,5", "<5", "3 kg"])
+@pytest.mark.parametrize("stray", ["oops", "inf", "1e999", "2,5", "<5", "3 kg"])
 def test_a_stray_word_is_reported_with_its_line(values, stray):
     text = column("1.5", "2.5", stray, "4.5")
     with pytest.raises(ValueError, match=r"line 4, column 'x': .*missing=.*categorical="):
@@ -133,10 +133,25 @@ def test_dates_are_days(values, cell, moment):
     assert values(column(cell, ""))["x"] == [pytest.approx(days(*moment), abs=1e-9), None]
 
 
-def test_a_short_year_that_may_be_a_century_late_gets_a_warning(values):
-    with pytest.warns(UserWarning, match="'13/01/65', read as after 2049"):
-        values(column("14/02/71", "13/01/65"))
-    assert values(column("13/01/49", "13/01/2065"))["x"] == [days(2049, 1, 13), days(2065, 1, 13)]
+def short(year):
+    return f"13/01/{year % 100:02}"
+
+
+def test_short_years_lie_in_the_century_that_the_column_shows(values):
+    now = datetime.now().year
+    for years in [now - 60, now - 55, now - 3], [now - 75, now - 50, now - 20], [now - 1, now + 5]:
+        assert values(column(*map(short, years)))["x"] == [days(year, 1, 13) for year in years]
+
+
+def test_nobody_is_born_in_the_future(values):
+    years = datetime.now().year - 95, datetime.now().year - 20
+    text = column(*map(short, years)).replace("x", "Date of birth")
+    assert values(text)["Date of birth"] == [days(year, 1, 13) for year in years]
+
+
+def test_a_short_year_that_may_be_of_either_century_is_refused(values):
+    with pytest.raises(ValueError, match=r"line 3, column 'x'.* write its year in full"):
+        values(column(short(datetime.now().year), short(datetime.now().year + 25)))
 
 
 def test_day_and_month_may_be_ambiguous(values):

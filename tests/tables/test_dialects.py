@@ -32,6 +32,7 @@ def as_text(rows):
         [*NORTH, *SOUTH, ["Promedio", 61.67, 120.2]],
         [*NORTH, *SOUTH, ["Total", 370, 721], ["Average", 62, 120.17]],
         [*NORTH, *SOUTH, [None, None, 721]],
+        [*NORTH, *SOUTH, [None, None, 720]],  # of terms that were rounded after it was summed
         [*NORTH, *SOUTH, [None, 370, 721]],
     ],
 )
@@ -50,7 +51,7 @@ def test_an_average_under_a_column_of_numbers(values):
     [
         [*NORTH, ["Total Recall", 80, 90], *SOUTH],
         [*NORTH, *SOUTH, ["Media", 55, 99]],
-        [*NORTH, *SOUTH, [None, None, 720]],
+        [*NORTH, *SOUTH, [None, None, 700]],
         [["Poor", 10, 10], ["Average", 20, 20], ["Good", 30, 30], ["Average", 20, 20]],
         [["Partial", 1, 0], ["Total", 1, 0], ["Partial", 1, 1], ["Total", 1, 1]],
         [*NORTH, ["Total", 185, 360.5], *SOUTH, ["Total", 7, 8], *SOUTH, ["Total", 9, 9], *NORTH],
@@ -78,8 +79,8 @@ def test_a_tsv_may_quote_as_csv_does(read):
     assert table.texts("text").to_list() == ["two\nlines", 'a "b"']
 
 
-def test_a_quote_that_may_have_swallowed_rows_gets_a_warning(read):
-    with pytest.warns(UserWarning, match="a quote on line 2 makes one cell"):
+def test_a_quote_that_may_have_swallowed_rows_is_refused(read):
+    with pytest.raises(InputError, match="line 2: a quote makes one cell of 3 lines"):
         read('n,text\n5,"opened\n6,b\n7,closed"\n8,c\n')
 
 
@@ -114,8 +115,7 @@ def test_arff_as_weka_reads_it(values):
     many = ", ".join(f"v{n}" for n in range(35))
     top = f"@relation r\n@attribute a {{{many}}} % a comment\n@attribute 'b %' string % more\n"
     rows = "v1,x % note\nv2,'it\\'s, 5%',\nv3\t'?'\nv4,z,{2}\n{1 w}\nv5,\n"
-    with pytest.warns(UserWarning, match="weights in braces"):
-        found = values(top + "@data\n" + rows)
+    found = values(top + "@data\n" + rows)
     assert found["a"] == ["v1", "v2", "v3", "v4", "v0", "v5"]
     assert found["b %"] == ["x", "it's, 5%", None, "z", "w", None]
 

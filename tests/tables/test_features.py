@@ -119,7 +119,8 @@ def schema(read):
             [("red", 1, "B"), (None,) * 3, ("red", 2, "B")],
             None,
         ),
-        ("colour,size,code\nred,1,B\n\nred,2,B\n,,\n", [("red", 1, "B"), ("red", 2, "B")], None),
+        ("colour,size,code\nred,1,B\n\nred,2,B\n\n", [("red", 1, "B"), ("red", 2, "B")], None),
+        ("colour,size,code\nred,1,B\n,,\n", [("red", 1, "B"), (None,) * 3], None),
         ("9,blue,2,01,a\n", [("blue", 2, "01")], "column_5"),
         ("9,blue,2,01\n", [("blue", 2, "01")], None),
         ("blue,2,01\n", [("blue", 2, "01")], None),
@@ -150,7 +151,7 @@ def test_new_data_that_does_not_match(read, schema, text, message):
 
 
 def test_training_settles_what_one_row_cannot(read):
-    table = read("day;x;w;y\n31/01/2024;1,5;2 kg;a\n01/02/2024;-9;3 kg;b\n", missing=["-9"])
+    table = read("day;x;w;y\n31/01/2024;1500,5;2 kg;a\n01/02/2024;-9;3 kg;b\n", missing=["-9"])
     schema = choose_features(table, target="y")
     new = read("day;x;w\n01/02/2024;1.234;-9\n", schema=schema)
     assert schema.features(new).rows() == [(schema.features(table)["day"][1], 1234, None)]
@@ -199,13 +200,8 @@ def test_a_stored_number_is_not_taken_for_a_date(read):
         ([-1, -1, -1, 1, 1, 1], None),
     ],
 )
-def test_a_code_for_missing_values_is_pointed_out(read, recwarn, cells, code):
-    text = "x\n" + "\n".join(map(str, cells))
-    table = read(text)
-    choose_features(table)
-    advice = [str(warning.message).rpartition(" ")[2] for warning in recwarn]
-    assert advice == ([f"missing={code}"] if code else [])
-    if code:
-        table = read(text, missing=[str(code)])
-        assert choose_features(table).features(table)["x"].null_count() == 3
-        assert len(recwarn) == 1
+def test_a_code_for_missing_values_is_missing_unless_the_column_is_kept(read, cells, code):
+    table = read("x\n" + "\n".join(map(str, cells)))
+    expected = [None if cell == code else cell for cell in cells]
+    assert choose_features(table).features(table)["x"].to_list() == expected
+    assert choose_features(table, keep=["x"]).features(table)["x"].to_list() == cells

@@ -107,7 +107,9 @@ def test_sheets(read, notes):
 
 def test_a_workbooks_numbers_are_not_mistaken_for_its_text(values):
     book = workbook(data=[["stored", "typed"], [1.234, "1.234"], [7, "2,5"]])
-    assert values(book) == {"stored": [1.234, 7], "typed": [1234, 2.5]}
+    with pytest.raises(ValueError, match=r"column 'typed': '1.234' may have decimals or thousands"):
+        values(book)
+    assert values(book, decimal=",") == {"stored": [1.234, 7], "typed": [1234, 2.5]}
 
 
 def test_declared_categories_stay_categories(values):

@@ -12,7 +12,7 @@ from vecinos.tables import choose_features, open_table
 # File: rows, columns, the positions of those left out, gaps among the features, and one cell
 # of the last row with its position.
 WILD = {
-    "AirQualityUCI.csv": (9357, 15, [], 0, (15, 0.5028)),
+    "AirQualityUCI.csv": (9357, 15, [], 16701, (15, 0.5028)),
     "Gastos_Prestaciones_2014_csv.csv": (624, 11, [], 0, (7, 2178.09)),
     "areaverde_por_habitante.csv": (47, 6, [1], 6, (2, 1334916.19)),
     "breast-cancer-wisconsin.data": (699, 11, [1], 16, (8, 10)),
@@ -24,7 +24,7 @@ WILD = {
     "ejemplo_coma_decimal.csv": (3, 8, [1, 2, 5], 0, (8, 3159.77070307)),
     "estaciones.csv": (81, 8, [1, 5], 0, (8, "Dirección de Meteorología e Hidrología (DMN-DINAC)")),
     "glass.data": (214, 11, [1], 0, (2, 1.51711)),
-    "horse-colic.data": (300, 28, [], 1605, (25, 6112)),
+    "horse-colic.data": (300, 28, [], 1605, (25, "06112")),
     "pobreza_comunal.csv": (345, 8, [1, 3], 0, (5, 2437.47808885268)),
     "pobreza_comunal.xlsx": (345, 10, [1, 3], 0, (2, "Ñuble")),
     "segmentation.data": (205, 20, [], 0, (1, "GRASS")),

@@ -96,14 +96,14 @@ def written(tmp_path):
 
 
 @pytest.mark.parametrize("make", [xlsx, xls, ods])
-def test_cells_mean_what_their_formats_show(read, notes, written, tmp_path, make):
+def test_cells_mean_what_their_formats_show(read, written, tmp_path, make):
     table = read(make())
     assert table.cells.rows() == SHOWN
     features = choose_features(table).features(table)
     assert features["share"].to_list() == [7, 20, 125.5, 0]
     assert features["took"].to_list() == [1.5, 0.25, 2, 0.5]
     assert table.typed()["took"][0] == timedelta(hours=36)
-    assert any("'postcode' is used as a quantity" in note for note in notes)
+    assert table.typed()["postcode"].to_list() == ["08001", "28001", "00901", "08002"]
     written(table)
     assert open_table(tmp_path / "out.xlsx").cells.rows() == SHOWN
 
@@ -128,14 +128,13 @@ def test_number_formats(read, value, code, shown):
     assert read(xlsx(["x"], [[value]], [code], None), header=True).cells.item() == shown
 
 
-def test_percentages_agree_between_text_and_workbooks(read, notes):
+def test_percentages_agree_between_text_and_workbooks(read):
     book, text = xlsx(["off"], [[0.05], [0.2]], ["0%"], None), "off\n5%\n20%\n"
     for train, new in (book, text), (text, book):
         schema = choose_features(read(train))
         assert schema.features(read(new, schema))["off"].to_list() == [5, 20]
     schema = choose_features(read("off\n0.1\n0.3\n"))
     assert schema.features(read(book, schema))["off"].to_list() == [0.05, 0.2]
-    assert "25% is 0.25" in notes[-1]
 
 
 def test_formatted_empty_cells_far_away_do_not_count(read):

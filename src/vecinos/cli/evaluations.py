@@ -65,7 +65,7 @@ def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> R
         except InputError as error:
             refusals += ["; ", error.message]
     if (path := getattr(output, "report", None)) is not None:
-        evaluation.notes = [type(note)(console.spelt(note)) for note in evaluation.notes]
+        evaluation.notes = [type(n)(console.spelt(n.shared())) for n in evaluation.notes]
         evaluation.to_html(path)
     if (path := getattr(output, "figures", None)) is not None:
         evaluation.write_figures(path)

@@ -142,6 +142,15 @@ class Reading:
         ),
     ] = None
 
+    skip_totals: Annotated[
+        bool | None,
+        reading_option(
+            "--skip-totals/--keep-totals",
+            None,
+            "Whether rows called Total are skipped. [default: if they are sums of others]",
+        ),
+    ] = None
+
     def table(self, path: str) -> "Table":
         """The table of a file, read when first used: new data is read against a model's columns."""
         from vecinos.tables import ReadOptions, Table

@@ -9,6 +9,7 @@ from vecinos.cli import console
 from vecinos.cli.options import Matches, Printing, Reading, given
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import picture_format, refuse_overwriting
+from vecinos.storage import files
 from vecinos.tables import Table, check_destination, limits, open_table
 from vecinos.tables.writing import is_workbook
 
@@ -98,5 +99,5 @@ def check_saved(path: str, settings: Collection[str], reading: Reading | None) -
 
 def save(model: Any, path: str | None) -> None:
     if path is not None:
-        model._save_as_estimator(path)
+        files.save(model.set_params(verbose=False), path)
         console.note(f"saved the model as {path!r}")

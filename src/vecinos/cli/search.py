@@ -1,5 +1,6 @@
 """`vecinos search`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from vecinos.cli.options import flag
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
 from vecinos.storage.archive import is_model_file
-from vecinos.tables import RawTable, documents, open_table
+from vecinos.tables import documents, open_table
 from vecinos.tables.wording import quote
 from vecinos.workflow.collection import Collection, Limits, Matches, Names, Queries
 from vecinos.workflow.index import TableIndex, with_cells
@@ -53,7 +54,7 @@ def run(args: Search) -> Result:
     result = Result({"rows": index.n_rows_, "features": index.features_})
     if is_asked:
         queries = _queries(collection, args)
-        outputs.check_room(args.output.table, collection.fewest_matches(queries, limits))
+        outputs.check_room(args.output.table, collection.expected_matches(queries, limits))
         matches = collection.nearest(queries, limits, thread_count(index.n_jobs))
         result.extend(_present(collection, queries.names, matches, args.output.table))
     return result
@@ -99,7 +100,7 @@ def _queries(collection: Collection, args: Search) -> Queries:
         is_inside = Path(args.file).is_dir() and Path(like).is_relative_to(args.file)
         cell = Path(like).relative_to(args.file).as_posix() if is_inside else like
         position, is_number = collection.locate(cell)
-        names.append(f"row {like}" if is_number else like)
+        names.append(f"row {position + 1}" if is_number else like)
         positions.append(position)
     return collection.own_queries(names, np.array(positions))
 
@@ -119,7 +120,12 @@ def _present(collection: Collection, names: Names, found: Matches, path: str | N
     result = Result({"results": results})
     if path is not None:
         named = matches | {"query": pl.Series(queries).gather(found.queries)}
-        Rows(RawTable(with_cells(named, cells), "the matches", table.dialect)).write(path)
+        rows = with_cells(named, shown.cells)
+        if Path(path).suffix.lower() not in (".parquet", ".pq"):
+            for name in (name for name in table.names if name not in table.plain_names):
+                console.note(f"column {quote(name)} is left out; a .parquet file would keep it")
+            rows = with_cells(named, shown.cells.select(shown.cells[n] for n in table.plain_names))
+        Rows(replace(shown, cells=rows, lines=np.empty(0, np.int64))).write(path)
         return result
 
     header = ["row", measure, *cells.columns]

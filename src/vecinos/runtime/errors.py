@@ -16,6 +16,10 @@ class Argument(NamedTuple):
         return f"{self.name}={'...' if self.value is ... else repr(self.value)}"
 
 
+class Private(str):
+    """A part of a message for whoever runs the job, which no model file or report repeats."""
+
+
 class Message(str):
     """Text that names arguments as Python spells them, and that a command line can respell.
 
@@ -36,6 +40,10 @@ class Message(str):
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.parts
+
+    def shared(self) -> Self:
+        """Without its private parts."""
+        return type(self)(*(part for part in self.parts if not isinstance(part, Private)))
 
     def spelt(self, spell: Callable[[Argument], str]) -> str:
         return "".join(spell(part) if isinstance(part, Argument) else part for part in self.parts)

@@ -4,17 +4,35 @@ import os
 import secrets
 import shutil
 import signal
+import stat
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import InputError, Message, Private
 
 StrPath = str | os.PathLike[str]
 
+_ACCESS_LIST = "system.posix_acl_access"
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
+
+class InputFiles(Private):
+    """An empty part of a note, which keeps the files that were read from being overwritten."""
+
+    paths: list[Path]
+
+    def __new__(cls, paths: Iterable[Path] = ()) -> Self:
+        part = super().__new__(cls)
+        part.paths = [path.absolute() for path in paths]
+        return part
+
+
+def inputs_of(notes: Iterable[Message]) -> list[Path]:
+    parts = (part for note in notes for part in getattr(note, "parts", ()))
+    return [path for part in parts if isinstance(part, InputFiles) for path in part.paths]
 
 
 def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
@@ -63,11 +81,28 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
     with drafting(target) as draft:
         with draft.open("xb") as stream:
             if replaces:
-                shutil.copymode(target, draft)
+                keep_access(target, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
+
+
+def keep_access(old: Path, new: Path) -> None:
+    """Give a file or folder the owner, group, mode and access list of the one that it replaces."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):  # only root gives a file away
+            os.chown(new, status.st_uid, -1)
+        try:
+            os.chown(new, -1, status.st_gid)
+        except PermissionError:  # so our own group must gain nothing
+            new.chmod(mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3)
+            return
+    new.chmod(mode)
+    with suppress(AttributeError, OSError):  # where Linux keeps an access list, if there is one
+        os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
 
 
 @contextmanager

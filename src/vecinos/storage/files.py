@@ -2,9 +2,9 @@
 
 from typing import Any
 
+import vecinos
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.files import StrPath
-from vecinos.runtime.notes import warn
+from vecinos.runtime.files import StrPath, inputs_of, refuse_overwriting
 from vecinos.storage.archive import RefusalError, open_archive, write_archive
 from vecinos.storage.fields import require
 from vecinos.storage.models import read_model, write_model
@@ -37,7 +37,12 @@ def save(model: Any, path: StrPath) -> None:
     ...     load(f"{folder}/model.vecinos").predict([[7]]).tolist()
     ['high']
     """
-    save_with_description(model, path, None)
+    refuse_overwriting(path, inputs_of(getattr(model, "notes_", ())))
+    encoder, content = Encoder(), {"model": write_model(model), "description": None}
+    try:
+        write_archive(path, encoder.encode(content, ""), encoder.arrays)
+    except RefusalError as refusal:
+        raise InputError(f"The model {refusal}.") from None
 
 
 def load(path: StrPath) -> Any:
@@ -50,39 +55,24 @@ def load(path: StrPath) -> Any:
     Returns
     -------
     model : estimator
-        Fitted, and able to go on with `partial_fit` or `add`. Of a model that a command saved, this
-        is the bare estimator, with a warning: `TableModel.load` opens the whole.
+        Fitted, and able to go on with `partial_fit` or `add`. A command's file gives its
+        `TableModel`, `TableIndex` or `TableRecommender`.
 
     Raises
     ------
     ValueError
         If the file is not a model file, is damaged, is too large or needs a newer release.
     """
-    model, description = load_with_description(path)
-    if description is not None and "schema" in description:
-        whole = "TableModel" if hasattr(model, "predict") else "TableIndex"
-        warn(
-            f"This is the bare {type(model).__name__} of a command's model. It expects rows that "
-            "are already encoded, and a table's own values may get wrong answers. "
-            f"vecinos.{whole}.load opens the file with its encoding."
-        )
-    return model
-
-
-def save_with_description(model: Any, path: StrPath, description: dict[str, Any] | None) -> None:
-    """`save`, with plain values and arrays that say how a table becomes the model's input."""
-    encoder = Encoder()
-    content = {"model": write_model(model), "description": description}
-    try:
-        write_archive(path, encoder.encode(content, ""), encoder.arrays)
-    except RefusalError as refusal:
-        raise InputError(f"The model {refusal}.") from None
-
-
-def load_with_description(path: StrPath) -> tuple[Any, dict[str, Any] | None]:
-    """The model, and its description if it has one. The caller checks what that holds."""
     with open_archive(path) as archive:
         model = read_model(decode(archive.content["model"], archive.array))
         description = decode(archive.content["description"], archive.array)
         require(isinstance(description, dict | None), "the description is not an object")
-    return model, description
+        return model if description is None else _whole(model, description)
+
+
+def _whole(estimator: Any, description: dict[str, Any]) -> Any:
+    """Up to release 0.2, a command saved a plain estimator with a description of its table."""
+    if "cells" in description:
+        return vecinos.TableIndex._around(estimator, description)
+    kind = vecinos.TableRecommender if "titles" in description else vecinos.TableModel
+    return kind._around(estimator, description)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.errors import Argument, InputError, Private
+from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.formats.sources import read_bytes, to_utf8
 from vecinos.tables.limits import check_bytes
@@ -18,6 +19,7 @@ from vecinos.tables.table import Table, TableLike
 from vecinos.tables.wording import count, listing
 
 _SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
+_UNLISTED = "a folder is left out"
 _SAMPLE_BYTES = 4096
 _SAMPLE_ROWS = 1000
 
@@ -52,22 +54,25 @@ def read_folder(table: TableLike) -> RawTable:
         try:
             texts[name] = _read_text(str(path), options.encoding)
         except InputError as error:
-            warn("a file is left out: ", error.message)
+            warn("a file is left out", Private(f": {error}"))
     if not texts:
         raise InputError(f"the folder {folder!r} has no text files (.txt, .md or .rst)")
-    note(f"read {count(len(texts), 'text file')} from {folder!r}")
+    source = repr(Path(str(folder)).resolve().name)
+    note(f"read {count(len(texts), 'text file')} from {source}", InputFiles(paths))
     if others:
         names = listing([path.name for path in others], 3)
-        note(f"passing over {count(len(others), 'file')} of other kinds: {names}")
+        note(f"passing over {count(len(others), 'file')} of other kinds", Private(f": {names}"))
     for name in sorted(options.given().keys() - {"encoding"}):
-        note(Argument(name), f" does not apply to {folder!r}, and has no effect on it")
-    return RawTable(pl.DataFrame({"file": [*texts], "text": [*texts.values()]}), repr(folder))
+        note(Argument(name), f" does not apply to {source}, and has no effect on it")
+    return RawTable(pl.DataFrame({"file": [*texts], "text": [*texts.values()]}), source)
 
 
 def text_files(folder: Path) -> tuple[list[Path], list[Path]]:
     """The text files in order, and the other files. What is hidden is in neither."""
     found = []
-    for parent, folders, names in os.walk(folder, onerror=lambda error: warn(str(error))):
+    for parent, folders, names in os.walk(
+        folder, onerror=lambda error: warn(_UNLISTED, Private(f": {error}"))
+    ):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     texts = {path for path in found if path.suffix.lower() in _SUFFIXES and path.is_file()}
@@ -84,7 +89,8 @@ def read_lines(table: TableLike) -> RawTable:
         if not any(lines):
             raise InputError("is empty")
     read = f"read {source} as {count(len(lines), 'line')} of text"
-    note(f"{read} (", Argument("delimiter", ...), " reads it as a table)")
+    advice = Argument("delimiter", ...), " reads it as a table)"
+    note(f"{read} (", *advice, InputFiles([Path(str(path))]))
     return RawTable(pl.DataFrame({"text": lines}), source)
 
 

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,8 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
-from vecinos.tables.values.columns import Form
+from vecinos.tables.values.missing import doubtful_code
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, name_key, quote
 
 # "id" must be a word of its own: userId and id_estacion, but neither humid nor ACID.
@@ -30,11 +30,11 @@ _PHONE_NAME = re.compile(  # whole, since "phone bill" is a measurement
 )
 _PHONE_DIGITS = 7
 _GUID = r"^\{?[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\}?$"
-_NINES = (99, 999, 9999, 99_999, 999_999)
 _LONG_COLUMN = 50_000
 _CODES_SAMPLED = 1000
 _ROWS_OF_A_NAME = 4  # on average; with as many, names are categories
 _FREE_TEXT = "it holds free text"
+_NAMES_ROWS = "it has another name in each row"
 _ENOUGH_ROWS = 10  # with fewer, any column may count up or never repeat by chance
 
 
@@ -54,11 +54,22 @@ def choose_features(
     candidates = [name for name in table.names if name not in unwanted]
     if vectors := [name for name in table.vectors if name not in unwanted]:
         return _vectors_alone(table, vectors, candidates, keep, target)
-    judge = partial(_why_not, table, forced=forced, is_alone=len(candidates) == 1)
+    is_alone = len(candidates) == 1
+
+    def judge(name: str) -> ColumnType | str:
+        reason = None if name in forced else _why_not(table, name, is_alone)
+        return reason or _feature_form(table, name, name in forced)
+
     # Judging a column reads it, which Polars does on one thread.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        verdicts = list((pool.map if len(table) > _LONG_COLUMN else map)(judge, candidates))
-    reasons = {name: reason for name, reason in zip(candidates, verdicts, strict=True) if reason}
+        verdicts = [*(pool.map if len(table) > _LONG_COLUMN else map)(judge, candidates)]
+    judged = dict(zip(candidates, verdicts, strict=True))
+    if all(isinstance(verdict, str) for verdict in verdicts):  # as in an exercise of a few rows
+        judged |= {
+            name: ColumnType("category") for name, why in judged.items() if why == _NAMES_ROWS
+        }
+    forms = {name: form for name, form in judged.items() if isinstance(form, ColumnType)}
+    reasons = {name: reason for name, reason in judged.items() if isinstance(reason, str)}
     left_out = [f"column {quote(name)} is left out: {reason}" for name, reason in reasons.items()]
     if len(reasons) == len(candidates):
         causes = "".join(f"; {line}" for line in left_out[:3])
@@ -67,23 +78,26 @@ def choose_features(
         raise InputError(f"{table.source} has no column to use as a feature{causes}", remedies)
     for line in left_out:
         note(f"{line} (", Argument("keep", ...), " brings it back)")
-    forms = {name: table.column(name).form for name in candidates if name not in reasons}
     for name, form in forms.items():
-        if form.kind == "number" and name not in forced and _looks_like_codes(table, name):
-            doubt = f"column {quote(name)} is used as a quantity, but may be a code"
-            warn(doubt, see("categorical", "ignore"))
-    _warn_of_missing_codes(table, [name for name, form in forms.items() if form.kind == "number"])
+        if form.kind == "category" and table.column(name).form.kind == "number":
+            codes = f"column {quote(name)} holds codes, which are read as categories ("
+            note(codes, Argument("keep", ...), " reads them as numbers)")
+    _warn_of_missing_codes(table, {n: form for n, form in forms.items() if n not in forced})
     return schema_of(table, forms, target)
 
 
-def schema_of(table: RawTable, forms: dict[str, Form], target: str | None) -> Schema:
+def _feature_form(table: RawTable, name: str, is_forced: bool) -> ColumnType:
+    if not is_forced and _looks_like_codes(table, name):
+        return ColumnType("category")
+    return table.learn(name, finds_codes=not is_forced)
+
+
+def schema_of(table: RawTable, forms: dict[str, ColumnType], target: str | None) -> Schema:
     return Schema(
         forms=forms,
         target=target,
         columns=table.names,
         has_header=table.has_header,
-        delimiter=table.dialect.delimiter,
-        decimal=table.dialect.decimal,
         missing=list(table.options.missing),
     )
 
@@ -107,9 +121,7 @@ def _vectors_alone(
     return schema_of(table, {name: form}, target)
 
 
-def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool) -> str | None:
-    if name in forced:
-        return None
+def _why_not(table: RawTable, name: str, is_alone: bool) -> str | None:
     if name in table.index:
         return "it is the index of a pandas frame" if table.has_types else "the file says so"
     if table.lists_filled_cells(name):
@@ -129,11 +141,11 @@ def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool
     if values.null_count() == len(values):
         return "it is empty"
     if column.form.kind == "category":
-        return _why_not_categories(name, values.drop_nulls())
+        return _why_not_categories(name, values.drop_nulls(), name == table.names[0])
     if column.form.kind == "date" or column.form.unit:
         return None
-    if _ID_NAME.search(name):
-        return "it holds ids" if _are_whole(values) and _rarely_repeat(values) else None
+    if _looks_like_codes(table, name):
+        return "it holds ids" if _rarely_repeat(values) else None
     if is_alone or values.has_nulls():
         return None
     if name in table.unnamed and name == table.names[0] and _is_unnamed_id(table, values):
@@ -145,7 +157,7 @@ def _why_not(table: RawTable, name: str, forced: Collection[str], is_alone: bool
     return None
 
 
-def _why_not_categories(name: str, values: pl.Series) -> str | None:
+def _why_not_categories(name: str, values: pl.Series, is_first: bool) -> str | None:
     distinct = values.n_unique()
     is_name = _PROPER_NAME.search(name_key(name))
     # People share names, so these may repeat more often than ids.
@@ -159,14 +171,19 @@ def _why_not_categories(name: str, values: pl.Series) -> str | None:
     named_so = is_name or _ID_NAME.search(name)
     if distinct > 30 or (_rarely_repeat(values) and (named_so or distinct >= _ENOUGH_ROWS)):
         return "it holds names or ids, which seldom repeat"
+    are_numbered = sample.str.replace(r"[0-9]+$", "").n_unique() == 1
+    if distinct == len(values) > 2 and (is_first or are_numbered):
+        return _NAMES_ROWS
     return None
 
 
 def _looks_like_codes(table: RawTable, name: str) -> bool:
     """By its name, or by a leading zero as in the postcode 08001. A month 08 is not one."""
-    cells = table.cells.get_column(name).alias("").head(_CODES_SAMPLED)
+    column, cells = table.column(name), table.cells.get_column(name).alias("").head(_CODES_SAMPLED)
+    if column.form.kind != "number" or column.form.unit:
+        return False
     is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0[0-9]{2,}\s*$").any()
-    return bool(is_padded or _ID_NAME.search(name))
+    return bool(is_padded or _ID_NAME.search(name)) and _are_whole(column.values)
 
 
 def _is_unnamed_id(table: RawTable, values: pl.Series) -> bool:
@@ -185,27 +202,15 @@ def _is_unnamed_id(table: RawTable, values: pl.Series) -> bool:
     return bool(len(numbers) >= 100 and numbers.min() >= 10_000 and 0.75 < rising < 0.99)
 
 
-def _warn_of_missing_codes(table: RawTable, names: list[str]) -> None:
+def _warn_of_missing_codes(table: RawTable, forms: dict[str, ColumnType]) -> None:
     holders = defaultdict(list)
-    for name in names:
-        if code := _missing_code(table.column(name).values):
+    for name, form in forms.items():
+        values = table.column(name, form).values
+        if form.kind == "number" and (code := doubtful_code(values.drop_nulls().to_numpy())):
             holders[code].append(name)
     for code, columns in holders.items():
         doubt = f"{code} stands apart from the other numbers of {listing(columns, 3)}"
         warn(f"{doubt}; if it marks a missing value, give ", Argument("missing", code))
-
-
-def _missing_code(values: pl.Series) -> int | None:
-    """A repeated -200 among numbers that are never negative, or 999 far above all others."""
-    numbers = values.drop_nulls().to_numpy()
-    lowest, highest = numbers.min(initial=0), numbers.max(initial=0)
-    if lowest <= -9 and lowest.is_integer():
-        code, apart = lowest, numbers[numbers < 0]
-    elif highest in _NINES:
-        code, apart = highest, numbers[numbers > highest / 2]
-    else:
-        return None
-    return int(code) if 3 <= len(apart) < len(numbers) and (apart == code).all() else None
 
 
 def _are_whole(values: pl.Series) -> bool:

@@ -26,6 +26,7 @@ class ReadOptions:
     categorical: Any = ()
     date_order: str | None = None
     merge_spellings: bool | None = None
+    skip_totals: bool | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -44,6 +45,7 @@ class ReadOptions:
                 "a number of lines",
             ),
             ("merge_spellings", isinstance(self.merge_spellings, bool), "True or False"),
+            ("skip_totals", isinstance(self.skip_totals, bool), "True or False"),
             ("encoding", isinstance(self.encoding, str), "a name"),
             ("date_order", self.date_order in DATE_ORDERS, "dmy, mdy or ymd"),
         ):
@@ -70,6 +72,7 @@ class Dialect:
     newline: str = "\n"
     # Spreadsheets recognise UTF-8 by this mark only, so what came from one goes back with it.
     byte_order_mark: bool = False
+    may_have_lists: bool = False  # what shows a decimal comma may be an answer such as 1,3
 
     def is_sound(self) -> bool:
         """For one that comes from a model file."""

@@ -3,38 +3,33 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from vecinos.encoding.vector_columns import holds_vectors
-from vecinos.runtime.errors import Argument, InputError, Message, see
+from vecinos.runtime.errors import Argument, InputError, Message, Private, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.formats.grid import Integers
 from vecinos.tables.formats.sheets import Sheet
 from vecinos.tables.options import Dialect, ReadOptions, as_list
-from vecinos.tables.values.columns import (
-    CellError,
-    Column,
-    Form,
-    as_text,
-    as_typed,
-    is_plain,
-    read_column,
-)
+from vecinos.tables.values.columns import Context, as_text, is_plain, read_column
+from vecinos.tables.values.missing import codes_beyond, codes_in, without_codes
+from vecinos.tables.values.natural import as_natural
+from vecinos.tables.values.readings import DECIMAL_DOUBT
 from vecinos.tables.values.spellings import usual_spellings
+from vecinos.tables.values.types import CellError, Column, ColumnType
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
-_YEAR_2050 = 29_220  # in days. Polars reads the years 00 to 68 as of this century.
 
 
 @dataclass(eq=False)
@@ -50,10 +45,11 @@ class RawTable:
     unnamed: frozenset[str] = frozenset()  # column_1, column_2 and so on
     index: frozenset[str] = frozenset()  # the columns that hold a pandas frame's index
     declared_target: str | None = None  # the default target, if it is not the last column
+    declared_weight: str | None = None  # the column of the rows' weights, by the file's word
     has_types: bool = False  # as in `Grid`
     sheet: Sheet | None = None
     places: dict[str, int] = field(default_factory=dict)  # each column's in the sheet
-    _read: dict[tuple[str, Form | None], Column] = field(default_factory=dict, init=False)
+    _read: dict[tuple[str, ColumnType | None], Column] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if not len(self.lines):
@@ -123,37 +119,55 @@ class RawTable:
                     names.append(self.find(part))
         return list(dict.fromkeys(names))
 
-    def column(self, name: str, form: Form | None = None) -> Column:
-        """A column read in the given form, or in the one that its cells suggest."""
+    def column(self, name: str, form: ColumnType | None = None) -> Column:
+        """A column read as a type that was learnt, or as the one that its cells suggest."""
         if form is None and name in self._categorical:
-            form = Form("category")
+            form = ColumnType("category")
         if (name, form) not in self._read:
+            is_workbook = self.sheet is not None
+            context = Context(self.options, self.dialect, name, is_workbook, self.has_types)
             with self._locating(name):
-                column = read_column(self._cells(name), self.options, self.dialect, form)
+                self._refuse_formulas(name)
+                column = read_column(self._cells(name), context, form)
+                if column.form.kind == "number":
+                    self._refuse_doubts(name)
             self._read[name, form] = self._read[name, column.form] = column
         return self._read[name, form]
 
-    def use(self, name: str, form: Form) -> pl.Series:
+    def learn(self, name: str, finds_codes: bool = True) -> ColumnType:
+        """The type of a column that a model computes on, with its range and its missing codes."""
+        column = self.column(name)
+        if column.form.kind != "number" or not column.values.count():
+            return column.form
+        codes = codes_in(column.values.drop_nulls().to_numpy()) if finds_codes else ()
+        values = without_codes(column.values, codes)
+        low, high = cast(tuple[float, float], (values.min(), values.max()))
+        form = replace(column.form, extent=(low, high), missing=codes)
+        self._read[name, form] = Column(form, values)
+        return form
+
+    def use(self, name: str, form: ColumnType) -> pl.Series:
         """The values of `column`, with notes on what the user should know of them."""
-        if self.sheet and form == Form("number") and (signed := self.has_percent_sign(name)).any():
-            stored = "as the workbook stores them: 25% is 0.25"
-            warn(f"column {quote(name)} was learnt without a % sign, so it is read {stored}")
-            numbers = self.column(name, Form("number", "%")).values
-            return (numbers / 100).zip_with(signed, numbers)
         column = self.column(name, form)
-        self._comment(name, column, form)
-        return column.values
+        self._comment(name, column)
+        if form.extent is None:
+            return column.values
+        codes = codes_beyond(column.values.drop_nulls().to_numpy(), form.extent)
+        for code in *form.missing, *codes:
+            apart = f"{code:.10g} stands far from the numbers of {quote(name)}, and is read as"
+            note(f"{apart} a missing value", see("keep"))
+        return without_codes(column.values, codes)
 
     def numbers(self, name: str) -> pl.Series:
         """A column that must hold numbers, as Float64 with nulls where missing."""
-        return self.use(name, Form("number", unit=None))
+        return self.use(name, ColumnType("number", unit=None))
 
     def labels(self, name: str) -> pl.Series:
         """A column of classes, groups or ids, as strings with nulls where missing.
 
         Only empty cells, "?" and the user's `missing` words are missing. 1 and 1.0 are one label.
         """
-        return self.use(name, Form("category"))
+        return self.use(name, ColumnType("category"))
 
     def categories(self, name: str) -> pl.Series:
         """As `labels`, for values that repeat: a stray spelling is taken for the usual one."""
@@ -166,26 +180,24 @@ class RawTable:
         with self._locating(name):
             return as_text(self._cells(name)).fill_null("")
 
-    def has_percent_sign(self, name: str) -> pl.Series:
-        return self.texts(name).str.contains("%", literal=True)
+    def natural(self, name: str, form: ColumnType | None = None) -> pl.Series:
+        """A column as numbers, dates or booleans where that loses nothing, and else as typed."""
+        column = self.column(name, form)
+        if form is None and name in self._categorical:
+            return column.values.cast(pl.Categorical)
+        return as_natural(self._cells(name), column)
 
-    def typed(self, *, quiet: bool = False) -> pl.DataFrame:
+    def typed(self) -> pl.DataFrame:
         """Every column in its natural type, or as typed if a cell of it cannot be read."""
         columns = {}
         for name in filterfalse(STORED_ROW_NUMBERS.fullmatch, self.names):
-            columns[name] = cells = self._cells(name)
             try:
-                column = self.column(name)
+                columns[name] = self.natural(name)
+                self._comment(name, self.column(name))
             except InputError as error:
-                if is_plain(cells.dtype) and not quiet:
-                    warn("a column is left as it was typed: ", error.message)
-                continue
-            if not quiet:
-                self._comment(name, column, column.form)
-            if name in self._categorical:
-                columns[name] = column.values.cast(pl.Categorical)
-            else:
-                columns[name] = as_typed(cells, column)
+                columns[name] = self._cells(name)
+                if is_plain(columns[name].dtype):
+                    warn("a column is left as it was typed: ", Private(error.message))
         return pl.DataFrame(columns)
 
     def take(self, rows: ArrayLike) -> Self:
@@ -197,6 +209,21 @@ class RawTable:
     def _cells(self, name: str) -> pl.Series:
         # Nameless, since Polars takes a name such as * or ^c$ for a pattern.
         return self.cells.get_column(name).alias("")
+
+    def _refuse_formulas(self, name: str) -> None:
+        if self.sheet and (row := self._first_among(name, self.sheet.formulas)) is not None:
+            advice = "open the workbook in a spreadsheet, and save it"
+            raise CellError(row, f"is a formula with no saved value; {advice}", see("ignore"))
+
+    def _refuse_doubts(self, name: str) -> None:
+        if self.sheet and (row := self._first_among(name, self.sheet.doubts)) is not None:
+            raise CellError(row, DECIMAL_DOUBT)
+
+    def _first_among(self, name: str, cells: Collection[tuple[int, int]]) -> int | None:
+        """The first row of a column that is one of these cells of the sheet."""
+        lines = [row + 1 for row, column in cells if column == self.places.get(name)]
+        rows = np.flatnonzero(np.isin(self.lines, lines)) if lines else ()
+        return next(map(int, rows), None)
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
@@ -222,23 +249,17 @@ class RawTable:
             cell = f"{place}: {'the list' if is_listed else quote(cells[error.row])} "
             raise InputError(cell, error.message, advice if may_be_header else "") from None
 
-    def _comment(self, name: str, column: Column, asked: Form) -> None:
+    def _comment(self, name: str, column: Column) -> None:
         its = f"column {quote(name)}"
         if column.form.unit:
             note(f"{its} is read as numbers in {quote(column.form.unit)}")
-        if "%" in (asked.unit, column.form.unit):
-            bare = column.values.filter(~self.has_percent_sign(name)).abs()
-            if bare.sum() and not (bare > 1).any():  # as a spreadsheet stores percentages
-                read = "0.25 is read as 0.25%; if it stands for 25%, write it so"
-                warn(f"{its} of {self.source} has fractions with no % sign: {read}")
+        if column.form.has_magnitudes:
+            note(f"{its} is read with K as thousands, M as millions and B as billions")
         if column.form.kind == "date":
             order = f" in {column.form.date_order} order" if column.form.date_order else ""
             note(f"{its} holds dates or times{order}, which are counted in days")
-            for cell in self._cells(name).filter(column.values >= _YEAR_2050).head(1):
-                if isinstance(cell, str) and not re.search(r"\d{4}", cell):
-                    warn(f"{its} has {quote(cell)}, read as after 2049; write its years in full")
         if column.form.kind == "category" and len(self) > 1:  # a one-row query must be quick
-            values = column.values.drop_nulls().unique().sort()
+            values = column.values.unique().drop_nulls().sort()
             is_doubtful = values.str.to_lowercase().is_in(["na", "n/a", "nan", "null"])
             if words := values.filter(is_doubtful).to_list():
                 note(f"{its} keeps {listing(words)} as a value, not a missing one", see("missing"))

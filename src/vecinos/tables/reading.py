@@ -1,6 +1,7 @@
 """From a file or a frame to a grid, and from there to a table."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ from typing import Any
 import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
-from vecinos.runtime.notes import note, tell, warn
+from vecinos.runtime.files import InputFiles
+from vecinos.runtime.notes import note, tell
 from vecinos.tables.formats.arff import ARFF_START, read_arff
 from vecinos.tables.formats.delimited import read_delimited
 from vecinos.tables.formats.grid import Grid
@@ -22,11 +24,14 @@ from vecinos.tables.layout.records import find_table
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw import RawTable
 from vecinos.tables.schema import Schema
-from vecinos.tables.values.numbers import decimal_shown
-from vecinos.tables.wording import count, listing, quote, unique_names
+from vecinos.tables.values.numbers import decimal_shown, may_be_lists
+from vecinos.tables.wording import count, listing, unique_names
 
 _SAMPLE_CELLS = 100_000
-_FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet")
+_MARKUP_START = re.compile(
+    rb"(?i)\s*(?:<(?:!doctype|\?xml|!--|html|head|meta|style|body|table|div)\b|mime-version:)"
+)
+_FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet", "skip_totals")
 
 
 def read_grid(source: Any, options: ReadOptions) -> Grid:
@@ -51,8 +56,8 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
 def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None) -> RawTable:
     """Find the header and the records in the grid that was read from `origin`.
 
-    With the `schema` of a training table the grid is new data: what it is too short to show (a
-    header, the decimal mark) is taken from there, and so are the words for a missing value.
+    With the `schema` of a training table the grid is new data: what it is too short to show (its
+    header) is taken from there, and so are the words for a missing value.
     """
     options = replace(options, categorical=(*options.categorical, *grid.categorical))
     if schema is not None:
@@ -66,18 +71,20 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
         if grid.cells.is_empty():
             raise InputError("has no rows of data", see("header") if "header" in grid.takes else "")
 
-    decimal = options.decimal or grid.dialect.decimal or decimal_shown(_sample(grid.cells))
-    is_borrowed = decimal is None and schema and schema.delimiter == grid.dialect.delimiter
-    if schema and is_borrowed:
-        decimal = schema.decimal
+    dialect = replace(grid.dialect, decimal=options.decimal or grid.dialect.decimal)
+    if dialect.decimal is None:
+        decimal = decimal_shown(sample := _sample(grid.cells))
+        is_weak = decimal == "," and may_be_lists(sample)
+        dialect = replace(dialect, decimal=decimal, may_have_lists=is_weak)
     header = grid.header or [""] * grid.cells.width
     names = unique_names(name or f"column_{at}" for at, name in enumerate(header, 1))
     cells = grid.cells.clone()
     cells.columns = names
 
     size = f"{count(cells.height, 'row')} and {count(cells.width, 'column')}"
-    mark = ", with decimal commas" if decimal == "," else ""
-    note(f"read {size} from {source} (", grid.description, f"{mark})")
+    mark = ", with decimal commas" if dialect.decimal == "," else ""
+    files = InputFiles(filter(None, [_path(origin)]))
+    note(f"read {size} from {source} (", grid.description, f"{mark})", files)
     for message in [*grid.notes, *notes]:
         tell(message if isinstance(message, Message) else Message(message))
     pairs = list(zip(header, names, strict=True))
@@ -86,12 +93,10 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
     for name in _FORMAT_OPTIONS:
         if name in options.given() and name not in grid.takes:
             note(Argument(name), f" does not apply to {source}, and has no effect on it")
-    if is_borrowed and decimal and decimal != grid.dialect.likely_decimal:
-        _warn_of_borrowed_mark(grid.cells, decimal, source)
     table = RawTable(
         cells,
         source,
-        replace(grid.dialect, decimal=decimal),
+        dialect,
         options,
         grid.lines,
         path=_path(origin),
@@ -99,6 +104,7 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
         index=grid.index,
         has_types=grid.has_types,
         declared_target=grid.target,
+        declared_weight=grid.weight,
         sheet=grid.sheet,
         places=dict(zip(names, map(int, grid.cells.columns), strict=True)) if grid.sheet else {},
     )
@@ -110,13 +116,18 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
 
 @contextmanager
 def naming(source: Any) -> Iterator[str]:
-    """Yield what messages call a source, and put that in front of any InputError."""
+    """Yield what notes call a source, and put that in front of any InputError.
+
+    Notes go into model files and reports, so they leave the folder out.
+    """
     name = "standard input" if isinstance(source, str | os.PathLike) else "the frame"
-    name = repr(str(path)) if (path := _path(source)) else name
+    path = _path(source)
     try:
-        yield name
+        yield repr(path.name) if path else name
     except InputError as error:
-        raise InputError(f"{name}: ", error.message) from error.__cause__
+        raise InputError(
+            f"{repr(str(path)) if path else name}: ", error.message
+        ) from error.__cause__
 
 
 def _path(source: Any) -> Path | None:
@@ -128,7 +139,9 @@ def _parse(data: bytes, options: ReadOptions) -> Grid:
     if not data:
         raise InputError("is empty")
     if data.startswith((ZIP_START, XLS_START)):
-        return replace(read_workbook(data, options), takes=("header", "skip_rows", "sheet"))
+        return replace(
+            read_workbook(data, options), takes=("header", "skip_rows", "sheet", "skip_totals")
+        )
     if data.startswith(b"PAR1") and (
         data.endswith(b"PAR1") or not data[4:5].decode("latin-1").isprintable()
     ):
@@ -138,19 +151,13 @@ def _parse(data: bytes, options: ReadOptions) -> Grid:
     if data.startswith(b"\x93NUMPY"):
         return read_npy(data)
     text, encoding = to_utf8(data, options.encoding)
+    if _MARKUP_START.match(text):
+        saving = "open it in a spreadsheet, and save it as xlsx or CSV"
+        raise InputError(f"is an HTML or XML page, whatever its name; {saving}")
     if ARFF_START.match(text):
         return replace(read_arff(text.decode()), takes=("encoding",))
-    takes = ("delimiter", "header", "skip_rows", "encoding")
+    takes = ("delimiter", "header", "skip_rows", "encoding", "skip_totals")
     return replace(read_delimited(text, encoding, options), takes=takes)
-
-
-def _warn_of_borrowed_mark(cells: pl.DataFrame, decimal: str, source: str) -> None:
-    """New data may come from another program, so say where training's decimal mark decides."""
-    sample = _sample(cells)
-    doubtful = sample.filter(sample.str.contains(r"^\W*[1-9][0-9]{0,2}[.,][0-9]{3}\D*$"))
-    for cell in doubtful.head(1):
-        doubt = f"{quote(cell)} in {source} may have decimals or thousands"
-        warn(f"{doubt}; the mark is taken to be {decimal!r}, as in training", see("decimal"))
 
 
 def _sample(cells: pl.DataFrame) -> pl.Series:

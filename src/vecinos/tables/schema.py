@@ -1,14 +1,14 @@
 """The training table's columns, and new data read against them."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self, get_args
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.options import DATE_ORDERS
 from vecinos.tables.raw import RawTable
-from vecinos.tables.values.columns import Form, Kind
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing
 
 
@@ -18,30 +18,28 @@ class Schema:
 
     Attributes
     ----------
-    forms : dict of str to Form
+    forms : dict of str to ColumnType
         The features, in order, with what each holds.
     target : str or None
         The label column.
     columns : list of str
         All the table's columns, to place those of a file with no header.
-    has_header, delimiter, decimal, missing
+    has_header, missing
         How the table was written.
     id, blank_label
         As in `TableModel`.
-    target_unit : str or None
-        That of a numeric target, where it is known.
+    target_form : ColumnType or None
+        That of a numeric target.
     """
 
-    forms: dict[str, Form]
+    forms: dict[str, ColumnType]
     target: str | None
     columns: list[str]
     has_header: bool
-    delimiter: str
-    decimal: str | None
     missing: list[str]
     id: str | None = None
     blank_label: str | None = None
-    target_unit: str | None = None
+    target_form: ColumnType | None = None
 
     @property
     def names(self) -> list[str]:
@@ -56,6 +54,10 @@ class Schema:
     def vectors(self) -> str | None:
         """The column of vectors, which is then the only feature."""
         return next((name for name, form in self.forms.items() if form.kind == "vector"), None)
+
+    @property
+    def target_unit(self) -> str | None:
+        return self.target_form.unit if self.target_form else None
 
     @property
     def named_columns(self) -> list[str]:
@@ -92,9 +94,10 @@ class Schema:
 
     def target_numbers(self, table: RawTable, name: str) -> pl.Series:
         """A numeric target in the unit that was learnt, as a feature would be."""
+        form = self.target_form or ColumnType("number")
         # Beside bare numbers, only a % sign says that the scale is another.
-        must_agree = self.target_unit or table.has_percent_sign(name).any()
-        return table.use(name, Form("number", self.target_unit if must_agree else None))
+        must_agree = form.unit or table.texts(name).str.contains("%", literal=True).any()
+        return table.use(name, form if must_agree else replace(form, unit=None))
 
     def _locate(self, table: RawTable) -> dict[str, str]:
         """The table's name for each training column that it has."""
@@ -116,7 +119,7 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """Plain dicts, lists and strings. Features are a list, since JSON objects have no order."""
-        content = asdict(self)
+        content = json.loads(json.dumps(asdict(self)))
         features = [{"name": name, **form} for name, form in content.pop("forms").items()]
         return {"features": features, **content}
 
@@ -124,8 +127,18 @@ class Schema:
     def from_json(cls, content: Any) -> Self:
         try:
             fields = dict(content)
-            features = [dict(feature) for feature in fields.pop("features")]
-            schema = cls({feature.pop("name"): Form(**feature) for feature in features}, **fields)
+            # Until types had their own, the table's decimal mark read every column of new data.
+            shared = {"decimal": fields.pop("decimal", None), "has_thousands": True}
+            fields.pop("delimiter", None)
+            if (unit := fields.pop("target_unit", None)) is not None:
+                fields["target_form"] = {"kind": "number", "unit": unit}
+            if target := fields.get("target_form"):
+                fields["target_form"] = ColumnType.from_json(shared | dict(target))
+            features = [shared | dict(feature) for feature in fields.pop("features")]
+            names = [feature.pop("name") for feature in features]
+            schema = cls(
+                dict(zip(names, map(ColumnType.from_json, features), strict=True)), **fields
+            )
             if schema._is_sound():
                 return schema
         except (KeyError, TypeError, ValueError):
@@ -133,17 +146,12 @@ class Schema:
         raise InputError("the description of the training table's columns is damaged")
 
     def _is_sound(self) -> bool:
-        forms = self.forms.values()
-        texts = [*self.columns, *self.missing, self.delimiter, *(form.unit for form in forms)]
         return (
-            bool(forms)
-            and all(isinstance(text, str) for text in texts)
+            bool(self.forms)
+            and all(isinstance(text, str) for text in [*self.columns, *self.missing])
             and {*self.forms, self.target} <= {*self.columns, None}
             and isinstance(self.blank_label, str | None)
-            and isinstance(self.target_unit, str | None)
-            and self.decimal in (None, ".", ",")
-            and all(form.kind in get_args(Kind) for form in forms)
-            and all(form.date_order in (None, *DATE_ORDERS) for form in forms)
+            and isinstance(self.target_form, ColumnType | None)
         )
 
 

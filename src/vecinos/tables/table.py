@@ -77,6 +77,7 @@ def read_table(
     categorical: str | int | Iterable[str | int] = (),
     date_order: str | None = None,
     merge_spellings: bool | None = None,
+    skip_totals: bool | None = None,
 ) -> Table:
     r"""Read a table as the commands do. The keywords settle what a file leaves open.
 
@@ -106,6 +107,8 @@ def read_table(
     merge_spellings : bool, optional
         Whether a model that learns from this table takes categories that differ only by case,
         accents, width or a final stop for one. By default it does where the variants are strays.
+    skip_totals : bool, optional
+        True skips every row called Total, and False none. By default their sums decide.
 
     Raises
     ------
@@ -129,7 +132,7 @@ def read_table(
     options = ReadOptions(
         delimiter, decimal, header, skip_rows, encoding, sheet, missing, categorical, date_order
     )
-    options = replace(options, merge_spellings=merge_spellings)
+    options = replace(options, merge_spellings=merge_spellings, skip_totals=skip_totals)
     if isinstance(source, Table):
         if not options.given():
             return source

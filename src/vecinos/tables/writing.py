@@ -17,8 +17,9 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write, refuse_overwriting
 from vecinos.runtime.notes import note
 from vecinos.tables.raw import RawTable
-from vecinos.tables.values.columns import Form, as_text, as_typed, is_plain
+from vecinos.tables.values.columns import as_text, is_plain
 from vecinos.tables.wording import quote, unique_names
+from vecinos.tables.workbook_writing import holds_other_sheets, workbook
 
 _NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
 _FORMULA = r"^\s*[-+=@]"
@@ -41,6 +42,9 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
         raise InputError(f"cannot write {str(path)!r}: {cause}")
+    if is_workbook(path) and path.is_file() and holds_other_sheets(path):
+        loses = f"writing {str(path)!r} would lose sheets that vecinos did not write"
+        raise InputError(f"{loses}; choose another name, or delete that workbook")
 
 
 def write_table(
@@ -73,8 +77,6 @@ def write_table(
         return names
     path = Path(destination)
     if is_workbook(path):
-        from vecinos.tables.xlsx import workbook
-
         has_header = table.has_header or bool(added)
         plain = _plain_columns(table, columns)
         try:
@@ -165,9 +167,11 @@ def _parquet(table: RawTable, added: dict[str, pl.Series]) -> bytes:
 
 
 def _numbers_or_cells(table: RawTable, name: str) -> pl.Series:
-    """Numbers as numbers, unless that would lose leading zeros, a unit or an id's last digits."""
+    """Numbers as numbers, unless that would lose a code's characters or a unit."""
     cells = table.cells.get_column(name).alias("")
     with suppress(InputError):
-        if cells.dtype == pl.String and table.column(name).form == Form("number"):
-            return as_typed(cells, table.column(name))
+        if cells.dtype == pl.String and not table.has_types:
+            form, natural = table.column(name).form, table.natural(name)
+            if natural.dtype.is_numeric() and not (form.unit or form.has_magnitudes):
+                return natural
     return cells

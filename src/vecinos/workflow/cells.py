@@ -1,78 +1,95 @@
 """The user's columns beside an index: found by id, filtered, and added to."""
 
+import io
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
-from uuid import UUID
 
 import numpy as np
 import polars as pl
 
-from vecinos.encoding.arguments import python_value
-from vecinos.encoding.containers import is_frame
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.runtime.notes import warn
-from vecinos.tables import RawTable
+from vecinos.runtime.notes import note
+from vecinos.storage.fields import Record, require
+from vecinos.tables import RawTable, ReadOptions
+from vecinos.tables.options import Dialect
 from vecinos.tables.raw import STORED_ROW_NUMBERS
-from vecinos.tables.values.columns import read_categories
+from vecinos.tables.values.columns import as_text, read_categories
+from vecinos.tables.values.conversion import as_series, common_type, converted, sortable, widened
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 
 ABSENT = -1
+_UNAMBIGUOUS = r"^-?[0-9]+(?:\.[0-9]+)?$|^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than looking in them apart
 
 
 @dataclass(frozen=True)
 class _Segment:
-    table: RawTable
-    id: str | None
+    frame: pl.DataFrame  # in natural types
+    written: dict[
+        str, pl.Series
+    ]  # the cells as typed, of the columns that `frame` spells otherwise
 
-    @cached_property
-    def frame(self) -> pl.DataFrame:
-        """A frame's or a Parquet file's own types, or those that a text file's cells suggest."""
-        table = self.table
-        if table.has_types:
-            kept = (c for c in table.cells if not STORED_ROW_NUMBERS.fullmatch(c.name))
-            return pl.DataFrame([column.rechunk() for column in kept])
-        frame = table.typed(quiet=True).rechunk()
-        return frame if self.id is None else frame.with_columns(read_ids(table, self.id))
+    def texts(self, name: str) -> pl.Series:
+        if name not in self.frame.columns:
+            return pl.repeat(None, self.frame.height, dtype=pl.String, eager=True)
+        return self.written[name] if name in self.written else as_text(self.frame[name].alias(""))
 
-    @cached_property
-    def _sorted_ids(self) -> tuple[pl.Series, Ints]:
-        ids = _sortable(self.frame.get_column(str(self.id))).to_frame("id").with_row_index("at")
-        ids = ids.sort("id", maintain_order=True)
-        return ids["id"].rechunk(), ids["at"].to_numpy().astype(np.int64)
+    def take(self, rows: Ints) -> "_Segment":
+        written = {name: cells.gather(rows) for name, cells in self.written.items()}
+        return _Segment(self.frame[rows], written)
 
-    def find(self, ids: pl.Series) -> Ints:
+    def find(self, id: str, ids: pl.Series) -> Ints:
         """The last position of each id."""
-        known, positions = self._sorted_ids
-        places = known.search_sorted(ids, "right").to_numpy().astype(np.int64).clip(1) - 1
-        is_there = known.gather(places).eq_missing(ids).to_numpy()
+        if id not in self._sorted:
+            known = sortable(self.frame.get_column(id)).to_frame("id").with_row_index("at")
+            known = known.sort("id", maintain_order=True)
+            self._sorted[id] = known["id"].rechunk(), known["at"].to_numpy().astype(np.int64)
+        known_ids, positions = self._sorted[id]
+        places = known_ids.search_sorted(ids, "right").to_numpy().astype(np.int64).clip(1) - 1
+        is_there = known_ids.gather(places).eq_missing(ids).to_numpy()
         return np.where(is_there, positions[places], ABSENT)
+
+    @cached_property
+    def _sorted(self) -> dict[str, tuple[pl.Series, Ints]]:
+        return {}
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A row of cells for each position of a `Corpus`, in segments that merge as its do."""
+    """A row of cells for each position of a `Corpus`, in segments that merge as its do.
+
+    Attributes
+    ----------
+    forms : dict of str to ColumnType
+        The types of the columns that were read from text. Later cells and filters go through them.
+    ignored : list of str
+        The columns that the index leaves out of any rows that it is given.
+    """
 
     segments: tuple[_Segment, ...]
-    id: str | None
+    id: str | None = None
+    forms: dict[str, ColumnType] = field(default_factory=dict)
+    dialect: Dialect = field(default_factory=Dialect)
+    ignored: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: RawTable, id: str | None) -> Self:
-        return cls((_Segment(table, id),), id)
-
-    @property
-    def table(self) -> RawTable:
-        """All rows, and as they were typed until more are added."""
-        first = self.segments[0].table
-        return first if len(self.segments) == 1 else self._typed(self._frame())
+    def of(cls, table: RawTable, id: str | None, ignored: Iterable[str] = ()) -> "Cells":
+        return cls((), id, {}, table.dialect, [*ignored]).extended(table)
 
     @cached_property
     def schema(self) -> pl.Schema:
         return _stacked(segment.frame.clear() for segment in self.segments).schema
+
+    @property
+    def table(self) -> RawTable:
+        """All rows, as they were typed."""
+        whole = _merged(self.segments)
+        frame = whole.frame.with_columns(whole.texts(name).alias(name) for name in self.forms)
+        return RawTable(frame, "the index", self.dialect, has_types=not self.forms)
 
     def take(self, positions: Ints) -> pl.DataFrame:
         if len(self.segments) == 1 or not self.schema:
@@ -80,49 +97,131 @@ class Cells:
         order, parts, start = np.argsort(positions), [], 0
         for segment in self.segments:
             own = positions[order] - start
-            parts.append(segment.frame[own[(own >= 0) & (own < len(segment.table))]])
-            start += len(segment.table)
+            parts.append(segment.frame[own[(own >= 0) & (own < segment.frame.height)]])
+            start += segment.frame.height
         return _stacked(parts)[np.argsort(order)]
 
     def only(self, positions: Ints) -> Self:
-        return self.of(self._typed(self.take(positions)), self.id)
+        return replace(self, segments=(_merged(self.segments).take(positions),))
+
+    def keyed_by(self, column: str | int) -> Self:
+        table, whole = self.table, _merged(self.segments)
+        ids = read_ids(replace(table, has_types=table.find(column) not in self.forms), column)
+        segment = replace(whole, frame=whole.frame.with_columns(ids))
+        return replace(self, segments=(segment,), id=ids.name)
 
     def find(self, ids: pl.Series) -> Ints:
         """The position of the latest row with each id, or `ABSENT`."""
-        if ids.dtype == pl.Boolean != self.schema[str(self.id)]:
-            raise InputError(f"expected ids from {quote(self.id)}, not a boolean mask")
-        ids = _sortable(_converted(ids, self.schema[str(self.id)]))
+        id = str(self.id)
+        if ids.dtype == pl.Boolean != self.schema[id]:
+            raise InputError(f"expected ids from {quote(id)}, not a boolean mask")
+        ids = sortable(converted(ids, self.schema[id]))
         positions, start = np.full(len(ids), ABSENT), 0
         for segment in self.segments if len(ids) else ():
-            found = segment.find(ids)
+            found = segment.find(id, ids)
             positions = np.where(found == ABSENT, positions, start + found)
-            start += len(segment.table)
+            start += segment.frame.height
         return positions
 
-    def conformed(self, table: RawTable) -> pl.DataFrame:
-        """New rows in the types of those held. Integers make room for fractions, but not as ids."""
-        columns = []
-        for cells in _Segment(table, self.id).frame:
-            name, dtype = cells.name, self.schema.get(cells.name, pl.Null())
-            if dtype == pl.String and not table.has_types and name != self.id:
-                cells = table.cells.get_column(name)
-            converted = cells if dtype == pl.Null else _converted(cells, dtype)
-            if converted.null_count() > cells.null_count():
-                if name == self.id or not (dtype.is_numeric() and cells.dtype.is_numeric()):
-                    row = (converted.is_null() & cells.is_not_null()).arg_true()[0]
-                    place = f"{table.source}, line {table.lines[row]}, column {quote(name)}"
-                    raise InputError(f"{place}: {quote(cells[row])} is not of its type, {dtype}")
-                converted = cells
-            columns.append(converted.alias(name))
-        if absent := [name for name in self.schema if name not in table.names]:
-            warn(f"{table.source} lacks {listing(absent)}, so its rows have no values there")
-        return pl.DataFrame(columns)
+    def extended(self, table: RawTable) -> "Cells":
+        """With a copy of more rows. A column's type widens where a new cell needs that."""
+        cells, columns, written = self, [], {}
+        for name in (name for name in table.names if not STORED_ROW_NUMBERS.fullmatch(name)):
+            cells, values = cells._admit(table, name)
+            columns.append(values.gather(np.arange(len(table))).alias(name))
+            given = table.cells.get_column(name).alias("")
+            if (
+                name in cells.forms
+                and given.dtype == pl.String
+                and not given.equals(as_text(values))
+            ):
+                written[name] = given
+        held = self.schema.names() if self.segments else []
+        if absent := [name for name in held if name not in table.names]:
+            note(f"{table.source} lacks {listing(absent)}, so its rows have no values there")
+        segments, last = [*cells.segments], _Segment(pl.DataFrame(columns), written)
+        while segments and segments[-1].frame.height < max(
+            2 * last.frame.height, _SMALLEST_SEGMENT
+        ):
+            last = _merged([segments.pop(), last])
+        return replace(cells, segments=(*segments, last))
 
-    def extended(self, frame: pl.DataFrame) -> "Cells":
-        segments = [*self.segments]
-        while segments and len(segments[-1].table) < max(2 * frame.height, _SMALLEST_SEGMENT):
-            frame = _stacked([segments.pop().frame, frame])
-        return Cells((*segments, _Segment(self._typed(frame), self.id)), self.id)
+    def _admit(self, table: RawTable, name: str) -> tuple["Cells", pl.Series]:
+        """A new column's values, and the cells with that column in a type that holds both."""
+        held = self.schema.get(name) if self.segments else None
+        if held is None or not any(
+            name in s.frame and s.frame[name].count() for s in self.segments
+        ):
+            return self._admit_first(table, name)
+        if name == self.id:
+            values = read_ids(table, name)
+        elif table.cells.schema[name] == pl.String:
+            values = self._read(table, name, held)
+        else:
+            values = table.cells.get_column(name).alias("")
+        alike = converted(values, held)
+        if alike.null_count() == values.null_count():
+            return self, alike
+        if name != self.id and name in self.forms and values.dtype == pl.String:
+            if held.is_numeric():  # such as 007 after 12, which only text keeps apart from 7
+                return self._with_column(name, lambda segment: segment.texts(name)), values
+        elif name != self.id and (wider := common_type(self._column(name), values)):
+            cells = self._with_column(name, lambda segment: widened(segment.frame[name], wider))
+            return cells, widened(values, wider)
+        row = (alike.is_null() & values.is_not_null()).arg_true()[0]
+        place = f"{table.source}, line {table.lines[row]}, column {quote(name)}"
+        cell = values[row : row + 1].to_list()[0]
+        raise InputError(f"{place}: {quote(cell)} is not of its type, {held}")
+
+    def _admit_first(self, table: RawTable, name: str) -> tuple["Cells", pl.Series]:
+        """The first values of a column settle its type."""
+        values, forms = table.cells.get_column(name).alias(""), self.forms
+        if not table.has_types:
+            form = ColumnType("category")
+            try:
+                values, form = table.natural(name), table.column(name).form
+            except InputError:  # A column that is only shown may hold anything.
+                values = (
+                    values if values.dtype != pl.String else table.texts(name).replace("", None)
+                )
+            if table.cells.schema[name] == pl.String:
+                forms = forms | {name: form}
+        values = read_ids(table, name) if name == self.id else values
+        if not self.segments or name not in self.schema:
+            return replace(self, forms=forms), values
+        if not values.count():
+            return self, converted(values, self.schema[name])
+        nulls = self._with_column(name, lambda s: values.clear(s.frame.height))
+        return replace(nulls, forms=forms), values
+
+    def _read(self, table: RawTable, name: str, held: pl.DataType) -> pl.Series:
+        """Text, as the column that holds this dtype reads it."""
+        text = table.cells.get_column(name).alias("")
+        if not (held.is_numeric() or held.is_temporal()):
+            is_typed = table.has_types and name not in self.forms
+            return text if is_typed else text.str.strip_chars().replace(["", "?"], None)
+        if name not in self.forms and text.str.contains(_UNAMBIGUOUS).all():
+            exact = converted(text, held)
+            if exact.null_count() == text.null_count():
+                return exact
+        zone = getattr(held, "time_zone", None)
+        form = self.forms.get(name) or ColumnType(
+            "date" if held.is_temporal() else "number", zone=zone
+        )
+        values = table.natural(name, form)
+        return values.cast(pl.Datetime("ms")).dt.replace_time_zone("UTC") if zone else values
+
+    def _column(self, name: str) -> pl.Series:
+        return self._frame().get_column(name).alias("")
+
+    def _with_column(self, name: str, values_of: Any) -> "Cells":
+        segments = [
+            replace(segment, frame=segment.frame.with_columns(values_of(segment).alias(name)))
+            if name in segment.frame
+            else segment
+            for segment in self.segments
+        ]
+        return replace(self, segments=tuple(segments))
 
     def mask(self, where: Any) -> Bools:
         """The rows that pass a filter. A condition on a missing value is not met."""
@@ -136,13 +235,51 @@ class Cells:
             raise InputError(Argument("where"), f" cannot be evaluated: {cause}") from None
 
     def _match(self, where: Mapping[str, Any]) -> Bools:
-        mask = np.ones(sum(len(segment.table) for segment in self.segments), bool)
+        mask = np.ones(sum(segment.frame.height for segment in self.segments), bool)
         for name, wanted in where.items():
             if name not in self.schema:
                 kept = f"which is none of the columns kept: {listing([*self.schema])}"
                 raise InputError(Argument("where"), f" names {quote(name)}, {kept}")
-            mask &= _is_among(self._frame().get_column(name), as_series(wanted))
+            mask &= self._is_among(name, as_series(wanted))
         return mask
+
+    def _is_among(self, name: str, wanted: pl.Series) -> Bools:
+        """Whether each cell is one of the values. A list, as of tags, needs to hold one."""
+        cells = self._column(name)
+        dtype = getattr(cells.dtype, "inner", cells.dtype)
+        if dtype.is_nested():
+            expression = " cannot match the nested cells of "
+            raise InputError(
+                Argument("where"), f"{expression}{quote(name)}; use a Polars expression"
+            )
+        values = converted(wanted, dtype)
+        if wanted.dtype == pl.String and (dtype.is_numeric() or dtype.is_temporal()):
+            values = converted(self._read_wanted(name, wanted, dtype), dtype)
+        elif (
+            wanted.dtype.is_temporal() != dtype.is_temporal() or dtype == pl.Boolean == values.dtype
+        ):
+            for value in wanted.filter(values.is_null()).drop_nulls() if cells.count() else ():
+                has = f" has {quote(value)}, but column {quote(name)} holds {dtype}"
+                raise InputError(Argument("where"), has)
+        elif dtype == pl.Float32 and wanted.dtype.is_numeric():
+            values = wanted.cast(dtype)  # as it is shown
+        listed = values.drop_nulls().implode()
+        if isinstance(cells.dtype, pl.List | pl.Array):
+            passes = cells.cast(pl.List(dtype)).list.eval(pl.element().is_in(listed)).list.any()
+        else:
+            is_one = values.count() == len(values) == 1
+            passes = cells == values[0] if is_one else cells.is_in(listed)
+        is_missing = cells.is_nan().fill_null(True) if cells.dtype.is_float() else cells.is_null()
+        return np.asarray((passes.fill_null(False) | (is_missing & wanted.has_nulls())).to_numpy())
+
+    def _read_wanted(self, name: str, wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
+        try:
+            values = self._read(RawTable(wanted.to_frame(name), "where"), name, dtype)
+        except InputError as error:
+            problem = str(error).partition(": ")[2].partition(";")[0]
+            holds = f" cannot match column {quote(name)}, which holds {dtype}: {problem}"
+            raise InputError(Argument("where"), holds) from None
+        return values.cast(dtype) if dtype == pl.Float32 else values
 
     def _evaluate(self, condition: pl.Expr) -> Bools:
         frame = self._frame()
@@ -154,17 +291,50 @@ class Cells:
     def _frame(self) -> pl.DataFrame:
         return _stacked(segment.frame for segment in self.segments)
 
-    def _typed(self, frame: pl.DataFrame) -> RawTable:
-        return RawTable(frame, "the index", self.segments[0].table.dialect, has_types=True)
+    def description(self) -> Record:
+        whole = _merged(self.segments)
+        return {
+            "cells": _as_parquet(whole.frame),
+            "written": _as_parquet(pl.DataFrame(whole.written)),
+            "types": [[name, asdict(form)] for name, form in self.forms.items()],
+            "dialect": asdict(self.dialect),
+            "id": self.id,
+            "ignored": self.ignored,
+        }
+
+    @classmethod
+    def described(cls, description: Record, n_rows: int) -> "Cells":
+        """The reverse of `description`. An earlier release's cells are read as their table was."""
+        frame, id = _from_parquet(description["cells"]), description.get("id")
+        dialect = Dialect(**description["dialect"])
+        require(
+            dialect.is_sound() and id in (None, *frame.columns), "the table is not well described"
+        )
+        require(not frame.width or frame.height == n_rows, "the cells are not the rows'")
+        if "types" not in description:
+            options, has_types = description.get("reading", {}), bool(description.get("has_types"))
+            table = RawTable(
+                frame, "the index", dialect, ReadOptions(**options), has_types=has_types
+            )
+            return cls.of(table, id)
+        written = _from_parquet(description["written"])
+        forms = {name: ColumnType.from_json(form) for name, form in description["types"]}
+        is_text = {*written.dtypes} <= {pl.String} and written.height in (0, n_rows)
+        require(
+            is_text and {*written.columns} <= {*forms} <= {*frame.columns}, "a column is missing"
+        )
+        segment = _Segment(frame, {cells.name: cells.alias("") for cells in written})
+        return cls((segment,), id, forms, dialect, [*map(str, description["ignored"])])
 
 
-def read_ids(table: RawTable, name: str) -> pl.Series:
+def read_ids(table: RawTable, column: str | int) -> pl.Series:
     """A key column, which must tell every row from the others. Text such as 007 stays text."""
+    name = table.find(column)
     ids = table.cells.get_column(name).alias("")
     if not table.has_types:
         ids = read_categories(table.texts(name), ())
-        whole = _converted(ids, pl.Int64())
-        ids = ids if whole.has_nulls() else whole
+        whole = ids.cast(pl.Int64, strict=False)
+        ids = whole if whole.cast(pl.String).equals(ids) else ids
     if ids.dtype.is_nested() or ids.dtype == pl.Object:
         raise InputError(Argument("id"), f" names {quote(name)}, which holds no single values")
     ids = ids.fill_nan(None) if ids.dtype.is_float() else ids
@@ -175,67 +345,34 @@ def read_ids(table: RawTable, name: str) -> pl.Series:
     return ids.alias(name)
 
 
-def as_series(values: Any) -> pl.Series:
-    """One value or several, as a column."""
-    if isinstance(values, pl.Series):
-        return values.alias("")
-    is_one = isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
-    cells = [*map(python_value, [values] if is_one or is_frame(values) else values)]
-    for kind in {*map(type, cells)} - {bytes}:
-        if is_frame(values) or (issubclass(kind, Iterable | pl.Expr) and not issubclass(kind, str)):
-            raise InputError(f"expected one value or a list of single values, not {kind.__name__}")
-    return pl.Series(
-        [str(cell) if isinstance(cell, UUID) else cell for cell in cells], strict=False
-    )
-
-
-def _converted(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """The values in another type, with a null for each that has no equal there."""
-    if values.dtype == dtype:
-        return values
-    values = _sortable(values.alias(""))
-    is_text = values.dtype == pl.String
-    with suppress(pl.exceptions.PolarsError):
-        if dtype in (pl.String, pl.Categorical, pl.Enum):
-            return values.cast(pl.String).cast(dtype, strict=False)
-        if is_text and dtype == pl.Boolean:
-            truths = {"true": True, "false": False}
-            return values.str.to_lowercase().replace_strict(
-                truths, default=None, return_dtype=dtype
-            )
-        if is_text and dtype.is_temporal():
-            values = values.str.to_time() if dtype == pl.Time else values.str.to_datetime()
-            return _converted(values, dtype)
-        if values.dtype.is_temporal() == dtype.is_temporal():
-            cast = values.cast(dtype, strict=False)
-            if dtype.is_integer() or dtype in (pl.Boolean, pl.Date):
-                cast = cast.scatter((cast.cast(values.dtype) != values).arg_true(), None)
-            return cast
-    return pl.Series([None] * len(values), dtype=dtype)
-
-
-def _sortable(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values
-
-
-def _is_among(column: pl.Series, wanted: pl.Series) -> Bools:
-    """Whether each cell is one of the values. A list, such as one of tags, needs to hold one."""
-    cells, dtype = column.alias(""), getattr(column.dtype, "inner", column.dtype)
-    values = _converted(wanted, dtype)
-    is_other_kind = wanted.dtype == pl.String or wanted.dtype.is_temporal() != dtype.is_temporal()
-    if is_other_kind and dtype not in (pl.Enum, pl.Null):
-        for value in wanted.filter(values.is_null()).drop_nulls():
-            has = f" has {quote(value)}, but column {quote(column.name)} holds {dtype}"
-            raise InputError(Argument("where"), has)
-    listed = values.drop_nulls().implode()
-    if isinstance(cells.dtype, pl.List | pl.Array):
-        passes = cells.cast(pl.List(dtype)).list.eval(pl.element().is_in(listed)).list.any()
-    else:
-        passes = cells == values[0] if values.count() == len(values) == 1 else cells.is_in(listed)
-    return np.asarray(passes.fill_null(wanted.has_nulls()).to_numpy())
+def _merged(segments: Iterable[_Segment]) -> _Segment:
+    first, *others = segments = [*segments]
+    if not others:
+        return first
+    names = dict.fromkeys(name for segment in segments for name in segment.written)
+    written = {name: pl.concat([segment.texts(name) for segment in segments]) for name in names}
+    return _Segment(_stacked(segment.frame for segment in segments).rechunk(), written)
 
 
 def _stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     first, *others = frames
     is_alike = all(frame.schema == first.schema for frame in others)
-    return pl.concat([first, *others], how="vertical" if is_alike else "diagonal_relaxed")
+    return pl.concat([first, *others], how="vertical" if is_alike else "diagonal")
+
+
+def _as_parquet(frame: pl.DataFrame) -> Any:
+    content = io.BytesIO()
+    frame.write_parquet(content)
+    return np.frombuffer(content.getvalue(), np.uint8) if frame.width else []
+
+
+def _from_parquet(stored: Any) -> pl.DataFrame:
+    if not isinstance(stored, np.ndarray):  # no columns, or lists of texts as in release 0.1
+        cells = pl.DataFrame({name: pl.Series(texts, dtype=pl.String) for name, texts in stored})
+        require(not any(column.has_nulls() for column in cells), "a cell is missing")
+        return cells
+    from vecinos.tables.formats.arrow import read_parquet
+
+    grid = read_parquet(stored.tobytes())
+    grid.cells.columns = list(grid.header or ())
+    return grid.cells

@@ -8,7 +8,7 @@ import polars as pl
 
 from vecinos.neighbors.confusion import adjusted_rand
 from vecinos.runtime.arrays import Floats, Ints
-from vecinos.tables.values.columns import Form
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.choices import errors_by_k
@@ -175,7 +175,7 @@ def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid
     return Grid(title + which, ["cluster", "rows", *names], rows, labels=0)
 
 
-def _cell(value: Any, share: float, form: Form) -> str:
+def _cell(value: Any, share: float, form: ColumnType) -> str:
     if np.isnan(share):
         return "-"
     return f"{value} {share:.0%}" if form.kind == "category" else in_words(value, form)

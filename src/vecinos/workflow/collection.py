@@ -1,12 +1,11 @@
 """What a `TableIndex` searches: a corpus, and the cells that show each of its rows to the user."""
 
-import io
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,15 +16,15 @@ from vecinos.encoding.containers import is_frame
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
-from vecinos.runtime.notes import note, warn
+from vecinos.runtime.notes import note
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
-from vecinos.storage.fields import Record, require
-from vecinos.tables import RawTable, ReadOptions, Table
-from vecinos.tables.options import Dialect
+from vecinos.storage.fields import Record
+from vecinos.tables import RawTable, Table
+from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import count, quote
-from vecinos.workflow.cells import ABSENT, Cells, as_series, read_ids
+from vecinos.workflow.cells import ABSENT, Cells, read_ids
 
 Names = Sequence[Any] | pl.Series  # what to call each query
 
@@ -135,14 +134,19 @@ class Collection(ABC):
         asked, ranks = np.nonzero(passes)
         return Matches(asked, ranks + 1, found.rows[passes], measures[passes])
 
-    def fewest_matches(self, queries: Queries, limits: Limits) -> int:
-        """How many `nearest` is sure to find. Only a search tells what passes a threshold."""
-        if self.measure == "score" or limits != Limits(limits.n):
+    def expected_matches(self, queries: Queries, limits: Limits) -> int:
+        """How many `nearest` finds where no threshold cuts them short, and else 0."""
+        if limits.min_score is not None or limits.max_distance is not None:
             return 0
-        return len(queries.names) * min(limits.n, len(self) - (queries.own is not None))
+        rows = len(self)
+        if limits.where is not None:
+            rows = int(self.cells.mask(limits.where)[self.corpus.visible()].sum())
+        return len(queries.names) * min(limits.n, rows - (queries.own is not None))
 
     def _check(self, limits: Limits) -> None:
-        own, other = ("min_score", "max_distance")[:: 1 if self.measure == "score" else -1]
+        own, other = "max_distance", "min_score"
+        if self.measure == "score":
+            own, other = other, own
         if getattr(limits, other) is not None:
             has = f"these matches have a {self.measure}, so give "
             raise InputError(has, Argument(own, ...), " and not ", Argument(other))
@@ -151,13 +155,14 @@ class Collection(ABC):
 
     def upserted(self, table: RawTable, shown: RawTable) -> Self:
         """With the rows of `table` in place of any that have their ids. `shown` has their cells."""
-        frame = self.cells.conformed(shown)
-        old = self._positions(read_ids(RawTable(frame, "", has_types=True), str(self.cells.id)))
+        cells, start = self.cells.extended(shown), len(self.corpus)
+        added = cells.take(np.arange(start, start + len(shown)))
+        old = self._positions(added.get_column(str(cells.id)))
         ready, X = self._encode_new(table)
         corpus = copy(ready.corpus)
         corpus.add(X)
         corpus.hide(old[old != ABSENT])
-        return replace(ready, corpus=corpus, cells=self.cells.extended(frame))._tidied(len(table))
+        return replace(ready, corpus=corpus, cells=cells)._tidied(len(table))
 
     def without(self, ids: Any) -> Self:
         corpus, positions = copy(self.corpus), self.find(ids)
@@ -192,14 +197,18 @@ class Collection(ABC):
         """
         if self.cells.id is not None:
             return int(self.find(like)[0]), False
-        is_number = re.fullmatch(r"[0-9]{1,18}", like) is not None
-        holders = self._holders(like, only_keys=is_number)
-        if is_number and 1 <= int(like) <= len(self):
-            if others := [(row, name) for row, name in holders.items() if row + 1 != int(like)]:
-                row, name = others[0]
-                taken = f"{like} is taken for a row's number, not for the {quote(name)} of row"
-                warn(f"{taken} {row + 1:,}; for that, give ", Argument("id", name))
-            return int(like) - 1, True
+        numbered = re.fullmatch(r"(row )?([0-9]{1,18})", like)
+        holders = self._holders(like, only_keys=numbered is not None)
+        if numbered and 1 <= (number := int(numbered[2])) <= len(self):
+            for row, name in holders.items():
+                if row + 1 != number:
+                    raise InputError(
+                        f"{like} is a row's number, and also the {quote(name)} of row {row + 1:,}; "
+                        f"give 'row {number}' for the one, or ",
+                        Argument("id", name),
+                        " for the other",
+                    )
+            return number - 1, True
         if len(holders) != 1:
             raise InputError(
                 f"give a row's number from 1 to {len(self):,}, or a cell that one row has, such as "
@@ -223,31 +232,4 @@ class Collection(ABC):
         return holders
 
     def description(self) -> Record:
-        content, table = io.BytesIO(), self.cells.table
-        table.cells.write_parquet(content)
-        return {
-            "cells": np.frombuffer(content.getvalue(), np.uint8) if table.names else [],
-            "dialect": asdict(table.dialect),
-            "reading": table.options.given(),
-            "has_types": table.has_types,
-            "id": self.cells.id,
-        }
-
-
-def read_cells(description: Record, n_rows: int) -> Cells:
-    """The reverse of `Collection.description`."""
-    if isinstance(stored := description["cells"], np.ndarray):
-        from vecinos.tables.formats.arrow import read_parquet
-
-        grid = read_parquet(stored.tobytes())
-        cells = grid.cells
-        cells.columns = list(grid.header or ())
-    else:  # as release 0.1 wrote them
-        cells = pl.DataFrame({name: pl.Series(texts, dtype=pl.String) for name, texts in stored})
-        require(not any(column.has_nulls() for column in cells), "a cell is missing")
-    dialect, id = Dialect(**description["dialect"]), description.get("id")
-    options, has_types = description.get("reading", {}), bool(description.get("has_types"))
-    table = RawTable(cells, "the index", dialect, ReadOptions(**options), has_types=has_types)
-    require(dialect.is_sound() and id in (None, *table.names), "the table is not well described")
-    require(not cells.width or cells.height == n_rows, "the cells are not the rows'")
-    return Cells.of(table, id)
+        return self.cells.description()

@@ -17,8 +17,8 @@ from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, choose_features
 from vecinos.tables.features import schema_of
 from vecinos.tables.options import as_list
-from vecinos.tables.values.columns import Form
 from vecinos.tables.values.numbers import MISSING_WORDS, common_unit, read_numbers
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
 
 _PREDICTION = re.compile(r"prediction(?:_\d+)?")
@@ -116,7 +116,7 @@ def unlabelled(table: RawTable, columns: Columns) -> Examples:
         schema = _schema(table, columns, target, ())
     else:
         _check_target(target, [text])
-        schema = schema_of(table, {text: Form("text")}, target)
+        schema = schema_of(table, {text: ColumnType("text")}, target)
     X = schema.features(table)
     note(f"using {_describe(schema)}")
     return Examples(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
@@ -126,10 +126,15 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     """The rows that have a class, or a number if the target is `numeric`, and a weight above 0."""
     table = _with_categories(table, columns)
     target = find_target(table, columns.target)
+    if columns.sample_weight is None and table.declared_weight not in find_all(
+        table, columns.ignore
+    ):
+        columns = columns._replace(sample_weight=table.declared_weight)
     parts = columns.group, columns.sample_weight, columns.text, columns.id
     group, weight, text, id_column = (_find(table, name) for name in parts)
     _check_target(target, [group, weight, text, id_column, *find_all(table, columns.ignore)])
-    targets = _numbers(table, target) if numeric else _classes(table, target)
+    form = _target_form(table, target, find_all(table, columns.keep)) if numeric else None
+    targets = table.use(target, form) if form else _classes(table, target)
     if (blank_label := columns.blank_label) is not None:
         if numeric:
             raise InputError(Argument("blank_label"), " names a class, and a number has none")
@@ -137,9 +142,8 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     if text is None:
         schema = _schema(table, columns, target, [*filter(None, (group, weight, id_column))])
     else:
-        schema = schema_of(table, {text: Form("text")}, target)
-    unit = table.column(target).form.unit if numeric else None
-    schema = replace(schema, id=id_column, blank_label=blank_label, target_unit=unit)
+        schema = schema_of(table, {text: ColumnType("text")}, target)
+    schema = replace(schema, id=id_column, blank_label=blank_label, target_form=form)
     everyone = Examples(
         table,
         schema,
@@ -239,7 +243,7 @@ def _schema(
         ignore |= {*table.names} - {*only}
     schema = choose_features(table, target=target, ignore=ignore, keep=[*only, *keep])
     for argument, names in ("features", only), ("keep", keep):
-        if unused := [name for name in names if name not in schema.forms]:
+        if unused := [name for name in names if name not in (*schema.forms, target)]:
             note(Argument(argument), f" has no effect on {listing(unused)}, left out by another")
     # Their order matters to a list of weights, and to latitude and longitude.
     ordered = {name: schema.forms[name] for name in only if name in schema.forms}
@@ -285,7 +289,7 @@ def _classes(table: RawTable, name: str) -> pl.Series:
     return labels
 
 
-def _numbers(table: RawTable, name: str) -> pl.Series:
+def _target_form(table: RawTable, name: str, keep: Collection[str]) -> ColumnType:
     kind, column = table.column(name).form.kind, f"column {quote(name)}"
     if kind == "date":
         advice = "to predict them, write them as numbers, such as of days or minutes"
@@ -293,7 +297,7 @@ def _numbers(table: RawTable, name: str) -> pl.Series:
     if kind == "category":
         classify = Argument("estimator", KNeighborsClassifier())
         raise InputError(f"{column} holds categories, not numbers; use ", classify, _OTHER_TARGET)
-    return table.numbers(name)
+    return table.learn(name, finds_codes=name not in keep)
 
 
 def _groups(labels: pl.Series) -> Ints:

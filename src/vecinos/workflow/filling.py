@@ -11,7 +11,7 @@ from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.tables import RawTable, TableLike, open_table
 from vecinos.tables.options import as_list
-from vecinos.tables.values.columns import Form
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing
 from vecinos.workflow.checks import wild_cells
 from vecinos.workflow.examples import Columns, Examples, column_of, unlabelled
@@ -172,7 +172,7 @@ def _beats_baseline(score: dict[str, Any]) -> bool:
     return bool(score["accuracy"] > score["baseline"] or score["accuracy"] == 1)
 
 
-def _scores(score: dict[str, Any], form: Form) -> list[str]:
+def _scores(score: dict[str, Any], form: ColumnType) -> list[str]:
     if "accuracy" in score:
         return [f"{percent(score[key])} right" for key in ("accuracy", "baseline")]
     if "mae" not in score:

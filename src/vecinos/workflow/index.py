@@ -18,8 +18,8 @@ from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
+from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import listing, unique_names
-from vecinos.workflow.cells import Cells, as_series, read_ids
 from vecinos.workflow.collection import Collection, Limits, Queries
 from vecinos.workflow.indexing import build_collection, read_collection, upsert_into
 from vecinos.workflow.saved import TableEstimator
@@ -44,8 +44,9 @@ class TableIndex(TableEstimator, kind="table_index"):
     vectors : str or int, default=None
         The column of vectors to search. A table's only one is the default, ahead of its text.
     features, ignore, keep : str, int or list of them, default=None
-        For rows: the only columns to compare, those to leave out, and those to compare though they
-        are categories or look like ids. Categories beside numbers are otherwise only shown.
+        For rows: the only columns to compare, and those to compare though they are categories
+        or look like ids. A column to `ignore` is neither compared, shown nor kept.
+        Categories beside numbers are otherwise only shown.
     metric, p, metric_params, feature_weights, scale
         The distance between rows, as in `TableModel`. By default cosine for vectors, and else
         Euclidean on standardised columns, or HEOM if there are categories or missing values.
@@ -62,6 +63,8 @@ class TableIndex(TableEstimator, kind="table_index"):
     features_ : list of str
         The columns that are compared.
     n_rows_ : int
+    estimator_ : TextIndex or NearestNeighbors
+        A plain estimator of the encoded rows, made anew each time.
     notes_ : list of str
         What `fit` read and decided.
 
@@ -106,9 +109,7 @@ class TableIndex(TableEstimator, kind="table_index"):
         """Open a file of `vecinos.save` or of the command. `id` gives it another key column."""
         index = super().load(path)
         if id is not None and index.set_params(id=id).n_rows_:
-            table = index._fitted().cells.table
-            read_ids(table, name := table.find(id))
-            index._content = replace(index._fitted(), cells=Cells.of(table, name))
+            index._content = replace(index._fitted(), cells=index._fitted().cells.keyed_by(id))
         return index
 
     @atomic
@@ -150,6 +151,13 @@ class TableIndex(TableEstimator, kind="table_index"):
     @property
     def features_(self) -> list[str]:
         return [] if (content := self._content) is None else list(content.features)
+
+    @property
+    def estimator_(self) -> TextIndex | NearestNeighbors:
+        if not self.n_rows_:
+            raise AttributeError("an empty index has no estimator_")
+        estimator: TextIndex | NearestNeighbors = self._fitted().compacted().estimator
+        return estimator
 
     @snapshot
     def search(
@@ -206,7 +214,8 @@ class TableIndex(TableEstimator, kind="table_index"):
     ) -> pl.DataFrame:
         """Find the n other rows most like one of the index, or like each of a list, as in `search`.
 
-        With no `id` column, give a row's number from 1, or a cell that only one row has.
+        With no `id` column, give a row's number from 1, as 17 or "row 17", or a cell that only
+        one row has.
         """
         limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
         collection = self._holding(ids)

@@ -1,7 +1,7 @@
 """Deciding what a `TableIndex` compares in a table, and which of its cells it keeps."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +14,13 @@ from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage import fields
 from vecinos.storage.fields import Record
-from vecinos.tables import RawTable, ReadOptions, TableLike, choose_features, documents, open_table
+from vecinos.tables import RawTable, TableLike, choose_features, documents, open_table
 from vecinos.tables.options import as_list
-from vecinos.tables.values.columns import Form
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow import distances
 from vecinos.workflow.cells import Cells, read_ids
-from vecinos.workflow.collection import Collection, read_cells
+from vecinos.workflow.collection import Collection
 from vecinos.workflow.documents import Documents
 from vecinos.workflow.examples import Columns, unlabelled
 from vecinos.workflow.fitted import FittedModel
@@ -56,10 +56,10 @@ def upsert_into(collection: Collection, source: TableLike, settings: Settings) -
     table = replace(table, cells=renamed)
     for name in sorted({str(cells.id), *collection.features} - {*table.names}):
         raise InputError(f"{table.source} lacks the column {quote(name)} of the index")
-    ignored = [str(name) for name in as_list(settings.get("ignore"))]
+    ignored = [*cells.ignored, *map(str, as_list(settings.get("ignore")))]
     hidden = {*collection.features, *map(table.match, ignored)} - {*cells.schema}
     shown = _shortened(table) if documents.is_folder(source) else table
-    return collection.upserted(table, _shown(shown, hidden, cells.id).table)
+    return collection.upserted(table, _without(shown, hidden - {cells.id}))
 
 
 def read_collection(estimator: Any, description: Record) -> Collection:
@@ -67,13 +67,13 @@ def read_collection(estimator: Any, description: Record) -> Collection:
     if not isinstance(estimator, TextIndex):
         if not description:
             raise InputError("a plain NearestNeighbors does not say how to read a query")
-        cells = read_cells(description, estimator.n_samples_fit_)
+        cells = Cells.described(description, estimator.n_samples_fit_)
         return Records.described(estimator, cells, description)
     if not description:
         return Documents.of(
             estimator, Cells.of(RawTable(pl.DataFrame(), "the index"), None), "text"
         )
-    cells = read_cells(description, estimator.n_texts_)
+    cells = Cells.described(description, estimator.n_texts_)
     n_changed = fields.count({"n_changed": 0} | description, "n_changed")
     return Documents.of(estimator, cells, str(description["column"]), n_changed)
 
@@ -132,7 +132,7 @@ def _vectors(table: RawTable, column: str, id: str | None, settings: Settings) -
         note(Argument("text"), " has no effect beside ", Argument("vectors"))
     note(f"searching the vectors of {quote(column)}", see("vectors", "text"))
     if column not in table.vectors:
-        vectors = table.column(column, Form("vector")).values.alias(column)
+        vectors = table.column(column, ColumnType("vector")).values.alias(column)
         table = replace(table, cells=table.cells.with_columns(vectors))
     return _records(table, id, settings | {"features": [column]})
 
@@ -148,8 +148,8 @@ def _documents(
     note(f"searching {quote(column)} by {vectors}", see("text", "text_model"))
     index = TextIndex(model, n_jobs=settings.get("n_jobs"), verbose="verbose" in settings)
     index.fit(table.texts(column)).set_params(verbose=False)
-    hidden = table.find_all(settings.get("ignore"))
-    return Documents.of(index, _shown(_shortened(table) if shorten else table, hidden, id), column)
+    cells = _shown(_shortened(table) if shorten else table, [], id, settings)
+    return Documents.of(index, cells, column)
 
 
 def _shortened(folder: RawTable) -> RawTable:
@@ -175,10 +175,8 @@ def _records(table: RawTable, id: str | None, settings: Settings) -> Collection:
     estimator = NearestNeighbors(**arguments, n_jobs=settings.get("n_jobs"))
     estimator.fit(encoding.apply(examples.X))
     names = examples.schema.names
-    hidden = names if len(names) > _FEATURES_SHOWN else []
-    if examples.schema.vectors:
-        hidden = [*names, *table.find_all(settings.get("ignore"))]
-    cells = _shown(table, hidden, id)
+    hidden = names if len(names) > _FEATURES_SHOWN or examples.schema.vectors else []
+    cells = _shown(table, hidden, id, settings)
     encoder = None
     if "text_model" in settings:
         encoder = EmbeddingEncoder(settings["text_model"], settings.get("n_jobs"))
@@ -196,16 +194,18 @@ def _labels(table: RawTable, ignore: list[str], keep: list[str]) -> list[str]:
     return labels
 
 
-def _shown(table: RawTable, hidden: Iterable[str | None], id: str | None) -> Cells:
-    """The columns that the index keeps, with the options that their cells need."""
-    unwanted = {*hidden} - {id}
-    cells = {c.name: c for c in table.cells if c.name not in unwanted and c.dtype != pl.Object}
-    given = table.options
-    codes = [name for name in table.find_all(given.categorical) if name in cells]
-    options = ReadOptions(
-        decimal=given.decimal, missing=given.missing, categorical=codes, date_order=given.date_order
-    )
-    frame, has_types = pl.DataFrame(cells), table.has_types and not options.missing
-    return Cells.of(
-        RawTable(frame, table.source, table.dialect, options, table.lines, has_types=has_types), id
+def _shown(table: RawTable, hidden: list[str], id: str | None, settings: Settings) -> Cells:
+    """The columns that the index keeps."""
+    ignored = [name for name in table.find_all(settings.get("ignore")) if name != id]
+    return Cells.of(_without(table, {*hidden, *ignored} - {id}), id, ignored)
+
+
+def _without(table: RawTable, names: Container[str | None]) -> RawTable:
+    cells = {c.name: c for c in table.cells if c.name not in names and c.dtype != pl.Object}
+    codes = [name for name in table.find_all(table.options.categorical) if name in cells]
+    return replace(
+        table,
+        cells=pl.DataFrame(cells),
+        options=replace(table.options, categorical=codes),
+        has_types=table.has_types and not table.options.missing,
     )

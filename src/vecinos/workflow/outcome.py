@@ -13,7 +13,13 @@ import polars as pl
 
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, Message
-from vecinos.runtime.files import StrPath, atomic_write, picture_format
+from vecinos.runtime.files import (
+    StrPath,
+    atomic_write,
+    inputs_of,
+    picture_format,
+    refuse_overwriting,
+)
 from vecinos.runtime.notes import Caution, note
 from vecinos.tables import RawTable, write_table
 from vecinos.tables.wording import count, quote, unique_names
@@ -108,6 +114,7 @@ class Evaluation:
 
     def __init__(self, model: Any, outcome: Outcome, notes: list[Message]) -> None:
         self.model, self.notes, self._outcome = model, notes, outcome
+        self._inputs = inputs_of([*notes, *getattr(model, "notes_", ())])
 
     @property
     def predictions(self) -> Array:
@@ -138,18 +145,21 @@ class Evaluation:
 
     def write(self, path: StrPath, rows: str = "all") -> None:
         """Write the rows of `to_frame` as typed, to a .csv, .tsv, .xlsx or .parquet file."""
+        refuse_overwriting(path, self._inputs)
         self._rows(rows).write(path)
 
     def to_html(self, path: StrPath) -> None:
         """Write a self-contained page with the findings, their figures and the notes."""
         from vecinos.report.page import Page
 
+        refuse_overwriting(path, self._inputs)
         outcome, facts = self._outcome, self._outcome.summary.facts
+        notes = [note.shared() for note in self.notes]
         facts = facts | facts.get("cross_validation", {})
         tiles = _TILES | {"rmse": ("RMS error", partial(amount, unit=facts.get("unit")))}
         page, blocks = Page(outcome.title, outcome.source), outcome.summary.blocks
         page.summary({name: say(facts[key]) for key, (name, say) in tiles.items() if key in facts})
-        page.notes((f"Warning: {line}" for line in self.notes if isinstance(line, Caution)), True)
+        page.notes((f"Warning: {line}" for line in notes if isinstance(line, Caution)), True)
         page.notes(block for block in blocks if isinstance(block, str))
         if outcome.draw is not None:
             outcome.draw(page)
@@ -157,7 +167,7 @@ class Evaluation:
             if isinstance(block, Grid):
                 page.table(block.title, block.header, block.rows, block.caption)
         page.heading("What was read and decided")
-        page.notes(line for line in self.notes if not isinstance(line, Caution))
+        page.notes(line for line in notes if not isinstance(line, Caution))
         page.write(path)
         note(f"wrote the report to {os.fspath(path)!r}")
 
@@ -174,6 +184,7 @@ class Evaluation:
             self._outcome.draw(page)
         for title, picture in page.pictures.items():
             files.append(path.with_stem("-".join([path.stem, *re.findall(r"\w+", title.lower())])))
+            refuse_overwriting(files[-1], self._inputs)
             with atomic_write(files[-1]) as stream:
                 stream.write(picture)
         note(f"wrote {', '.join(repr(str(file)) for file in files) or 'no figure: there is none'}")

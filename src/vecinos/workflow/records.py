@@ -21,7 +21,7 @@ from vecinos.storage.encoders import read_encoder, write_encoder
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, ReadOptions, open_table
 from vecinos.tables.options import Dialect, as_list
-from vecinos.tables.values.columns import Form
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.cells import Cells
 from vecinos.workflow.collection import Collection, Names
@@ -152,7 +152,7 @@ class Vectors(Records):
     def _from_texts(self, texts: list[str]) -> Any:
         if all(map(spells_vector, texts)):
             table = RawTable(pl.DataFrame({"query": texts}), "the queries")
-            return as_table(table.column("query", Form("vector")).values)
+            return as_table(table.column("query", ColumnType("vector")).values)
         if self.encoder is None:
             needs = f"a query in words needs the model that made {quote(self.features[0])}"
             raise InputError(needs, see("text_model", "text"))

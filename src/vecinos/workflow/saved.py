@@ -4,7 +4,6 @@ import os
 from typing import Any, ClassVar, Self
 
 import polars as pl
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.runtime.errors import InputError, Message
@@ -12,18 +11,15 @@ from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import Caution
 from vecinos.storage.estimator import Estimator, atomic
 from vecinos.storage.fields import Record
-from vecinos.storage.files import load_with_description, save_with_description
-from vecinos.storage.models import read_model, read_unfitted, write_unfitted
+from vecinos.storage.files import load
+from vecinos.storage.models import read_model, read_unfitted
 from vecinos.workflow.summary import Summary
-
-_DAMAGE = AttributeError, KeyError, TypeError, ValueError, pl.exceptions.PolarsError
 
 
 class TableEstimator(Estimator):
     """An estimator on a table. What it learns is a plain estimator and a description of the table.
 
-    `save` writes the whole. A command writes the plain estimator, which is what `vecinos.load` has
-    always returned for such a file, with the description beside it. `load` here opens both.
+    Up to release 0.2, a command saved that plain estimator, with the description beside it.
     """
 
     _plain: ClassVar[tuple[type, ...]]
@@ -44,27 +40,24 @@ class TableEstimator(Estimator):
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Open a file from `vecinos.save`, or one that a command saved."""
-        (estimator, description), name = load_with_description(path), repr(os.fspath(path))
-        if isinstance(estimator, cls):
-            return estimator
-        if not isinstance(estimator, cls._plain):
+        model, name = load(path), repr(os.fspath(path))
+        if isinstance(model, cls):
+            return model
+        if not isinstance(model, cls._plain):
             fault = cls._not_plain or f"not a {cls.__name__}"
-            raise InputError(f"{name} holds a {type(estimator).__name__}, {fault}")
+            raise InputError(f"{name} holds a {type(model).__name__}, {fault}")
         try:
-            record = description or {}
-            content = cls._described(estimator, record)
-            owner = read_unfitted(record["owner"]) if "owner" in record else None
-            arguments = owner.get_params(deep=False) if owner else cls._arguments_of(content)
-            return cls(**arguments)._adopt(content, _read_notes(record))
+            return cls._around(model, {})
         except InputError as error:
             raise InputError(f"{name} is damaged or incomplete: ", error.message) from error
-        except _DAMAGE as error:
-            raise InputError(f"{name} has a damaged description of its table") from error
 
-    def _save_as_estimator(self, path: StrPath) -> None:
-        owner = clone(self).set_params(verbose=False)
-        state = self._write_state() | {"owner": write_unfitted(owner)}
-        save_with_description(state.pop("estimator"), path, state)
+    @classmethod
+    def _around(cls, estimator: Any, description: Record) -> Self:
+        """The whole of a plain estimator and its description."""
+        content = cls._described(estimator, description)
+        owner = read_unfitted(description["owner"]) if "owner" in description else None
+        arguments = owner.get_params(deep=False) if owner else cls._arguments_of(content)
+        return cls(**arguments)._adopt(content, _read_notes(description))
 
     @atomic
     def _adopt(self, content: Any, notes: list[Message]) -> Self:
@@ -76,12 +69,15 @@ class TableEstimator(Estimator):
         return self._content
 
     def _write_state(self) -> Record:
-        notes = [[str(note), isinstance(note, Caution)] for note in self.notes_]
+        notes = [[str(note.shared()), isinstance(note, Caution)] for note in self.notes_]
         return {"estimator": self._content.estimator, "notes": notes, **self._content.description()}
 
     def _read_state(self, record: Record) -> None:
         description = {key: value for key, value in record.items() if key != "estimator"}
-        self._content = self._described(read_model(record["estimator"]), description)
+        try:
+            self._content = self._described(read_model(record["estimator"]), description)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError("the description of its table is damaged") from error
         self.notes_ = _read_notes(record)
 
     def _summary(self) -> Summary:

@@ -8,8 +8,8 @@ import numpy as np
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable
-from vecinos.tables.values.columns import Form
 from vecinos.tables.values.spellings import as_in_training
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, quote
 from vecinos.workflow import figures
 from vecinos.workflow.choices import errors_by_k
@@ -201,7 +201,9 @@ def _importance(
 
 def _unit(model: FittedModel, table: RawTable) -> str:
     name = model.schema.find_target(table) if model.task == "regress" else None
-    shown = "" if name is None else table.column(name, Form("number", unit=None)).form.unit or ""
+    shown = (
+        "" if name is None else table.column(name, ColumnType("number", unit=None)).form.unit or ""
+    )
     learnt = model.schema.target_unit
     # Percentages are scored as fractions by a model that learnt fractions.
     return "" if (learnt, shown) == ("", "%") else learnt or shown

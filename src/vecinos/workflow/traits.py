@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.arrays import Ints
-from vecinos.tables.values.columns import Form
+from vecinos.tables.values.types import ColumnType
 from vecinos.workflow.examples import Examples, column_of
 from vecinos.workflow.summary import amount
 
@@ -35,7 +35,7 @@ def describe_clusters(examples: Examples, names: list[str], labels: Ints, k: int
     return [f"{'; '.join(its[:_MOST_TRAITS]) or 'no one column sets it apart'}." for its in phrases]
 
 
-def in_words(value: float, form: Form) -> str:
+def in_words(value: float, form: ColumnType) -> str:
     """A number or a date of a column, in that column's terms."""
     if form.kind != "date":
         return amount(value, form.unit)
@@ -44,7 +44,7 @@ def in_words(value: float, form: Form) -> str:
     return moment[11:] if 0 <= value < 1 else moment[:10]
 
 
-def _means(cells: pl.DataFrame, name: str, form: Form) -> list[Trait]:
+def _means(cells: pl.DataFrame, name: str, form: ColumnType) -> list[Trait]:
     values = cells["value"].to_numpy()
     overall, deviation = values.mean(), values.std() or np.inf
     sides = ("earlier", "later") if form.kind == "date" else ("lower", "higher")

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.notes import Caution
 from vecinos.tables.formats.grid import Grid, parsing
 from vecinos.tables.limits import check_shape
-from vecinos.tables.wording import count, quote
+from vecinos.tables.wording import count, quote, unique_names
 
 ARFF_START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 
@@ -46,13 +45,13 @@ def read_arff(text: str) -> Grid:
     lines = lines[start + 1 :]
     check_shape(len(lines), len(attributes))
 
-    rows, notes = [], []
+    rows, weights = [], {}
     # A sparse row leaves out zeros, and a nominal attribute's first value.
     zeros = [a.details[0] if a.kind == "nominal" else "0" for a in attributes]
     for number, line, tokens in lines:
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+            weights[number] = tokens[-2]
             del tokens[-3:]
-            notes = [Caution("the weights in braces after the rows are not used")]
         if tokens[0] == "{":
             tokens = _dense(number, tokens, zeros)
         elif len(tokens) != len(zeros) == line.count(",") + 1 and not re.search("['\"%{]", line):
@@ -66,8 +65,13 @@ def read_arff(text: str) -> Grid:
     cells = {str(at): _column(a, pl.Series(c, dtype=pl.String), numbers) for at, (a, c) in columns}
     names = [attribute.name for attribute in attributes]
     target = next((name for name in reversed(outputs) if name in names), None)
+    weight = None
+    if {*weights.values()} - {"1", "1.0"}:
+        weight = unique_names([*names, "weight"])[-1]
+        cells[weight], names = pl.Series([weights.get(at, "1") for at in numbers]), [*names, weight]
     grid = Grid.whole(pl.DataFrame(cells), "ARFF", names)
-    return replace(grid, lines=numbers, target=target, notes=notes)
+    index = frozenset([weight] if weight else [])
+    return replace(grid, lines=numbers, target=target, weight=weight, index=index)
 
 
 def _tokens(line: str) -> list[str]:

@@ -25,7 +25,9 @@ _PERIODS |= {"min": ("m", 0), **{unit: (unit, 0) for unit in ("M", "D", "h", "s"
 
 def read_parquet(data: bytes) -> Grid:
     with parsing("Parquet file"):
-        file = pq.ParquetFile(pa.BufferReader(data))
+        # In nanoseconds, Spark's old timestamps would wrap around after the year 2262.
+        checks = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+        file = pq.ParquetFile(pa.BufferReader(data), **checks)
         check_shape(file.metadata.num_rows, len(file.schema_arrow))
         batches, size = [], 0
         for batch in file.iter_batches(_BATCH_ROWS):
@@ -69,8 +71,16 @@ def arrow_grid(table: pa.Table, description: str) -> Grid:
     """The cells in types that Polars can read and write, and the columns of a stored index."""
     pandas = table.schema.pandas_metadata or {}
     types = {column["field_name"]: column["numpy_type"] for column in pandas.get("columns", ())}
-    index = frozenset(name for name in pandas.get("index_columns", ()) if isinstance(name, str))
-    return _grid(table, description, types, index)
+    index = set()
+    for stored in pandas.get("index_columns", ()):
+        if isinstance(stored, str):
+            index.add(stored)
+        elif stored["name"] is not None and str(stored["name"]) not in table.column_names:
+            numbers = range(stored["start"], stored["stop"], stored["step"])  # all that is stored
+            if len(numbers) == len(table):
+                table = table.append_column(str(stored["name"]), pa.array(numbers, pa.int64()))
+                index.add(str(stored["name"]))
+    return _grid(table, description, types, frozenset(index))
 
 
 def _grid(table: pa.Table, description: str, types: dict[str, str], index: frozenset[str]) -> Grid:

@@ -13,19 +13,20 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError, see
-from vecinos.runtime.notes import Caution
 from vecinos.tables.formats.grid import Grid, Integers, text_frame
 from vecinos.tables.layout.rows import ragged_error
 from vecinos.tables.limits import MAX_BYTES, check_shape
 from vecinos.tables.options import Dialect, ReadOptions
-from vecinos.tables.wording import count, quote
+from vecinos.tables.wording import count
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SAMPLE_BYTES = 8_000
 _SAMPLE_LINES = 30
+_TALL_ROWS = 10_000
 _BYTES_AT_ONCE = 1 << 19
 _NEWLINE, _QUOTE = b'\n"'
 _QUOTED_CELL = re.compile(r'(?<![^,;\t| \n])(?:"[^"]*(?:"|\Z))+')
+_NUMERAL = re.compile(r"\s*-?[0-9][0-9.,]*\s*")
 _ORANGE_KIND = re.compile(r"c|continuous|d|discrete|s|string|text|t|time|\S+(?: \S+)+|")
 _ORANGE_ROLE = re.compile(r"(?:c|class|m|meta|i|ignore|w|weight|)(?: ?\w+=\S+)*")
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?\r?\n', re.IGNORECASE)
@@ -55,8 +56,7 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> Grid:
     dialect = Dialect(delimiter, None, newline, encoding not in ("utf-8", "ascii"))
     description = f"{encoding} text separated by {separator}".removeprefix("ascii ")
     grid = Grid(cells, lines, widths, description, dialect)
-    if len(tall := np.flatnonzero(np.diff(lines) > 1)):
-        grid = replace(grid, notes=_swallowed_rows(grid[tall[:_SAMPLE_LINES]]))
+    _refuse_swallowed_rows(grid)
     return _with_orange_header(grid) if options.header is not False else grid
 
 
@@ -66,14 +66,25 @@ def _has_double_colons(data: bytes) -> bool:
     return bool(lines) and all(re.match(rb"\w+::[^:].*::", line) for line in lines[:-1] or lines)
 
 
-def _swallowed_rows(grid: Grid) -> list[str]:
-    """A warning if a quoted cell holds the delimiters of a whole row for each of its line ends."""
-    for row, line, width in zip(grid.cells.rows(), grid.lines, grid.widths, strict=True):
-        for cell in filter(None, row):
-            if 1 < cell.count(grid.dialect.delimiter) == (width - 1) * cell.count("\n"):
-                opens = f"a quote on line {line} makes one cell of {quote(cell)}"
-                return [Caution(f"{opens}; if those lines are rows, take the quote out")]
-    return []
+def _refuse_swallowed_rows(grid: Grid) -> None:
+    """Refuse a quoted cell whose lines are each like a row: two stray quotes may have made it."""
+    may_be_tall = np.diff(grid.lines, append=grid.lines[-1] + 2) > 1
+    suspects, delimiter = grid[np.flatnonzero(may_be_tall)[:_TALL_ROWS]], grid.dialect.delimiter
+    for row, line, width in zip(
+        suspects.cells.rows(), suspects.lines, suspects.widths, strict=True
+    ):
+        cells = [cell or "" for cell in row[:width]]
+        lines = [text.split(delimiter) for text in delimiter.join(cells).splitlines()]
+        if len(lines) < 2 or width < 2 or any(len(fields) != width for fields in lines):
+            continue
+        numeric = [at for at, cell in enumerate(cells) if _NUMERAL.fullmatch(cell)]
+        if all(_NUMERAL.fullmatch(fields[at]) for fields in lines for at in numeric) and (
+            numeric or len(lines) > 2
+        ):
+            raise InputError(
+                f"line {line}: a quote makes one cell of {count(len(lines), 'line')} that each "
+                'look like a row; take it out, or quote the cell and double its own quote ("")'
+            )
 
 
 def _with_orange_header(grid: Grid) -> Grid:
@@ -94,6 +105,7 @@ def _with_orange_header(grid: Grid) -> Grid:
         grid,
         header=names,
         target=next((name for name in names if role[name] == "c"), None),
+        weight=next((name for name in names if role[name] == "w"), None),
         index=frozenset(name for name in names if role[name] in ("m", "i", "w")),
         categorical=[at for at, kind in enumerate(kinds, 1) if kind[:1] == "d" or " " in kind],
     )
@@ -217,6 +229,13 @@ def _split_leniently(
     """Slower, for the loose quotes that Polars mistakes: 5" nail, or a space beside a quote."""
     csv.field_size_limit(MAX_BYTES - 1)
     text = re.sub(f'" +(?={re.escape(delimiter)}|\r?\n|$)', '"', text)
+    # A cell such as "El Sol" bar only begins with a quote, and keeps it.
+    mark = re.escape(delimiter)
+    wrapped, loose = (
+        rf'"(?:[^"]|"")*+"(?![^{mark}\r\n])',
+        rf'("[^"{mark}\n]+"[^"{mark}\r\n]++)(?!")',
+    )
+    text = re.sub(rf"(?<![^{mark}\n]) *(?:{wrapped}|{loose})", _requoted, text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, starts = [], [first_line]
     try:
@@ -232,6 +251,10 @@ def _split_leniently(
     lines, widths = np.array(starts[:-1]), np.array([len(row) for row in rows])
     _check_widths(widths, lines)
     return text_frame(rows), lines, widths
+
+
+def _requoted(cell: re.Match[str]) -> str:
+    return cell[0] if cell[1] is None else '"{}"'.format(cell[1].replace('"', '""'))
 
 
 def _check_widths(widths: Integers, lines: Integers) -> None:

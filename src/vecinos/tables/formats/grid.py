@@ -27,6 +27,7 @@ class Grid:
     # The header's cells: empty if the file has no header, None while that is not known.
     header: Sequence[str] | None = None
     target: str | None = None  # the column that the file itself calls its output
+    weight: str | None = None  # and the one that it calls the rows' weights
     index: frozenset[str] = frozenset()  # the columns of a pandas index, or Orange's meta data
     categorical: Sequence[int] = ()  # the columns, from 1, of categories that are stored as numbers
     has_types: bool = False  # whether text is text by the user's own choice, as in a frame

@@ -1,17 +1,23 @@
 """A workbook's sheet: its cells as stored, and as their formats show them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, Self
 
+from vecinos.runtime.errors import InputError
+from vecinos.tables.limits import check_shape
+
 # Excel's code for a number format, or the number of one of its own, which follow the user's locale.
 NumberFormat = str | int
-Formats = dict[tuple[int, int], NumberFormat]  # by row and column, unless General
-Span = tuple[tuple[int, int], tuple[int, int]]  # the first and the last (row, column), from 0
+Place = tuple[int, int]  # a row and a column, from 0
+Formats = dict[Place, NumberFormat]  # unless General
+Span = tuple[Place, Place]  # the first and the last
+
+LONGEST_CLOCK = 10_000  # days: a longer time is a date
 
 _PERCENTAGES, _CLOCKS = (9, 10), (18, 19, 20, 21, 45, 46, 47)
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
@@ -23,7 +29,9 @@ class Sheet:
 
     rows: list[list[Any]]
     formats: Formats
+    formulas: Collection[Place] = ()  # those with no saved value; `rows` has their text
     decimal: str = "."
+    doubts: Collection[Place] = ()  # text such as 1.250, where no cell shows the decimal mark
 
     def unmerged(self, spans: Iterable[Span]) -> Self:
         """Give each row that has other cells the value of a cell that is merged down into it."""
@@ -51,6 +59,23 @@ class Sheet:
             sign, (hours, minutes) = "-" * (value.days < 0), divmod(int(minutes), 60)
             return f"{sign}{hours:02}:{minutes:02}:{seconds:06.3f}".removesuffix(".000")
         return str(value)
+
+
+# For each sheet's name, whether it is visible, and how to read it.
+Book = dict[str, tuple[bool, Callable[[], Sheet]]]
+
+
+def check_rectangle(height: int, width: int, filled: int) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell could multiply the memory needed."""
+    check_shape(height, width)
+    if height * width > 100 * filled + 10**7:
+        reach = f"has a sheet of few cells that reach row {height:,} and column {width:,}"
+        raise InputError(f"{reach}; delete those that lie far from the table")
+
+
+def blank_rows(height: int, width: int, filled: int) -> list[list[Any]]:
+    check_rectangle(height, width, filled)
+    return [[""] * width for _ in range(height)]
 
 
 def is_clock(code: NumberFormat) -> bool:

@@ -14,7 +14,10 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.tables.limits import check_bytes, check_unpacked
 
 _CHUNK = 2**24
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# Unicode, and what Excel saves in Western Europe, Turkey, Russia, China, Japan and Korea. Each one
+# more is another way to misread a short Spanish table: Central Europe's would take ñ for ń.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_ENCODINGS += ["cp1252", "cp1254", "cp1251", "gb18030", "cp932", "cp949"]
 
 
 def read_bytes(path: Path | None) -> bytes:

@@ -1,7 +1,9 @@
-"""The top of a file: titles, the header if there is one, and a row of units."""
+"""The top of a file: titles, the header if there is one, and further rows of names or units."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.layout.rows import VALUE, Body, Row, ragged_error, skipped
@@ -9,6 +11,9 @@ from vecinos.tables.options import ReadOptions
 from vecinos.tables.wording import name_key, quote
 
 LABEL_NAMES = frozenset(["class", "label", "clase", "etiqueta"])
+
+_MOST_SUBHEADERS = 3
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 def read_top(
@@ -28,9 +33,10 @@ def read_top(
             _refuse_split_numbers(rows[start - 1], body)
         is_record = body.fits if expected is not None else lambda row: not body.is_remark(row)
         start = next((at for at in range(start) if is_record(rows[at])), start)
+    top = start - (has_header and start > 0 and _groups_names(rows[start - 1], rows[start], body))
     notes: list[str] = []
-    if start:
-        notes.append(Message(skipped(rows[:start], "above the table"), see("skip_rows")))
+    if top:
+        notes.append(Message(skipped(rows[:top], "above the table"), see("skip_rows")))
     if not has_header:
         numbered = Message("there is no header, so columns are numbered", see("header"))
         return start, [], [*notes, numbered]
@@ -42,13 +48,76 @@ def read_top(
         advice = Message(Argument("header", False), " if it is data") if body.fits(header) else lost
         doubt = f"line {header.line} is read as the header, though it has numbers"
         notes.append(Message(f"{doubt} (", advice, ")"))
-    # A row of dashes says "no units" in a training table, but in new data it wants an answer.
-    if len(below) > 1 and (
-        body.is_units(below[0]) or (expected is None and set(below[0].filled) == {"-"})
-    ):
-        notes.append(skipped(below[:1], "of units below the header"))
+    names = _header_cells(header, body, delimiter)
+    if top < start:
+        names = _joined(rows[top].cells, names)
+    for at, row in enumerate(below[:_MOST_SUBHEADERS]):
+        if not (later := below[at + 1 :]) or not body.fits(row):
+            break
+        # A row of dashes says "no units" in a training table, but in new data it wants an answer.
+        if body.is_units(row) or (expected is None and set(row.filled) == {"-"}):
+            notes.append(skipped([row], "of units below the header"))
+        elif _is_subheader(row, names, later, body):
+            notes.append(f"line {row.line} is read as a further row of the header")
+            names = _joined(names, row.cells) if _has_groups(names, row, body) else names
+        else:
+            break
         start += 1
-    return start + 1, _header_cells(header, body, delimiter), notes
+    return start + 1, names, notes
+
+
+def _groups_names(above: Row, header: Row, body: Body) -> bool:
+    """Whether the row above tells apart the columns that the header's own names do not."""
+    if above.line + 1 != header.line or len(above.filled) < 2 or not body.fits(above):
+        return False
+    if not body.fits(header) or body.values(above):
+        return False
+    own, joined = (
+        {names[at] for at in body.used} - {""}
+        for names in (header.cells, _joined(above.cells, header.cells[: body.width]))
+    )
+    return len(own) < len(joined) == len(body.used)
+
+
+def _has_groups(names: Sequence[str], row: Row, body: Body) -> bool:
+    """Whether a name stands over several columns, which the row below tells apart."""
+    return any(row.cells[at] and names[at] in ("", names[at - 1]) for at in body.used[1:])
+
+
+def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
+    """A name for each column. One in the upper row runs on over the empty cells to its right."""
+    width = min(len(upper), len(lower))
+    groups: list[str] = [*accumulate(upper[:width], lambda left, name: name or left)]
+    sizes = Counter(groups)
+    return [
+        f"{group} {name}".strip() if sizes[group] > 1 or not group else group
+        for group, name in zip(groups, lower, strict=False)
+    ]
+
+
+def _is_subheader(row: Row, names: Sequence[str], later: Sequence[Row], body: Body) -> bool:
+    """Whether a row under the names is unlike the records below it, as in a survey's export."""
+    records = [other for other in later[_MOST_SUBHEADERS - 1 :] or later if body.fits(other)]
+    columns = {at: Counter(other.cells[at] for other in records) for at in body.used}
+    cells, values = row.cells, body.values(row)
+    # A cell that is merged down repeats its name.
+    continues = any(cells[at] in ("", names[at]) and "" not in columns[at] for at in body.used)
+    first = body.used[0]
+    if _counts_columns(row) and first not in body.measured and cells[first] not in columns[first]:
+        return True
+    if values:
+        are_years = all(_YEAR.fullmatch(cell) for cell in values) and len(values) > 1
+        repeats = len({*values}) < len(values) == len(body.measured)
+        return continues and _has_groups(names, row, body) and (are_years or repeats)
+    if any(cells[at] and cells[at] in seen for at, seen in columns.items()):
+        return False
+    words = body.words(row)
+    if len(words) > 1 or (words and (continues or all(cell[0] == "{" for cell in row.filled))):
+        return True
+    # Answers repeat in their column, where the word above them does not.
+    answers = [at for at, seen in columns.items() if cells[at] and 3 * len(seen) <= len(records)]
+    is_alike = len({*row.filled}) < len(row.filled) or _has_groups(names, row, body)
+    return continues and (is_alike or "Response" in " ".join(cells)) and len(answers) > 0
 
 
 def _refuse_split_numbers(above: Row, body: Body) -> None:
@@ -61,6 +130,8 @@ def _refuse_split_numbers(above: Row, body: Body) -> None:
 def _first_row(rows: Sequence[Row], body: Body) -> int:
     """The first well-filled row, unless a better header follows (under group names, say)."""
     first = next((at for at, row in enumerate(rows) if body.is_full(row)), 0)
+    if len(rows) > first + 2 and _counts_columns(rows[first]) and body.fits(rows[first + 1]):
+        first += len(body.words(rows[first + 1])) > 1 and not body.values(rows[first + 1])
     best = -1
     for at, row in enumerate(rows[first:], first):
         names = len(set(row.filled)) if body.fits(row) else -1
@@ -111,6 +182,12 @@ def _numbers_columns(row: Row, below: Sequence[Row], body: Body) -> bool:
         return not all(cell.isdecimal() for cells in others for cell in cells)
     are_years = all(1900 < int(cell) < 2100 for cell in values)
     return len(values) >= 5 or values[:2] == ["0", "1"] or are_years
+
+
+def _counts_columns(row: Row) -> bool:
+    """Whether it has nothing but 1, 2, 3, or (1), (2), (3)."""
+    numbers = [cell.strip("()") for cell in row.filled]
+    return len(numbers) >= 3 and numbers[0] in ("0", "1") and _step(numbers) == 1
 
 
 def _step(cells: Sequence[str]) -> int:

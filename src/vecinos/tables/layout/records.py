@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import InputError, Message, see
 from vecinos.tables.formats.grid import Grid
 from vecinos.tables.layout.header import lacks_class_name, read_top
 from vecinos.tables.layout.rows import Body, Row, is_blank, ragged_error, sample_rows, skipped
@@ -18,7 +18,6 @@ from vecinos.tables.wording import count
 
 _EDGE_ROWS = 60  # at each end of the file, where anything but data may be
 _FOOTNOTE = re.compile(r"(?i)[*†#]|\(\W+\)|(?:sources?|notes?|fuentes?|notas?)\s*(?::|$)")
-_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|totales|total general|sum|suma):?")
 
 
 def find_table(
@@ -41,13 +40,15 @@ def find_table(
 
     footer = _footer(bottom[start - len(filled) :], body) if start < len(filled) else []
     if footer:
-        notes.append(skipped(footer, "below the table, as totals or footnotes"))
+        notes.append(skipped(footer, "below the table, as footnotes"))
     # Empty rows right under a header are within the table.
-    first = filled[start - 1] + 1 if header else filled[start]
-    inside = slice(first, filled[-1 - len(footer)] + 1)
-    grid, unwanted = grid[inside], is_empty[inside]
-    if is_new and body.width > 1:
-        unwanted = unwanted & (grid.widths < body.width)
+    first, last = filled[start - 1] + 1 if header else filled[start], filled[-1 - len(footer)]
+    # New data has a row for each empty one, but a spreadsheet also pads its table with some.
+    is_record = _has_all_fields(grid, body) if is_new else np.zeros_like(is_empty)
+    if is_new and not (footer or start > 1 or _is_from_a_spreadsheet(grid)):
+        may_end = is_record & (grid.cells[:, 0].is_not_null().to_numpy() | (body.width > 1))
+        last = np.flatnonzero(may_end).max(initial=last)
+    grid, unwanted = grid[first : last + 1], (is_empty & ~is_record)[first : last + 1]
     if unwanted.any():
         notes.append(f"skipped {count(unwanted.sum(), 'empty row')}")
         grid = grid[np.flatnonzero(~unwanted)]
@@ -55,8 +56,10 @@ def find_table(
         grid = closed
         notes.append("tabs that are doubled, in lines that would be too long, count as one")
     grid = _checked(grid, body)
-    if len(grid.lines) > 1 and len(totals := total_rows(grid, body, sample_rows(grid[-1:])[0])):
-        notes.append(skipped(sample_rows(grid[totals]), "of totals or averages"))
+    may_have_totals = len(grid.lines) > 1 and options.skip_totals is not False
+    if may_have_totals and len(totals := total_rows(grid, body, options.skip_totals)):
+        where = "of totals or averages"
+        notes.append(Message(skipped(sample_rows(grid[totals]), where), see("skip_totals")))
         grid = grid[np.delete(np.arange(len(grid.lines)), totals)]
     if header and not header[0] and lacks_class_name(top[start - 1], body):
         grid = replace(grid, target="column_1")
@@ -66,15 +69,24 @@ def find_table(
     return _without_unused_columns(grid, header), notes
 
 
+def _has_all_fields(grid: Grid, body: Body) -> NDArray[np.bool_]:
+    """In a table of one column a blank line is a row, unless it follows every other line."""
+    is_double_spaced = body.width == 1 and 2 * grid.cells[:, 0].count() <= len(grid.lines) + 1 > 6
+    return (grid.widths >= body.width) & (not is_double_spaced)
+
+
+def _is_from_a_spreadsheet(grid: Grid) -> bool:
+    return grid.dialect.byte_order_mark or grid.dialect.delimiter == ";"
+
+
 def _footer(rows: Sequence[Row], body: Body) -> Sequence[Row]:
-    """The last rows, if they are footnotes or totals. The first of `rows` is never one."""
+    """The last rows, if they are footnotes. The first of `rows` is never one."""
     end = len(rows)
     for at in range(len(rows) - 1, 0, -1):
         row, label = rows[at], rows[at].filled[0]
         after_blank = row.line > rows[at - 1].line + 1 and len(body.used) > 2
-        is_total = _TOTAL.fullmatch(label) and body.values(row)
         is_note = body.is_scant(row) and (_FOOTNOTE.match(label) or (after_blank and body.measured))
-        if (is_total or is_note) and not any(label in other.cells for other in rows[:at]):
+        if is_note and not any(label in other.cells for other in rows[:at]):
             end = at
         elif body.is_remark(row):
             # A lone cell may also be a sparse record, so something more must set it apart.

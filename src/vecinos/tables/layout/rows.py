@@ -11,18 +11,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from vecinos.runtime.errors import InputError, see
+from vecinos.runtime.errors import InputError, Message, Private, see
 from vecinos.tables.formats.grid import Grid
 from vecinos.tables.values.dates import MONTH
-from vecinos.tables.values.numbers import CURRENCY, MISSING_WORDS
+from vecinos.tables.values.numbers import CURRENCY, MISSING_WORDS, SIGNS
 from vecinos.tables.wording import count, quote
 
 _SPACE = " \t\r\n\xa0\0\x1a"  # with the padding and end marks of old exports
 VALUE = re.compile(
-    rf"(?i)(?:{CURRENCY})?[-+−($€£¥ ]*[.,]?\d[-+\d\s.,:/'’etz)%$€£¥]*(?:[ap]\.?\s?m\.?|utc)?"
+    rf"(?i)'?[-+−( ]*(?:{CURRENCY}|q(?=[\d,]+\.\d\d$))?[-+−( ]*[.,]?\d[-+\d\s.,:/'’etz)%{SIGNS}]*"
+    r"(?:[ap]\.?\s?m\.?|utc)?"
     rf"|[-+]?inf|true|false|(?:\d+\W(?:de )?{MONTH}|{MONTH}\W+\d+)\W+(?:de )?\d[\d\s:]*"
 )
-_VALUE_WITH_UNIT = re.compile(rf"{VALUE.pattern}|-?[\d.,]+ ?[a-z°µ/]{{1,8}}")
+_VALUE_WITH_UNIT = re.compile(rf"{VALUE.pattern}|'?[-{SIGNS}]?[\d.,]+ ?[a-z°µ/]{{1,8}}")
 _UNIT = re.compile(r"[(\[].*[)\]]|[mckµ]?[mgsl]|[$€£¥%]|°.?|[a-zµ]+/[a-z]+[23²³]?|min|h")
 
 
@@ -100,9 +101,9 @@ def sample_rows(grid: Grid) -> list[Row]:
     return [Row([(c or "").strip(_SPACE) for c in cells], *place) for cells, *place in rows]
 
 
-def skipped(rows: Sequence[Row], where: str) -> str:
-    first = f"line {rows[0].line}: {quote(rows[0].filled[0])}"
-    return f"skipped {count(len(rows), 'row')} {where}, from {first}"
+def skipped(rows: Sequence[Row], where: str) -> Message:
+    first = Private(f": {quote(rows[0].filled[0])}")
+    return Message(f"skipped {count(len(rows), 'row')} {where}, from line {rows[0].line}", first)
 
 
 def ragged_error(line: int, width: int, expected: int) -> InputError:

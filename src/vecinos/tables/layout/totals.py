@@ -1,103 +1,186 @@
 """Rows that sum or average others, which their numbers must bear out."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from vecinos.runtime.arrays import Bools, Floats
+from vecinos.runtime.errors import Argument, InputError
 from vecinos.tables.formats.grid import Grid, Integers
-from vecinos.tables.layout.rows import Body, Row
+from vecinos.tables.layout.rows import Body
 from vecinos.tables.values.numbers import bare_numbers, common_unit, decimal_shown, read_numbers
+from vecinos.tables.wording import quote
 
-_TOTAL = r"(?i)^\s*(?:gran |grand |sub-? ?)?(?:total(?:s|es)?|suma?)\b|\s(?:total|average)\W*$"
+_WORD = r"(?:sub-? ?)?(?:tota(?:l|ls|le|les|is|ux|al)|suma?|summe|gesamt|insgesamt|итого|合计|合計)"
+_TOTAL = rf"(?i)(?:^|[\W_]){_WORD}(?:$|[\W_])|\saverage\W*$"
+_BARE_TOTAL = rf"(?i)^\W*(?:grand? )?{_WORD}(?: general)?\W*$"
+_EVERYONE = r"(?i)^\W*(?:all|overall|both sexes|tod[oa]s|ambos sexos)\W*$"
 _AVERAGE = r"(?i)^\s*(?:promedio|media|average|avg|mean)\b"
-_FEWEST_ROWS = 5  # with fewer above it, a full row may be their sum by chance
+_SUMMING = r"(?i)^=\s*(?:sum|subtotal|average)\("  # a formula that was saved with no value
+_FEWEST_ROWS = 5  # with fewer beside it, a full row may be their sum by chance
+_ROWS_SAMPLED = 9
 
-Numbers = NDArray[np.float64]
 
-
-def total_rows(grid: Grid, body: Body, last: Row) -> Integers:
-    """The positions of subtotals and totals. `last` is the last row."""
+def total_rows(grid: Grid, body: Body, skip_totals: bool | None) -> Integers:
+    """The positions of subtotals and totals. `skip_totals` settles those that are in doubt."""
     # Among numbers, a label stands at the left.
-    worded = [
-        grid.cells[:, at] for at in body.used if at not in body.measured or at == body.used[0]
-    ]
-    is_labelled = np.zeros(grid.cells.height, bool)
-    for cells in worded:
-        is_labelled |= cells.str.contains(_TOTAL).fill_null(False).to_numpy()
-        # Average is also a common category, so it counts only at the foot, and only once.
-        for label in cells.tail(2).filter(cells.tail(2).str.contains(_AVERAGE)):
-            if (is_it := (cells == label).fill_null(False).to_numpy()).sum() == 1:
-                is_labelled |= is_it
-    if 2 * is_labelled.sum() > len(is_labelled) + 1:
-        is_labelled[:] = False
-    totals = _labelled(grid, body, is_labelled) if is_labelled.any() else np.empty(0, np.int64)
-    if not is_labelled[-1] and _is_bare_total(grid, body, last, totals):
-        return np.append(totals, grid.cells.height - 1)
-    return totals
+    worded = [at for at in body.used if at not in body.measured or at == body.used[0]]
+    labels = {at: _labels(grid.cells[:, at], at in body.measured) for at in worded}
+    is_labelled = np.any([np.zeros(len(grid.lines), bool), *labels.values()], axis=0)
+    is_total = np.zeros_like(is_labelled)
+    if is_labelled.any() and not is_labelled.all():
+        numbers = _Numbers(grid, body)
+        is_total = numbers.sum_up(is_labelled, labels)
+        doubtful = _doubtful(grid, numbers, is_labelled, is_total, worded)
+        if skip_totals is None and doubtful.any():
+            row = int(doubtful.argmax())
+            label = next(grid.cells[row, at] for at in worded if labels[at][row])
+            raise InputError(
+                f"line {grid.lines[row]}: {quote(label)} may be a total, but its numbers are not "
+                "the sums of other rows; say whether it is one with ",
+                Argument("skip_totals", True),
+                " or ",
+                Argument("skip_totals", False),
+            )
+        is_total |= is_labelled if skip_totals else doubtful
+    for row in len(is_total) - 1, 0:
+        is_total[row] |= _sums_all_others(grid, body, row, is_total)
+    return np.flatnonzero(is_total)
 
 
-def _labelled(grid: Grid, body: Body, is_labelled: NDArray[np.bool_]) -> Integers:
-    """Those that sum up the records above them, those below them, or all."""
-    rows, height = np.flatnonzero(is_labelled), len(is_labelled)
-    # A run of such rows, as a total and then an average, shares its neighbours.
-    runs = np.cumsum(np.diff(rows, prepend=-2) > 1) - 1
-    starts = rows[np.diff(rows, prepend=-2) > 1]
-    above, below = np.append(0, starts)[runs], np.append(starts, height)[runs + 1]
-    top = np.zeros_like(rows)
-    spans = (above, rows), (rows, below), (top, rows), (top, top + height)
-    filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans), len(rows)))
-    for at, values in _columns(grid, body):
-        is_record = ~(is_labelled | np.isnan(values))
-        sums, counts = (
-            np.append(0, x).cumsum() for x in (np.where(is_record, values, 0), is_record)
+def _labels(cells: pl.Series, is_measured: bool) -> Bools:
+    """The cells that may name a total."""
+    words = (cells.filter(cells.str.contains(r"^\W*\pL")) if is_measured else cells).unique()
+    wanted = words.filter(words.str.contains(f"{_TOTAL}|{_EVERYONE}")).to_list()
+    # Average is also a common category, so it counts only at the foot, and only once.
+    at_foot = cells.tail(2).filter(cells.tail(2).str.contains(_AVERAGE))
+    wanted += [label for label in at_foot if (cells == label).sum() == 1]
+    return cells.is_in(wanted).fill_null(False).to_numpy() if wanted else np.zeros(len(cells), bool)
+
+
+class _Numbers:
+    """The measured columns, each with half of every cell's last digit."""
+
+    def __init__(self, grid: Grid, body: Body) -> None:
+        self._grid = grid
+        self.columns = [_read(grid, at) for at in body.measured]
+
+    def sum_up(self, is_labelled: Bools, labels: dict[int, Bools]) -> Bools:
+        """Which of the labelled rows sum the records above them, below, of their group, or all."""
+        rows, height = np.flatnonzero(is_labelled), len(is_labelled)
+        # A run of such rows, as a total and then an average, shares its neighbours.
+        begins_run = np.diff(rows, prepend=-2) > 1
+        runs, starts, top = np.cumsum(begins_run) - 1, rows[begins_run], np.zeros_like(rows)
+        above, below = np.append(0, starts)[runs], np.append(starts, height)[runs + 1]
+        spans = (above, rows), (rows, below), (top, rows), (top, top + height)
+        groupings = self._groupings(rows, labels)
+        filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans) + 1, len(rows)))
+        for values, slack in self.columns:
+            is_record = ~(is_labelled | np.isnan(values))
+            terms = np.array([np.where(is_record, values, 0), is_record])
+            running = np.pad(terms.cumsum(axis=1), [(0, 0), (1, 0)])
+            by_group = np.zeros((2, len(rows)))
+            for some, groups in groupings:
+                by_group[:, some] = [np.bincount(groups, x)[groups[rows[some]]] for x in terms]
+            sums = [running[:, end] - running[:, start] for start, end in spans]
+            own, own_slack = values[rows], slack[rows]
+            # Flags and small counts agree by chance.
+            is_telling = (np.abs(own) > 6 * own_slack) | (own > terms[0].max())
+            filled += is_telling
+            for agrees, (total, size) in zip(agreeing, [*sums, by_group], strict=True):
+                is_mean = (size > 1) & (np.abs(own - total / size.clip(1)) <= own_slack)
+                is_mean &= np.abs(own) > 20 * own_slack
+                agrees += (_is_sum(own, total, own_slack, size) | is_mean) & is_telling
+        is_total = 2 * agreeing.max(axis=0) >= filled.clip(1)
+        for cells in self._grid.cells[rows] if self._grid.sheet else ():
+            is_total |= cells.str.contains(_SUMMING).fill_null(False).to_numpy()
+        # A few rows of a class called Total may add up by chance.
+        is_common = 3 * is_total.sum() >= 2 * np.count_nonzero(is_total | (filled > 0))
+        found = np.zeros(height, bool)
+        found[rows] = is_common and is_total.any() and is_total | (filled == 0)
+        return found
+
+    def _groupings(self, rows: Integers, labels: dict[int, Bools]) -> list[tuple[Bools, Integers]]:
+        """For the rows with labels in the same columns, everyone's group by the other columns."""
+        cells, groupings = self._grid.cells, []
+        patterns = np.column_stack([is_label[rows] for is_label in labels.values()])
+        for pattern in np.unique(patterns, axis=0):
+            some = (patterns == pattern).all(axis=1)
+            keys = [cells[:, at] for at, has in zip(labels, pattern, strict=True) if not has]
+            if keys := [key for key in keys if key.gather(rows[some]).count()]:
+                groups = pl.DataFrame(keys).select(pl.struct(pl.all()).rank("dense")).to_series()
+                groupings.append((some, groups.to_numpy().astype(np.int64)))
+        return groupings
+
+
+def _is_sum(own: Floats, total: Floats, slack: Floats, size: Floats) -> Bools:
+    """Each term may be rounded, where that is small beside the total."""
+    rounding = np.maximum(slack, np.minimum(2 * slack * np.sqrt(size), 0.002 * np.abs(own)))
+    return np.asarray(np.abs(own - total) <= rounding + 1e-9 * np.abs(own))
+
+
+def _doubtful(
+    grid: Grid, numbers: _Numbers, is_labelled: Bools, is_total: Bools, worded: list[int]
+) -> Bools:
+    """The rows called just Total that add up to nothing, and yet do not look like records."""
+    rows = np.flatnonzero(is_labelled & ~is_total)
+    is_bare = np.zeros(len(rows), bool)
+    for at in worded:
+        is_bare |= (
+            grid.cells[:, at].gather(rows).str.contains(_BARE_TOTAL).fill_null(False).to_numpy()
         )
-        own, slack = values[rows], _rounding(grid.cells[:, at].gather(rows))
-        is_telling = np.abs(own) > 6 * slack  # Flags and small counts agree by chance.
-        filled += is_telling
-        for agrees, (start, end) in zip(agreeing, spans, strict=True):
-            total, size = sums[end] - sums[start], counts[end] - counts[start]
-            is_sum = np.abs(own - total) <= slack + 1e-9 * np.abs(own)
-            is_mean = (size > 1) & (np.abs(own - total / np.maximum(size, 1)) <= slack)
-            agrees += (is_sum | (is_mean & (np.abs(own) > 20 * slack))) & is_telling
-    is_total = 2 * agreeing.max(axis=0) >= filled.clip(1)
-    # A few rows of a class called Total may add up by chance.
-    return rows[is_total] if 3 * is_total.sum() >= 2 * len(rows) else rows[:0]
+    larger, filled = np.zeros((2, len(rows)))
+    for values, _ in numbers.columns:
+        larger += values[rows] > np.nanmax(values[~is_labelled], initial=0)
+        filled += ~np.isnan(values[rows])
+    lacks_a_cell = np.zeros(len(rows), bool)
+    for cells in grid.cells:
+        is_empty = cells.is_null().to_numpy()
+        lacks_a_cell |= is_empty[rows] & ~is_empty[~is_labelled].any()
+    stands_out = (2 * larger > filled) | lacks_a_cell
+    doubtful = np.zeros_like(is_total)
+    # Where few of many stand out, Total is a name or a class.
+    if is_total.any() or 2 * stands_out[is_bare].sum() > is_bare.sum():
+        doubtful[rows] = is_bare & (stands_out | is_total.any()) & (filled > 0)
+    return doubtful
 
 
-def _is_bare_total(grid: Grid, body: Body, last: Row, totals: Integers) -> bool:
-    """Whether the last row has nothing but the sums of its columns."""
-    above = np.setdiff1d(np.arange(min(grid.cells.height - 1, 9)), totals)
-    is_full = len(last.filled) == len(body.used)
-    if len(body.values(last)) < len(last.filled) or len(body.used) == 1:
+def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools) -> bool:
+    """Whether most of a row's numbers are the sums of their columns, whatever it is called."""
+    others = ~is_total
+    others[row] = False
+    cells = grid.cells.row(row)
+    places = [at for at in body.measured if cells[at]]
+    is_full = sum(map(bool, cells)) == len(body.used)
+    if len(body.used) == 1 or others.sum() < (_FEWEST_ROWS if is_full else 3):
         return False
-    if len(above) < (_FEWEST_ROWS if is_full else 3):
+    # A few rows settle most tables, without reading whole columns.
+    sample = grid[np.append(np.flatnonzero(others)[:_ROWS_SAMPLED], row)]
+    sampled = {at: _read(sample, at)[0] for at in places[:_ROWS_SAMPLED]}
+    sampled = {at: x for at, x in sampled.items() if not np.isnan(x[-1])}
+    large = [at for at, x in sampled.items() if x[-1] >= 0.99 * np.nansum(x[:-1]) > 0]
+    if not large or 2 * len(large) < len(sampled):
         return False
-    # Its first rows settle most tables, without reading whole columns.
-    sample = _columns(grid[np.append(above, len(grid.lines) - 1)], body)
-    if not all(np.nanmax([0, *x[:-1]]) < x[-1] for at, x in sample if last.cells[at]):
-        return False
-    return all(
-        abs(np.nansum(np.delete(x[:-1], totals)) - x[-1])
-        <= _rounding(grid.cells[-1:, at])[0] + 1e-9 * x[-1]
-        for at, x in _columns(grid, body)
-        if last.cells[at]
+    agreeing = 0
+    for values, slack in (_read(grid, at) for at in large):
+        parts = values[others & ~np.isnan(values)]
+        is_sum = _is_sum(values[row], parts.sum(), slack[row], np.array(len(parts), float))
+        is_telling = np.count_nonzero(parts > 0) >= 3 and values[row] > 6 * slack[row]
+        agreeing += bool(is_sum and is_telling and (parts >= 0).all())
+    is_named = any(cells[at] for at in body.used if at not in body.measured)
+    # One column may agree by chance, unless its sum is long or the row has nothing else.
+    is_long = any(sampled[at][-1] >= 500 for at in large)
+    return (
+        agreeing > 0 and 2 * agreeing >= len(sampled) and (agreeing > 1 or is_long or not is_named)
     )
 
 
-def _columns(grid: Grid, body: Body) -> Iterator[tuple[int, Numbers]]:
-    for at in body.measured:
-        cells = grid.cells[:, at].str.strip_chars()
-        shown = grid.dialect.decimal or decimal_shown(cells.head(999))
-        decimal = shown or grid.dialect.likely_decimal or ","
-        numbers = bare_numbers(cells, decimal)
-        if numbers.null_count() > cells.null_count():
-            numbers = read_numbers(cells, decimal, common_unit(cells.head(999)))
-        yield at, numbers.to_numpy()
-
-
-def _rounding(cells: pl.Series) -> Numbers:
-    """Half the last digit of each."""
-    decimals = cells.str.extract(r"[.,](\d+)\D*$").str.len_chars().fill_null(0).to_numpy()
-    return np.asarray(0.5 * 0.1**decimals)
+def _read(grid: Grid, at: int) -> tuple[Floats, Floats]:
+    """A column's numbers, and half the last digit of each."""
+    cells = grid.cells[:, at].str.strip_chars()
+    shown = grid.dialect.decimal or decimal_shown(cells.head(999))
+    decimal = shown or grid.dialect.likely_decimal or ","
+    numbers = bare_numbers(cells, decimal)
+    if numbers.null_count() > cells.null_count():
+        numbers = read_numbers(cells, decimal, common_unit(cells.head(999)))
+    decimals = cells.str.extract(rf"[{decimal}](\d+)\D*$").str.len_chars().fill_null(0)
+    return numbers.to_numpy(), 0.5 * 0.1 ** decimals.to_numpy()

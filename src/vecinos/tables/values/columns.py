@@ -1,74 +1,61 @@
 """Deciding what one column holds, and reading it as that."""
 
+import re
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from vecinos.encoding.vector_columns import VectorError, holds_vectors, vectors_of
-from vecinos.runtime.errors import Argument, InputError, Message, see
-from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
-from vecinos.tables.values.dates import looks_like_dates, read_dates
-from vecinos.tables.values.numbers import (
-    MISSING_WORDS,
-    bare_numbers,
-    blank,
-    common_unit,
-    read_numbers,
-)
-
-Kind = Literal["number", "date", "category", "text", "vector"]
+from vecinos.runtime.errors import Message, see
+from vecinos.tables.options import Dialect, ReadOptions
+from vecinos.tables.values import dates
+from vecinos.tables.values.missing import named_codes, without_codes
+from vecinos.tables.values.numbers import ERRORS, MISSING_WORDS, bare_numbers, blank, read_numbers
+from vecinos.tables.values.readings import Reading, date_reading, number_reading
+from vecinos.tables.values.types import CellError, Column, ColumnType
+from vecinos.tables.wording import name_key
 
 _FEW_CELLS = 100
+_FEW_LEVELS = 12
+_BIRTH = re.compile(r"birth|\bborn\b|\bdob\b|naci[dm]")
+_OPEN_ENDED = r"(?i)^[<>≤≥]|\d ?(?:\+|or (?:more|less|over)|and over|o m[aá]s|o menos|y m[aá]s)$"
 
 
-@dataclass(frozen=True)
-class Form:
-    """What a column holds and how it is written."""
+class Context(NamedTuple):
+    """What bears on a column's cells, beside the cells."""
 
-    kind: Kind
-    unit: str | None = ""  # None takes whichever the cells show
-    date_order: str | None = None
-    width: int | None = None  # of vectors
-
-
-@dataclass(frozen=True)
-class Column:
-    form: Form
-    values: pl.Series  # Float64, String for categories and text, or Array; missing ones are nulls
+    options: ReadOptions
+    dialect: Dialect
+    name: str = ""
+    is_workbook: bool = False  # which stores 20% as 0.2
+    has_types: bool = False  # so that text is text by the user's own choice
 
 
-class CellError(InputError):
-    """A cell that cannot be read. The table adds where it is."""
-
-    def __init__(self, row: int, *problem: str | Argument) -> None:
-        super().__init__(*problem)
-        self.row = row
-
-
-def read_column(
-    cells: pl.Series, options: ReadOptions, dialect: Dialect, form: Form | None = None
-) -> Column:
-    """The column in the given form, or in the form that its cells suggest."""
+def read_column(cells: pl.Series, context: Context, form: ColumnType | None = None) -> Column:
+    """The column as a type that was learnt, or as the one that its cells suggest."""
     if form and form.kind == "text":
         return Column(form, as_text(cells).str.strip_chars().replace("", None))
     if form.kind == "vector" if form else holds_vectors(cells):
         return _read_vectors(cells, form.width if form else None)
     declared = isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Boolean)
     if form.kind == "category" if form else declared:
-        return Column(Form("category"), read_categories(cells, options.missing))
+        return _as_categories(cells, context)
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
-        column = _read_stored(cells)
+        column = _read_stored(cells, form)
         if form and form.kind != column.form.kind and column.values.count():
             raise CellError(column.values.is_not_null().arg_true()[0], f"is not a {form.kind}")
     else:
-        column = _read_written(as_text(cells), options, dialect, form)
-    if column.form.kind == "number" and options.missing:
-        return Column(column.form, _without_codes(column.values, options.missing, dialect))
-    return column
+        column = _read_written(cells := as_text(cells), context, form)
+    if column.form.kind != "number":
+        return column
+    named = named_codes(context.options.missing, column.form.decimal)
+    values = without_codes(column.values, [*named, *(form.missing if form else ())])
+    if "%" in (column.form.unit, form and form.unit):
+        values = _on_one_scale(values, as_text(cells), context, form)
+    return Column(column.form, values)
 
 
 def is_plain(dtype: pl.DataType) -> bool:
@@ -86,26 +73,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
 
 
-def as_typed(cells: pl.Series, column: Column) -> pl.Series:
-    """The column in the type that a user expects, and as text where a number would lose digits."""
-    values, is_missing = column.values, column.values.is_null()
-    if cells.dtype != pl.String:
-        has_more = values.null_count() > cells.null_count()
-        return cells.clone().scatter(is_missing.arg_true(), None) if has_more else cells
-    text = blank(cells.str.strip_chars(), is_missing)
-    if column.form.kind == "date":
-        moments = (values * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        if text.str.contains(r"^-?\d+:").all():
-            is_clock = values.is_between(0, 1, "left").all()
-            return moments.dt.time() if is_clock else moments.cast(pl.Int64).cast(pl.Duration("ms"))
-        return moments.dt.date() if (values == values.floor()).all() else moments
-    if column.form.kind == "category":
-        folded = values.str.to_lowercase()
-        return folded == "true" if folded.is_in(["true", "false"]).all() else text
-    if text.str.contains(r"^(?:0\d|-?\d{16,}$)").any():
-        return text
-    whole = text.cast(pl.Int64, strict=False)
-    return whole if whole.cast(pl.Float64).equals(values) else values
+def unguarded(text: pl.Series) -> pl.Series:
+    """Without the apostrophe that `write_table` puts before a formula."""
+    return text.str.replace(r"^' ?([-+=@])", "${1}")
 
 
 def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -113,15 +83,16 @@ def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     cells = as_text(cells)
     if len(cells) <= _FEW_CELLS and all(_is_tidy(cell, missing) for cell in cells.to_list()):
         return cells
-    distinct = cells.drop_nulls().unique()
-    text = (
-        distinct.str.normalize("NFC")
-        .str.replace_all(r"[\s\x00]+", " ")
-        .str.strip_chars()
-        .str.replace(r"^' ?([-+=@])", "${1}")  # the guard that `write_table` puts on a formula
-    )
-    tidy = blank(text, text.is_in(["", "?", *missing])).str.replace(r"^(-?\d+)[.,]0{1,2}$", "${1}")
+    distinct = cells.unique().drop_nulls()
+    spaced = distinct.str.normalize("NFC").str.replace_all(r"[\s\x00]+", " ")
+    text = unguarded(spaced.str.strip_chars())
+    is_missing = text.is_in(["", "?", *missing]) | text.str.to_lowercase().is_in([*ERRORS])
+    tidy = blank(text, is_missing).str.replace(r"^(-?\d+)[.,]0{1,2}$", "${1}")
     return cells if tidy.equals(distinct) else _spread(cells, distinct, tidy)
+
+
+def _as_categories(cells: pl.Series, context: Context) -> Column:
+    return Column(ColumnType("category"), read_categories(cells, context.options.missing))
 
 
 def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
@@ -129,19 +100,22 @@ def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
     return cell is not None and cell.isascii() and cell.isalnum() and cell not in missing
 
 
-def _read_stored(cells: pl.Series) -> Column:
+def _read_stored(cells: pl.Series, form: ColumnType | None) -> Column:
     """A column that Parquet or NumPy stores as numbers or times."""
     if isinstance(cells.dtype, pl.Time | pl.Duration):
         spans = cells.cast(pl.Duration("us")) if cells.dtype == pl.Time else cells
-        return Column(Form("date"), spans.dt.total_microseconds() / 86_400e6)
+        return Column(ColumnType("date"), spans.dt.total_microseconds() / 86_400e6)
     if cells.dtype.is_temporal():
-        return Column(Form("date"), cells.dt.epoch("ms") / 86_400e3)
+        days, zone = cells.dt.epoch("ms") / 86_400e3, getattr(cells.dtype, "time_zone", None)
+        if form and form.zone not in (None, dates.SEVERAL_ZONES) and zone is None:
+            days = dates.in_zone(days, str(form.zone))
+        return Column(ColumnType("date", zone=zone), days)
     numbers = cells.cast(pl.Float64)
     if np.isfinite(values := numbers.to_numpy()).all():
-        return Column(Form("number"), numbers)
+        return Column(ColumnType("number"), numbers)
     if (infinite := np.isinf(values)).any():
         raise CellError(int(infinite.argmax()), "is not a finite number", see("ignore"))
-    return Column(Form("number"), numbers.fill_nan(None))
+    return Column(ColumnType("number"), numbers.fill_nan(None))
 
 
 def _read_vectors(cells: pl.Series, width: int | None) -> Column:
@@ -160,47 +134,45 @@ def _read_vectors(cells: pl.Series, width: int | None) -> Column:
     if not np.isfinite([vectors.min(), vectors.max()]).all():
         row = np.isfinite(vectors).all(axis=1).argmin()
         raise CellError(int(row), "has a value that is not a finite number")
-    return Column(Form("vector", width=found), pl.Series(vectors))
+    return Column(ColumnType("vector", width=found), pl.Series(vectors))
 
 
-def _read_written(
-    cells: pl.Series, options: ReadOptions, dialect: Dialect, form: Form | None
-) -> Column:
+def _read_written(cells: pl.Series, context: Context, form: ColumnType | None) -> Column:
     """Bare numbers and plain words are settled quickly, and the rest with care."""
-    if form and form.kind == "date":
-        return _read_carefully(cells, options, dialect, form)
+    dialect, missing = context.dialect, context.options.missing
+    is_spelt_apart = form and form.has_thousands and form.decimal != dialect.likely_decimal
+    if form and (form.kind == "date" or form.unit or is_spelt_apart):
+        return _read_carefully(cells, context, form)
     is_padded = cells.tail(1).str.starts_with(" ").any()
     numbers = bare_numbers(cells.str.strip_chars() if is_padded else cells, dialect.likely_decimal)
     if numbers.null_count() > cells.null_count():
-        others = _without_missing(cells.filter(numbers.is_null()).unique(), options.missing)
+        others = _without_missing(cells.filter(numbers.is_null()).unique(), missing)
         if form is None and not numbers.count() and not others.str.contains(r"\d").any():
-            return Column(Form("category"), read_categories(cells, options.missing))
+            return _as_categories(cells, context)
         if others.count():
-            return _read_carefully(cells, options, dialect, form)
-    return Column(Form("number"), numbers)
+            return _read_carefully(cells, context, form)
+    return Column(ColumnType("number", decimal=dialect.decimal), numbers)
 
 
-def _read_carefully(
-    cells: pl.Series, options: ReadOptions, dialect: Dialect, form: Form | None
-) -> Column:
-    text = _without_missing(cells, options.missing)
+def _read_carefully(cells: pl.Series, context: Context, form: ColumnType | None) -> Column:
+    options, text = context.options, _without_missing(cells, context.options.missing)
     distinct = text.drop_nulls().unique(maintain_order=True)
-    if form.kind == "date" if form else looks_like_dates(distinct.head(200)):
-        found, (reading, *rivals) = _date_readings(distinct, options, form)
+    if form.kind == "date" if form else dates.looks_like_dates(distinct.head(200)):
+        are_births = _BIRTH.search(name_key(context.name)) is not None
+        reading = date_reading(distinct, options, form, are_births)
     else:
-        found, (reading, *rivals) = _number_readings(distinct, options, dialect, form)
-    values = _spread(text, distinct, reading)
+        asked = replace(form, unit="%") if form and _takes_percent(form, text, context) else form
+        reading = number_reading(distinct, options, context.dialect, asked)
+    values = _spread(text, distinct, reading.values)
     strays = text.is_not_null() & values.is_null()
-    if form is None and not _mostly_values(text, distinct, reading, strays):
-        return Column(Form("category"), read_categories(cells, options.missing))
+    if form is None and strays.any() and not _is_plainly_values(text, distinct, reading, context):
+        return _as_categories(cells, context)
     if strays.any():
-        raise CellError(strays.arg_true()[0], _stray_advice(found, int(strays.sum()), form))
-    for rival in rivals:
-        if (differs := reading != rival).any():
-            row = (text == distinct.filter(differs)[0]).arg_true()[0]
-            problem, name, one, other = _AMBIGUOUS[found.kind]
-            raise CellError(row, problem, Argument(name, one), " or ", Argument(name, other))
-    return Column(found, values)
+        raise CellError(strays.arg_true()[0], _stray_advice(reading.form, int(strays.sum()), form))
+    if reading.doubtful is not None and reading.doubtful.any():
+        first = distinct.filter(reading.doubtful)[0]
+        raise CellError((text == first).arg_true()[0], reading.doubt)
+    return Column(reading.form, values)
 
 
 def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -208,72 +180,61 @@ def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     return blank(text, text.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, missing)]))
 
 
-_AMBIGUOUS = {
-    "number": ("may have decimals or thousands; give the decimal mark: ", "decimal", ".", ","),
-    "date": ("may have the day or the month first; say which: ", "date_order", "dmy", "mdy"),
-}
-
-
-def _number_readings(
-    cells: pl.Series, options: ReadOptions, dialect: Dialect, form: Form | None
-) -> tuple[Form, list[pl.Series]]:
-    """The best reading of the cells, followed by any that the evidence does not rule out."""
-    unit = common_unit(cells) if form is None or form.unit is None else form.unit
-    marks = options.decimal or (",." if dialect.decimal == "," else ".,")
-    readings = {mark: read_numbers(cells, mark, unit) for mark in marks}
-    best, *others = sorted(readings, key=lambda mark: readings[mark].null_count())
-    if dialect.delimiter == best == ",":
-        rivals = others  # A stray 2,5 must not turn a comma-separated file's 1.234 into thousands.
-    elif dialect.decimal is not None:
-        rivals = [mark for mark in others if mark == dialect.decimal]
-    elif dialect.likely_decimal and not cells.str.contains(",", literal=True).any():
-        rivals = []
-    else:
-        rivals = [m for m in others if readings[m].null_count() == readings[best].null_count()]
-    return Form("number", unit), [readings[mark] for mark in (best, *rivals)]
-
-
-def _date_readings(
-    cells: pl.Series, options: ReadOptions, form: Form | None
-) -> tuple[Form, list[pl.Series]]:
-    """As for numbers. The training table's order breaks a tie."""
-    trained = form.date_order if form else None
-    orders = (options.date_order,) if options.date_order else DATE_ORDERS[:2]
-    readings = read_dates(
-        cells, (trained, *orders) if trained and not options.date_order else orders
-    )
-    fewest = min(reading.null_count() for reading in readings.values())
-    tied = [order for order, reading in readings.items() if reading.null_count() == fewest]
-    if trained in tied:
-        tied = tied[:1]
-    order = tied[0] if len(tied) == 1 else None
-    return Form("date", date_order=order), [readings[order] for order in tied]
-
-
-def _mostly_values(
-    text: pl.Series, distinct: pl.Series, reading: pl.Series, strays: pl.Series
+def _is_plainly_values(
+    text: pl.Series, distinct: pl.Series, reading: Reading, context: Context
 ) -> bool:
     """Whether these are measurements with some stray words, rather than categories or codes."""
-    words, stray_share = reading.null_count(), strays.sum() / max(text.count(), 1)
-    if words > 20 and stray_share > 0.2 and 2 * words > strays.sum():
-        # Ever-different words, as in ticket codes. But 1.5 and 2,5 mixed are both numbers.
-        return not distinct.filter(reading.is_null()).str.contains(r"\p{L}").any()
-    return stray_share <= 0.5 or reading.count() > 3 * words
+    values, words = reading.values.drop_nulls(), distinct.filter(reading.values.is_null())
+    n_strays = int(text.is_in(words.implode()).sum())
+    share, repeats = n_strays / text.count(), n_strays > len(words)
+    if not len(values):
+        return False
+    if reading.form.kind == "number":
+        unit = reading.form.unit or ""
+        if any(read_numbers(words, mark, unit).count() == len(words) for mark in ".,"):
+            return True  # 1.5 and 2,5 mixed are both numbers
+        is_letter = len(unit) == 1 and unit.isalpha() and not text.str.contains(" ").any()  # 1A
+        are_codes = context.has_types or (is_letter and share > 0.1)
+        are_levels = not unit and values.n_unique() <= _FEW_LEVELS
+        is_level = (repeats and share >= 0.05) or words.str.contains(_OPEN_ENDED).all()
+        if (values == values.floor()).all() and (are_codes or (are_levels and is_level)):
+            return False
+    if len(words) > 20 and share > 0.2 and 2 * len(words) > n_strays:
+        # Ever-different words, as in ticket codes. But dates in two orders are both dates.
+        return reading.form.kind == "date" and not words.str.contains(r"\p{L}").any()
+    return share <= 0.5 or len(values) > 3 * len(words)
 
 
-def _stray_advice(found: Form, strays: int, imposed: Form | None) -> Message:
+def _stray_advice(found: ColumnType, strays: int, imposed: ColumnType | None) -> Message:
     what = f"a {found.kind}" + (f" in {found.unit}" if found.unit else "")
     others = f" (the first of {strays:,} such cells)" if strays > 1 else ""
     remedies = see("missing") if imposed else see("missing", "categorical", "ignore")
     return Message(f"is not {what}{others}; correct it, or say how to read it", remedies)
 
 
-def _without_codes(numbers: pl.Series, missing: Sequence[str], dialect: Dialect) -> pl.Series:
-    """A code such as -200 is a missing value also where it is written -200,0."""
-    for word in missing:
-        with suppress(ValueError):
-            numbers = blank(numbers, numbers == float(word.replace(dialect.decimal or ".", ".")))
-    return numbers
+def _takes_percent(learnt: ColumnType, text: pl.Series, context: Context) -> bool:
+    """Whether a column that was learnt as 0.2 may now be written as 20%."""
+    are_fractions = learnt.is_within_one or (learnt.extent is None and context.is_workbook)
+    return learnt.unit == "" and are_fractions and text.str.contains("%", literal=True).any()
+
+
+def _on_one_scale(
+    values: pl.Series, cells: pl.Series, context: Context, learnt: ColumnType | None
+) -> pl.Series:
+    """Percentages and bare numbers as percentages, or as fractions if they were learnt so."""
+    has_sign = cells.str.contains("%", literal=True).fill_null(False)
+    if learnt and learnt.unit == "":
+        return (values / 100).round(15).zip_with(has_sign, values)
+    bare = blank(values, has_sign | (values == 0)).abs()
+    is_small = (bare <= 1).fill_null(False)
+    if not is_small.any() or (learnt and learnt.is_within_one and not context.is_workbook):
+        return values
+    if (bare > 1).any() and not (context.is_workbook and has_sign.any()):
+        return values
+    if context.is_workbook and not (bare > 1).any():
+        return (values * 100).round(12).zip_with(is_small, values)
+    doubt = "may be a percentage or a fraction of 1; write it with its % sign"
+    raise CellError(is_small.arg_true()[0], doubt)
 
 
 def _spread(cells: pl.Series, distinct: pl.Series, readings: pl.Series) -> pl.Series:

@@ -17,6 +17,7 @@ _MONTHS = [
     "dec(?:ember)?|dic(?:iembre)?",
 ]
 MONTH = f"(?:{'|'.join(_MONTHS)})"
+SEVERAL_ZONES = "several"
 
 _SHORT = rf"[0-9]{{1,2}}|{MONTH}"
 _BETWEEN = r"(?:\.?[-/]|\.|\.?,? (?:de )?)"
@@ -24,7 +25,7 @@ _DAY = rf"(?<a>[0-9]{{4}}|{_SHORT}){_BETWEEN}(?<b>{_SHORT}){_BETWEEN}(?<c>[0-9]{
 _TIME = (
     r"(?<hour>[01]?[0-9]|2[0-4]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
     r"\s?(?:(?<half>[ap])\.?\s?m\.?)?"
-    r" ?(?:z|utc|(?<sign>[-+])(?<east>[0-9]{2}):?(?<east_minute>[0-9]{2})?)?"
+    r" ?(?<zone>z|utc|(?<sign>[-+])(?<east>[0-9]{2}):?(?<east_minute>[0-9]{2})?)?"
 )
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun|lun|mar|mi[eé]|jue|vie|s[aá]b|dom)[a-z]*\.?,? "
 _MOMENT = rf"^(?:(?:{_WEEKDAY})??{_DAY}(?:t|,? |$))?(?:{_TIME})?$"
@@ -38,35 +39,75 @@ def looks_like_dates(cells: pl.Series) -> bool:
     return 2 * (is_moment | is_duration).sum() >= max(cells.count(), 1)
 
 
-def read_dates(cells: pl.Series, orders: tuple[str, ...]) -> dict[str, pl.Series]:
-    """The cells' reading under each order, null where there is no such date.
+def parts_of(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's three fields of a date, `a`, `b` and `c`, and those of a time and a zone."""
+    return cells.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
 
-    A four-digit year in front or a month's name decides the order for its cell. A time of day
-    alone is a fraction of a day, and a duration such as 36:15:00 is a number of days.
+
+def read_dates(cells: pl.Series, parts: pl.DataFrame, order: str, latest_year: int) -> pl.Series:
+    """The cells' days in one order, null where there is no such date.
+
+    A year of two digits is the last such year up to `latest_year`. A time of day alone is a
+    fraction of a day, and a duration such as 36:15:00 is a number of days.
     """
-    parts = cells.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
+    fields = _in_order(parts, order)
+    is_time = pl.col("a").is_null() & pl.col("hour").is_not_null()
+    days = pl.when(is_time).then(0).otherwise(_days(fields, latest_year))
+    values = fields.select(days + _seconds() / 86_400).to_series()
+    return values.fill_null(_durations(cells)) if values.has_nulls() else values
+
+
+def short_years(parts: pl.DataFrame, order: str) -> pl.Series:
+    """The years that have two digits, and nulls."""
+    return _in_order(parts, order)["year"].str.extract("^([0-9]{2})$").cast(pl.Int64)
+
+
+def may_be_year_first(parts: pl.DataFrame, this_year: int) -> bool:
+    """Whether the first field varies less than the last, as years do, and is no future year."""
+    first = parts["a"].cast(pl.Int64, strict=False)
+    is_future = first.is_between(this_year % 100 + 2, 31).any()
+    return not is_future and parts["a"].n_unique() < parts["c"].n_unique()
+
+
+def zone_of(parts: pl.DataFrame) -> str | None:
+    """The offset that the cells have, such as -05:00."""
+    minutes = pl.col("east_minute").fill_null("00")
+    offset = pl.concat_str("sign", "east", pl.lit(":"), minutes).fill_null("+00:00")
+    offsets = parts.filter(pl.col("zone").is_not_null()).select(offset).to_series().unique()
+    return SEVERAL_ZONES if len(offsets) > 1 else next(iter(offsets), None)
+
+
+def lack_a_zone(parts: pl.DataFrame) -> pl.Series:
+    return parts["a"].is_not_null() & parts["zone"].is_null()
+
+
+def in_zone(days: pl.Series, zone: str) -> pl.Series:
+    """From the clock of a zone to that of UTC. An hour that the clock skips keeps its value."""
+    if zone[0] in "+-":
+        return days - int(f"{zone[0]}1") * (60 * int(zone[1:3]) + int(zone[4:])) / 1440
+    moments = (days * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+    local = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    return (local.dt.epoch("ms") / 86_400e3).fill_null(days)
+
+
+def _in_order(parts: pl.DataFrame, order: str) -> pl.DataFrame:
+    """A four-digit year in front or a month's name decides the order for its cell."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
-    readings = {}
-    for order in orders:
-        open_reading = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}[order]
-        year, month, day = (
-            pl.when(a.str.contains("^[0-9]{4}$"))
-            .then(year_first)
-            .when(a.str.contains("[a-z]"))
-            .then(month_first)
-            .when(b.str.contains("[a-z]"))
-            .then(day_first)
-            .otherwise(as_ordered)
-            for year_first, month_first, day_first, as_ordered in zip(
-                (a, b, c), (c, a, b), (c, b, a), open_reading, strict=True
-            )
+    given = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}[order]
+    named_second = given if order == "ymd" else (c, b, a)
+    year, month, day = (
+        pl.when(a.str.contains("^[0-9]{4}$"))
+        .then(year_first)
+        .when(a.str.contains("[a-z]"))
+        .then(month_first)
+        .when(b.str.contains("[a-z]"))
+        .then(month_second)
+        .otherwise(as_ordered)
+        for year_first, month_first, month_second, as_ordered in zip(
+            (a, b, c), (c, a, b), named_second, given, strict=True
         )
-        fields = parts.with_columns(year=year, month=month, day=day)
-        days = pl.when(a.is_null() & pl.col("hour").is_not_null()).then(0).otherwise(_days(fields))
-        readings[order] = fields.select(days + _seconds() / 86_400).to_series()
-        if readings[order].null_count() > cells.null_count():
-            readings[order] = readings[order].fill_null(_durations(cells))
-    return readings
+    )
+    return parts.with_columns(year=year, month=month, day=day)
 
 
 def _durations(cells: pl.Series) -> pl.Series:
@@ -76,19 +117,16 @@ def _durations(cells: pl.Series) -> pl.Series:
     return (-days).zip_with(sign == "-", days)
 
 
-def _days(fields: pl.DataFrame) -> pl.Expr:
-    year, month = pl.col("year"), pl.col("month")
+def _days(fields: pl.DataFrame, latest_year: int) -> pl.Expr:
+    month, digits = pl.col("month"), pl.col("year").str.len_bytes()
     if fields["month"].str.contains("[a-z]").any():
         for number, names in enumerate(_MONTHS, 1):
             month = month.str.replace(f"^(?:{names})$", str(number))
-    date = pl.concat_str(year, month, "day", separator="-")
-    return (
-        pl.when(year.str.len_bytes() == 4)
-        .then(date.str.to_date("%Y-%m-%d", strict=False))
-        .when(year.str.len_bytes() == 2)
-        .then(date.str.to_date("%y-%m-%d", strict=False))
-        .cast(pl.Float64)
-    )
+    year = pl.col("year").cast(pl.Int64, strict=False)
+    in_century = (latest_year - (latest_year - year) % 100).cast(pl.String)
+    full = pl.when(digits == 4).then(pl.col("year")).when(digits == 2).then(in_century)
+    date = pl.concat_str(full, month, "day", separator="-")
+    return date.str.to_date("%Y-%m-%d", strict=False).cast(pl.Float64)
 
 
 def _seconds() -> pl.Expr:

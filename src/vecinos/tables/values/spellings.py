@@ -1,6 +1,7 @@
 """Categories that differ only by case, accents, width or a final stop."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 
@@ -29,10 +30,14 @@ def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[st
     apart: list[str] = []
     for key, group in groups.items():
         first, *others = group
-        if merge or key in _ANSWERS or all(_is_stray(other, first, group) for other in others):
-            usual |= dict.fromkeys(others, first)
-        else:
-            apart += group
+        kept = [first]
+        for other in others:
+            alike = (k for k in kept if merge or key in _ANSWERS or _is_stray(other, k, group))
+            if (commoner := next(alike, None)) is None:
+                kept.append(other)
+            else:
+                usual[other] = commoner
+        apart += kept if len(kept) > 1 else []
     its = f"column {quote(name)} has"
     if usual:
         taken = f"{listing([*usual], 5)}, taken for {listing([*usual.values()], 5)}"
@@ -42,7 +47,7 @@ def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[st
             " keeps them)",
         )
     if apart:
-        differ = f"values that differ only by case or punctuation, kept apart: {listing(apart, 4)}"
+        differ = f"values that differ only by case or accents, kept apart: {listing(apart, 4)}"
         warn(f"{its} {differ} (", Argument("merge_spellings", True), " makes them one)")
     return usual
 
@@ -73,7 +78,13 @@ def as_in_training(values: pl.Series, name: str, known: Collection[str]) -> pl.S
 def _is_stray(value: str, usual: str, rows: dict[str, int]) -> bool:
     if _is_code(value, usual):
         return 20 * rows[value] <= rows[usual]
-    return rows[value] == 1 or 2 * rows[value] <= rows[usual]
+    # An accent may make another word, as in Peña and Pena. A capital does not.
+    has_same_accents = _accents(value) == _accents(usual)
+    return has_same_accents or rows[value] == 1 or 10 * rows[value] <= rows[usual]
+
+
+def _accents(text: str) -> list[str]:
+    return re.findall(".[\u0300-\u036f]+", unicodedata.normalize("NFKD", text).lower())
 
 
 def _is_code(*spellings: str) -> bool:

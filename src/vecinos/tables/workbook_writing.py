@@ -2,27 +2,34 @@
 
 import io
 import math
+import re
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from functools import cache
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import polars as pl
-import xlsxwriter
 
 from vecinos.runtime.errors import InputError
 from vecinos.tables.formats.sheets import NumberFormat
+from vecinos.tables.formats.workbooks import XLS_START
 from vecinos.tables.limits import check_sheet
 from vecinos.tables.raw import RawTable
-from vecinos.tables.values.columns import as_text, as_typed
+from vecinos.tables.values.columns import as_text
+from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import quote
 
 Cells = Iterator[tuple[Any, NumberFormat]]
 
 _LONGEST_TEXT = 32_767
-_LARGEST: dict[type, int] = {int: 10**15}  # Excel would round the last digits of an id away.
+_DIGITS = 15
+_FIRST_DAY = date(1900, 3, 1).toordinal()
+_AUTHOR, _PROPERTIES, _PROPERTIES_BYTES = "vecinos", "docProps/core.xml", 1 << 16
 _MARK = "#FFF2CC"
 _FORMATS = {
     date: "yyyy-mm-dd",
@@ -36,9 +43,12 @@ def workbook(
     table: RawTable, columns: Mapping[str, pl.Series], marked: Mapping[str, Any], header: bool
 ) -> bytes:
     """`columns` are the table's, and after them those that are added."""
+    import xlsxwriter
+
     check_sheet(len(table) + header, len(columns))
     content = io.BytesIO()
-    book = xlsxwriter.Workbook(content, {"in_memory": True, "remove_timezone": True})
+    book = xlsxwriter.Workbook(content, {"in_memory": True})
+    book.set_properties({"author": _AUTHOR})
     sheet = book.add_worksheet()
 
     @cache
@@ -49,7 +59,7 @@ def workbook(
 
     bold = book.add_format({"bold": True, "bottom": 1})
     for at, (name, cells) in enumerate(columns.items()):
-        if (text := as_text(cells).str.len_chars()).gt(_LONGEST_TEXT).any():
+        if (text := _lengths(as_text(cells))).gt(_LONGEST_TEXT).any():
             most = f"more than the {_LONGEST_TEXT:,} characters that a workbook's cell can hold"
             raise InputError(f"column {quote(name)} has {most}; write a .csv or .parquet file")
         sheet.set_column(at, at, min(60, 4 + max(8, len(name), *text.head(100).drop_nulls())))
@@ -68,23 +78,54 @@ def workbook(
     return content.getvalue()
 
 
+def holds_other_sheets(path: Path) -> bool:
+    """Whether a workbook is anything but the one sheet that `workbook` wrote."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+            sheets = [name for name in names if re.search(r"sheets[/\\][^/]+\.xml$", name)]
+            about = (
+                archive.open(_PROPERTIES).read(_PROPERTIES_BYTES) if _PROPERTIES in names else b""
+            )
+    except zipfile.BadZipFile:  # It is empty, or else encrypted.
+        return path.stat().st_size > 0 and path.read_bytes().startswith(XLS_START)
+    return len(sheets) > 1 or f"creator>{_AUTHOR}<".encode() not in about
+
+
+def _lengths(text: pl.Series) -> pl.Series:
+    """As Excel counts them: an emoji is two characters."""
+    return text.str.len_chars() + text.str.count_matches(r"[\x{10000}-\x{10FFFF}]")
+
+
 def _write(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:
     if isinstance(value, bool):
         sheet.write_boolean(row, column, value, style)
     elif isinstance(value, float) and math.isnan(value):
         return
-    elif isinstance(value, date) and value.year < 1900:  # before Excel's calendar begins
+    elif isinstance(value, date) and not _is_in_calendar(value):
         sheet.write_string(row, column, str(value))
     elif isinstance(value, timedelta):
         sheet.write_number(row, column, value / timedelta(1), style)
     elif isinstance(value, date | time):
         sheet.write_datetime(row, column, value, style)
-    elif not isinstance(value, str) and abs(value) < _LARGEST.get(type(value), math.inf):
+    elif not isinstance(value, str) and _fits_a_cell(value):
         sheet.write_number(row, column, value, style)
     elif (text := str(value)).startswith("<r>"):  # XlsxWriter would take it for markup.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
     else:
         sheet.write_string(row, column, text, style)
+
+
+def _is_in_calendar(day: date) -> bool:
+    """Excel has no time zones, and its days are right only from March 1900."""
+    return day.toordinal() >= _FIRST_DAY and getattr(day, "tzinfo", None) is None
+
+
+def _fits_a_cell(number: int | float | Decimal) -> bool:
+    """Excel would round the last digits of an id away."""
+    if isinstance(number, float):
+        return math.isfinite(number)
+    return abs(number) < 10**_DIGITS and Decimal(f"{number:.{_DIGITS}g}") == number
 
 
 def _own(table: RawTable, name: str, cells: pl.Series) -> Cells:
@@ -103,15 +144,25 @@ def _typed(table: RawTable, name: str, cells: pl.Series) -> Cells:
     values, code = cells, ""
     with suppress(InputError):
         if cells.dtype == pl.String and not table.has_types:
-            column = table.column(name)
-            if column.form.unit == "%":
-                values, code = column.values / 100, "0.00%"
-            elif column.form.unit:
-                values, code = column.values, f'General" {column.form.unit}"'
-            elif column.form.kind != "category":
-                values = as_typed(cells, column)
+            form, natural = table.column(name).form, table.natural(name)
+            is_typed = natural.dtype != pl.String and form.kind != "category"
+            if is_typed and form.unit == "%":
+                values, code = natural / 100, "0.00%"
+            elif is_typed and not (form.has_magnitudes or form.zone):
+                values, code = (
+                    natural,
+                    f'General" {form.unit}"' if form.unit else _padding(cells, form),
+                )
     for value, text in zip(values, cells, strict=True):
         yield (text, 0) if value is None else (value, code)
+
+
+def _padding(cells: pl.Series, form: ColumnType) -> str:
+    """The format of numbers that are padded to one number of decimals, as in 12.50."""
+    decimals = cells.str.extract(rf"[{form.decimal or '.'}]([0-9]+)\s*$").drop_nulls()
+    places = decimals.str.len_bytes().unique()
+    is_padded = form.kind == "number" and len(places) == 1 and decimals.str.ends_with("0").any()
+    return f"0.{'0' * places[0]}" if is_padded else ""
 
 
 def _added(values: pl.Series) -> Cells:

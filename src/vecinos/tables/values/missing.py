@@ -1,0 +1,67 @@
+"""Numbers that stand for a missing value, such as -999."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from vecinos.runtime.arrays import Floats
+from vecinos.tables.values.numbers import blank
+
+_NINES = (99, 999, 9999, 99_999, 999_999, 9_999_999, 99.9, 99.99, 999.9, 999.99, 9999.9)
+_APART = 5  # times the size of any other number on its side of 0
+_REPEATED = 3
+
+
+def codes_in(numbers: Floats) -> tuple[float, ...]:
+    """The least and the greatest number, where one is of nines or round, and stands far apart.
+
+    Any such negative number stands apart from numbers that are never negative.
+    """
+    codes = []
+    for code in numbers.min(initial=0), numbers.max(initial=0):
+        is_round = code <= -100 and code % 100 == 0
+        if not (is_round or abs(code) in _NINES or code == -9):
+            continue
+        others = numbers[numbers != code]
+        times, reach = len(numbers) - len(others), (np.sign(code) * others).max(initial=0)
+        is_telling = times >= _REPEATED or (code <= -99 and not is_round)
+        if is_telling and abs(code) >= _APART * reach and len(np.unique(others[:1000])) > 1:
+            codes.append(float(code))
+    return tuple(codes)
+
+
+def codes_beyond(numbers: Floats, extent: tuple[float, float]) -> tuple[float, ...]:
+    """Those of new data, which its training column did not have."""
+    extremes = (numbers.min(initial=0), -extent[0]), (numbers.max(initial=0), extent[1])
+    return tuple(
+        float(code)
+        for code, reach in extremes
+        if abs(code) in _NINES and abs(code) >= _APART * reach
+    )
+
+
+def doubtful_code(numbers: Floats) -> int | None:
+    """A repeated number that stands apart, but not so far that it cannot be a real one."""
+    lowest, highest = numbers.min(initial=0), numbers.max(initial=0)
+    if lowest <= -9 and lowest.is_integer():
+        code, apart = lowest, numbers[numbers < 0]
+    elif highest.is_integer() and highest in _NINES:
+        code, apart = highest, numbers[numbers > highest / 2]
+    else:
+        return None
+    return int(code) if _REPEATED <= len(apart) < len(numbers) and (apart == code).all() else None
+
+
+def named_codes(words: Sequence[str], decimal: str | None) -> list[float]:
+    """The numbers among the user's words. -200 is missing also where it is written -200,0."""
+    codes = []
+    for word in words:
+        with suppress(ValueError):
+            codes.append(float(word.replace(decimal or ".", ".")))
+    return codes
+
+
+def without_codes(numbers: pl.Series, codes: Sequence[float]) -> pl.Series:
+    return blank(numbers, numbers.is_in([*codes])) if codes else numbers

@@ -1,0 +1,156 @@
+"""Reading written cells as numbers or dates, by the evidence for each way to read them."""
+
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+from vecinos.runtime.errors import Argument, Message
+from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
+from vecinos.tables.values import dates
+from vecinos.tables.values.numbers import (
+    AMBIGUOUS,
+    MAGNITUDES,
+    blank,
+    common_unit,
+    has_magnitudes,
+    read_numbers,
+    units_of,
+)
+from vecinos.tables.values.types import ColumnType
+
+DECIMAL_DOUBT = Message(
+    "may have decimals or thousands; give the decimal mark: ",
+    Argument("decimal", "."),
+    " or ",
+    Argument("decimal", ","),
+)
+_LEEWAY = 10  # times the training range, within which a new number is plausible
+_YEARS_AHEAD, _YEARS_TOO_FAR = 10, 40  # a short year between these may be past or future
+
+
+class Reading(NamedTuple):
+    """The best reading of some distinct cells, null where there is none."""
+
+    form: ColumnType
+    values: pl.Series
+    doubtful: pl.Series | None = None  # the cells that another reading fits as well
+    doubt: str = ""
+
+
+def number_reading(
+    cells: pl.Series, options: ReadOptions, dialect: Dialect, learnt: ColumnType | None
+) -> Reading:
+    is_open = learnt is None or learnt.unit is None
+    magnitudes = has_magnitudes(cells) or bool(learnt and learnt.has_magnitudes)
+    unit = common_unit(cells) if is_open or not learnt else str(learnt.unit)
+    if unit in MAGNITUDES:
+        magnitudes &= is_open
+        unit = "" if magnitudes else unit
+    marks = options.decimal or (",." if dialect.decimal == "," else ".,")
+    readings = {mark: read_numbers(cells, mark, unit, magnitudes) for mark in marks}
+    best, *others = sorted(readings, key=lambda mark: readings[mark].null_count())
+    rivals = [mark for mark in others if _is_rival(mark, best, readings, cells, dialect, learnt)]
+    doubtful = None
+    if rivals and (differs := (readings[best] != readings[rivals[0]]).fill_null(False)).any():
+        fit_alike = readings[best].null_count() == readings[rivals[0]].null_count()
+        chosen = learnt and fit_alike and _as_learnt(learnt, readings, cells, differs)
+        best, doubtful = (chosen, None) if chosen else (best, differs)
+    values = readings[best]
+    if unit in MAGNITUDES:  # a bare number may be in that unit, or in ones
+        values = blank(values, units_of(cells).is_null())
+    has_thousands = cells.str.contains(rf"[0-9][{'.,'.replace(best, '')}][0-9]{{3}}").any()
+    shown = best if cells.str.contains("[0-9][.,][0-9]").any() else dialect.decimal
+    form = ColumnType("number", unit, shown, bool(has_thousands), magnitudes)
+    return Reading(form, values, doubtful, DECIMAL_DOUBT)
+
+
+def _is_rival(
+    mark: str,
+    best: str,
+    readings: dict[str, pl.Series],
+    cells: pl.Series,
+    dialect: Dialect,
+    learnt: ColumnType | None,
+) -> bool:
+    """Whether the file leaves room for another decimal mark than the one that reads most cells."""
+    has_commas = cells.str.contains(",", literal=True).any()
+    if dialect.delimiter == best == ",":
+        return True  # A stray 2,5 must not turn a comma-separated file's 1.234 into thousands.
+    if mark == dialect.decimal:
+        return True
+    if readings[mark].null_count() > readings[best].null_count():
+        return False
+    if dialect.decimal is not None:
+        # Programs that separate by semicolons put no commas between thousands.
+        return dialect.may_have_lists or (dialect.delimiter == ";" and best == "." and has_commas)
+    is_learnt = learnt is not None and learnt.decimal == mark and learnt.has_thousands
+    return is_learnt or has_commas or not dialect.likely_decimal
+
+
+def _as_learnt(
+    learnt: ColumnType, readings: dict[str, pl.Series], cells: pl.Series, differs: pl.Series
+) -> str | None:
+    """The mark that puts new cells in the training range, or else that writes them alike."""
+    if learnt.extent is not None:
+        low, high = learnt.extent
+        least, most = max(0, low, -high) / _LEEWAY, max(-low, high) * _LEEWAY
+        plausible = [
+            mark
+            for mark, values in readings.items()
+            if values.filter(differs).abs().is_between(least, most).all()
+        ]
+        if len(plausible) == 1:
+            return plausible[0]
+    ambiguous = cells.filter(differs & cells.str.contains(AMBIGUOUS))
+    are_decimals = ambiguous.str.contains(learnt.decimal or "?", literal=True).all()
+    return learnt.decimal if learnt.has_thousands or are_decimals else None
+
+
+def date_reading(
+    cells: pl.Series, options: ReadOptions, learnt: ColumnType | None, are_births: bool
+) -> Reading:
+    """The training table's order breaks a tie."""
+    parts = dates.parts_of(cells)
+    trained = learnt.date_order if learnt else None
+    orders = [options.date_order] if options.date_order else _orders(parts, trained)
+    this_year = date.today().year
+    latest = this_year + _YEARS_AHEAD
+    readings = {order: dates.read_dates(cells, parts, order, latest) for order in orders}
+    fewest = min(reading.null_count() for reading in readings.values())
+    best, *rivals = (order for order in orders if readings[order].null_count() == fewest)
+    if best == trained:
+        rivals = []
+    if "ymd" in rivals and not dates.may_be_year_first(parts, this_year):
+        rivals.remove("ymd")
+    for rival in rivals:
+        if (differs := readings[best] != readings[rival]).any():
+            first = "the year" if rival == "ymd" else "the month"
+            either = Argument("date_order", best), " or ", Argument("date_order", rival)
+            choice = Message(f"may have the day or {first} first; say which: ", *either)
+            return Reading(ColumnType("date"), readings[best], differs, choice)
+
+    ahead = (dates.short_years(parts, best) - this_year) % 100
+    is_between = ahead.is_between(_YEARS_AHEAD, _YEARS_TOO_FAR, "none")
+    reaches_back = ahead.is_between(_YEARS_TOO_FAR, 99 - this_year % 100).any()
+    is_past = are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
+    values = dates.read_dates(cells, parts, best, this_year) if is_past else readings[best]
+    is_settled = best == trained or options.date_order or not rivals
+    form = ColumnType("date", date_order=best if is_settled else None, is_past=bool(is_past))
+    form = replace(form, zone=dates.zone_of(parts))
+    if learnt and learnt.zone and (is_local := dates.lack_a_zone(parts)).any():
+        if learnt.zone == dates.SEVERAL_ZONES:
+            doubt = "has no time zone, and the training table's times have several; add its own"
+            return Reading(form, values, is_local, doubt)
+        values = dates.in_zone(values, learnt.zone).zip_with(is_local, values)
+    doubt = "may be of this century or of the last; write its year in full"
+    return Reading(form, values, None if is_past else is_between, doubt)
+
+
+def _orders(parts: pl.DataFrame, trained: str | None) -> list[str]:
+    """Only a date of three short numbers can begin with a short year."""
+    fields = pl.select(pl.concat_str(parts["a"], parts["b"], parts["c"], separator="-"))
+    is_short = fields.to_series().str.contains("^[0-9]{2}-[0-9]{1,2}-[0-9]{1,2}$")
+    orders = DATE_ORDERS if is_short.count() and is_short.all() else DATE_ORDERS[:2]
+    return [*dict.fromkeys([trained, *orders] if trained else orders)]
