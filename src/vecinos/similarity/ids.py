@@ -10,6 +10,7 @@ from vecinos.encoding.arguments import python_value
 from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.forks import check_polars_works
 
 
 class Ids:
@@ -65,6 +66,7 @@ class Ids:
         """The ids at these positions as a Polars series: of objects, where it has no such type."""
         import polars as pl
 
+        check_polars_works()
         if self.values.dtype != object:
             return pl.Series(self.values[positions])
         ids = self.values.tolist()

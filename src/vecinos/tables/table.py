@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from vecinos.runtime.errors import Message
+from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting
 from vecinos.tables.formats.grid import Grid
 from vecinos.tables.options import ReadOptions
@@ -141,6 +142,7 @@ def read_table(
 
 def open_table(table: TableLike, schema: Schema | None = None) -> RawTable:
     """The cells of any kind of table: as new data, if there is a training table's `schema`."""
+    check_polars_works()
     if isinstance(table, RawTable):
         return table
     if not isinstance(table, Table):
