@@ -57,7 +57,7 @@ def test_likes_and_the_least_rating(shell):
         reasons = shell.json(f"recommend {command} --user u3")["results"][0]["because"]
         assert {reason["item"] for reason in reasons} == {"007", "7"}
     shell.write("odd.csv", "user,item,grade", RATINGS)
-    assert "'grade' is not used" in shell.ok("recommend odd.csv --user u3").err
+    assert "ratings in 'grade'" in shell.ok("recommend odd.csv --user u3").err
 
 
 def test_missing_values(shell):
@@ -181,3 +181,36 @@ def test_evaluate(shell):
     facts = shell.json("recommend ratings.csv --evaluate -k 1 --seed 3")
     assert facts == {"n_users": 4, "n_items": 5} | scores
     assert "each of 2 users" in shell.ok("recommend ratings.csv --evaluate").out
+
+
+def write_tastes(shell, name, loved, hated):
+    """Ana likes tea. Those who do too love scones and hate coffee."""
+    tastes = ("tea", loved), ("scones", loved), ("coffee", hated)
+    rows = [(user, item, value) for user in range(10) for item, value in tastes]
+    shell.write("tastes.csv", f"user,item,{name}", [*rows, ("ana", "tea", loved)])
+
+
+def for_ana(shell, options=""):
+    return {e["item"] for e in shell.json(f"recommend tastes.csv --user ana {options}")["results"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "loved", "hated"), [("score", 18, 4), ("Book-Rating", 900, 50), ("grade", 5, 2)]
+)
+def test_a_low_rating_is_no_like_on_any_scale(shell, name, loved, hated):
+    write_tastes(shell, name, loved, hated)
+    assert for_ana(shell) == {"scones"}
+
+
+@pytest.mark.parametrize("name", ["plays", "quantity", "price", "order_id"])
+def test_counts_and_other_numbers_make_every_row_a_like(shell, name):
+    write_tastes(shell, name, 8, 1)
+    assert for_ana(shell) == {"scones", "coffee"}
+
+
+@pytest.mark.parametrize(("loved", "hated"), [(5, 1), (90, 10), ("true", "false")])
+def test_a_column_that_may_hold_ratings_is_asked_about(shell, loved, hated):
+    write_tastes(shell, "opinion", loved, hated)
+    assert "--columns user,item,opinion" in shell.refusal("recommend tastes.csv --user ana")
+    assert for_ana(shell, "--columns user,item,opinion") == {"scones"}
+    assert for_ana(shell, "--columns user,item") == {"scones", "coffee"}

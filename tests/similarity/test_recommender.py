@@ -83,9 +83,18 @@ def test_which_ratings_are_likes(ratings, least):
     assert ItemRecommender().fit(range(4), [7] * 4, ratings).min_rating_ == least
 
 
-def test_small_counts_that_look_like_stars_are_warned_of():
-    with pytest.warns(UserWarning, match="Only 1 of 9"):
+def test_small_counts_that_could_be_stars_are_refused():
+    with pytest.raises(ValueError, match=r"Only 1 of 9.*min_rating=1"):
         ItemRecommender().fit(range(9), range(9), [1] * 8 + [6])
+
+
+@pytest.mark.parametrize("top", [20, 100])
+def test_a_long_scale_is_told_from_counts_by_its_spread(top):
+    rng = np.random.default_rng(0)
+    points, plays = rng.binomial(top, rng.beta(3, 2, 500)), rng.geometric(5 / top, 500).clip(1, top)
+    points[:2] = top, top // 2 + 1
+    assert ItemRecommender().fit(range(500), [7] * 500, points).min_rating_ == top // 2 + 1
+    assert ItemRecommender().fit(range(500), [7] * 500, plays).min_rating_ == 1
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """From ratings to likes."""
 
 import math
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.runtime.arrays import Array, Floats
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import Argument, InputError
 
-_LONGEST_SCALE = 10  # greater ratings are taken for counts, of plays or purchases
+_SHORT_SCALE, _LONGEST_SCALE = 10, 100
+_FEWEST_TO_TELL = 20  # a long scale from counts
 
 
 def as_ratings(ratings: Any) -> Floats:
@@ -26,25 +26,42 @@ def as_ratings(ratings: Any) -> Floats:
     return values
 
 
-def least_like(ratings: Floats, min_rating: Any) -> float:
-    """The lowest rating that counts as a like."""
+def least_like(ratings: Floats, min_rating: Any, are_counts: bool | None = None) -> float:
+    """The lowest rating that is a like: any count of plays, or the upper half of a scale.
+
+    `are_counts` is what the name of their column says, if anything.
+    """
     highest = ratings.max()
     if min_rating == "auto":
         if highest <= 0:
             raise InputError(f"No rating is a like: the highest is {highest:g}.")
-        likes = ratings[ratings > (highest / 2 if highest <= _LONGEST_SCALE else 0)]
-        if 4 * len(likes) < np.count_nonzero(ratings > 0):
-            warnings.warn(
-                f"Only {len(likes):,} of {len(ratings):,} ratings are likes, being over half of "
-                f"{highest:g}. If they are counts, set the minimum rating to 1.",
-                stacklevel=4,
-            )
-        return float(likes.min())
+        floor = 0 if are_counts or not _is_scale(ratings, are_counts is False) else highest / 2
+        return float(ratings[ratings > floor].min())
     if not isinstance(min_rating, Real) or not 0 < float(min_rating) < math.inf:
         raise InputError(f"min_rating must be 'auto' or a number above 0, not {min_rating!r}.")
     if min_rating > highest:
         raise InputError(f"No rating reaches {min_rating:g}: the highest is {highest:g}.")
     return float(min_rating)
+
+
+def _is_scale(ratings: Floats, is_named_so: bool) -> bool:
+    """Counts have a long tail, so few of them lie in the upper half of their range."""
+    highest, positive = ratings.max(), ratings[ratings > 0]
+    upper = positive[positive > highest / 2]
+    if 4 * len(upper) >= len(positive):
+        may_tell = highest <= _LONGEST_SCALE and len(positive) >= _FEWEST_TO_TELL
+        return bool(is_named_so or may_tell or highest <= _SHORT_SCALE)
+    if highest > (_LONGEST_SCALE if is_named_so else _SHORT_SCALE):
+        return False
+    could_be_counts = ratings.min() >= 0 and (ratings == ratings.round()).all()
+    if highest <= _SHORT_SCALE and (is_named_so or not could_be_counts):
+        return True
+    raise InputError(
+        f"Only {len(upper):,} of {len(ratings):,} ratings are over half of the highest, "
+        f"{highest:g}, so they may be counts. If they are, give ",
+        Argument("min_rating", 1),
+        "; if not, give it the lowest rating that is a like.",
+    )
 
 
 def strengths_of(ratings: Floats, min_rating: float) -> Floats:

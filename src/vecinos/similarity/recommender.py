@@ -52,9 +52,9 @@ class ItemRecommender(Estimator, kind="recommender"):
     n_neighbors : int, default=50
         How many similar items each item votes for.
     min_rating : float or "auto", default="auto"
-        The lowest rating that is a like. "auto" takes those above half the highest rating, such as
-        3 stars of 5; if the highest is over 10 they are counts, and any above 0 is a like. A like
-        has strength log₂(1 + rating).
+        The lowest rating that is a like. "auto" takes the upper half of a scale, such as 3 stars
+        of 5 or 51 points of 100, and any count of plays above 0. It tells the two by how the
+        numbers are spread, and refuses where it cannot. A like has strength log₂(1 + rating).
     n_jobs : int, default=None
         Threads to use. None means all that the process may use.
     verbose : bool, default=False

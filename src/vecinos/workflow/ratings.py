@@ -1,14 +1,14 @@
 """Reading a table of ratings, and one of titles."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import Argument, InputError, see
-from vecinos.runtime.notes import note, warn
+from vecinos.runtime.notes import note
 from vecinos.tables import RawTable
 from vecinos.tables.values.dates import looks_like_dates
 from vecinos.tables.wording import count, listing, name_key, quote
@@ -17,13 +17,23 @@ _NAMES = {
     "user": "user|usuario|customer|cliente?|member|reader|lector",
     "item": "item|ítem|movie|film|pel[ií]cula|producto?|art[ií]culo|book|libro|isbn|"
     "song|canci[oó]n",
-    "rating": "rating|rate|score|stars|estrellas|(?:valora|puntua|califica)ci[oó]n|nota|plays|"
-    "(?:play.?)?count|liked?",
+    "rating": "rating|rate|score|stars|estrellas|(?:valora|puntua|califica)ci[oó]n|nota|grade|"
+    "liked?",
+    "count": "plays|(?:play.?)?count|listens|clicks|views|purchases|quantity|qty|cantidad",
+    "other": "id|price|precio|cost|age|edad|year|año|month|mes|week|(?:week)?day|d[ií]a|hour|hora",
     "title": "title|t[ií]tulo|name|nombre",
 }
+_VERDICTS = ["true", "false", "yes", "sí", "si", "no", "like", "dislike", "up", "down"]
 
 
-def read_ratings(table: RawTable, columns: Any) -> tuple[pl.Series, pl.Series, Floats | None]:
+class Ratings(NamedTuple):
+    users: pl.Series
+    items: pl.Series
+    values: Floats | None
+    are_counts: bool | None  # by their column's name, if that tells
+
+
+def read_ratings(table: RawTable, columns: Any) -> Ratings:
     """Users, items and any ratings, for the rows that name both a user and an item."""
     user, item, rating = _find_columns(table, columns)
     users, items = table.labels(user), table.labels(item)
@@ -35,11 +45,13 @@ def read_ratings(table: RawTable, columns: Any) -> tuple[pl.Series, pl.Series, F
     rated = f"ratings in {quote(rating)}" if rating else "every row is a like"
     note(f"users are in {quote(user)}, items in {quote(item)}, and {rated}", see("columns"))
     if lacking := len(table) - int(complete.sum()):
-        warn(f"leaving out {count(lacking, 'row')} with no user or no item")
+        note(f"leaving out {count(lacking, 'row')} with no user or no item")
     if ratings is not None and ratings.has_nulls():
         note(f"{count(ratings.null_count(), 'row')} with no rating: seen, but not liked")
     values = None if ratings is None else np.asarray(ratings.fill_null(0))
-    return users.filter(complete), items.filter(complete), values
+    role = next((role for role in ("count", "rating") if _is_named(rating or "", role)), None)
+    are_counts = None if role is None else role == "count"
+    return Ratings(users.filter(complete), items.filter(complete), values, are_counts)
 
 
 def _read_values(table: RawTable, name: str) -> pl.Series:
@@ -61,6 +73,7 @@ def _find_columns(table: RawTable, columns: Any) -> tuple[str, str, str | None]:
             )
         return names[0], names[1], names[2] if len(names) == 3 else None
     user, item, rating = (_named(table, role) for role in ("user", "item", "rating"))
+    rating = rating or _named(table, "count")
     rest = [name for name in table.names if name not in (user, item, rating)]
     if len(rest) < (user, item).count(None):
         raise InputError(
@@ -69,9 +82,26 @@ def _find_columns(table: RawTable, columns: Any) -> tuple[str, str, str | None]:
     user, item = user or rest.pop(0), item or rest.pop(0)
     if rating is None and rest and rest[0] in table.unnamed and _could_be_ratings(table, rest[0]):
         rating = rest[0]
-    elif rating is None and (unused := [name for name in rest if _could_be_ratings(table, name)]):
-        warn(f"{quote(unused[0])} is not used, but may hold ratings", see("columns"))
+    for name in rest if rating is None else ():
+        if _fits_a_scale(table, name) and not _is_named(name, "other"):
+            raise InputError(
+                f"column {quote(name)} of {table.source} may hold ratings; if it does, give ",
+                Argument("columns", [user, item, name]),
+                ", and if every row is a like, ",
+                Argument("columns", [user, item]),
+            )
     return user, item, rating
+
+
+def _fits_a_scale(table: RawTable, name: str) -> bool:
+    """Mostly numbers from -100 to 100, or words such as yes and no, and not all the same."""
+    if name not in table.plain_names:
+        return False
+    cells = table.texts(name).str.strip_chars().str.to_lowercase()
+    cells = cells.filter(cells != "")
+    numbers = cells.str.extract(r"^(-?\d+)(?:[.,]\d+)?(?:\s*(?:%|/\d+|[a-z]+))?$").cast(pl.Float64)
+    fits = (numbers.abs() <= 100).fill_null(False) | cells.is_in(_VERDICTS)
+    return cells.n_unique() > 1 and 2 * fits.sum() > len(cells)
 
 
 def _could_be_ratings(table: RawTable, name: str) -> bool:
@@ -85,10 +115,14 @@ def _could_be_ratings(table: RawTable, name: str) -> bool:
 
 def _named(table: RawTable, role: str) -> str | None:
     """The first column with a usual name for its part: userId, id_cliente or Book-Rating."""
-    pattern = rf"(?:id.?)?(?:{_NAMES[role]})s?(?:.?id)?"
-    if role in ("rating", "title"):
-        pattern = rf"(?:.*[\W_])?(?:{_NAMES[role]})s?"
-    return next((name for name in table.names if re.fullmatch(pattern, name_key(name))), None)
+    return next((name for name in table.names if _is_named(name, role)), None)
+
+
+def _is_named(name: str, role: str) -> bool:
+    pattern = rf"(?:.*[\W_])?(?:{_NAMES[role]})s?"
+    if role in ("user", "item"):
+        pattern = rf"(?:id.?)?(?:{_NAMES[role]})s?(?:.?id)?"
+    return re.fullmatch(pattern, name_key(name)) is not None
 
 
 def read_items(table: RawTable) -> list[str]:

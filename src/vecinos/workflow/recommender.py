@@ -12,7 +12,9 @@ from vecinos.encoding.containers import is_frame
 from vecinos.encoding.tokenisers import words_of
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import StrPath
+from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting, note, warn
+from vecinos.similarity.likes import least_like
 from vecinos.similarity.recommender import Among, ItemRecommender
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
@@ -196,9 +198,13 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
         settings = self.get_params()
         with collecting() as notes:
             titles = None if titles is None else read_titles(open_table(titles))
-            users, items, ratings = read_ratings(open_table(table), settings.pop("columns"))
+            users, items, ratings, are_counts = read_ratings(
+                open_table(table), settings.pop("columns")
+            )
             if ratings is None and self.min_rating != "auto":
                 raise InputError(Argument("min_rating"), " needs a column of ratings")
+            if ratings is not None:
+                settings["min_rating"] = least_like(ratings, self.min_rating, are_counts)
             estimator = ItemRecommender(**settings).fit(users, items, ratings)
             if ratings is not None and (least := estimator.min_rating_) is not None:
                 likes = count(int((ratings >= least).sum()), "like")
@@ -269,6 +275,7 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
         return catalogue.estimator.evaluate(n, among=allowed, random_state=random_state)
 
     def _fitted(self) -> Catalogue:
+        check_polars_works()
         catalogue: Catalogue = super()._fitted()
         return catalogue
 
