@@ -7,9 +7,10 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 
-from vecinos import TextEncoder, TextIndex, load, save
+from vecinos import TableIndex, TableModel, TextEncoder, TextIndex, load, save
 from vecinos.encoding import embeddings
 from vecinos.encoding.embeddings import EmbeddingEncoder, pooling_of, prompts_of
 from vecinos.storage.encoders import read_encoder
@@ -123,8 +124,8 @@ def test_which_prompts_are_taken(tmp_path, named, default, expected):
 def test_prompts_that_cannot_be_applied(tmp_path):
     write_prompts(tmp_path, {"query": "q: "})
     write_json(tmp_path / "1_Pooling/config.json", {"include_prompt": False})
-    with pytest.warns(UserWarning, match="prompts are not used"):
-        assert prompts_of(tmp_path) == ("", "")
+    with pytest.raises(ValueError, match="include_prompt is false"):
+        prompts_of(tmp_path)
     write_prompts(tmp_path, ["q: "])
     with pytest.raises(ValueError, match="cannot be read"):
         prompts_of(tmp_path)
@@ -152,3 +153,59 @@ def test_an_index_keeps_the_prompts_that_it_was_fitted_with(tmp_path, monkeypatc
     write_prompts(tmp_path, {"query": "q: "})
     read_encoder({"embedding_model": str(tmp_path)}, 2).encode_queries(["dog"])
     assert read == ["dog"]
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch):
+    """A folder whose "network" is a number, which it puts beside the length of each passage."""
+
+    def opened(folder, network, threads):
+        number = float((folder / network).read_text())
+        return SimpleNamespace(embed=lambda texts, batch_size: [[number, len(t)] for t in texts])
+
+    monkeypatch.setattr(embeddings, "_open", opened)
+    monkeypatch.setattr(embeddings, "_check_extra", lambda: None)
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/model.onnx").write_text("5")
+    return tmp_path / "model"
+
+
+NOTES = pl.DataFrame({"note": ["a", "a b c d e f"], "y": ["p", "q"], "e": [[5.0, 1], [5.0, 9]]})
+USERS_OF_A_MODEL = {
+    "encoder": (lambda m: TextEncoder(m).fit(TEXTS), lambda it: it.transform(["new"])),
+    "index": (lambda m: TextIndex(m).fit(TEXTS), lambda it: it.search("new")),
+    "documents": (
+        lambda m: TableIndex(text="note", text_model=str(m)).fit(NOTES),
+        lambda it: it.search("new"),
+    ),
+    "vectors": (
+        lambda m: TableIndex(vectors="e", text_model=str(m)).fit(NOTES),
+        lambda it: it.search("new"),
+    ),
+    "classifier": (
+        lambda m: TableModel(target="y", text="note", text_model=str(m), n_neighbors=1).fit(NOTES),
+        lambda it: it.predict(pl.DataFrame({"note": ["new"]})),
+    ),
+}
+
+
+@pytest.mark.parametrize("changed", ["model.onnx", "model.onnx_data", "tokenizer.json"])
+@pytest.mark.parametrize(("fit", "ask"), USERS_OF_A_MODEL.values(), ids=USERS_OF_A_MODEL)
+def test_what_was_saved_refuses_a_model_that_has_changed(model, tmp_path, fit, ask, changed):
+    save(fitted := fit(model), tmp_path / "saved")
+    pickled = pickle.dumps(fitted)
+    (model / "model.onnx").write_text("5")  # the same content again is the same model
+    embeddings._load.cache_clear()
+    ask(load(tmp_path / "saved"))
+    (model / changed).write_text("70")
+    embeddings._load.cache_clear()
+    for copy in load(tmp_path / "saved"), pickle.loads(pickled):
+        with pytest.raises(ValueError, match="has changed since it made these vectors"):
+            ask(copy)
+
+
+def test_a_new_fit_and_a_file_with_no_fingerprint_take_the_model_as_it_is_now(model):
+    assert EmbeddingEncoder(model).encode(["abc"]).tolist() == [[5, 3]]
+    (model / "model.onnx").write_text("70")
+    for encoder in EmbeddingEncoder(model), read_encoder({"embedding_model": str(model)}, 2):
+        assert encoder.encode(["abc"]).tolist() == [[70, 3]]

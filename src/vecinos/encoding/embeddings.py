@@ -1,5 +1,6 @@
 """Text as the vectors of a sentence-embedding model. Needs the `embeddings` extra."""
 
+import hashlib
 import json
 import textwrap
 from collections.abc import Sequence
@@ -15,7 +16,6 @@ from scipy import sparse
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
-from vecinos.runtime.notes import warn
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 
@@ -42,6 +42,7 @@ class EmbeddingEncoder:
 
     A model reads only so far, so a long text is the mean of its passages, weighted by length. An
     empty text is the zero vector. Without `prompts`, it takes the model's own when first used.
+    So it does with the `fingerprint` of the model's files, and from then on it refuses any other.
     """
 
     def __init__(
@@ -50,16 +51,18 @@ class EmbeddingEncoder:
         n_jobs: int | None = None,
         verbose: bool = False,
         prompts: Prompts | None = None,
+        fingerprint: str | None = None,
     ) -> None:
         if model == "default":
             model = DEFAULT_MODEL
         self.model = str(Path(model).resolve()) if model and Path(model).is_dir() else str(model)
         self.n_jobs, self.verbose, self._prompts = n_jobs, verbose, prompts
+        self.fingerprint = fingerprint
 
     @property
     def prompts(self) -> Prompts:
         if self._prompts is None:
-            folder = _load(self.model, thread_count(self.n_jobs))[1]
+            folder = self._loaded()[1]
             if not Path(self.model).is_dir():
                 _download_prompts(self.model, revision=folder.name)
             self._prompts = prompts_of(folder)
@@ -87,8 +90,13 @@ class EmbeddingEncoder:
         )
         return np.asarray(means @ self._embed([prompt + passage for passage in distinct]))
 
+    def _loaded(self) -> tuple[Any, Path]:
+        if self.fingerprint is None:
+            self.fingerprint = fingerprint_of(_folder_of(self.model))
+        return _load(self.model, self.fingerprint, thread_count(self.n_jobs))
+
     def _embed(self, passages: list[str]) -> Array:
-        network = _load(self.model, thread_count(self.n_jobs))[0]
+        network = self._loaded()[0]
         vectors = []
         with progress("Embedding", len(passages), self.verbose and len(passages) > _BATCH) as step:
             for vector in network.embed(passages, batch_size=_BATCH):
@@ -98,15 +106,19 @@ class EmbeddingEncoder:
 
 
 @lru_cache(maxsize=1)
-def _load(model: str, threads: int) -> tuple[Any, Path]:
+def _load(model: str, fingerprint: str, threads: int) -> tuple[Any, Path]:
     """The running network, and its folder."""
-    if find_spec("fastembed") is None:
-        raise InputError("An embedding model needs fastembed: install the extra 'embeddings'.")
-    folder = Path(model) if Path(model).is_dir() else _download(model)
+    _check_extra()
+    folder = _folder_of(model)
     if (network := _network_in(folder)) is None:
         raise InputError(
             f"The model {model!r} has no {' or '.join(_NETWORKS)}. Give its ONNX export, as "
             "Xenova/all-MiniLM-L6-v2 is that of sentence-transformers/all-MiniLM-L6-v2."
+        )
+    if fingerprint_of(folder) != fingerprint:
+        raise InputError(
+            f"The model {model!r} has changed since it made these vectors, so new texts cannot be "
+            "compared with them. Put the earlier model back, or fit again."
         )
     try:
         return _open(folder, network, threads), folder
@@ -114,11 +126,39 @@ def _load(model: str, threads: int) -> tuple[Any, Path]:
         raise InputError(f"The model {model!r} cannot be loaded: {error}") from error
 
 
+def _check_extra() -> None:
+    if find_spec("fastembed") is None:
+        raise InputError("An embedding model needs fastembed: install the extra 'embeddings'.")
+
+
+def _folder_of(model: str) -> Path:
+    return Path(model) if Path(model).is_dir() else _download(model)
+
+
+def fingerprint_of(folder: Path) -> str:
+    """A hash of what decides a model's vectors: its network and weights, tokenizer and pooling."""
+    network = folder / (_network_in(folder) or _NETWORKS[0])
+    # Large networks keep their weights beside them, in a file such as model.onnx_data.
+    weights = {*network.parent.glob(f"{network.name}*"), *network.parent.glob("*.data")}
+    files = filter(Path.is_file, [*sorted(weights), folder / "tokenizer.json", folder / _POOLING])
+    stats = {file: file.stat() for file in files}
+    digests = (_digest(file, its.st_mtime_ns, its.st_ctime_ns) for file, its in stats.items())
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@lru_cache
+def _digest(file: Path, modified: int, changed: int) -> bytes:
+    """The last two arguments tell the cache when to read the file again."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
 def _network_in(folder: Path) -> str | None:
     return next((name for name in _NETWORKS if (folder / name).is_file()), None)
 
 
 def _download(model: str) -> Path:
+    _check_extra()
     from huggingface_hub import snapshot_download
 
     wanted = [*_NETWORKS, *_SETTINGS, _POOLING, _MODULES]
@@ -186,8 +226,10 @@ def prompts_of(folder: Path) -> Prompts:
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"The model's {_PROMPTS} cannot be read: {error}") from error
     if any(prompts) and not _read(folder / _POOLING, {}).get("include_prompt", True):
-        warn("The model's prompts are not used: it pools without them, which is not supported.")
-        return Prompts()
+        raise InputError(
+            "The model reads a prompt but leaves it out when pooling (include_prompt is false in "
+            f"{_POOLING}), which is not supported. Give another model."
+        )
     return prompts
 
 

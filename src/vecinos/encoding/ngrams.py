@@ -3,13 +3,14 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from copy import copy
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from vecinos.encoding.tokenisers import TOKENISERS, Tokeniser
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 
 Columns = dict[str, int]
@@ -19,12 +20,13 @@ class NgramEncoder:
     """One column for each n-gram of the training texts. Other n-grams are passed over.
 
     A text that holds an n-gram c times gets (1 + ln c) × √idf there, so that the product of two
-    texts counts the idf once. Rows are not normalised: the cosine does that.
+    texts counts the idf once. Rows are not normalised: the cosine does that. A column whose n-gram
+    has been forgotten is named "", and stays empty.
     """
 
     def __init__(self, ngrams: Iterable[str], weights: Floats, tokeniser: int) -> None:
-        self.columns = {ngram: column for column, ngram in enumerate(ngrams)}
-        self.weights, self.tokeniser = weights, tokeniser
+        self.ngrams, self.weights, self.tokeniser = list(ngrams), weights, tokeniser
+        self.columns = {ngram: column for column, ngram in enumerate(self.ngrams) if ngram}
 
     @classmethod
     def learn(cls, texts: Sequence[str]) -> tuple[Self, Any]:
@@ -32,7 +34,7 @@ class NgramEncoder:
         ngrams, counts = _count_ngrams(texts, TOKENISERS[max(TOKENISERS)])
         if not ngrams:
             raise InputError("Every text is empty.")
-        encoder = cls(ngrams, _root_idf(np.bincount(counts.indices), len(texts)), max(TOKENISERS))
+        encoder = cls(ngrams, _root_idf(holders_of(counts), len(texts)), max(TOKENISERS))
         return encoder, encoder._weigh(counts)
 
     def extended(self, texts: Sequence[str], n_earlier: int) -> Self:
@@ -41,27 +43,43 @@ class NgramEncoder:
         new = {ngram: at for ngram, at in ngrams.items() if ngram not in self.columns}
         if not new:
             return self
-        weights = _root_idf(np.bincount(counts.indices)[[*new.values()]], n_earlier + len(texts))
+        weights = _root_idf(holders_of(counts)[[*new.values()]], n_earlier + len(texts))
         encoder = copy(self)
         encoder.columns = self.columns | {
-            ngram: at for at, ngram in enumerate(new, len(self.columns))
+            ngram: at for at, ngram in enumerate(new, len(self.ngrams))
         }
-        encoder.weights = np.append(self.weights, weights)
+        encoder.ngrams, encoder.weights = [*self.ngrams, *new], np.append(self.weights, weights)
         return encoder
+
+    def forgetting(self, columns: Ints) -> Self:
+        """Without the n-grams of these columns. The others keep their places."""
+        if not (known := [at for at in columns.tolist() if self.ngrams[at]]):
+            return self
+        encoder = copy(self)
+        encoder.ngrams, encoder.columns = self.ngrams.copy(), self.columns.copy()
+        encoder.weights = self.weights.copy()
+        for at in known:
+            del encoder.columns[self.ngrams[at]]
+            encoder.ngrams[at], encoder.weights[at] = "", 0
+        return encoder
+
+    def only(self, is_kept: Bools) -> Self:
+        """With just these columns."""
+        return type(self)(compress(self.ngrams, is_kept), self.weights[is_kept], self.tokeniser)
 
     def relearnt(self, vectors: Any) -> tuple[Self, Any]:
         """What `learn` gives for the texts that have these vectors."""
-        holders = np.bincount(vectors.indices)
+        holders = holders_of(vectors)
         if not len(used := np.flatnonzero(holders)):
             return self, vectors
-        weights, ngrams = _root_idf(holders[used], vectors.shape[0]), [*self.columns]
-        vectors = vectors[:, used]
+        weights, vectors = _root_idf(holders[used], vectors.shape[0]), vectors[:, used]
         vectors.data *= (weights / self.weights[used])[vectors.indices]
-        return type(self)((ngrams[at] for at in used), weights, self.tokeniser), vectors
+        return type(self)((self.ngrams[at] for at in used), weights, self.tokeniser), vectors
 
     def encode(self, texts: Sequence[str]) -> Any:
         """A CSR array with a row for each text."""
-        return self._weigh(_count_ngrams(texts, TOKENISERS[self.tokeniser], self.columns)[1])
+        counts = _count_ngrams(texts, TOKENISERS[self.tokeniser], self.columns, len(self.ngrams))[1]
+        return self._weigh(counts)
 
     encode_queries = encode
 
@@ -71,20 +89,27 @@ class NgramEncoder:
         return counts
 
 
+def holders_of(vectors: Any) -> Ints:
+    """How many of these vectors hold each column's n-gram."""
+    return np.bincount(vectors.indices, minlength=vectors.shape[1])
+
+
 def _root_idf(holders: Ints, n_texts: int) -> Floats:
     return np.asarray(np.sqrt(1 + np.log((1 + n_texts) / (1 + holders))))
 
 
 def _count_ngrams(
-    texts: Sequence[str], tokeniser: Tokeniser, known: Columns | None = None
+    texts: Sequence[str], tokeniser: Tokeniser, known: Columns | None = None, width: int = 0
 ) -> tuple[Columns, Any]:
     # (texts × words) @ (words × n-grams) cuts each word up once, however often it occurs.
     words, word_counts = _count(map(tokeniser.words, texts))
-    ngrams, ngram_counts = _count(map(tokeniser.ngrams, words), known)
+    ngrams, ngram_counts = _count(map(tokeniser.ngrams, words), known, width)
     return ngrams, word_counts @ ngram_counts
 
 
-def _count(bags: Iterable[list[str]], known: Columns | None = None) -> tuple[Columns, Any]:
+def _count(
+    bags: Iterable[list[str]], known: Columns | None = None, width: int = 0
+) -> tuple[Columns, Any]:
     """How often each term is in each bag: the `known` terms, or all in order of appearance."""
     columns = {} if known is None else known
     found, starts = array("i"), array("q", [0])
@@ -96,4 +121,4 @@ def _count(bags: Iterable[list[str]], known: Columns | None = None) -> tuple[Col
         starts.append(len(found))
     index_type = sparse.get_index_dtype(maxval=len(found))
     entries = (np.ones(len(found)), np.asarray(found), np.asarray(starts, index_type))
-    return columns, sparse.csr_array(entries, shape=(len(starts) - 1, len(columns)))
+    return columns, sparse.csr_array(entries, shape=(len(starts) - 1, width or len(columns)))

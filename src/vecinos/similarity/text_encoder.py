@@ -81,7 +81,7 @@ class TextEncoder(TransformerMixin, Estimator, kind="text_encoder"):
         """The n-grams, or for a model textencoder0, textencoder1 and so on."""
         check_is_fitted(self)
         if isinstance(self._vectoriser, NgramEncoder):
-            return np.array([*self._vectoriser.columns], object)
+            return np.array(self._vectoriser.ngrams, object)
         return np.array([f"textencoder{at}" for at in range(self.n_features_out_)], object)
 
     def _learn(self, texts: list[str]) -> Any:

@@ -10,9 +10,10 @@ from vecinos.storage.fields import Record, require
 
 def write_encoder(encoder: Vectoriser) -> Record:
     if isinstance(encoder, EmbeddingEncoder):
-        return {"embedding_model": encoder.model, "prompts": list(encoder.prompts)}
+        record = {"embedding_model": encoder.model, "prompts": list(encoder.prompts)}
+        return record | {"fingerprint": encoder.fingerprint}
     return {
-        "ngrams": list(encoder.columns),
+        "ngrams": encoder.ngrams,
         "weights": encoder.weights,
         "tokeniser": encoder.tokeniser,
     }
@@ -24,10 +25,13 @@ def read_encoder(
     """An embedding model is only named here. It is opened when a text needs it."""
     if "embedding_model" in record:
         prompts = Prompts(*fields.texts({"prompts": []} | record, "prompts"))
-        return EmbeddingEncoder(record["embedding_model"], n_jobs, verbose, prompts)
+        fingerprint = record.get("fingerprint")
+        require(isinstance(fingerprint, str | None), "the model's fingerprint is not text")
+        return EmbeddingEncoder(record["embedding_model"], n_jobs, verbose, prompts, fingerprint)
     weights = fields.floats(record, "weights", (width,))
     ngrams = fields.texts(record, "ngrams")
-    require(len(ngrams) == len({*ngrams}) == width, "the n-grams are not the columns")
+    known = [*filter(None, ngrams)]
+    require(len(ngrams) == width and len(known) == len({*known}), "the n-grams are not the columns")
     tokeniser = fields.count({"tokeniser": 1} | record, "tokeniser")
     require(tokeniser in TOKENISERS, "the tokeniser is unknown")
     return NgramEncoder(ngrams, weights, tokeniser)

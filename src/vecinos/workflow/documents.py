@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from vecinos.encoding.arguments import python_value
-from vecinos.encoding.ngrams import NgramEncoder
+from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.encoding.text import Vectoriser, as_texts
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Floats
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import note
 from vecinos.similarity.cosine import as_text_scores, cosine_corpus
@@ -30,6 +30,13 @@ from vecinos.workflow.collection import Collection, Names
 _STALE = 0.25  # the share of the documents that may change before n-grams are weighed again
 
 
+class Holders(NamedTuple):
+    """How many documents hold each n-gram, and which rows of the corpus that counts."""
+
+    counts: Ints
+    is_counted: Bools
+
+
 @dataclass(frozen=True)
 class Documents(Collection):
     """Under n-grams, the corpus may have spare columns for the words of documents to come."""
@@ -38,6 +45,7 @@ class Documents(Collection):
     column: str
     encoder: Vectoriser
     n_changed: int = 0  # since the n-grams were weighed
+    holders: Holders | None = None  # counted at the first change
 
     @classmethod
     def of(cls, index: TextIndex, cells: Cells, column: str, n_changed: int = 0) -> Self:
@@ -51,7 +59,7 @@ class Documents(Collection):
     def estimator(self) -> TextIndex:
         index, vectors = TextIndex(getattr(self.encoder, "model", None)), self.corpus.table
         if isinstance(self.encoder, NgramEncoder):
-            vectors = _with_width(vectors, len(self.encoder.columns))
+            vectors = _with_width(vectors, len(self.encoder.ngrams))
         record = {"vectors": write_table(vectors)} | write_encoder(self.encoder)
         index._read_fitted({"columns": None, "fitted": record})
         return index
@@ -85,20 +93,43 @@ class Documents(Collection):
         if not isinstance(self.encoder, NgramEncoder):
             return self, self.encoder.encode(texts)
         encoder, corpus, width = self.encoder.extended(texts, len(self)), self.corpus, self._width
-        if len(encoder.columns) > width:
-            width = 2 * len(encoder.columns)
+        if len(encoder.ngrams) > width:
+            width = 2 * len(encoder.ngrams)
             corpus = cosine_corpus(_with_width(corpus.table, width))
             corpus.hide(np.flatnonzero(self.corpus.is_hidden(np.arange(len(corpus)))))
         ready = replace(self, corpus=corpus, encoder=encoder)
         return ready, _with_width(encoder.encode(texts), width)
 
     def _tidied(self, n_changed: int) -> Self:
-        n_changed += self.n_changed
-        if not isinstance(self.encoder, NgramEncoder) or not 0 < _STALE * len(self) < n_changed:
-            return replace(super()._tidied(n_changed), n_changed=n_changed)
-        whole = self.compacted()
-        encoder, vectors = self.encoder.relearnt(whole.corpus.table)
-        return replace(whole, corpus=cosine_corpus(vectors), encoder=encoder, n_changed=0)
+        changed = replace(self._forgetting(), n_changed=self.n_changed + n_changed)
+        is_stale = 0 < _STALE * len(self) < changed.n_changed
+        if not (isinstance(changed.encoder, NgramEncoder) and is_stale):
+            return super(Documents, changed)._tidied(n_changed)
+        whole = changed.compacted()
+        encoder, vectors = changed.encoder.relearnt(whole.corpus.table)
+        corpus = cosine_corpus(vectors)
+        return replace(whole, corpus=corpus, encoder=encoder, n_changed=0, holders=None)
+
+    def _forgetting(self) -> Self:
+        """Without the n-grams that no document holds any more. Only changed rows are read."""
+        if not isinstance(self.encoder, NgramEncoder):
+            return self
+        width, is_visible = len(self.encoder.ngrams), np.zeros(len(self.corpus), bool)
+        is_visible[self.corpus.visible()] = True
+        counts, was_counted = self.holders or (np.zeros(0, np.int64), is_visible[:0])
+        counts = np.pad(counts, (0, width - len(counts)))
+        was_counted = np.pad(was_counted, (0, len(is_visible) - len(was_counted)))
+        for sign, rows in (1, is_visible & ~was_counted), (-1, was_counted & ~is_visible):
+            if rows.any():
+                counts += sign * holders_of(self.corpus.rows_at(np.flatnonzero(rows)))[:width]
+        encoder = self.encoder.forgetting(
+            np.flatnonzero((counts == 0) & (self.encoder.weights > 0))
+        )
+        return replace(self, encoder=encoder, holders=Holders(counts, is_visible))
+
+    def compacted(self) -> Self:
+        whole = super().compacted()
+        return self if whole is self else replace(whole, holders=None)
 
     def description(self) -> Record:
         return super().description() | {"column": self.column, "n_changed": self.n_changed}
