@@ -44,10 +44,10 @@ def test_options_with_effect_get_none(shell, blobs, command):
     assert ("no effect" in said, "estimator" in said) == (False, False)
 
 
-def test_a_name_with_two_weights_is_warned_of(shell, blobs):
+def test_a_name_with_two_weights_is_refused(shell, blobs):
     command = "classify train.csv new.csv -k 3 --class-weight"
-    assert "only the last is used" in shell.ok(f"{command} a=2,a=3").err
-    assert "only the last" not in shell.ok(f"{command} a=2,b=3").err
+    assert "gives 'a' more than one weight" in shell.refusal(f"{command} a=2,a=3")
+    shell.ok(f"{command} a=2,b=3,a=2")
 
 
 def test_predictions_of_the_rows_learnt_from_are_called_so(shell, blobs):

@@ -56,8 +56,9 @@ def _weights(text: str, option: str) -> Any:
         if not re.fullmatch(f"(?:{_PAIR})++", text):
             raise InputError(f"{option} takes pairs such as a=2,b=1, not {quote(text)}")
         pairs = [(name.strip(), _number(value, option)) for name, value in re.findall(_PAIR, text)]
-        if len(dict(pairs)) < len(pairs):
-            console.warn(f"{option} gives a name more than one weight, and only the last is used")
+        for name, weight in pairs:
+            if (name, weight) not in dict(pairs).items():
+                raise InputError(f"{option} gives {quote(name)} more than one weight")
         return dict(pairs)
     if text.strip()[:1].isalpha():
         return keyword(text)
