@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.font_manager import fontManager
 
 from vecinos import report
 from vecinos.report.page import Page
@@ -108,13 +109,17 @@ def test_threads_draw_the_same_page_and_restore_the_settings():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_png_file_warns_of_letters_that_it_cannot_show():
+def test_a_png_file_finds_a_font_for_each_letter_or_is_refused(monkeypatch):
     def draw(labels):
         with Page("t", format="png").figure("f") as ax:
             report.plot_confusion(labels, labels, ax=ax)
+        return ax.get_xticklabels()[0].get_fontfamily()
 
-    draw(["año → $", "Ωμέγα…"])
-    with pytest.warns(UserWarning, match="lacks '日本'"):
+    own = [font for font in fontManager.ttflist if matplotlib.get_data_path() in font.fname]
+    monkeypatch.setattr(fontManager, "ttflist", own)
+    assert draw(["año → $", "Ωμέγα…"]) == ["sans-serif"]
+    assert "STIXGeneral" in draw(["a", "\N{CIRCLED LATIN CAPITAL LETTER A}"])
+    with pytest.raises(ValueError, match=r"no installed font has '日本'.*SVG"):
         draw(["a", "日本"])
 
 

@@ -16,9 +16,8 @@ from matplotlib.figure import Figure
 
 from vecinos import __version__
 from vecinos.report.glossary import GLOSSARY
-from vecinos.report.style import FIGURE_INCHES, INK, missing_letters
+from vecinos.report.style import FIGURE_INCHES, INK, add_fallback_fonts
 from vecinos.runtime.files import StrPath, atomic_write
-from vecinos.runtime.notes import warn
 
 _MOST_ROWS = 200
 _MOST_COLUMNS = 60
@@ -99,17 +98,18 @@ class Page:
     @contextmanager
     def _drawing(self, title: str, caption: str, inches: tuple[float, float]) -> Iterator[Figure]:
         with _DRAWING, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-            # For SVG, Matplotlib's font only measures the text. PNG gets one warning, below.
+            # For SVG, Matplotlib's font only measures the text.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             figure = Figure(inches, layout="constrained")
             yield figure
+            if self._format != "svg":
+                figure.draw_without_rendering()  # which writes the ticks' labels
+                add_fallback_fonts(figure)
             picture = io.BytesIO()
             # Without a tight box, the layout can cut off the title of equal axes.
             figure.savefig(
                 picture, format=self._format, metadata={"Date": None}, bbox_inches="tight"
             )
-        if self._format != "svg" and (lacking := missing_letters(figure)):
-            warn(f"the font of PNG files lacks {lacking[:5]!r}; SVG files show any script")
         self.pictures[title] = picture.getvalue()
         image = base64.b64encode(picture.getvalue()).decode()
         self._card("figure", title, caption, wide=inches[0] > FIGURE_INCHES[0], image=image)

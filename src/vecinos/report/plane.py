@@ -1,6 +1,7 @@
 """A table seen in two dimensions: two of its columns, or its first two principal components."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from vecinos.encoding.columns import fit_column_encoder
+from vecinos.encoding.columns import Column, fit_column_encoder, read_columns
 from vecinos.encoding.containers import Table, column_names, is_frame
 from vecinos.report.style import sample
 from vecinos.runtime.arrays import Floats
@@ -25,6 +26,7 @@ class Plane(NamedTuple):
     names: tuple[str, str]  # of the axes
     units: Floats  # what to divide the points by before measuring distances between them
     is_whole_table: bool = False
+    times: tuple[str, ...] = ()  # for each axis, "date" or "duration" if it counts seconds, or ""
 
 
 def plane_of(table: Table, columns: Sequence[Any] | None, scale: bool) -> Plane:
@@ -71,7 +73,15 @@ def _two_columns(table: Table, names: list[str], scale: bool) -> Plane:
         name = names[coding.categorical.argmax()]
         raise InputError(f"Column {name!r} holds categories, but an axis needs numbers.")
     points = _widened(_filled(coding.encode(table)))
-    return Plane(points, (names[0], [*names, ""][1]), _spread(points) if scale else np.ones(2))
+    units, times = _spread(points) if scale else np.ones(2), map(_time_in, read_columns(table))
+    return Plane(points, (names[0], [*names, ""][1]), units, times=tuple(times))
+
+
+def _time_in(column: Column) -> str:
+    first = next(iter(column.values), None)
+    if isinstance(first, date | np.datetime64):
+        return "date"
+    return "duration" if isinstance(first, timedelta | np.timedelta64) else ""
 
 
 def _filled(numbers: Floats) -> Floats:

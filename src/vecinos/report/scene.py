@@ -13,6 +13,7 @@ from scipy.spatial import Voronoi
 from vecinos.encoding.containers import as_table, take_rows
 from vecinos.report import style
 from vecinos.report.plane import Plane, plane_of
+from vecinos.report.time_axes import write_times
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 
@@ -83,8 +84,11 @@ def frame(ax: Axes | None, scene: Scene, more: Any = (), equal: bool = False) ->
         margin += (np.maximum(size, size[::-1] * _LEAST_SIDES) - size) * units / 2
         ax.set_aspect(units[0] / units[1])
     across, up = zip(low - margin, high + margin, strict=True)
-    xlabel, ylabel = (style.plain(name, 40) for name in scene.plane.names)
+    xlabel, ylabel = (style.plain(name, style.AXIS_LETTERS) for name in scene.plane.names)
     ax.set(xlim=across, ylim=up, xlabel=xlabel, ylabel=ylabel)
+    for axis, kind in zip((ax.xaxis, ax.yaxis), scene.plane.times, strict=False):
+        if kind:
+            write_times(axis, are_dates=kind == "date")
     if not ylabel:
         ax.set_yticks([])
     return ax

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import hsv_to_rgb, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, get_font
+from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
@@ -20,6 +20,7 @@ from vecinos.runtime.errors import InputError
 INK, MUTED, FAINT = "#1f2937", "#6b7280", "#e5e7eb"
 BLUE, ORANGE = "#2563c9", "#e8710a"
 FIGURE_INCHES = (6.0, 4.2)
+AXIS_LETTERS = 40
 MOST_POINTS = 4000  # more only hide one another
 MOST_SHAPES = 600  # more dots than this go into a vector file as one picture
 
@@ -73,16 +74,28 @@ def plain(value: object, longest: int = _LONGEST_LABEL) -> str:
     return text.replace("$", r"\$")
 
 
-def missing_letters(figure: Figure) -> str:
-    """Those of a figure's text that its font cannot draw."""
-    return "".join(
-        {
-            letter: None
-            for text in figure.findobj(Text)
-            for letter in text.get_text()
-            if not get_font(findfont(text.get_fontproperties())).get_char_index(ord(letter))
-        }
-    )
+def add_fallback_fonts(figure: Figure) -> None:
+    """Give the text of a drawn figure installed fonts for the letters that its own font lacks."""
+    texts = figure.findobj(Text)
+    lacking = {
+        letter: None
+        for text in texts
+        for letter in text.get_text().replace("\n", "")
+        if not get_font(findfont(text.get_fontproperties())).get_char_index(ord(letter))
+    }
+    families = []
+    # Matplotlib's Last Resort font has every letter, as a box.
+    for font in (font for font in fontManager.ttflist if "Last Resort" not in font.name):
+        if found := [c for c in lacking if get_font(font.fname).get_char_index(ord(c))]:
+            lacking = {letter: None for letter in lacking if letter not in found}
+            families.append(font.name)
+    if lacking:
+        raise InputError(
+            f"no installed font has {''.join(lacking)[:5]!r}, so a PNG file cannot show it; "
+            "write SVG files, which show any script"
+        )
+    for text in texts:
+        text.set_fontfamily([*text.get_fontfamily(), *families])
 
 
 def palette(count: int) -> Floats:

@@ -15,7 +15,7 @@ from vecinos.runtime.notes import note
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.centres import gives_centres
 from vecinos.workflow.distances import TextDistance
-from vecinos.workflow.examples import Examples, find_all
+from vecinos.workflow.examples import Examples, column_of, find_all
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.predictions import NewRows
 from vecinos.workflow.scores import TENTHS, Trial, auc, gains
@@ -30,6 +30,8 @@ Axes = list[str] | None  # two features, or None for principal components
 _MOST_PANELS = 6
 _MOST_PLANAR_ROWS = 2000
 _CLASSES_IN_HALF_A_PAGE = 12
+_DAY = 86_400  # seconds
+_LONGEST_DURATION = 100  # days; a column of dates all so near to 1970 holds times or durations
 
 
 def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
@@ -101,6 +103,7 @@ def _neighbours(examples: Examples, model: FittedModel, new: NewRows, page: "Pag
         for ax, at in zip(panels, drawn, strict=True):
             report.plot_neighbors(model.voter, X, y, queries[at], ax=ax)
             report.style.add_footnote(ax, f"line {new.table.lines[at]}")
+            _date_axes(ax, examples)
 
 
 def _maps(
@@ -114,9 +117,11 @@ def _maps(
         with page.panels(1 + len(trainer.methods), "Selection, stage by stage") as panels:
             given = examples.X, examples.y
             report.plot_selection_stages(model.estimator, *given, **view, axes=panels)
+            _date_axes(panels, examples)
     elif model.kept is not None:
         with page.figure("Kept and dropped rows") as ax:
             report.plot_selection(*rows, model.kept, **view, ax=ax)
+            _date_axes(ax, examples)
     classifiers, ks = [model.settings], trainer.candidates or []
     if 1 < len(ks) <= _MOST_PANELS:
         classifiers = [clone(model.settings).set_params(n_neighbors=k) for k in ks]
@@ -127,11 +132,13 @@ def _maps(
     with page.panels(len(classifiers), "Decision regions", caption) as panels:
         for ax, classifier in zip(panels, classifiers, strict=True):
             report.plot_decision_regions(classifier, *rows, kept=model.kept, **view, ax=ax)
+        _date_axes(panels, examples)
     facts = model.facts()
     is_euclidean = facts["metric"] == "euclidean" and model.settings.feature_weights is None
     if facts.get("n_neighbors") == 1 and is_euclidean and _is_planar(examples, trainer):
         with page.figure("Voronoi cells", "Each holds the points nearest to its row.") as ax:
             report.plot_voronoi(*rows, kept=model.kept, **view, ax=ax)
+            _date_axes(ax, examples)
 
 
 def tested(model: FittedModel, trial: Trial, page: "Page") -> None:
@@ -189,6 +196,7 @@ def clusters(
         X, view["columns"], caption = X[:, order], None, "Stars are centres."
     with page.figure("Clusters", caption) as ax:
         report.plot_clusters(X, kmeans.labels_, centers=centres, **view, ax=ax)
+        _date_axes(ax, examples)
     # Only a single plain run on the plane is the run that gave these clusters.
     if is_planar and not kmeans.refine and kmeans._settings().n_init == 1:
         if gives_centres(kmeans.init):
@@ -196,6 +204,20 @@ def clusters(
         caption = "Rows join the nearest centre, which then moves to their mean."
         with page.panels(_MOST_PANELS, "k-means, step by step", caption) as panels:
             report.plot_kmeans_steps(kmeans, X, **view, axes=panels)
+            _date_axes(panels, examples)
+
+
+def _date_axes(panels: Any, examples: Examples) -> None:
+    """Write dates on the axes that are named after a column of them, and so count days."""
+    from vecinos.report.style import AXIS_LETTERS, plain
+    from vecinos.report.time_axes import write_times
+
+    dated = (name for name, form in examples.schema.forms.items() if form.kind == "date")
+    names = {plain(name, AXIS_LETTERS): name for name in dated}
+    for axis in (axis for ax in np.ravel(panels) for axis in (ax.xaxis, ax.yaxis)):
+        if (name := names.get(axis.get_label_text())) is not None:
+            are_dates = (column_of(examples.X, name).abs() > _LONGEST_DURATION).any()
+            write_times(axis, are_dates, unit=_DAY)
 
 
 def _is_planar(examples: Examples, trainer: Trainer) -> bool:
