@@ -1,10 +1,11 @@
 """Rows as vectors of comparable numbers: complete, scaled, and with categories one-hot."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder
 from vecinos.runtime.arrays import Floats, Ints
@@ -13,6 +14,8 @@ from vecinos.runtime.errors import InputError
 # Two different categories then lie 1 apart, as do two numbers that differ by a standard deviation.
 _HOT = math.sqrt(0.5)
 MAX_CELLS = 500_000_000
+_MOST_DENSE_PLACES = 500
+_LEAST_PLACES_A_COLUMN = 4  # with fewer, a sparse matrix saves little
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,14 @@ class Vectorizer:
 
     A number x becomes (x − centre) / scale, with `fill` in place of a missing one, unless that is
     None. A category takes one place for each training value. A missing or unseen value sets none
-    of them, so it is equally far from all.
+    of them, so it is equally far from all. With `is_sparse`, the vectors come as a CSR array.
     """
 
     categories: list[list[str] | None]
     fills: list[float | None]
     centres: list[float]
     scales: list[float]
+    is_sparse: bool = False
 
     @property
     def sources(self) -> Ints:
@@ -38,10 +42,10 @@ class Vectorizer:
     def _widths(self) -> list[int]:
         return [1 if known is None else len(known) for known in self.categories]
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Any:
         coding = ColumnEncoder(self.categories)
         width, height = sum(self._widths), X.shape[0]
-        if height * width > MAX_CELLS:
+        if height * width > MAX_CELLS and not self.is_sparse:
             raise InputError(
                 f"With a column for each category, {height:,} rows need {width:,} columns, which "
                 f"is more than the limit of {MAX_CELLS:,} cells. Leave out the column that has "
@@ -53,22 +57,29 @@ class Vectorizer:
         cells /= self.scales
         if not coding.categorical.any():
             return cells
-        starts = np.cumsum([0, *self._widths[:-1]])
-        vectors = np.zeros((height, width))
-        vectors[:, starts[~coding.categorical]] = cells[:, ~coding.categorical]
-        for column in np.flatnonzero(coding.categorical):
-            known = np.flatnonzero(cells[:, column] >= 0)
-            vectors[known, starts[column] + cells[known, column].astype(np.int64)] = _HOT
-        return vectors
+        is_set = np.where(coding.categorical, cells >= 0, cells != 0)
+        codes = np.where(coding.categorical & is_set, cells, 0).astype(np.int64)
+        places = (np.cumsum([0, *self._widths[:-1]]) + codes)[is_set]
+        values = np.where(coding.categorical, _HOT, cells)[is_set]
+        starts = np.append(0, is_set.sum(axis=1).cumsum())
+        vectors = sparse.csr_array((values, places, starts), shape=(height, width))
+        return vectors if self.is_sparse else vectors.toarray()
+
+    def sparse_if_wide(self) -> Self:
+        """For an estimator that takes either, sparse where the vectors would be mostly zeros."""
+        most = max(_MOST_DENSE_PLACES, _LEAST_PLACES_A_COLUMN * len(self.categories))
+        return replace(self, is_sparse=sum(self._widths) > most)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value is not False}
 
     @classmethod
     def from_json(cls, content: Any) -> Self:
         try:
             vectorizer = cls(**content)
-            if all(_is_sound(*column) for column in zip(*vars(vectorizer).values(), strict=True)):
+            *lists, is_sparse = vars(vectorizer).values()
+            columns = zip(*lists, strict=True)
+            if isinstance(is_sparse, bool) and all(_is_sound(*column) for column in columns):
                 return vectorizer
         except (TypeError, ValueError, OverflowError):
             pass

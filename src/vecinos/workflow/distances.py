@@ -10,6 +10,7 @@ import numpy as np
 
 from vecinos.encoding.arguments import check_flag
 from vecinos.encoding.embeddings import EmbeddingEncoder
+from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.encoding.text import as_texts, learn_text
 from vecinos.encoding.vectors import Vectorizer, fit_vectorizer
 from vecinos.metrics.base import Metric
@@ -71,13 +72,15 @@ class TableDistance:
     def _vectorizer(self, examples: Examples) -> Vectorizer:
         if self.kind.in_radians:
             return Vectorizer([None] * 2, [None] * 2, [0.0] * 2, [math.degrees(1)] * 2)
-        return fit_vectorizer(
+        vectorizer = fit_vectorizer(
             examples.X,
             examples.schema.categorical,
             scale=self.scale,
             centre=self.kind.may_centre,
             fill=not self.kind.takes_missing,
         )
+        takes_sparse = self.kind.takes_sparse and not callable(self.arguments["metric"])
+        return vectorizer.sparse_if_wide() if takes_sparse else vectorizer
 
 
 class _CachingEncoder(EmbeddingEncoder):
@@ -95,13 +98,31 @@ class _CachingEncoder(EmbeddingEncoder):
 
 @dataclass(frozen=True)
 class TextDistance(TableDistance):
-    """The cosine distance between the documents of one column."""
+    """The cosine distance between the documents of one column.
+
+    Attributes
+    ----------
+    only_shared : bool
+        Whether to leave out the n-grams that one document alone has. They draw no two documents
+        together, and a model of clusters, which holds no document, would disclose them.
+    """
 
     embedding: EmbeddingEncoder | None = None
+    only_shared: bool = False
 
     def fit(self, examples: Examples) -> tuple[Encoding, dict[str, Any]]:
-        encoder = self.embedding or learn_text(as_texts(examples.X.to_series()), None)[0]
+        encoder = self.embedding or self._ngrams(as_texts(examples.X.to_series()))
         return Encoding(examples.schema.names, None, {}, encoder), self.arguments
+
+    def _ngrams(self, texts: list[str]) -> NgramEncoder:
+        encoder, vectors = learn_text(texts, None)
+        assert isinstance(encoder, NgramEncoder)
+        if not self.only_shared:
+            return encoder
+        is_shared = holders_of(vectors) > 1
+        if not is_shared.any():
+            raise InputError("no two documents have a word, or a part of one, in common")
+        return encoder.only(is_shared)
 
 
 def text_distance(examples: Examples, text_model: Any, verbose: bool) -> TextDistance:
