@@ -100,3 +100,16 @@ def test_a_wide_table_shows_the_features_that_part_the_clusters(shell):
 def test_a_column_of_classes_among_the_features_is_pointed_out(shell, blobs):
     assert "give it to --target" in shell.ok("cluster train.csv -k 3").err
     assert "warning" not in shell.ok("cluster train.csv -k 3 --target class").err
+
+
+@pytest.mark.parametrize("steps", [1, 2, 50])
+def test_the_centres_shown_are_those_after_the_last_step(shell, steps):
+    X = np.random.default_rng(4).normal(size=(60, 2)) * [1, 300] + [5, 0]
+    centres = X[:3]
+    shell.write("t.csv", "x,y", X.tolist())
+    start = " ".join(f"--centre={x},{y}" for x, y in centres)
+    for _ in range(steps):
+        nearest = np.square((X[:, None] - centres) / X.std(axis=0)).sum(axis=2).argmin(axis=1)
+        centres = np.array([X[nearest == at].mean(axis=0) for at in range(3)])
+    shown = shell.json(f"cluster t.csv {start} --max-iter {steps} --tol 0")["centres"]
+    assert np.array([[*centre.values()] for centre in shown]) == pytest.approx(centres)

@@ -99,3 +99,22 @@ def test_k_reaches_reduction_from_all_rows_but_not_from_hart(shell, blobs):
     facts = shell.json("select train.csv -m reduced:start=all -k 3")
     assert facts["kept_lines"] == (kept + 2).tolist()
     assert "-k has no effect" in shell.ok("select train.csv -m reduced -k 3").err
+
+
+@pytest.mark.parametrize(
+    "command", ["select", "select -m allknn,drop3", "select -m relabel", "select -m repeated"]
+)
+def test_no_method_erases_a_class(shell, command):
+    labels = ["low"] * 100 + ["high"] * 100
+    labels[10:200:40], labels[75], labels[160] = ["rare"] * 5, "single", "low"
+    shell.write("t.csv", "x,class", [(at / 4, label) for at, label in enumerate(labels)])
+    run = shell.ok(f"{command} t.csv -o kept.csv")
+    kept = {(float(row["x"]), row["class"]) for row in shell.read("kept.csv")}
+    assert {label for _, label in kept} == {*labels}
+    assert (40, "low") not in kept  # a stray of a class that lives elsewhere still goes
+    assert "'rare', 'single', so it has spared" in run.err
+    assert "Use protect" not in run.err
+
+
+def test_one_class_is_not_spared_at_the_cost_of_another(shell, blobs):
+    assert "and sparing those would erase 'a'" in shell.ok("select train.csv -m multiedit").err

@@ -1,5 +1,6 @@
 """What an evaluation says of how far its model can be trusted."""
 
+import pickle
 import re
 import warnings
 
@@ -233,3 +234,16 @@ def test_a_report_writes_amounts_as_people_do(houses, tmp_path):
 )
 def test_amounts(value, unit, text):
     assert amount(value, unit) == text
+
+
+def test_ranges_hold_for_new_groups():
+    """Each patient's visits are alike, and say nothing of another patient's."""
+    rng, patient = np.random.default_rng(0), np.arange(2400) // 8
+    x, y = (rng.normal(size=300)[patient] + rng.normal(0, 1e-4, 2400) for _ in range(2))
+    visits = pl.DataFrame({"patient": patient, "x": x, "y": y})
+    model = TableModel(KNeighborsRegressor(3), target="y", group="patient")
+    found = evaluate(model, visits[:1200], test=visits[1200:], ranges=True)
+    assert found.to_dict()["coverage"] == pytest.approx(0.9, abs=0.06)
+    loaded = pickle.loads(pickle.dumps(found.model))
+    again = evaluate(loaded, None, test=visits[1200:], ranges=True)
+    assert again.to_frame().equals(found.to_frame())

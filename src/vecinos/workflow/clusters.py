@@ -16,13 +16,14 @@ from vecinos.workflow.examples import Examples, as_array, column_of
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.outcome import Outcome, Request, Rows, source_of
 from vecinos.workflow.predictions import NewRows, check_extras, predict_columns, read_new
+from vecinos.workflow.privacy import shown_columns
 from vecinos.workflow.summary import Grid, Summary, number
 from vecinos.workflow.supervised import answer
 from vecinos.workflow.topics import topics_of
 from vecinos.workflow.training import Trainer
 from vecinos.workflow.traits import describe_clusters, in_words
 
-# For each cluster, a column's typical value, and the share of its cells that a category holds.
+# For each cluster: a mean and the number of cells behind it, or a category and its share of them.
 Profile = tuple[list[Any], Floats]
 
 _CLUSTERS_LISTED = 100
@@ -48,7 +49,8 @@ def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) ->
     if has_text:
         summary.extend(_topics(model, examples, summary.facts["sizes"]))
     else:
-        summary.extend(_descriptions(model, examples, names, summary.facts["sizes"]))
+        others = [n for n in shown_columns(examples.table, trainer.columns) if n not in names]
+        summary.extend(_descriptions(model, examples, names, others, summary.facts["sizes"]))
     summary.extend(errors_by_k(choice, trainer))
     outcome = Outcome("Clustering", source_of(examples.table), summary, model)
     outcome.rows["all"] = partial(_assigned, model, examples)
@@ -78,6 +80,7 @@ def summarise(
         facts["adjusted_rand"] = agreement
         against = f"against {quote(model.schema.target)} (1 is a match, 0 chance)"
         lines.append(f"Adjusted Rand index {agreement:.3f} {against}")
+    profiles = _at_the_centres(model, sizes, profiles)
     centres = [{name: its[0][at] for name, its in profiles.items()} for at in range(len(sizes))]
     if vectors := model.schema.vectors:
         centres = [{vectors: centre} for centre in model.estimator.cluster_centers_.tolist()]
@@ -87,7 +90,29 @@ def summarise(
     return Summary(facts, [*lines, _grid(model, sizes, profiles)])
 
 
-def _descriptions(model: FittedModel, examples: Examples, names: list[str], sizes: Ints) -> Summary:
+def _at_the_centres(
+    model: FittedModel, sizes: Ints, profiles: dict[str, Profile]
+) -> dict[str, Profile]:
+    """Unless a run has converged, the means of its clusters are a step ahead of its centres."""
+    kmeans, vectorizer, moved = model.estimator, model.encoding.vectorizer, {}
+    if vectorizer is None or kmeans.metric != "euclidean":  # a direction has no units
+        return profiles
+    for place, at in enumerate(vectorizer.sources.tolist()):
+        if vectorizer.categories[at] is not None:
+            continue
+        name, scale = model.encoding.columns[at], vectorizer.scales[at]
+        means, present = np.array(profiles[name][0]), profiles[name][1]
+        centres = kmeans.cluster_centers_[:, place] * scale + vectorizer.centres[at]
+        # The median that stands for missing cells is in a centre, and is not to be shown.
+        centres += (means - (vectorizer.fills[at] or 0)) * (1 - present / sizes)
+        is_settled = np.abs(centres - means) <= 1e-12 * np.nanmax(np.abs(means), initial=0)
+        moved[name] = np.where(is_settled, means, centres).tolist(), present
+    return profiles | moved
+
+
+def _descriptions(
+    model: FittedModel, examples: Examples, names: list[str], others: list[str], sizes: Ints
+) -> Summary:
     table, (shown, which) = examples.table, _listed(sizes)
     labels, distances = _assigned(model, examples).added.values()
     sentences = describe_clusters(examples, names, labels, len(sizes))
@@ -99,7 +124,6 @@ def _descriptions(model: FittedModel, examples: Examples, names: list[str], size
     lines = [table.lines[typical[at]] if at in typical else None for at in range(len(sizes))]
     shown = shown[sizes[shown] > 0]
     # Other columns, such as a name, tell a person most about the row.
-    others = [name for name in table.plain_names if name not in names]
     columns = others[:_OTHERS_LISTED] + _features_listed(model, sizes, names)
     rows = table.take([typical[at] for at in shown])
     cells = zip(map(str, shown), map(str, rows.lines), *map(rows.texts, columns), strict=True)

@@ -18,6 +18,7 @@ class Encoding(NamedTuple):
     vectorizer: Vectorizer | None  # None where the distance takes the columns as they are
     categories: dict[str, list[str]]  # as seen in training
     text: Vectoriser | None = None  # for one column of documents
+    is_selected: bool = False  # then `categories` may be those of the kept rows alone
 
     def apply(self, features: pl.DataFrame) -> Any:
         chosen = pl.DataFrame([features.get_column(name) for name in self.columns])
@@ -33,6 +34,7 @@ class Encoding(NamedTuple):
         for name, known in self.categories.items():
             values = as_in_training(column_of(features, name), name, known)
             if unseen := sorted({*values.drop_nulls().unique()} - {*known}):
-                warn(f"column {quote(name)} has values not seen in training: {listing(unseen, 5)}")
+                which = "that no kept row has" if self.is_selected else "not seen in training"
+                warn(f"column {quote(name)} has values {which}: {listing(unseen, 5)}")
             columns.append(values.alias(name))
         return features.with_columns(columns)

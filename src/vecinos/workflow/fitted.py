@@ -46,7 +46,10 @@ class FittedModel:
     extents : ndarray or None
         What `extents_of` says of the training rows. The first release did not keep it.
     ids : list or None
-        Each training row's id, which explanations give in place of its line.
+        Each training row's id, which explanations give in place of its line. It is "" for a row
+        that a selection dropped.
+    groups : ndarray or None
+        For a regressor, each training row's group as a number from 0.
     """
 
     schema: Schema
@@ -58,6 +61,7 @@ class FittedModel:
     radius: float = math.inf
     extents: Floats | None = None
     ids: list[str] | None = None
+    groups: Ints | None = None
 
     @property
     def task(self) -> str:
@@ -174,6 +178,7 @@ class FittedModel:
             "reach": self.radius,
             "extents": self.extents,
             "ids": self.ids,
+            "groups": self.groups,
         }
 
     @classmethod
@@ -185,8 +190,10 @@ class FittedModel:
             None if vectorizer is None else Vectorizer.from_json(vectorizer),
             {name: [*map(str, seen)] for name, seen in dict(description["categories"]).items()},
             None if text is None else read_encoder(text, estimator.n_features_in_),
+            hasattr(estimator, "sample_indices_"),
         )
         values, extents = description.get("class_values"), description.get("extents")
+        groups = description.get("groups")
         model = cls(
             Schema.from_json(description["schema"]),
             encoding,
@@ -197,6 +204,7 @@ class FittedModel:
             float(description["reach"]),
             None if extents is None else np.array(extents, np.float64),
             description.get("ids") and [*map(str, description["ids"])],
+            None if groups is None else np.unique(np.ravel(groups), return_inverse=True)[1],
         )
         if not model._is_sound():
             raise InputError("the description does not go with the estimator")
@@ -210,6 +218,7 @@ class FittedModel:
             and len(self.lines) >= rows
             and (self.extents is None or self.extents.shape == (3, len(self.schema.forms)))
             and (self.ids is None or len(self.ids) == len(self.lines))
+            and (self.groups is None or len(self.groups) == len(self.lines) == rows)
             and (self.task == "classify") == (min(self.class_sizes.values(), default=0) > 0)
             and (self.class_values is None or len(self.class_values) == len(self.class_sizes))
         )

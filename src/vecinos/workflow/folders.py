@@ -204,7 +204,7 @@ def _cluster(
     outcome.model = replace(model, radius=float(distances.max()))
 
     sizes, means = columns.cluster_means(folder, schema, clusters, kmeans.n_clusters)
-    present = np.where(sizes, 1.0, np.nan)
+    present = np.where(sizes, sizes, np.nan)
     profiles = {name: (means[:, at].tolist(), present) for at, name in enumerate(schema.names)}
     agreement = None
     if schema.target is not None:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.runtime.arrays import Floats
+from vecinos.neighbors.averaging import means_by_k
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.workflow.fitted import FittedModel
 from vecinos.workflow.summary import Summary, amount, percent
@@ -18,30 +19,44 @@ def predict_ranges(model: FittedModel, features: pl.DataFrame) -> dict[str, Floa
     """The columns `low` and `high`, which are wider where the neighbours disagree.
 
     This is the jackknife form of locally weighted conformal prediction (Lei et al. 2018). Each
-    training row is predicted by the others, and its error divided by its neighbours' spread. The
-    ranges are the multiple of that spread that holds nine in ten of those rows.
+    training row is predicted by the others, less those of its group, and its error divided by its
+    neighbours' spread. The ranges are the multiple of that spread that holds nine in ten of them.
     """
     regressor = model.estimator
-    if regressor.n_neighbors_ >= regressor.n_samples_fit_:
-        raise InputError(Argument("ranges"), " needs more training rows than neighbours")
-    truth, left_out = regressor._targets.values[:, 0], regressor.explain(None)
-    errors = np.abs(left_out.prediction - truth)
+    truth = regressor._targets.values[:, 0]
+    predicted, spreads = _left_out(regressor, model.groups)
+    errors = np.abs(predicted - truth)
     floor = errors.mean() or 1.0  # a few neighbours may agree by luck
-    ratios = np.sort(errors / (floor + _spread(left_out)))
+    ratios = np.sort(errors / (floor + spreads))
     multiple = ratios[min(math.ceil(COVERAGE * (len(ratios) + 1)), len(ratios)) - 1]
     lows, highs = [], []
     for found in map(regressor.explain, model.batches(features)):
-        margin = multiple * (floor + _spread(found))
+        margin = multiple * (floor + _spread(found.prediction, found.labels, found.distances))
         lows.append(found.prediction - margin)
         highs.append(found.prediction + margin)
     least = 0 if truth.min() >= 0 else -math.inf
     return {"low": np.concatenate(lows).clip(least), "high": np.concatenate(highs)}
 
 
-def _spread(found: Any) -> Floats:
+def _left_out(regressor: Any, groups: Ints | None) -> tuple[Floats, Floats]:
+    """Each training row's prediction and spread, had neither it nor its group been fitted."""
+    k, n_rows = regressor.n_neighbors_, regressor.n_samples_fit_
+    if k > n_rows - (1 if groups is None else np.bincount(groups).max()):
+        outside = "" if groups is None else ", without those of any one group"
+        raise InputError(Argument("ranges"), f" needs more training rows than neighbours{outside}")
+    source, queries, skip = regressor._source().leaving_out(groups)
+    predicted, spreads = np.empty((2, n_rows))
+    for rows, found in source.neighbourhoods(queries, skip, k):
+        means = means_by_k(found, source.voting, regressor._targets.mean, np.array([k]))[0]
+        predicted[rows] = means.ravel()
+        spreads[rows] = _spread(predicted[rows], found.targets[:, :k, 0], found.distances[:, :k])
+    return predicted, spreads
+
+
+def _spread(predicted: Floats, targets: Floats, distances: Floats) -> Floats:
     """How far the neighbours' targets lie from their prediction, on average."""
-    is_real = np.isfinite(found.distances)
-    deviations = np.where(is_real, np.abs(found.labels - found.prediction[:, None]), 0)
+    is_real = np.isfinite(distances)
+    deviations = np.where(is_real, np.abs(targets - predicted[:, None]), 0)
     return np.asarray(deviations.sum(axis=1) / is_real.sum(axis=1).clip(1))
 
 

@@ -70,6 +70,7 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     if "random_state" in takes:
         settings["random_state"] = seed
 
+    columns = Columns(**_pick(settings, Columns._fields))
     examples, distance = _examples_and_distance(settings, table, task, verbose)
     if examples.weights is not None and not has_fit_parameter(kind(), "sample_weight"):
         raise InputError(f"a {kind.__name__} takes no ", Argument("sample_weight"))
@@ -92,7 +93,8 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
         candidates = _settle_vote(settings, examples, distance, methods)
     _take(settings, rates)
     trainer = Trainer(distance, kind(**settings), candidates, seed, verbose, rates, methods)
-    return examples, replace(trainer, only_selects=only_selects, has_own_candidates=is_listed)
+    trainer = replace(trainer, only_selects=only_selects, has_own_candidates=is_listed)
+    return examples, replace(trainer, columns=columns)
 
 
 def _is_unset(name: str, value: Any) -> bool:
@@ -171,8 +173,8 @@ def _examples_and_distance(
             examples = unlabelled(table, Columns(**_take(settings, ["target", "text"])))
         else:
             examples = labelled(table, _columns(settings), numeric=task == "regress")
-        text_model = settings.pop("text_model", None)
-        return examples, distances.text_distance(examples, text_model, verbose)
+        distance = distances.text_distance(examples, settings.pop("text_model", None), verbose)
+        return examples, replace(distance, only_shared=task == "cluster")
     if "text_model" in settings:
         needs = " embeds a column of documents, so it needs "
         raise InputError(Argument("text_model"), needs, Argument("text", ...))

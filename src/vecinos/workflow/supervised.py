@@ -55,7 +55,8 @@ def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) 
     elif request.cv:
         folds = make_folds(examples, request.cv, request.seed)
     has_folds = request.importance or (request.cv and (new is None or new.truth is None))
-    if not has_folds and examples.groups is not None and not trainer.chooses:
+    uses_groups = has_folds or trainer.chooses or trainer.task == "regress"  # for its ranges
+    if examples.groups is not None and not uses_groups:
         note(Argument("group"), " has no effect but to leave its column out: there are no folds")
     if not has_folds and (request.seed or trainer.seed) and not trainer.is_random(examples):
         note(Argument("random_state"), " has no effect: nothing here is random")

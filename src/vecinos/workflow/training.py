@@ -1,6 +1,8 @@
 """Fitting a model to some of a table's rows."""
 
+import warnings
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,15 +11,16 @@ from sklearn.base import clone
 import vecinos
 from vecinos.encoding.containers import take_rows
 from vecinos.runtime.errors import Argument, InputError, see
-from vecinos.runtime.notes import note
-from vecinos.tables.wording import count
+from vecinos.runtime.notes import note, warn
+from vecinos.tables.wording import count, listing
 from vecinos.workflow.centres import encoded_start
 from vecinos.workflow.checks import warn_of_faults
 from vecinos.workflow.distances import TableDistance
 from vecinos.workflow.drift import extents_of
-from vecinos.workflow.examples import Examples
+from vecinos.workflow.examples import Columns, Examples
 from vecinos.workflow.fitted import FittedModel, task_of
 from vecinos.workflow.predictions import distances_to_centres
+from vecinos.workflow.privacy import without_dropped_rows
 
 if TYPE_CHECKING:
     from vecinos.workflow.selectors import Method
@@ -27,6 +30,7 @@ LARGEST_K = 50
 # Leave-one-out costs the square of the rows, in each fold. Beyond this many it takes a sample.
 NEIGHBORS_SAMPLE = 20_000
 CLUSTERS_SAMPLE = 100_000  # choosing the number of clusters takes a fit for each candidate
+_SPARED = "so it has spared them; check that the features can tell them from the other classes"
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Trainer:
         numbers of clusters, and None that the estimator needs no number.
     only_selects : bool
         Whether the user asked for a selection, and the estimator is merely 1-NN on what it keeps.
+    columns : Columns
+        The arguments that name columns, as they were given.
     """
 
     distance: TableDistance
@@ -56,6 +62,7 @@ class Trainer:
     methods: list["Method"] = field(default_factory=list)
     only_selects: bool = False
     has_own_candidates: bool = False
+    columns: Columns = field(default_factory=Columns)
 
     @property
     def task(self) -> str:
@@ -68,10 +75,19 @@ class Trainer:
     def fit(self, examples: Examples, in_fold: bool = False) -> tuple[FittedModel, Any]:
         """The model, and the result of choosing its number of neighbours or clusters, if any."""
         self.check_size(examples.table.source, len(examples))
+        if in_fold:
+            return self._fit(examples, in_fold)
         extents = None
-        if not (in_fold or self.distance.kind.is_pairwise):
+        if not self.distance.kind.is_pairwise:
             warn_of_faults(examples)
             extents = extents_of(examples.X)
+        model, choice = self._fit(examples, in_fold)
+        if self.methods:
+            refit = partial(self.with_k_of(model)._fit, in_fold=True)
+            model = without_dropped_rows(model, examples, lambda rows: refit(rows)[0])
+        return replace(model, extents=extents), choice
+
+    def _fit(self, examples: Examples, in_fold: bool) -> tuple[FittedModel, Any]:
         encoding, distance = self.distance.fit(examples)
         X, y, verbose = encoding.apply(examples.X), examples.y, self.verbose and not in_fold
         estimator, choice = self.configure(X, examples, distance)
@@ -80,19 +96,46 @@ class Trainer:
         if self.task == "cluster":
             estimator.set_params(init=encoded_start(estimator.init, encoding), verbose=verbose)
             estimator.fit(X).set_params(init=self.estimator.init, verbose=False)
-            model = FittedModel(examples.schema, encoding, estimator, extents=extents)
+            model = FittedModel(examples.schema, encoding, estimator)
             return replace(model, radius=float(distances_to_centres(estimator, X).max())), choice
         if rate := self.error_rates:
             estimator.set_params(max_distance=vecinos.choose_max_distance(estimator, X, y, **rate))
         if self.methods:
             selectors = [method.build(distance, examples, verbose) for method in self.methods]
-            estimator = vecinos.SelectedClassifier(selectors, estimator)
-        weights = {} if examples.weights is None else {"sample_weight": examples.weights}
-        estimator.fit(X, y, **weights)
+            estimator = self._select(
+                vecinos.SelectedClassifier(selectors, estimator), X, y, in_fold
+            )
+        else:
+            weights = {} if examples.weights is None else {"sample_weight": examples.weights}
+            estimator.fit(X, y, **weights)
         classes = examples.class_sizes, examples.class_values
-        lines = examples.table.lines[examples.rows]
-        model = FittedModel(examples.schema, encoding, estimator, lines, *classes, extents=extents)
-        return replace(model, ids=examples.ids), choice
+        lines, groups = examples.table.lines[examples.rows], None
+        if self.task == "regress" and examples.groups is not None:
+            groups = np.unique(examples.groups, return_inverse=True)[1]
+        model = FittedModel(examples.schema, encoding, estimator, lines, *classes)
+        return replace(model, ids=examples.ids, groups=groups), choice
+
+    def _select(self, selected: Any, X: Any, y: Any, in_fold: bool) -> Any:
+        """Fit a `SelectedClassifier`, protecting each class from a method that would erase it."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\w+ keeps no row of")
+            selected.fit(X, y)
+            for at, method in enumerate(self.methods):
+                if not (lost := _lost_classes(selected.selectors_[at], y)):
+                    continue
+                sparing = clone(selected)
+                sparing.selector[at].protect = [*(selected.selector[at].protect or ()), *lost]
+                # In a method that repeats, protected rows go on voting, and may outvote a class.
+                if others := _lost_classes(sparing.fit(X, y).selectors_[at], y):
+                    outcome = (
+                        f"and sparing those would erase {listing(others, 5)}; try another method"
+                    )
+                else:
+                    selected, outcome = sparing, _SPARED
+                if not in_fold:
+                    erases = f"{method.name} keeps no row of {listing(lost, 5)}"
+                    warn(f"by its own rule {erases}, {outcome}")
+        return selected
 
     def with_k_of(self, model: FittedModel) -> "Trainer":
         return replace(self, candidates=[model.settings.n_neighbors]) if self.chooses else self
@@ -173,3 +216,9 @@ class Trainer:
             n_jobs=estimator.n_jobs,
             verbose=self.verbose,
         )
+
+
+def _lost_classes(selector: Any, y: Any) -> list[str]:
+    """Those that it was given and left no row of. An earlier method's reject label is no class."""
+    lost = np.setdiff1d(selector.classes_, selector._kept_labels())
+    return [str(label) for label in lost[np.isin(lost, y)]]
