@@ -5,6 +5,7 @@ import pytest
 import vecinos
 from vecinos import audit
 from vecinos.cli.demo import PENGUINS
+from vecinos.workflow.checks import stray_batch
 
 KINDS = ["duplicates", "outliers", "suspects", "overlap", "leaks"]
 
@@ -165,3 +166,58 @@ def test_flipped_labels_of_banking77_come_first(data_dir):
     audited = audit(frame, target="class").to_dict()["suspects"]
     assert np.isin(edited[:100], flipped).mean() >= 0.95
     assert np.isin(audited[:100], flipped).mean() >= 0.95
+
+
+def test_a_column_of_vectors_needs_no_other(tmp_path):
+    vectors = np.random.default_rng(3).normal(size=(80, 12))
+    vectors[[20, 41]] = vectors[7], vectors[9] + 1e-4
+    found = audit(frame := pl.DataFrame({"v": vectors}), against=frame[[50]])
+    assert (found.to_dict()["duplicates"], found.to_dict()["overlap"]) == ([[7, 20], [9, 41]], [50])
+    found.to_html(tmp_path / "page.html")
+    assert len(found.to_frame()) == 5
+
+
+@pytest.mark.parametrize("copied", [0.2, 0.34, 0.5, 1])
+@pytest.mark.parametrize(("width", "times"), [(3, 1), (8, 1), (5, 3)])
+def test_near_copies_are_found_however_many_rows_have_them(copied, width, times):
+    rng, size = np.random.default_rng(1), int(200 * copied)
+    X = rng.normal(size=(200, width))
+    copies = [X[:size] + rng.normal(0, 0.001, (size, width)) for _ in range(times)]
+    groups = audit(pl.DataFrame(np.vstack([X, *copies]))).to_dict()["duplicates"]
+    assert groups == [[row, *range(200 + row, 200 + times * size, size)] for row in range(size)]
+
+
+@pytest.mark.parametrize("size", [7, 25, 70])
+@pytest.mark.parametrize(
+    ("spread", "convert"),
+    [
+        (0.05, lambda x: x / 2.54),
+        (0.4, lambda x: x / 1000),
+        (0.2, lambda x: x * 60),
+        (0.1, np.negative),
+    ],
+)
+def test_a_batch_in_another_unit_is_listed_whole(size, spread, convert):
+    values = np.random.default_rng(2).lognormal(5, spread, 400)
+    values[100 : 100 + size] = convert(values[100 : 100 + size])
+    found = details(audit(blobs(400).with_columns(v=values)).to_dict(), "outlier")
+    strays = [row for row, name, detail in found if name == "v" and "the rest run" in detail]
+    assert sorted(strays) == [*range(100, 100 + size)]
+
+
+def test_long_tails_flags_and_two_large_groups_hold_no_stray_batch():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        groups = rng.normal(100 * (np.arange(300) % 3 == 0))
+        tails = rng.lognormal(0, 2, 300), rng.exponential(1, 300), rng.standard_t(3, 300)
+        for values in *tails, groups, rng.poisson(0.3, 300), 50.0 * (rng.random(300) < 0.1):
+            assert not len(stray_batch(values))
+
+
+@pytest.mark.parametrize("job", [audit, vecinos.fill])
+def test_progress_is_shown_only_if_asked(job, capsys):
+    frame = changed(blobs(), 3, a=None)
+    job(frame)
+    assert capsys.readouterr().err == ""
+    job(frame, verbose=True)
+    assert "100%" in capsys.readouterr().err

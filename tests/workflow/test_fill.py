@@ -97,3 +97,9 @@ def test_the_column_of_marks_is_neither_a_feature_nor_the_target(tmp_path, name)
     model = TableModel(n_neighbors=1).fit(tmp_path / name)
     assert model.features_ == ["area", "staff"]
     assert model.predict(frame[:1]).tolist() == [frame["kind"][0]]
+
+
+def test_a_row_with_no_cell_gets_the_usual_values_and_not_the_first_rows():
+    rows = [*((kg, "cat") for kg in range(1, 7)), *((kg, "dog") for kg in range(20, 29))]
+    frame = pl.DataFrame([*rows, (None, None)], ["kg", "kind"], orient="row")
+    assert fill(frame).to_frame().row(-1)[:2] == (21, "dog")

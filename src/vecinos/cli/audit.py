@@ -1,5 +1,6 @@
 """`vecinos audit`"""
 
+from vecinos.cli import console
 from vecinos.cli.commands import Audit
 from vecinos.cli.console import Result
 from vecinos.cli.evaluations import deliver
@@ -12,5 +13,6 @@ def run(args: Audit) -> Result:
     check_outputs(args.output, [args.file, args.against])
     against = None if args.against is None else args.reading.table(args.against)
     table, columns = args.reading.table(args.file), keywords(args.columns)
-    found = audit(table, target=args.target, against=against, text=args.text, **columns)
+    columns |= {"target": args.target, "text": args.text}
+    found = audit(table, against=against, verbose=console.shows_progress(), **columns)
     return deliver(found, args.output, all=args.output.table)

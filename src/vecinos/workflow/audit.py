@@ -20,6 +20,7 @@ from vecinos.workflow.examples import Columns, Examples, as_array, find_all, unl
 from vecinos.workflow.findings import Finding, Inspector
 from vecinos.workflow.outcome import Evaluation, Outcome, Rows, source_of
 from vecinos.workflow.predictions import read_new
+from vecinos.workflow.privacy import shown_columns
 from vecinos.workflow.summary import Grid, Summary
 
 Findings = dict[str, list[Finding]]  # by the keys of `_KINDS`, for the checks that were made
@@ -40,8 +41,10 @@ _MOST_CLASSES = 20  # in a column of numbers
 class Audit(Evaluation):
     """What `audit` returns. Its report lists more findings than its text, and their rows too."""
 
-    def __init__(self, table: RawTable, findings: Findings, facts: Any, notes: Any) -> None:
-        self._table, self._findings = table, findings
+    def __init__(
+        self, table: RawTable, shown: list[str], findings: Findings, facts: Any, notes: Any
+    ) -> None:
+        self._table, self._shown, self._findings = table, shown, findings
         self._counts = {_KINDS[kind][0]: len(found) for kind, found in findings.items()}
         self._counts["duplicate row"] -= len(facts["duplicates"])  # a group's first repeats nothing
         counts = ", ".join(count(size, noun) for noun, size in self._counts.items())
@@ -52,7 +55,7 @@ class Audit(Evaluation):
 
     def to_html(self, path: StrPath) -> None:
         table = self._table
-        grids = _grids(table, self._findings, _ROWS_REPORTED, table.plain_names[:_CELLS_REPORTED])
+        grids = _grids(table, self._findings, _ROWS_REPORTED, self._shown[:_CELLS_REPORTED])
         tiles = {f"{noun.capitalize()}s": f"{size:,}" for noun, size in self._counts.items()}
         source = f"{self._outcome.source}, {count(len(table), 'row')}"
         outcome = Outcome("Audit", source, Summary({}, [*grids]))
@@ -69,6 +72,7 @@ def audit(
     ignore: Any = (),
     keep: Any = (),
     text: Any = None,
+    verbose: bool = False,
 ) -> Audit:
     """List a table's duplicates, outliers, doubtful labels and leaking columns.
 
@@ -80,7 +84,10 @@ def audit(
     against : table, default=None
         A test table. The rows of `table` that it shares are listed too.
     features, ignore, keep, text
-        As in `TableModel`. A column of documents that is the only feature needs no `text`.
+        As in `TableModel`. A column of documents that is the only feature needs no `text`. A column
+        that is ignored, or outside `features`, is in neither the text nor the report.
+    verbose : bool, default=False
+        Show progress bars.
 
     Returns
     -------
@@ -104,19 +111,18 @@ def audit(
         if text is not None:
             given = {"features": features, "keep": keep}
             refuse_for_text({name: value for name, value in given.items() if value}, text)
-            if ignore:
-                note(Argument("ignore"), " has no effect on a column of documents")
         elif features is None and not keep:
             text = _lone_documents(raw, {*find_all(raw, ignore), *find_all(raw, target)})
-        examples = unlabelled(raw, Columns(target, features, ignore, keep, text=text))
+        columns = Columns(target, features, ignore, keep, text=text)
+        examples, shown = unlabelled(raw, columns), shown_columns(raw, columns)
         if len(examples) < 2:
             raise InputError(f"{raw.source} has only one row, so there is none to compare it with")
         other = None if against is None else read_new(against, examples.schema)
-        inspector = Inspector(examples)
+        inspector = Inspector(examples, bool(verbose))
         findings = _check_target(examples, inspector)
         if other is not None:
             findings["overlap"] = inspector.overlap(other)
-        findings["outliers"], groups = inspector.outliers(), inspector.duplicates()
+        findings["outliers"], groups = inspector.outliers(), inspector.duplicates(shown)
         findings["duplicates"] = [finding for group in groups for finding in group]
     facts: dict[str, Any] = {"rows": len(examples), "features": examples.schema.names}
     facts["duplicates"] = [[finding.row for finding in group] for group in groups]
@@ -124,7 +130,7 @@ def audit(
         facts[kind] = [finding.row for finding in findings.get(kind, [])]
     facts["leaks"] = [finding.column for finding in findings.get("leaks", [])]
     facts["findings"] = _records(raw, findings)
-    return Audit(raw, findings, facts, notes)
+    return Audit(raw, shown, findings, facts, notes)
 
 
 def _lone_documents(table: RawTable, unwanted: set[str]) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument
 from vecinos.runtime.notes import warn
 from vecinos.tables.wording import count, listing, quote
@@ -19,6 +19,9 @@ _STRONG, _WEAK = 0.85, 0.4
 _WILD_GAP = 10
 _MOST_WILD = 5  # in a column; more are a group of their own
 _MOST_WARNINGS = 3
+_LARGEST_BATCH = 0.2  # as a share of the column
+_BATCH_GAP = 1.5  # times the width of the other cells
+_FEWEST_VALUES = 10  # among the other cells; fewer may be codes
 
 
 class WildCell(NamedTuple):
@@ -111,6 +114,37 @@ def _beyond_a_gap(values: Floats) -> list[tuple[int, float]]:
     ordinary = farthest[gaps.argmax()]
     wild = np.flatnonzero(distances > ordinary)
     return [(int(row), distances[row] / ordinary) for row in wild]
+
+
+def stray_batch(values: Floats) -> Ints:
+    """The cells of a minority that a wide gap parts from the rest, as a batch in another unit is.
+
+    They are too many to be wild, and they are one another's neighbours. A change of unit shifts
+    the logarithms, so the gap is sought among those too.
+    """
+    present = np.flatnonzero(~np.isnan(values))
+    positive = np.flatnonzero(values > 0)
+    strays = np.zeros(len(values), bool)
+    # Logarithms have no long tail, so their extremes need not count in their width.
+    for rows, scale, tail in (present, np.asarray, 0.0), (positive, np.log, 0.05):
+        if 2 * len(rows) > len(present):
+            cells = scale(values[rows])
+            for signed in cells, -cells:
+                strays[rows] |= signed >= _start_of_batch(np.sort(signed), tail)
+    return np.flatnonzero(strays)
+
+
+def _start_of_batch(ascending: Floats, tail: float) -> float:
+    """The least of the cells above such a gap, or infinity. `tail` is the share of extremes."""
+    size = len(ascending)
+    starts = np.arange(size - int(_LARGEST_BATCH * size), size - _MOST_WILD)
+    trimmed = (tail * starts).astype(np.int64)
+    widths = ascending[starts - 1 - trimmed] - ascending[trimmed]
+    is_wide = (ascending[starts] - ascending[starts - 1] > _BATCH_GAP * widths) & (widths > 0)
+    for start in starts[is_wide]:
+        if np.count_nonzero(np.diff(ascending[:start])) + 1 >= _FEWEST_VALUES:
+            return float(ascending[start])
+    return np.inf
 
 
 def warn_of_faults(examples: Examples) -> None:

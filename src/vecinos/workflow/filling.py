@@ -31,6 +31,7 @@ def fill(
     ignore: Any = (),
     keep: Any = (),
     random_state: int = 0,
+    verbose: bool = False,
 ) -> Evaluation:
     """Fill a table's empty cells from the nearest rows, and test that on cells held out.
 
@@ -45,6 +46,8 @@ def fill(
         As in `TableModel`. A column that is left out is neither compared nor filled.
     random_state : int, default=0
         Draws the cells that are held out.
+    verbose : bool, default=False
+        Show progress bars.
 
     Returns
     -------
@@ -65,12 +68,14 @@ def fill(
         raw = open_table(table)
         ignored = [*as_list(ignore), *raw.vectors]
         examples = unlabelled(raw, Columns(features=features, ignore=ignored, keep=keep))
-        X, imputer = examples.X, KNNImputer(n_neighbors=n_neighbors, metric="heom")
+        X = examples.X
+        imputer = KNNImputer(n_neighbors=n_neighbors, metric="heom", verbose=bool(verbose))
         missing = {name: column_of(X, name).is_null().to_numpy() for name in X.columns}
         empty = {name: mask for name, mask in missing.items() if mask.any() and not mask.all()}
         note(f"filling cells from the {n_neighbors} nearest rows that have them, by heom distance")
         if blank := np.all([*missing.values()], axis=0).sum():
-            warn(f"filling is a mere guess for {count(blank, 'row')} with every feature missing")
+            usual = "each column's median or commonest category"
+            note(f"filling {count(blank, 'row')} with every feature missing from {usual}")
         rows = _filled_rows(raw, _sources(X, empty, imputer), empty)
         summary = _summary(examples, empty, _test(X, [*empty], imputer, seed))
     outcome = Outcome("Filled cells", source_of(raw), summary, rows={"all": lambda: rows})
@@ -88,10 +93,22 @@ def _sources(X: pl.DataFrame, wanted: dict[str, Bools], imputer: KNNImputer) -> 
         for name, mask in unknown.items()
     )
     filled = imputer.fit_transform(known)
-    return {
-        name: _holders(column_of(known, name), column_of(filled, name).filter(mask))
-        for name, mask in wanted.items()
-    }
+    # A row with no cell is equally far from all, and would be filled from the table's first rows.
+    blank = np.flatnonzero(
+        np.all([cells.alias("").is_null().to_numpy() for cells in known], axis=0)
+    )
+    sources = {}
+    for name, mask in wanted.items():
+        cells, values = column_of(known, name), column_of(filled, name)
+        if len(blank):
+            values = values.scatter(blank, _usual(cells))
+        sources[name] = _holders(cells, values.filter(mask))
+    return sources
+
+
+def _usual(cells: pl.Series) -> Any:
+    """The commonest category, or the median."""
+    return cells.drop_nulls().mode().sort()[0] if cells.dtype == pl.String else cells.median()
 
 
 def _holders(cells: pl.Series, values: pl.Series) -> Ints:
@@ -127,13 +144,12 @@ def _test(
             hidden[name] = np.isin(np.arange(len(X)), rng.choice(present, size, replace=False))
     for name, rows in _sources(X, hidden, imputer).items():
         cells = column_of(X, name)
-        truth, others = cells.filter(hidden[name]), cells.filter(~hidden[name]).drop_nulls()
+        truth, plain = cells.filter(hidden[name]), _usual(cells.filter(~hidden[name]))
         guesses = cells.gather(rows)
         if cells.dtype == pl.String:
-            plain = others.mode().sort()[0]
             score = {"accuracy": (guesses == truth).mean(), "baseline": (truth == plain).mean()}
         else:
-            errors = (guesses - truth).abs(), (truth - others.median()).abs()
+            errors = (guesses - truth).abs(), (truth - plain).abs()
             score = {"mae": errors[0].mean(), "baseline": errors[1].mean()}
         scores[name] = {"held_out": len(truth)} | score
     return scores

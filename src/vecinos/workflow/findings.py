@@ -15,7 +15,7 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.selection.editing.doubt import N_NEAREST, doubts_of
 from vecinos.tables.wording import listing
-from vecinos.workflow.checks import wild_cells
+from vecinos.workflow.checks import stray_batch, wild_cells
 from vecinos.workflow.distances import TableDistance, choose_distance, text_distance
 from vecinos.workflow.examples import Examples, column_of
 from vecinos.workflow.outcome import source_of
@@ -27,6 +27,8 @@ _NEAR = 0.1  # of the usual distance to the nearest row, at most
 _CHANCE_PAIRS = 0.2  # in a whole table
 _CHANCE_GAP = 1e-4
 _LEAST_STEP = 1.5  # from one distance to the next, to be a gap
+_MANY_COPIES = 0.25  # of the rows; by chance, a ninth at most seem to have one
+_FEWEST_COPIES = 10
 _COPIES_BY_CHANCE = 0.2  # for each row
 _LEAST_FACTOR = 1.5
 _LEAST_GAP = 2  # standard deviations
@@ -43,22 +45,23 @@ class Finding(NamedTuple):
 class Inspector:
     """A table's rows under one distance, with each row's nearest others."""
 
-    def __init__(self, examples: Examples) -> None:
-        self._examples, self._wild = examples, wild_cells(examples.X)
+    def __init__(self, examples: Examples, verbose: bool) -> None:
+        self._examples, self._wild = examples, _extreme_cells(examples.X)
         self._ranges = {}
-        for name in {cell.column for cell in self._wild}:
-            wild = [cell.row for cell in self._wild if cell.column == name]
+        for name in {name for _, name in self._wild}:
+            wild = [row for row, column in self._wild if column == name]
             ordinary = np.delete(column_of(examples.X, name).to_numpy(), wild)
             self._ranges[name] = np.nanmin(ordinary), np.nanmax(ordinary)
         numbers = (cells.name for cells in examples.X if cells.dtype.is_numeric())
         self._medians = {name: column_of(examples.X, name).median() or 0 for name in numbers}
         complete = replace(examples, X=self._complete(examples.X))
-        self._encoding, self._distance = _distance_for(complete).fit(complete)
+        self._encoding, distance = _distance_for(complete).fit(complete)
+        self._search: dict[str, Any] = distance | {"verbose": verbose}
         self._X = self._encoding.apply(complete.X)
         k = min(N_NEAREST, len(examples) - 1)
-        self._index = NearestNeighbors(n_neighbors=k, **self._distance).fit(self._X)
+        self._index = NearestNeighbors(n_neighbors=k, **self._search).fit(self._X)
         distances, self._neighbours = self._index.kneighbors()
-        self._radius = _near_radius(distances)
+        self._radius = max(_near_radius(distances), _radius_of_many_copies(distances))
 
     def _tame(self, X: pl.DataFrame) -> pl.DataFrame:
         """Wild cells just beyond the ordinary ones, where they cannot flatten a scale."""
@@ -75,8 +78,8 @@ class Inspector:
         )
         return X.with_columns(column_of(X, n).fill_null(its).alias(n) for n, its in fills.items())
 
-    def duplicates(self) -> list[list[Finding]]:
-        """Groups, the largest first. Each row is told how it differs from the first."""
+    def duplicates(self, shown: list[str]) -> list[list[Finding]]:
+        """Groups, the largest first. Each row is told which `shown` cells set it apart."""
         table = self._examples.table
         # As typed, so that an id or a label that differs is named too.
         cells = pl.DataFrame({name: table.texts(name) for name in table.plain_names})
@@ -84,12 +87,15 @@ class Inspector:
             warn("the features are too few to tell rows apart, so only whole rows are duplicates")
             labels = find_duplicates(np.column_stack([c.alias("").rank("dense") for c in cells]))
         else:
-            labels = find_duplicates(self._X, radius=self._radius, **self._distance)
+            labels = find_duplicates(self._X, radius=self._radius, **self._search)
         rows = pl.DataFrame({"group": labels}).with_row_index().filter(pl.col("group") >= 0)
         groups = rows.group_by("group", maintain_order=True).agg("index")["index"].to_list()
         groups.sort(key=len, reverse=True)
         firsts = [group[0] for group in groups for _ in group[1:]]
         copies = [row for group in groups for row in group[1:]]
+        compared = {name: column_of(cells, name) for name in shown}
+        compared |= {c.name: c for c in self._examples.X if c.name not in compared}
+        cells = pl.DataFrame(compared)
         details = iter(_differences(cells[copies], cells[firsts], table.lines[firsts]))
         return [
             [Finding(first, None, f"the first of {len(others) + 1:,} rows alike")]
@@ -100,10 +106,10 @@ class Inspector:
     def outliers(self) -> list[Finding]:
         """Wild cells, and then rows in a sparse place with a cell far from their neighbours'."""
         blamed: dict[int, str | None] = {}
-        for cell in self._wild:
-            blamed.setdefault(cell.row, cell.column)
+        for row, column in self._wild:
+            blamed.setdefault(row, column)
         if len(self._examples) > 2 * N_NEAREST:
-            factors = -LocalOutlierFactor(**self._distance).fit(self._X).negative_outlier_factor_
+            factors = -LocalOutlierFactor(**self._search).fit(self._X).negative_outlier_factor_
             rows = np.argsort(-factors, kind="stable")[: np.count_nonzero(factors > _LEAST_FACTOR)]
             for row, name in self._blame(rows, factors[rows]):
                 blamed.setdefault(row, name)
@@ -148,7 +154,7 @@ class Inspector:
         index, neighbours = self._index, self._neighbours
         if len(known) < len(y):
             k = min(N_NEAREST, len(known) - 1)
-            index = NearestNeighbors(n_neighbors=k, **self._distance).fit(self._X[known])
+            index = NearestNeighbors(n_neighbors=k, **self._search).fit(self._X[known])
             neighbours = index.kneighbors(return_distance=False)
         around = labels[neighbours]
         support = (around == labels[:, None]).sum(axis=1)
@@ -172,7 +178,8 @@ class Inspector:
         X = self._encoding.match_categories(other.X)
         theirs = self._encoding.apply(self._complete(X))
         # With the fitted metric, both tables are on one scale.
-        index = NearestNeighbors(n_neighbors=1, metric=self._index._corpus.metric).fit(theirs)
+        metric, verbose = self._index._corpus.metric, self._index.verbose
+        index = NearestNeighbors(n_neighbors=1, metric=metric, verbose=verbose).fit(theirs)
         distances, twins = (part[:, 0] for part in index.kneighbors(self._X))
         rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= self._radius)]
         lines = other.table.lines[twins[rows]]
@@ -180,6 +187,17 @@ class Inspector:
             self._examples.X[rows], X[twins[rows]], lines, f" of {source_of(other.table)}"
         )
         return [Finding(row, None, text) for row, text in zip(rows.tolist(), details, strict=True)]
+
+
+def _extreme_cells(X: pl.DataFrame) -> list[tuple[int, str]]:
+    """The row and column of each wild cell, and then of each cell of a stray batch."""
+    wild = [(cell.row, cell.column) for cell in wild_cells(X)]
+    strays = []
+    for name in (cells.name for cells in X if cells.dtype.is_numeric()):
+        values = column_of(X, name).to_numpy().astype(np.float64)
+        values[[row for row, column in wild if column == name]] = np.nan
+        strays += [(row, name) for row in stray_batch(values).tolist()]
+    return wild + strays
 
 
 def _distance_for(examples: Examples) -> TableDistance:
@@ -222,6 +240,20 @@ def _near_radius(distances: Floats) -> float:
     is_unlikely = np.arange(1, len(logs)) * gaps > -math.log(_CHANCE_GAP) * inverse_dimension
     apart = nearer[is_unlikely & (gaps > math.log(_LEAST_STEP)) & (nearer <= math.log(_NEAR))]
     return float(usual * np.exp(apart + 1e-6).max(initial=share))
+
+
+def _radius_of_many_copies(distances: Floats) -> float:
+    """Where many rows have near copies, those pass for the usual neighbours in `_near_radius`.
+
+    They show as a tenfold step in a row's distances, and the usual neighbours lie beyond it.
+    """
+    inner, outer = distances[:, :-1], distances[:, 1:]
+    is_step = (inner > 0) & (inner < _NEAR * outer)
+    rows = is_step.any(axis=1)
+    if rows.sum() < max(_FEWEST_COPIES, _MANY_COPIES * len(distances)):
+        return 0.0
+    copies, others = ((side * is_step)[rows].max(axis=1) for side in (inner, outer))
+    return float(min(2 * np.quantile(copies, 0.9), _NEAR * np.median(others)))
 
 
 def _differences(
