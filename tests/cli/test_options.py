@@ -8,17 +8,17 @@ from vecinos.runtime.notes import note, warn
 
 
 @pytest.mark.parametrize(
-    ("options", "flags"),
-    [("-k 2 --n-clusters 3", "-k"), ("-k 3 --no-header --header", "--header/--no-header")],
+    ("options", "said"),
+    [
+        ("-k 2 --n-clusters 3", "note: -k is given 2 times, so the last overrides the rest"),
+        ("-k 3 --no-header --header", "note: --header/--no-header is given 2 times"),
+        ("-k 3 --sheet 2", "note: --sheet does not apply to 'penguins.csv'"),
+    ],
 )
-def test_an_option_of_one_value_is_refused_twice(shell, options, flags):
-    said = shell.refusal(f"cluster penguins.csv {options}")
-    assert f"{flags} takes one value, but is given 2 times" in said
-
-
-def test_no_option_is_dropped_silently(shell):
-    run = shell.ok("cluster penguins.csv --ignore year --ignore sex -k 3 --sheet 2")
-    assert "note: --sheet does not apply to 'penguins.csv'" in run.err
+def test_no_option_is_dropped_silently(shell, options, said):
+    run = shell.ok(f"cluster penguins.csv --ignore year --ignore sex {options}")
+    assert said in run.err
+    assert "--ignore is given" not in run.err
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from typer.core import TyperCommand
 
 from vecinos import __version__
 from vecinos.cli import console
-from vecinos.runtime.errors import InputError
 
 
 def parse(commands: Sequence[type], words: Sequence[str]) -> Any:
@@ -86,13 +85,13 @@ def _build(group: type, values: dict[str, Any]) -> Any:
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Tell the console of the options, and refuse one that is given again."""
+        """Tell the console of the options, and say where a later one overrides an earlier."""
         console.spell_for(self.params)
         _, _, occurrences = self.make_parser(ctx).parse_args([*args])
         for option, times in Counter[Any](occurrences).items():
             if times > 1 and not option.multiple and (option.secondary_opts or not option.is_flag):
                 flags = "/".join([option.opts[0], *option.secondary_opts])
-                raise InputError(f"{flags} takes one value, but is given {times} times")
+                console.note(f"{flags} is given {times} times, so the last overrides the rest")
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
