@@ -10,8 +10,8 @@ from vecinos.runtime.notes import note, warn
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ("-k 2 --n-clusters 3", "warning: -k is given 2 times, and only the last is used"),
-        ("-k 3 --no-header --header", "warning: --header/--no-header is given 2 times"),
+        ("-k 2 --n-clusters 3", "note: -k is given 2 times, so the last overrides the rest"),
+        ("-k 3 --no-header --header", "note: --header/--no-header is given 2 times"),
         ("-k 3 --sheet 2", "note: --sheet does not apply to 'penguins.csv'"),
     ],
 )
