@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from vecinos.encoding.vector_columns import spread_vectors
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.forks import check_polars_works
 
 # A two-dimensional array of any dtype, a CSR matrix, or a frame of the user's own library.
 Table = Any
@@ -28,6 +29,8 @@ def as_table(X: Any) -> Table:
 
     A column of vectors counts as a column for each of their places.
     """
+    if nw.dependencies.is_polars_dataframe(X):
+        check_polars_works()
     if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:  # which Narwhals refuses
         names = enumerate(zip(X.columns, X.columns.duplicated(), strict=True))
         distinct = [f"{name}.{at}" if again else str(name) for at, (name, again) in names]

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from vecinos.encoding.columns import Column, category_names, read_columns
 from vecinos.encoding.containers import Table, as_table, is_frame
+from vecinos.runtime.forks import check_polars_works
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
@@ -22,6 +23,8 @@ def table_as_arrays(table: Table) -> Record:
     """A frame or a sparse matrix as a model file holds it."""
     if is_frame(table):
         frame = nw.from_native(table, eager_only=True)
+        if frame.implementation.is_polars():
+            check_polars_works()
         return {
             "layout": "frame",
             "library": "pandas" if frame.implementation.is_pandas_like() else "polars",
@@ -116,6 +119,7 @@ def _pandas_series(column: Column, kind: str) -> Any:
 def _polars_series(column: Column, kind: str) -> Any:
     import polars as pl
 
+    check_polars_works()
     values = column.values
     # Polars has no categories but text, and no columns of mixed cells.
     if (names := category_names(column)) is not None and values.dtype.kind != "b":

@@ -68,7 +68,11 @@ def choose_features(
         judged |= {
             name: ColumnType("category") for name, why in judged.items() if why == _NAMES_ROWS
         }
-    forms = {name: form for name, form in judged.items() if isinstance(form, ColumnType)}
+    types = {
+        name: column_type
+        for name, column_type in judged.items()
+        if isinstance(column_type, ColumnType)
+    }
     reasons = {name: reason for name, reason in judged.items() if isinstance(reason, str)}
     left_out = [f"column {quote(name)} is left out: {reason}" for name, reason in reasons.items()]
     if len(reasons) == len(candidates):
@@ -78,12 +82,14 @@ def choose_features(
         raise InputError(f"{table.source} has no column to use as a feature{causes}", remedies)
     for line in left_out:
         note(f"{line} (", Argument("keep", ...), " brings it back)")
-    for name, form in forms.items():
-        if form.kind == "category" and table.column(name).form.kind == "number":
+    for name, column_type in types.items():
+        if column_type.kind == "category" and table.column(name).type.kind == "number":
             codes = f"column {quote(name)} holds codes, which are read as categories ("
             note(codes, Argument("keep", ...), " reads them as numbers)")
-    _warn_of_missing_codes(table, {n: form for n, form in forms.items() if n not in forced})
-    return schema_of(table, forms, target)
+    _warn_of_missing_codes(
+        table, {n: column_type for n, column_type in types.items() if n not in forced}
+    )
+    return schema_of(table, types, target)
 
 
 def _feature_form(table: RawTable, name: str, is_forced: bool) -> ColumnType:
@@ -92,9 +98,9 @@ def _feature_form(table: RawTable, name: str, is_forced: bool) -> ColumnType:
     return table.learn(name, finds_codes=not is_forced)
 
 
-def schema_of(table: RawTable, forms: dict[str, ColumnType], target: str | None) -> Schema:
+def schema_of(table: RawTable, types: dict[str, ColumnType], target: str | None) -> Schema:
     return Schema(
-        forms=forms,
+        types=types,
         target=target,
         columns=table.names,
         has_header=table.has_header,
@@ -114,11 +120,11 @@ def _vectors_alone(
     if rivals := [other for other in rivals if other != name and other in candidates]:
         alone = f"column {quote(name)} holds vectors, which cannot be compared together with "
         raise InputError(alone + listing(rivals), see("features", "ignore"))
-    form = table.column(name).form
+    column_type = table.column(name).type
     if others := [other for other in candidates if other != name]:
         only = f"column {quote(name)} holds vectors, which are compared alone"
         note(f"{only}, without {listing(others, 5)}", see("features"))
-    return schema_of(table, {name: form}, target)
+    return schema_of(table, {name: column_type}, target)
 
 
 def _why_not(table: RawTable, name: str, is_alone: bool) -> str | None:
@@ -140,9 +146,9 @@ def _why_not(table: RawTable, name: str, is_alone: bool) -> str | None:
     values = column.values
     if values.null_count() == len(values):
         return "it is empty"
-    if column.form.kind == "category":
+    if column.type.kind == "category":
         return _why_not_categories(name, values.drop_nulls(), name == table.names[0])
-    if column.form.kind == "date" or column.form.unit:
+    if column.type.kind == "date" or column.type.unit:
         return None
     if _looks_like_codes(table, name):
         return "it holds ids" if _rarely_repeat(values) else None
@@ -180,7 +186,7 @@ def _why_not_categories(name: str, values: pl.Series, is_first: bool) -> str | N
 def _looks_like_codes(table: RawTable, name: str) -> bool:
     """By its name, or by a leading zero as in the postcode 08001. A month 08 is not one."""
     column, cells = table.column(name), table.cells.get_column(name).alias("").head(_CODES_SAMPLED)
-    if column.form.kind != "number" or column.form.unit:
+    if column.type.kind != "number" or column.type.unit:
         return False
     is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0[0-9]{2,}\s*$").any()
     return bool(is_padded or _ID_NAME.search(name)) and _are_whole(column.values)
@@ -202,11 +208,11 @@ def _is_unnamed_id(table: RawTable, values: pl.Series) -> bool:
     return bool(len(numbers) >= 100 and numbers.min() >= 10_000 and 0.75 < rising < 0.99)
 
 
-def _warn_of_missing_codes(table: RawTable, forms: dict[str, ColumnType]) -> None:
+def _warn_of_missing_codes(table: RawTable, types: dict[str, ColumnType]) -> None:
     holders = defaultdict(list)
-    for name, form in forms.items():
-        values = table.column(name, form).values
-        if form.kind == "number" and (code := doubtful_code(values.drop_nulls().to_numpy())):
+    for name, column_type in types.items():
+        values = table.column(name, column_type).values
+        if column_type.kind == "number" and (code := doubtful_code(values.drop_nulls().to_numpy())):
             holders[code].append(name)
     for code, columns in holders.items():
         doubt = f"{code} stands apart from the other numbers of {listing(columns, 3)}"

@@ -119,41 +119,41 @@ class RawTable:
                     names.append(self.find(part))
         return list(dict.fromkeys(names))
 
-    def column(self, name: str, form: ColumnType | None = None) -> Column:
+    def column(self, name: str, column_type: ColumnType | None = None) -> Column:
         """A column read as a type that was learnt, or as the one that its cells suggest."""
-        if form is None and name in self._categorical:
-            form = ColumnType("category")
-        if (name, form) not in self._read:
+        if column_type is None and name in self._categorical:
+            column_type = ColumnType("category")
+        if (name, column_type) not in self._read:
             is_workbook = self.sheet is not None
             context = Context(self.options, self.dialect, name, is_workbook, self.has_types)
             with self._locating(name):
                 self._refuse_formulas(name)
-                column = read_column(self._cells(name), context, form)
-                if column.form.kind == "number":
+                column = read_column(self._cells(name), context, column_type)
+                if column.type.kind == "number":
                     self._refuse_doubts(name)
-            self._read[name, form] = self._read[name, column.form] = column
-        return self._read[name, form]
+            self._read[name, column_type] = self._read[name, column.type] = column
+        return self._read[name, column_type]
 
     def learn(self, name: str, finds_codes: bool = True) -> ColumnType:
         """The type of a column that a model computes on, with its range and its missing codes."""
         column = self.column(name)
-        if column.form.kind != "number" or not column.values.count():
-            return column.form
+        if column.type.kind != "number" or not column.values.count():
+            return column.type
         codes = codes_in(column.values.drop_nulls().to_numpy()) if finds_codes else ()
         values = without_codes(column.values, codes)
         low, high = cast(tuple[float, float], (values.min(), values.max()))
-        form = replace(column.form, extent=(low, high), missing=codes)
-        self._read[name, form] = Column(form, values)
-        return form
+        column_type = replace(column.type, extent=(low, high), missing=codes)
+        self._read[name, column_type] = Column(column_type, values)
+        return column_type
 
-    def use(self, name: str, form: ColumnType) -> pl.Series:
+    def use(self, name: str, column_type: ColumnType) -> pl.Series:
         """The values of `column`, with notes on what the user should know of them."""
-        column = self.column(name, form)
+        column = self.column(name, column_type)
         self._comment(name, column)
-        if form.extent is None:
+        if column_type.extent is None:
             return column.values
-        codes = codes_beyond(column.values.drop_nulls().to_numpy(), form.extent)
-        for code in *form.missing, *codes:
+        codes = codes_beyond(column.values.drop_nulls().to_numpy(), column_type.extent)
+        for code in *column_type.missing, *codes:
             apart = f"{code:.10g} stands far from the numbers of {quote(name)}, and is read as"
             note(f"{apart} a missing value", see("keep"))
         return without_codes(column.values, codes)
@@ -180,10 +180,10 @@ class RawTable:
         with self._locating(name):
             return as_text(self._cells(name)).fill_null("")
 
-    def natural(self, name: str, form: ColumnType | None = None) -> pl.Series:
+    def natural(self, name: str, column_type: ColumnType | None = None) -> pl.Series:
         """A column as numbers, dates or booleans where that loses nothing, and else as typed."""
-        column = self.column(name, form)
-        if form is None and name in self._categorical:
+        column = self.column(name, column_type)
+        if column_type is None and name in self._categorical:
             return column.values.cast(pl.Categorical)
         return as_natural(self._cells(name), column)
 
@@ -251,14 +251,14 @@ class RawTable:
 
     def _comment(self, name: str, column: Column) -> None:
         its = f"column {quote(name)}"
-        if column.form.unit:
-            note(f"{its} is read as numbers in {quote(column.form.unit)}")
-        if column.form.has_magnitudes:
+        if column.type.unit:
+            note(f"{its} is read as numbers in {quote(column.type.unit)}")
+        if column.type.has_magnitudes:
             note(f"{its} is read with K as thousands, M as millions and B as billions")
-        if column.form.kind == "date":
-            order = f" in {column.form.date_order} order" if column.form.date_order else ""
+        if column.type.kind == "date":
+            order = f" in {column.type.date_order} order" if column.type.date_order else ""
             note(f"{its} holds dates or times{order}, which are counted in days")
-        if column.form.kind == "category" and len(self) > 1:  # a one-row query must be quick
+        if column.type.kind == "category" and len(self) > 1:  # a one-row query must be quick
             values = column.values.unique().drop_nulls().sort()
             is_doubtful = values.str.to_lowercase().is_in(["na", "n/a", "nan", "null"])
             if words := values.filter(is_doubtful).to_list():

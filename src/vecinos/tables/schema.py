@@ -18,7 +18,7 @@ class Schema:
 
     Attributes
     ----------
-    forms : dict of str to ColumnType
+    types : dict of str to ColumnType
         The features, in order, with what each holds.
     target : str or None
         The label column.
@@ -28,36 +28,38 @@ class Schema:
         How the table was written.
     id, blank_label
         As in `TableModel`.
-    target_form : ColumnType or None
+    target_type : ColumnType or None
         That of a numeric target.
     """
 
-    forms: dict[str, ColumnType]
+    types: dict[str, ColumnType]
     target: str | None
     columns: list[str]
     has_header: bool
     missing: list[str]
     id: str | None = None
     blank_label: str | None = None
-    target_form: ColumnType | None = None
+    target_type: ColumnType | None = None
 
     @property
     def names(self) -> list[str]:
         """The features' names."""
-        return list(self.forms)
+        return list(self.types)
 
     @property
     def categorical(self) -> list[str]:
-        return [name for name, form in self.forms.items() if form.kind == "category"]
+        return [name for name, column_type in self.types.items() if column_type.kind == "category"]
 
     @property
     def vectors(self) -> str | None:
         """The column of vectors, which is then the only feature."""
-        return next((name for name, form in self.forms.items() if form.kind == "vector"), None)
+        return next(
+            (name for name, column_type in self.types.items() if column_type.kind == "vector"), None
+        )
 
     @property
     def target_unit(self) -> str | None:
-        return self.target_form.unit if self.target_form else None
+        return self.target_type.unit if self.target_type else None
 
     @property
     def named_columns(self) -> list[str]:
@@ -66,14 +68,16 @@ class Schema:
     def features(self, table: RawTable) -> pl.DataFrame:
         """Every row of the table: Float64 numbers and dates, String categories, and nulls."""
         places = self._locate(table)
-        if absent := [name for name in self.forms if name not in places]:
+        if absent := [name for name in self.types if name not in places]:
             raise InputError(
                 f"{table.source} lacks {count(len(absent), 'column')} of the training table: "
                 f"{listing(absent)}; it has {listing(table.names)}"
             )
         columns = {
-            name: table.categories(at) if form.kind == "category" else table.use(at, form)
-            for name, form in self.forms.items()
+            name: table.categories(at)
+            if column_type.kind == "category"
+            else table.use(at, column_type)
+            for name, column_type in self.types.items()
             for at in [places[name]]
         }
         for name in self.categorical:
@@ -94,17 +98,17 @@ class Schema:
 
     def target_numbers(self, table: RawTable, name: str) -> pl.Series:
         """A numeric target in the unit that was learnt, as a feature would be."""
-        form = self.target_form or ColumnType("number")
+        column_type = self.target_type or ColumnType("number")
         # Beside bare numbers, only a % sign says that the scale is another.
-        must_agree = form.unit or table.texts(name).str.contains("%", literal=True).any()
-        return table.use(name, form if must_agree else replace(form, unit=None))
+        must_agree = column_type.unit or table.texts(name).str.contains("%", literal=True).any()
+        return table.use(name, column_type if must_agree else replace(column_type, unit=None))
 
     def _locate(self, table: RawTable) -> dict[str, str]:
         """The table's name for each training column that it has."""
         by_name = {name: match for name in self.columns if (match := table.match(name))}
         # An exact name is not also a loose match for its twin in another case.
         by_name = {n: match for n, match in by_name.items() if match == n or match not in by_name}
-        if table.has_header and (self.has_header or by_name.keys() >= self.forms.keys()):
+        if table.has_header and (self.has_header or by_name.keys() >= self.types.keys()):
             return by_name
         unlabelled = [name for name in self.columns if name != self.target]
         layouts = [self.columns, unlabelled, self.names]
@@ -120,7 +124,9 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """Plain dicts, lists and strings. Features are a list, since JSON objects have no order."""
         content = json.loads(json.dumps(asdict(self)))
-        features = [{"name": name, **form} for name, form in content.pop("forms").items()]
+        features = [
+            {"name": name, **column_type} for name, column_type in content.pop("types").items()
+        ]
         return {"features": features, **content}
 
     @classmethod
@@ -131,9 +137,9 @@ class Schema:
             shared = {"decimal": fields.pop("decimal", None), "has_thousands": True}
             fields.pop("delimiter", None)
             if (unit := fields.pop("target_unit", None)) is not None:
-                fields["target_form"] = {"kind": "number", "unit": unit}
-            if target := fields.get("target_form"):
-                fields["target_form"] = ColumnType.from_json(shared | dict(target))
+                fields["target_type"] = {"kind": "number", "unit": unit}
+            if target := fields.get("target_type"):
+                fields["target_type"] = ColumnType.from_json(shared | dict(target))
             features = [shared | dict(feature) for feature in fields.pop("features")]
             names = [feature.pop("name") for feature in features]
             schema = cls(
@@ -147,11 +153,11 @@ class Schema:
 
     def _is_sound(self) -> bool:
         return (
-            bool(self.forms)
+            bool(self.types)
             and all(isinstance(text, str) for text in [*self.columns, *self.missing])
-            and {*self.forms, self.target} <= {*self.columns, None}
+            and {*self.types, self.target} <= {*self.columns, None}
             and isinstance(self.blank_label, str | None)
-            and isinstance(self.target_form, ColumnType | None)
+            and isinstance(self.target_type, ColumnType | None)
         )
 
 

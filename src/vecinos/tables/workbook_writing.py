@@ -144,24 +144,28 @@ def _typed(table: RawTable, name: str, cells: pl.Series) -> Cells:
     values, code = cells, ""
     with suppress(InputError):
         if cells.dtype == pl.String and not table.has_types:
-            form, natural = table.column(name).form, table.natural(name)
-            is_typed = natural.dtype != pl.String and form.kind != "category"
-            if is_typed and form.unit == "%":
+            column_type, natural = table.column(name).type, table.natural(name)
+            is_typed = natural.dtype != pl.String and column_type.kind != "category"
+            if is_typed and column_type.unit == "%":
                 values, code = natural / 100, "0.00%"
-            elif is_typed and not (form.has_magnitudes or form.zone):
+            elif is_typed and not (column_type.has_magnitudes or column_type.zone):
                 values, code = (
                     natural,
-                    f'General" {form.unit}"' if form.unit else _padding(cells, form),
+                    f'General" {column_type.unit}"'
+                    if column_type.unit
+                    else _padding(cells, column_type),
                 )
     for value, text in zip(values, cells, strict=True):
         yield (text, 0) if value is None else (value, code)
 
 
-def _padding(cells: pl.Series, form: ColumnType) -> str:
+def _padding(cells: pl.Series, column_type: ColumnType) -> str:
     """The format of numbers that are padded to one number of decimals, as in 12.50."""
-    decimals = cells.str.extract(rf"[{form.decimal or '.'}]([0-9]+)\s*$").drop_nulls()
+    decimals = cells.str.extract(rf"[{column_type.decimal or '.'}]([0-9]+)\s*$").drop_nulls()
     places = decimals.str.len_bytes().unique()
-    is_padded = form.kind == "number" and len(places) == 1 and decimals.str.ends_with("0").any()
+    is_padded = (
+        column_type.kind == "number" and len(places) == 1 and decimals.str.ends_with("0").any()
+    )
     return f"0.{'0' * places[0]}" if is_padded else ""
 
 

@@ -171,7 +171,7 @@ def _numbers_or_cells(table: RawTable, name: str) -> pl.Series:
     cells = table.cells.get_column(name).alias("")
     with suppress(InputError):
         if cells.dtype == pl.String and not table.has_types:
-            form, natural = table.column(name).form, table.natural(name)
-            if natural.dtype.is_numeric() and not (form.unit or form.has_magnitudes):
+            column_type, natural = table.column(name).type, table.natural(name)
+            if natural.dtype.is_numeric() and not (column_type.unit or column_type.has_magnitudes):
                 return natural
     return cells

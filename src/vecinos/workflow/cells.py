@@ -1,7 +1,7 @@
-"""The user's columns beside an index: found by id, filtered, and added to."""
+"""The user's columns beside an index: found by id, added to and saved."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from vecinos.runtime.arrays import Bools, Ints
+from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.storage.fields import Record, require
@@ -17,7 +17,7 @@ from vecinos.tables import RawTable, ReadOptions
 from vecinos.tables.options import Dialect
 from vecinos.tables.raw import STORED_ROW_NUMBERS
 from vecinos.tables.values.columns import as_text, read_categories
-from vecinos.tables.values.conversion import as_series, common_type, converted, sortable, widened
+from vecinos.tables.values.conversion import common_type, converted, sortable, widened
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 
@@ -29,9 +29,7 @@ _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than looking in them 
 @dataclass(frozen=True)
 class _Segment:
     frame: pl.DataFrame  # in natural types
-    written: dict[
-        str, pl.Series
-    ]  # the cells as typed, of the columns that `frame` spells otherwise
+    written: dict[str, pl.Series]  # as typed, the columns that `frame` spells otherwise
 
     def texts(self, name: str) -> pl.Series:
         if name not in self.frame.columns:
@@ -64,7 +62,7 @@ class Cells:
 
     Attributes
     ----------
-    forms : dict of str to ColumnType
+    types : dict of str to ColumnType
         The types of the columns that were read from text. Later cells and filters go through them.
     ignored : list of str
         The columns that the index leaves out of any rows that it is given.
@@ -72,7 +70,7 @@ class Cells:
 
     segments: tuple[_Segment, ...]
     id: str | None = None
-    forms: dict[str, ColumnType] = field(default_factory=dict)
+    types: dict[str, ColumnType] = field(default_factory=dict)
     dialect: Dialect = field(default_factory=Dialect)
     ignored: list[str] = field(default_factory=list)
 
@@ -88,8 +86,8 @@ class Cells:
     def table(self) -> RawTable:
         """All rows, as they were typed."""
         whole = _merged(self.segments)
-        frame = whole.frame.with_columns(whole.texts(name).alias(name) for name in self.forms)
-        return RawTable(frame, "the index", self.dialect, has_types=not self.forms)
+        frame = whole.frame.with_columns(whole.texts(name).alias(name) for name in self.types)
+        return RawTable(frame, "the index", self.dialect, has_types=not self.types)
 
     def take(self, positions: Ints) -> pl.DataFrame:
         if len(self.segments) == 1 or not self.schema:
@@ -106,7 +104,7 @@ class Cells:
 
     def keyed_by(self, column: str | int) -> Self:
         table, whole = self.table, _merged(self.segments)
-        ids = read_ids(replace(table, has_types=table.find(column) not in self.forms), column)
+        ids = read_ids(replace(table, has_types=table.find(column) not in self.types), column)
         segment = replace(whole, frame=whole.frame.with_columns(ids))
         return replace(self, segments=(segment,), id=ids.name)
 
@@ -130,11 +128,8 @@ class Cells:
             cells, values = cells._admit(table, name)
             columns.append(values.gather(np.arange(len(table))).alias(name))
             given = table.cells.get_column(name).alias("")
-            if (
-                name in cells.forms
-                and given.dtype == pl.String
-                and not given.equals(as_text(values))
-            ):
+            is_read = name in cells.types and given.dtype == pl.String
+            if is_read and not given.equals(as_text(values)):
                 written[name] = given
         held = self.schema.names() if self.segments else []
         if absent := [name for name in held if name not in table.names]:
@@ -156,16 +151,16 @@ class Cells:
         if name == self.id:
             values = read_ids(table, name)
         elif table.cells.schema[name] == pl.String:
-            values = self._read(table, name, held)
+            values = self.read(table, name, held)
         else:
             values = table.cells.get_column(name).alias("")
         alike = converted(values, held)
         if alike.null_count() == values.null_count():
             return self, alike
-        if name != self.id and name in self.forms and values.dtype == pl.String:
+        if name != self.id and name in self.types and values.dtype == pl.String:
             if held.is_numeric():  # such as 007 after 12, which only text keeps apart from 7
                 return self._with_column(name, lambda segment: segment.texts(name)), values
-        elif name != self.id and (wider := common_type(self._column(name), values)):
+        elif name != self.id and (wider := common_type(self.frame()[name], values)):
             cells = self._with_column(name, lambda segment: widened(segment.frame[name], wider))
             return cells, widened(values, wider)
         row = (alike.is_null() & values.is_not_null()).arg_true()[0]
@@ -175,44 +170,41 @@ class Cells:
 
     def _admit_first(self, table: RawTable, name: str) -> tuple["Cells", pl.Series]:
         """The first values of a column settle its type."""
-        values, forms = table.cells.get_column(name).alias(""), self.forms
+        values, types = table.cells.get_column(name).alias(""), self.types
         if not table.has_types:
-            form = ColumnType("category")
+            column_type = ColumnType("category")
             try:
-                values, form = table.natural(name), table.column(name).form
+                values, column_type = table.natural(name), table.column(name).type
             except InputError:  # A column that is only shown may hold anything.
                 values = (
                     values if values.dtype != pl.String else table.texts(name).replace("", None)
                 )
             if table.cells.schema[name] == pl.String:
-                forms = forms | {name: form}
+                types = types | {name: column_type}
         values = read_ids(table, name) if name == self.id else values
         if not self.segments or name not in self.schema:
-            return replace(self, forms=forms), values
+            return replace(self, types=types), values
         if not values.count():
             return self, converted(values, self.schema[name])
         nulls = self._with_column(name, lambda s: values.clear(s.frame.height))
-        return replace(nulls, forms=forms), values
+        return replace(nulls, types=types), values
 
-    def _read(self, table: RawTable, name: str, held: pl.DataType) -> pl.Series:
+    def read(self, table: RawTable, name: str, held: pl.DataType) -> pl.Series:
         """Text, as the column that holds this dtype reads it."""
         text = table.cells.get_column(name).alias("")
         if not (held.is_numeric() or held.is_temporal()):
-            is_typed = table.has_types and name not in self.forms
+            is_typed = table.has_types and name not in self.types
             return text if is_typed else text.str.strip_chars().replace(["", "?"], None)
-        if name not in self.forms and text.str.contains(_UNAMBIGUOUS).all():
+        if name not in self.types and text.str.contains(_UNAMBIGUOUS).all():
             exact = converted(text, held)
             if exact.null_count() == text.null_count():
                 return exact
         zone = getattr(held, "time_zone", None)
-        form = self.forms.get(name) or ColumnType(
+        column_type = self.types.get(name) or ColumnType(
             "date" if held.is_temporal() else "number", zone=zone
         )
-        values = table.natural(name, form)
+        values = table.natural(name, column_type)
         return values.cast(pl.Datetime("ms")).dt.replace_time_zone("UTC") if zone else values
-
-    def _column(self, name: str) -> pl.Series:
-        return self._frame().get_column(name).alias("")
 
     def _with_column(self, name: str, values_of: Any) -> "Cells":
         segments = [
@@ -223,72 +215,8 @@ class Cells:
         ]
         return replace(self, segments=tuple(segments))
 
-    def mask(self, where: Any) -> Bools:
-        """The rows that pass a filter. A condition on a missing value is not met."""
-        if not isinstance(where, Mapping | pl.Expr):
-            takes = " takes a dict of columns and values, or a Polars expression, not "
-            raise InputError(Argument("where"), takes + type(where).__name__)
-        try:
-            return self._evaluate(where) if isinstance(where, pl.Expr) else self._match(where)
-        except pl.exceptions.PolarsError as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(Argument("where"), f" cannot be evaluated: {cause}") from None
-
-    def _match(self, where: Mapping[str, Any]) -> Bools:
-        mask = np.ones(sum(segment.frame.height for segment in self.segments), bool)
-        for name, wanted in where.items():
-            if name not in self.schema:
-                kept = f"which is none of the columns kept: {listing([*self.schema])}"
-                raise InputError(Argument("where"), f" names {quote(name)}, {kept}")
-            mask &= self._is_among(name, as_series(wanted))
-        return mask
-
-    def _is_among(self, name: str, wanted: pl.Series) -> Bools:
-        """Whether each cell is one of the values. A list, as of tags, needs to hold one."""
-        cells = self._column(name)
-        dtype = getattr(cells.dtype, "inner", cells.dtype)
-        if dtype.is_nested():
-            expression = " cannot match the nested cells of "
-            raise InputError(
-                Argument("where"), f"{expression}{quote(name)}; use a Polars expression"
-            )
-        values = converted(wanted, dtype)
-        if wanted.dtype == pl.String and (dtype.is_numeric() or dtype.is_temporal()):
-            values = converted(self._read_wanted(name, wanted, dtype), dtype)
-        elif (
-            wanted.dtype.is_temporal() != dtype.is_temporal() or dtype == pl.Boolean == values.dtype
-        ):
-            for value in wanted.filter(values.is_null()).drop_nulls() if cells.count() else ():
-                has = f" has {quote(value)}, but column {quote(name)} holds {dtype}"
-                raise InputError(Argument("where"), has)
-        elif dtype == pl.Float32 and wanted.dtype.is_numeric():
-            values = wanted.cast(dtype)  # as it is shown
-        listed = values.drop_nulls().implode()
-        if isinstance(cells.dtype, pl.List | pl.Array):
-            passes = cells.cast(pl.List(dtype)).list.eval(pl.element().is_in(listed)).list.any()
-        else:
-            is_one = values.count() == len(values) == 1
-            passes = cells == values[0] if is_one else cells.is_in(listed)
-        is_missing = cells.is_nan().fill_null(True) if cells.dtype.is_float() else cells.is_null()
-        return np.asarray((passes.fill_null(False) | (is_missing & wanted.has_nulls())).to_numpy())
-
-    def _read_wanted(self, name: str, wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
-        try:
-            values = self._read(RawTable(wanted.to_frame(name), "where"), name, dtype)
-        except InputError as error:
-            problem = str(error).partition(": ")[2].partition(";")[0]
-            holds = f" cannot match column {quote(name)}, which holds {dtype}: {problem}"
-            raise InputError(Argument("where"), holds) from None
-        return values.cast(dtype) if dtype == pl.Float32 else values
-
-    def _evaluate(self, condition: pl.Expr) -> Bools:
-        frame = self._frame()
-        passes = frame.select(condition)
-        if passes.dtypes != [pl.Boolean] or passes.height not in (1, frame.height):
-            raise InputError(Argument("where"), " must give True or False for each row")
-        return np.broadcast_to(passes.to_series().fill_null(False).to_numpy(), frame.height).copy()
-
-    def _frame(self) -> pl.DataFrame:
+    def frame(self) -> pl.DataFrame:
+        """All rows, in natural types."""
         return _stacked(segment.frame for segment in self.segments)
 
     def description(self) -> Record:
@@ -296,7 +224,7 @@ class Cells:
         return {
             "cells": _as_parquet(whole.frame),
             "written": _as_parquet(pl.DataFrame(whole.written)),
-            "types": [[name, asdict(form)] for name, form in self.forms.items()],
+            "types": [[name, asdict(column_type)] for name, column_type in self.types.items()],
             "dialect": asdict(self.dialect),
             "id": self.id,
             "ignored": self.ignored,
@@ -318,13 +246,15 @@ class Cells:
             )
             return cls.of(table, id)
         written = _from_parquet(description["written"])
-        forms = {name: ColumnType.from_json(form) for name, form in description["types"]}
+        types = {
+            name: ColumnType.from_json(column_type) for name, column_type in description["types"]
+        }
         is_text = {*written.dtypes} <= {pl.String} and written.height in (0, n_rows)
         require(
-            is_text and {*written.columns} <= {*forms} <= {*frame.columns}, "a column is missing"
+            is_text and {*written.columns} <= {*types} <= {*frame.columns}, "a column is missing"
         )
         segment = _Segment(frame, {cells.name: cells.alias("") for cells in written})
-        return cls((segment,), id, forms, dialect, [*map(str, description["ignored"])])
+        return cls((segment,), id, types, dialect, [*map(str, description["ignored"])])
 
 
 def read_ids(table: RawTable, column: str | int) -> pl.Series:

@@ -186,23 +186,25 @@ def _profile(column: pl.Series, labels: Ints, k: int) -> Profile:
 
 
 def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid:
-    names, forms, (shown, which) = [*profiles], model.schema.forms, _listed(sizes)
+    names, types, (shown, which) = [*profiles], model.schema.types, _listed(sizes)
     title = "Clusters" + ", by their means and commonest values" * bool(names)
     if len(names) > _FEATURES_LISTED:
         names = _features_listed(model, sizes, names)
         title += f" in the {len(names)} features that part them most"
     rows = [
         [str(at), f"{sizes[at]:,}"]
-        + [_cell(profiles[name][0][at], profiles[name][1][at], forms[name]) for name in names]
+        + [_cell(profiles[name][0][at], profiles[name][1][at], types[name]) for name in names]
         for at in shown
     ]
     return Grid(title + which, ["cluster", "rows", *names], rows, labels=0)
 
 
-def _cell(value: Any, share: float, form: ColumnType) -> str:
+def _cell(value: Any, share: float, column_type: ColumnType) -> str:
     if np.isnan(share):
         return "-"
-    return f"{value} {share:.0%}" if form.kind == "category" else in_words(value, form)
+    return (
+        f"{value} {share:.0%}" if column_type.kind == "category" else in_words(value, column_type)
+    )
 
 
 def _features_listed(model: FittedModel, sizes: Ints, names: list[str]) -> list[str]:

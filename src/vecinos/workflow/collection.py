@@ -25,6 +25,7 @@ from vecinos.tables import RawTable, Table
 from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.cells import ABSENT, Cells, read_ids
+from vecinos.workflow.filters import passing
 
 Names = Sequence[Any] | pl.Series  # what to call each query
 
@@ -116,7 +117,7 @@ class Collection(ABC):
 
     def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
         self._check(limits)
-        where = None if limits.where is None else self.cells.mask(limits.where)
+        where = None if limits.where is None else passing(self.cells, limits.where)
         if not (len(queries.names) and len(self)):
             none = np.empty(0, np.int64)
             return Matches(none, none, none, np.empty(0))
@@ -140,7 +141,7 @@ class Collection(ABC):
             return 0
         rows = len(self)
         if limits.where is not None:
-            rows = int(self.cells.mask(limits.where)[self.corpus.visible()].sum())
+            rows = int(passing(self.cells, limits.where)[self.corpus.visible()].sum())
         return len(queries.names) * min(limits.n, rows - (queries.own is not None))
 
     def _check(self, limits: Limits) -> None:

@@ -48,12 +48,12 @@ def warn_of_drift(extents: Floats | None, schema: Schema, table: RawTable, X: pl
     beyond, present = np.maximum(lows - values, values - highs), (~np.isnan(values)).sum(axis=0)
     is_far = (beyond / _FAR > highs - lows) & (highs > lows)
     # New rows are expected to be later than the old.
-    is_date = np.array([schema.forms[names[at]].kind == "date" for at in numeric])
+    is_date = np.array([schema.types[names[at]].kind == "date" for at in numeric])
     moved = ((beyond > 0).sum(axis=0) >= _MOSTLY * present) & (present >= _FEWEST_ROWS) & ~is_date
     drifted = np.flatnonzero(moved | is_far.any(axis=0))
     for at in drifted[:_MOST_WARNINGS]:
         name, rows = names[numeric[at]], beyond[:, at] > 0 if moved[at] else is_far[:, at]
-        first, unit = int(rows.argmax()), schema.forms[name].unit
+        first, unit = int(rows.argmax()), schema.types[name].unit
         extent = f", {amount(lows[at], unit)} to {amount(highs[at], unit)},"
         example = "" if is_date[at] else f"{amount(values[first, at], unit)} on "
         warn(

@@ -133,8 +133,8 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     parts = columns.group, columns.sample_weight, columns.text, columns.id
     group, weight, text, id_column = (_find(table, name) for name in parts)
     _check_target(target, [group, weight, text, id_column, *find_all(table, columns.ignore)])
-    form = _target_form(table, target, find_all(table, columns.keep)) if numeric else None
-    targets = table.use(target, form) if form else _classes(table, target)
+    column_type = _target_form(table, target, find_all(table, columns.keep)) if numeric else None
+    targets = table.use(target, column_type) if column_type else _classes(table, target)
     if (blank_label := columns.blank_label) is not None:
         if numeric:
             raise InputError(Argument("blank_label"), " names a class, and a number has none")
@@ -143,7 +143,7 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
         schema = _schema(table, columns, target, [*filter(None, (group, weight, id_column))])
     else:
         schema = schema_of(table, {text: ColumnType("text")}, target)
-    schema = replace(schema, id=id_column, blank_label=blank_label, target_form=form)
+    schema = replace(schema, id=id_column, blank_label=blank_label, target_type=column_type)
     everyone = Examples(
         table,
         schema,
@@ -243,11 +243,11 @@ def _schema(
         ignore |= {*table.names} - {*only}
     schema = choose_features(table, target=target, ignore=ignore, keep=[*only, *keep])
     for argument, names in ("features", only), ("keep", keep):
-        if unused := [name for name in names if name not in (*schema.forms, target)]:
+        if unused := [name for name in names if name not in (*schema.types, target)]:
             note(Argument(argument), f" has no effect on {listing(unused)}, left out by another")
     # Their order matters to a list of weights, and to latitude and longitude.
-    ordered = {name: schema.forms[name] for name in only if name in schema.forms}
-    return replace(schema, forms=ordered) if only else schema
+    ordered = {name: schema.types[name] for name in only if name in schema.types}
+    return replace(schema, types=ordered) if only else schema
 
 
 def _warn_of_predictions(schema: Schema) -> None:
@@ -290,7 +290,7 @@ def _classes(table: RawTable, name: str) -> pl.Series:
 
 
 def _target_form(table: RawTable, name: str, keep: Collection[str]) -> ColumnType:
-    kind, column = table.column(name).form.kind, f"column {quote(name)}"
+    kind, column = table.column(name).type.kind, f"column {quote(name)}"
     if kind == "date":
         advice = "to predict them, write them as numbers, such as of days or minutes"
         raise InputError(f"{column} holds dates, times or durations; {advice}", _OTHER_TARGET)

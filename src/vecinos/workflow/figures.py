@@ -38,8 +38,8 @@ def plot_columns(plot: Any, examples: Examples, trainer: Trainer) -> Axes:
     if not (names := find_all(examples.table, plot)):
         # Longitude across and latitude up, as on a map.
         return examples.schema.names[::-1] if trainer.distance.kind.in_radians else None
-    forms = examples.schema.forms
-    numeric = [name for name in forms if forms[name].kind in ("number", "date")]
+    types = examples.schema.types
+    numeric = [name for name in types if types[name].kind in ("number", "date")]
     if len(names) != 2 or not {*names} <= {*numeric}:
         choices = listing(numeric) or "none"
         raise InputError(Argument("plot"), f" takes two of the numeric features: {choices}")
@@ -212,7 +212,9 @@ def _date_axes(panels: Any, examples: Examples) -> None:
     from vecinos.report.style import AXIS_LETTERS, plain
     from vecinos.report.time_axes import write_times
 
-    dated = (name for name, form in examples.schema.forms.items() if form.kind == "date")
+    dated = (
+        name for name, column_type in examples.schema.types.items() if column_type.kind == "date"
+    )
     names = {plain(name, AXIS_LETTERS): name for name in dated}
     for axis in (axis for ax in np.ravel(panels) for axis in (ax.xaxis, ax.yaxis)):
         if (name := names.get(axis.get_label_text())) is not None:

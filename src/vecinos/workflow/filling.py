@@ -168,9 +168,9 @@ def _summary(
     judged = {name: its for name, its in scores.items() if its["held_out"] >= _FEWEST_TO_JUDGE}
     if poor := [name for name, its in judged.items() if not _beats_baseline(its)]:
         warn(f"neighbours fill {listing(poor, 5)} no better than one value for all rows would")
-    forms = examples.schema.forms
+    types = examples.schema.types
     rows = [
-        [name, f"{its['filled']:,}", f"{its['held_out']:,}", *_scores(its, forms[name])]
+        [name, f"{its['filled']:,}", f"{its['held_out']:,}", *_scores(its, types[name])]
         for name, its in columns.items()
     ]
     lines = [
@@ -188,10 +188,10 @@ def _beats_baseline(score: dict[str, Any]) -> bool:
     return bool(score["accuracy"] > score["baseline"] or score["accuracy"] == 1)
 
 
-def _scores(score: dict[str, Any], form: ColumnType) -> list[str]:
+def _scores(score: dict[str, Any], column_type: ColumnType) -> list[str]:
     if "accuracy" in score:
         return [f"{percent(score[key])} right" for key in ("accuracy", "baseline")]
     if "mae" not in score:
         return ["-", "-"]
-    unit = "days" if form.kind == "date" else form.unit
+    unit = "days" if column_type.kind == "date" else column_type.unit
     return [f"{amount(score[key], unit)} off on average" for key in ("mae", "baseline")]

@@ -136,16 +136,15 @@ class Inspector:
     def _contrast(self, row: int, name: str | None) -> str:
         if name is None:
             return "unlike any other row"
-        cells, form = column_of(self._examples.X, name), self._examples.schema.forms[name]
+        cells, column_type = column_of(self._examples.X, name), self._examples.schema.types[name]
         typed = column_of(self._examples.table.cells, name)[row]
         low, high = self._ranges.get(name, (-math.inf, math.inf))
         if not low <= cells[row] <= high:
-            return (
-                f"{typed}, where the rest run from {in_words(low, form)} to {in_words(high, form)}"
-            )
+            least, most = in_words(low, column_type), in_words(high, column_type)
+            return f"{typed}, where the rest run from {least} to {most}"
         around = cells.gather(self._neighbours[row])
         usual: Any = (around if around.count() else cells).median()
-        return f"{typed}, where similar rows have about {in_words(usual, form)}"
+        return f"{typed}, where similar rows have about {in_words(usual, column_type)}"
 
     def suspects(self, y: Array) -> list[Finding]:
         """Rows that lie among other classes and far from their own. `y` has "" for no label."""
@@ -202,7 +201,7 @@ def _extreme_cells(X: pl.DataFrame) -> list[tuple[int, str]]:
 
 def _distance_for(examples: Examples) -> TableDistance:
     schema = examples.schema
-    if any(form.kind == "text" for form in schema.forms.values()):
+    if any(column_type.kind == "text" for column_type in schema.types.values()):
         return text_distance(examples, None, False)
     places = sum(column_of(examples.X, name).n_unique() for name in schema.categorical)
     metric = "euclidean" if places <= _MOST_PLACES else "heom"

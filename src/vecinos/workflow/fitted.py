@@ -214,9 +214,9 @@ class FittedModel:
         kept, encoding = self.kept, self.encoding
         rows = getattr(self.estimator, "n_samples_fit_", 0) if kept is None else kept.max() + 1
         return (
-            {*encoding.columns, *encoding.categories} <= self.schema.forms.keys()
+            {*encoding.columns, *encoding.categories} <= self.schema.types.keys()
             and len(self.lines) >= rows
-            and (self.extents is None or self.extents.shape == (3, len(self.schema.forms)))
+            and (self.extents is None or self.extents.shape == (3, len(self.schema.types)))
             and (self.ids is None or len(self.ids) == len(self.lines))
             and (self.groups is None or len(self.groups) == len(self.lines) == rows)
             and (self.task == "classify") == (min(self.class_sizes.values(), default=0) > 0)

@@ -199,7 +199,7 @@ class TableIndex(TableEstimator, kind="table_index"):
         limits = Limits(check_count("n", n), where, min_score, max_distance)
         if self._content is None:
             return self._no_matches()
-        asked = self._content.read_queries(queries, check_flag("exclude_self", exclude_self))
+        asked = self._fitted().read_queries(queries, check_flag("exclude_self", exclude_self))
         return self._matches(asked, limits)
 
     @snapshot

@@ -20,6 +20,7 @@ from vecinos.runtime.files import (
     picture_format,
     refuse_overwriting,
 )
+from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import Caution, note
 from vecinos.tables import RawTable, write_table
 from vecinos.tables.wording import count, quote, unique_names
@@ -152,6 +153,7 @@ class Evaluation:
         """Write a self-contained page with the findings, their figures and the notes."""
         from vecinos.report.page import Page
 
+        check_polars_works()
         refuse_overwriting(path, self._inputs)
         outcome, facts = self._outcome, self._outcome.summary.facts
         notes = [note.shared() for note in self.notes]
@@ -178,6 +180,7 @@ class Evaluation:
         """
         from vecinos.report.page import Page
 
+        check_polars_works()
         path, files = Path(path), []
         page = Page(self._outcome.title, format=picture_format(path))
         if self._outcome.draw is not None:
@@ -197,6 +200,7 @@ class Evaluation:
         return self._outcome.summary.html(self.notes)
 
     def _rows(self, which: str) -> Any:
+        check_polars_works()
         if which not in (known := self._outcome.rows):
             has = " or ".join(map(repr, known)) or "none"
             raise InputError(Argument("rows"), f" is {quote(which)}, but this evaluation has {has}")

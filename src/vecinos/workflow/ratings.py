@@ -110,7 +110,7 @@ def _could_be_ratings(table: RawTable, name: str) -> bool:
         column = table.column(name)
     except InputError:
         return not looks_like_dates(table.texts(name))
-    return column.form.kind == "number" and bool((column.values.abs() < 1e8).all())
+    return column.type.kind == "number" and bool((column.values.abs() < 1e8).all())
 
 
 def _named(table: RawTable, role: str) -> str | None:

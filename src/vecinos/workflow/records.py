@@ -79,8 +79,8 @@ class Records(Collection):
     def _takes(self, numbers: Array) -> bool:
         """Whether these need no reading, which would take far longer than a search."""
         schema = self.model.schema
-        is_plain = all(form.kind == "number" for form in schema.forms.values())
-        return is_plain and not schema.missing and numbers.shape[1] == len(schema.forms)
+        is_plain = all(column_type.kind == "number" for column_type in schema.types.values())
+        return is_plain and not schema.missing and numbers.shape[1] == len(schema.types)
 
     def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
         return self, self._features([table])
@@ -120,10 +120,10 @@ class Vectors(Records):
         return open_table(source) if self.encoder is None else open_texts(source)
 
     def _encode(self, queries: Any) -> tuple[Names, Any]:
-        name, width = self.features[0], self.model.schema.forms[self.features[0]].width
+        name, width = self.features[0], self.model.schema.types[self.features[0]].width
         if isinstance(queries, RawTable):
             if column := queries.match(name) or next(iter(queries.vectors), None):
-                queries = queries.column(column, self.model.schema.forms[name]).values
+                queries = queries.column(column, self.model.schema.types[name]).values
             elif not queries.has_header and len(queries.names) == width:  # as in a .npy file
                 queries = np.column_stack([queries.numbers(place) for place in queries.names])
             elif self.encoder is None:

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.runtime.errors import InputError, Message
 from vecinos.runtime.files import StrPath
+from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import Caution
 from vecinos.storage.estimator import Estimator, atomic
 from vecinos.storage.fields import Record
@@ -54,6 +55,7 @@ class TableEstimator(Estimator):
     @classmethod
     def _around(cls, estimator: Any, description: Record) -> Self:
         """The whole of a plain estimator and its description."""
+        check_polars_works()
         content = cls._described(estimator, description)
         owner = read_unfitted(description["owner"]) if "owner" in description else None
         arguments = owner.get_params(deep=False) if owner else cls._arguments_of(content)
@@ -66,6 +68,7 @@ class TableEstimator(Estimator):
 
     def _fitted(self) -> Any:
         check_is_fitted(self, "notes_")
+        check_polars_works()
         return self._content
 
     def _write_state(self) -> Record:
@@ -73,6 +76,7 @@ class TableEstimator(Estimator):
         return {"estimator": self._content.estimator, "notes": notes, **self._content.description()}
 
     def _read_state(self, record: Record) -> None:
+        check_polars_works()
         description = {key: value for key, value in record.items() if key != "estimator"}
         try:
             self._content = self._described(read_model(record["estimator"]), description)

@@ -203,7 +203,7 @@ def _importance(
 def _unit(model: FittedModel, table: RawTable) -> str:
     name = model.schema.find_target(table) if model.task == "regress" else None
     shown = (
-        "" if name is None else table.column(name, ColumnType("number", unit=None)).form.unit or ""
+        "" if name is None else table.column(name, ColumnType("number", unit=None)).type.unit or ""
     )
     learnt = model.schema.target_unit
     # Percentages are scored as fractions by a model that learnt fractions.

@@ -24,10 +24,14 @@ def describe_clusters(examples: Examples, names: list[str], labels: Ints, k: int
     """A sentence for each cluster, on the columns in which it differs most from all the rows."""
     traits: list[Trait] = []
     for name in names:
-        form = examples.schema.forms[name]
+        column_type = examples.schema.types[name]
         cells = pl.DataFrame({"cluster": labels, "value": column_of(examples.X, name)}).drop_nulls()
         if cells["value"].n_unique() > 1:
-            traits += _shares(cells, name) if form.kind == "category" else _means(cells, name, form)
+            traits += (
+                _shares(cells, name)
+                if column_type.kind == "category"
+                else _means(cells, name, column_type)
+            )
     phrases: list[list[str]] = [[] for _ in range(k)]
     for trait in sorted(traits, key=lambda trait: -round(trait.effect, 9)):
         if trait.effect >= _LEAST_EFFECT:
@@ -35,25 +39,25 @@ def describe_clusters(examples: Examples, names: list[str], labels: Ints, k: int
     return [f"{'; '.join(its[:_MOST_TRAITS]) or 'no one column sets it apart'}." for its in phrases]
 
 
-def in_words(value: float, form: ColumnType) -> str:
+def in_words(value: float, column_type: ColumnType) -> str:
     """A number or a date of a column, in that column's terms."""
-    if form.kind != "date":
-        return amount(value, form.unit)
+    if column_type.kind != "date":
+        return amount(value, column_type.unit)
     moment = str(np.datetime64(round(value * 24 * 60), "m"))
     # Times of day are counted from midnight, as if on the first day of the epoch.
     return moment[11:] if 0 <= value < 1 else moment[:10]
 
 
-def _means(cells: pl.DataFrame, name: str, form: ColumnType) -> list[Trait]:
+def _means(cells: pl.DataFrame, name: str, column_type: ColumnType) -> list[Trait]:
     values = cells["value"].to_numpy()
     overall, deviation = values.mean(), values.std() or np.inf
-    sides = ("earlier", "later") if form.kind == "date" else ("lower", "higher")
+    sides = ("earlier", "later") if column_type.kind == "date" else ("lower", "higher")
     return [
         Trait(
             abs(mean - overall) / deviation,
             cluster,
             f"{name} is {sides[int(mean > overall)]} "
-            f"({in_words(mean, form)} against {in_words(overall, form)})",
+            f"({in_words(mean, column_type)} against {in_words(overall, column_type)})",
         )
         for cluster, mean in cells.group_by("cluster").mean().iter_rows()
     ]

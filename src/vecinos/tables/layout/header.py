@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.layout.rows import VALUE, Body, Row, ragged_error, skipped
@@ -87,7 +87,9 @@ def _has_groups(names: Sequence[str], row: Row, body: Body) -> bool:
 def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
     """A name for each column. One in the upper row runs on over the empty cells to its right."""
     width = min(len(upper), len(lower))
-    groups: list[str] = [*accumulate(upper[:width], lambda left, name: name or left)]
+    groups = [*upper[:width]]
+    for at in range(1, width):
+        groups[at] = groups[at] or groups[at - 1]
     sizes = Counter(groups)
     return [
         f"{group} {name}".strip() if sizes[group] > 1 or not group else group

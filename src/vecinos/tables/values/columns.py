@@ -34,28 +34,32 @@ class Context(NamedTuple):
     has_types: bool = False  # so that text is text by the user's own choice
 
 
-def read_column(cells: pl.Series, context: Context, form: ColumnType | None = None) -> Column:
+def read_column(
+    cells: pl.Series, context: Context, column_type: ColumnType | None = None
+) -> Column:
     """The column as a type that was learnt, or as the one that its cells suggest."""
-    if form and form.kind == "text":
-        return Column(form, as_text(cells).str.strip_chars().replace("", None))
-    if form.kind == "vector" if form else holds_vectors(cells):
-        return _read_vectors(cells, form.width if form else None)
+    if column_type and column_type.kind == "text":
+        return Column(column_type, as_text(cells).str.strip_chars().replace("", None))
+    if column_type.kind == "vector" if column_type else holds_vectors(cells):
+        return _read_vectors(cells, column_type.width if column_type else None)
     declared = isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Boolean)
-    if form.kind == "category" if form else declared:
+    if column_type.kind == "category" if column_type else declared:
         return _as_categories(cells, context)
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
-        column = _read_stored(cells, form)
-        if form and form.kind != column.form.kind and column.values.count():
-            raise CellError(column.values.is_not_null().arg_true()[0], f"is not a {form.kind}")
+        column = _read_stored(cells, column_type)
+        if column_type and column_type.kind != column.type.kind and column.values.count():
+            raise CellError(
+                column.values.is_not_null().arg_true()[0], f"is not a {column_type.kind}"
+            )
     else:
-        column = _read_written(cells := as_text(cells), context, form)
-    if column.form.kind != "number":
+        column = _read_written(cells := as_text(cells), context, column_type)
+    if column.type.kind != "number":
         return column
-    named = named_codes(context.options.missing, column.form.decimal)
-    values = without_codes(column.values, [*named, *(form.missing if form else ())])
-    if "%" in (column.form.unit, form and form.unit):
-        values = _on_one_scale(values, as_text(cells), context, form)
-    return Column(column.form, values)
+    named = named_codes(context.options.missing, column.type.decimal)
+    values = without_codes(column.values, [*named, *(column_type.missing if column_type else ())])
+    if "%" in (column.type.unit, column_type and column_type.unit):
+        values = _on_one_scale(values, as_text(cells), context, column_type)
+    return Column(column.type, values)
 
 
 def is_plain(dtype: pl.DataType) -> bool:
@@ -100,15 +104,15 @@ def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
     return cell is not None and cell.isascii() and cell.isalnum() and cell not in missing
 
 
-def _read_stored(cells: pl.Series, form: ColumnType | None) -> Column:
+def _read_stored(cells: pl.Series, column_type: ColumnType | None) -> Column:
     """A column that Parquet or NumPy stores as numbers or times."""
     if isinstance(cells.dtype, pl.Time | pl.Duration):
         spans = cells.cast(pl.Duration("us")) if cells.dtype == pl.Time else cells
         return Column(ColumnType("date"), spans.dt.total_microseconds() / 86_400e6)
     if cells.dtype.is_temporal():
         days, zone = cells.dt.epoch("ms") / 86_400e3, getattr(cells.dtype, "time_zone", None)
-        if form and form.zone not in (None, dates.SEVERAL_ZONES) and zone is None:
-            days = dates.in_zone(days, str(form.zone))
+        if column_type and column_type.zone not in (None, dates.SEVERAL_ZONES) and zone is None:
+            days = dates.in_zone(days, str(column_type.zone))
         return Column(ColumnType("date", zone=zone), days)
     numbers = cells.cast(pl.Float64)
     if np.isfinite(values := numbers.to_numpy()).all():
@@ -137,42 +141,54 @@ def _read_vectors(cells: pl.Series, width: int | None) -> Column:
     return Column(ColumnType("vector", width=found), pl.Series(vectors))
 
 
-def _read_written(cells: pl.Series, context: Context, form: ColumnType | None) -> Column:
+def _read_written(cells: pl.Series, context: Context, column_type: ColumnType | None) -> Column:
     """Bare numbers and plain words are settled quickly, and the rest with care."""
     dialect, missing = context.dialect, context.options.missing
-    is_spelt_apart = form and form.has_thousands and form.decimal != dialect.likely_decimal
-    if form and (form.kind == "date" or form.unit or is_spelt_apart):
-        return _read_carefully(cells, context, form)
+    is_spelt_apart = (
+        column_type and column_type.has_thousands and column_type.decimal != dialect.likely_decimal
+    )
+    if column_type and (column_type.kind == "date" or column_type.unit or is_spelt_apart):
+        return _read_carefully(cells, context, column_type)
     is_padded = cells.tail(1).str.starts_with(" ").any()
     numbers = bare_numbers(cells.str.strip_chars() if is_padded else cells, dialect.likely_decimal)
     if numbers.null_count() > cells.null_count():
         others = _without_missing(cells.filter(numbers.is_null()).unique(), missing)
-        if form is None and not numbers.count() and not others.str.contains(r"\d").any():
+        if column_type is None and not numbers.count() and not others.str.contains(r"\d").any():
             return _as_categories(cells, context)
         if others.count():
-            return _read_carefully(cells, context, form)
+            return _read_carefully(cells, context, column_type)
     return Column(ColumnType("number", decimal=dialect.decimal), numbers)
 
 
-def _read_carefully(cells: pl.Series, context: Context, form: ColumnType | None) -> Column:
+def _read_carefully(cells: pl.Series, context: Context, column_type: ColumnType | None) -> Column:
     options, text = context.options, _without_missing(cells, context.options.missing)
     distinct = text.drop_nulls().unique(maintain_order=True)
-    if form.kind == "date" if form else dates.looks_like_dates(distinct.head(200)):
+    if column_type.kind == "date" if column_type else dates.looks_like_dates(distinct.head(200)):
         are_births = _BIRTH.search(name_key(context.name)) is not None
-        reading = date_reading(distinct, options, form, are_births)
+        reading = date_reading(distinct, options, column_type, are_births)
     else:
-        asked = replace(form, unit="%") if form and _takes_percent(form, text, context) else form
+        asked = (
+            replace(column_type, unit="%")
+            if column_type and _takes_percent(column_type, text, context)
+            else column_type
+        )
         reading = number_reading(distinct, options, context.dialect, asked)
     values = _spread(text, distinct, reading.values)
     strays = text.is_not_null() & values.is_null()
-    if form is None and strays.any() and not _is_plainly_values(text, distinct, reading, context):
+    if (
+        column_type is None
+        and strays.any()
+        and not _is_plainly_values(text, distinct, reading, context)
+    ):
         return _as_categories(cells, context)
     if strays.any():
-        raise CellError(strays.arg_true()[0], _stray_advice(reading.form, int(strays.sum()), form))
+        raise CellError(
+            strays.arg_true()[0], _stray_advice(reading.type, int(strays.sum()), column_type)
+        )
     if reading.doubtful is not None and reading.doubtful.any():
         first = distinct.filter(reading.doubtful)[0]
         raise CellError((text == first).arg_true()[0], reading.doubt)
-    return Column(reading.form, values)
+    return Column(reading.type, values)
 
 
 def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -189,8 +205,8 @@ def _is_plainly_values(
     share, repeats = n_strays / text.count(), n_strays > len(words)
     if not len(values):
         return False
-    if reading.form.kind == "number":
-        unit = reading.form.unit or ""
+    if reading.type.kind == "number":
+        unit = reading.type.unit or ""
         if any(read_numbers(words, mark, unit).count() == len(words) for mark in ".,"):
             return True  # 1.5 and 2,5 mixed are both numbers
         is_letter = len(unit) == 1 and unit.isalpha() and not text.str.contains(" ").any()  # 1A
@@ -201,7 +217,7 @@ def _is_plainly_values(
             return False
     if len(words) > 20 and share > 0.2 and 2 * len(words) > n_strays:
         # Ever-different words, as in ticket codes. But dates in two orders are both dates.
-        return reading.form.kind == "date" and not words.str.contains(r"\p{L}").any()
+        return reading.type.kind == "date" and not words.str.contains(r"\p{L}").any()
     return share <= 0.5 or len(values) > 3 * len(words)
 
 

@@ -18,13 +18,13 @@ def as_natural(cells: pl.Series, column: Column) -> pl.Series:
         has_more = values.null_count() > cells.null_count()
         return cells.clone().scatter(is_missing.arg_true(), None) if has_more else cells
     text = blank(unguarded(cells.str.strip_chars()), is_missing)
-    if column.form.kind == "date":
+    if column.type.kind == "date":
         moments = (values * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
         if text.str.contains(r"^-?\d+:").all():
             is_clock = values.is_between(0, 1, "left").all()
             return moments.dt.time() if is_clock else moments.cast(pl.Int64).cast(pl.Duration("ms"))
         return moments.dt.date() if (values == values.floor()).all() else moments
-    if column.form.kind == "category":
+    if column.type.kind == "category":
         folded = values.str.to_lowercase()
         return (
             folded == "true" if folded.count() and folded.is_in(["true", "false"]).all() else text

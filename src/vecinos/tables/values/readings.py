@@ -33,7 +33,7 @@ _YEARS_AHEAD, _YEARS_TOO_FAR = 10, 40  # a short year between these may be past 
 class Reading(NamedTuple):
     """The best reading of some distinct cells, null where there is none."""
 
-    form: ColumnType
+    type: ColumnType
     values: pl.Series
     doubtful: pl.Series | None = None  # the cells that another reading fits as well
     doubt: str = ""
@@ -62,8 +62,8 @@ def number_reading(
         values = blank(values, units_of(cells).is_null())
     has_thousands = cells.str.contains(rf"[0-9][{'.,'.replace(best, '')}][0-9]{{3}}").any()
     shown = best if cells.str.contains("[0-9][.,][0-9]").any() else dialect.decimal
-    form = ColumnType("number", unit, shown, bool(has_thousands), magnitudes)
-    return Reading(form, values, doubtful, DECIMAL_DOUBT)
+    column_type = ColumnType("number", unit, shown, bool(has_thousands), magnitudes)
+    return Reading(column_type, values, doubtful, DECIMAL_DOUBT)
 
 
 def _is_rival(
@@ -137,15 +137,15 @@ def date_reading(
     is_past = are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
     values = dates.read_dates(cells, parts, best, this_year) if is_past else readings[best]
     is_settled = best == trained or options.date_order or not rivals
-    form = ColumnType("date", date_order=best if is_settled else None, is_past=bool(is_past))
-    form = replace(form, zone=dates.zone_of(parts))
+    column_type = ColumnType("date", date_order=best if is_settled else None, is_past=bool(is_past))
+    column_type = replace(column_type, zone=dates.zone_of(parts))
     if learnt and learnt.zone and (is_local := dates.lack_a_zone(parts)).any():
         if learnt.zone == dates.SEVERAL_ZONES:
             doubt = "has no time zone, and the training table's times have several; add its own"
-            return Reading(form, values, is_local, doubt)
+            return Reading(column_type, values, is_local, doubt)
         values = dates.in_zone(values, learnt.zone).zip_with(is_local, values)
     doubt = "may be of this century or of the last; write its year in full"
-    return Reading(form, values, None if is_past else is_between, doubt)
+    return Reading(column_type, values, None if is_past else is_between, doubt)
 
 
 def _orders(parts: pl.DataFrame, trained: str | None) -> list[str]:

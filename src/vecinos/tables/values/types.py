@@ -73,7 +73,7 @@ class ColumnType:
 
 @dataclass(frozen=True)
 class Column:
-    form: ColumnType
+    type: ColumnType
     values: pl.Series  # Float64, String for categories and text, or Array; missing ones are nulls
 
 
