@@ -104,7 +104,7 @@ def test_a_saved_model_keeps_its_titles(shell):
     shell.ok("recommend ratings.csv --titles titles.csv --save model")
     Path("ratings.csv").unlink()
     assert [shell.json(f"recommend model {q}") for q in questions] == fresh
-    assert vecinos.load("model").recommend("u3")[0].tolist() == ["20", "30"]
+    assert vecinos.load("model").recommend("u3")["item"].to_list() == ["20", "30"]
     assert "cannot change it" in shell.refusal("recommend model --user u3 --min-rating 2")
 
 

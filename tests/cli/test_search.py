@@ -69,10 +69,8 @@ def test_a_number_may_be_an_id_or_a_row(shell):
     command = "search ids.csv --text text -k 1"
     shell.ok(f"{command} --save index")
     assert rows(shell.json(f"{command} --like 40")) == [[1]]
-    assert rows(shell.json(f"{command} --like 3")) == [[1]]
-    assert (
-        "not for the 'id' of row 1; for that, give --id id" in shell.ok(f"{command} --like 3").err
-    )
+    assert "give 'row 3' for the one, or --id id" in shell.refusal(f"{command} --like 3")
+    assert rows(shell.json(f"{command} --like 'row 3'")) == [[1]]
     for settled in f"{command} --id id", "search index -k 1 --id id":
         assert rows(shell.json(f"{settled} --like 3")) == [[3]]
         assert "no row has '4' in 'id'" in shell.refusal(f"{settled} --like 4")

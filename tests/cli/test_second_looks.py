@@ -51,24 +51,25 @@ def test_measurements_are_not_classes_however_written(shell, cell):
     assert "use vecinos regress" in shell.refusal("classify t.csv")
 
 
-@pytest.mark.parametrize(("cells", "warns"), [(["0.25", "0.5"], True), (["25", "0.5"], False)])
-def test_fractions_among_percentages_are_pointed_out(shell, cells, warns):
-    coded(shell, "train.csv", ["25%", "50%"], "ab")
-    coded(shell, "new.csv", cells, "ab")
-    assert ("no % sign" in shell.ok("classify train.csv new.csv -k 1").err) == warns
+def test_bare_numbers_among_percentages_are_refused_if_they_may_be_fractions(shell):
+    coded(shell, "train.csv", ["1%", "25%"], "ab")
+    coded(shell, "plain.csv", ["0.5", "25"], "ab")
+    coded(shell, "fractions.csv", ["0.01", "0.25"], "ab")
+    assert shell.json("classify train.csv plain.csv -k 1")["accuracy"] == 1
+    assert "a percentage or a fraction" in shell.refusal("classify train.csv fractions.csv -k 1")
 
 
-@pytest.mark.parametrize(("cell", "warns"), [("1.977", True), ("1977", False), ("1.97", False)])
-def test_a_decimal_mark_taken_from_training_is_pointed_out(shell, cell, warns):
+@pytest.mark.parametrize(("cell", "label"), [("2.877", "b"), ("2877", "b"), ("2.87", "a")])
+def test_the_training_range_tells_thousands_from_decimals(shell, cell, label):
     Path("train.csv").write_text("x;y;class\n1.5;1900;a\n2.5;2900;b\n")
-    Path("new.csv").write_text(f"x;y\n1;{cell}\n")
-    assert ("see --decimal" in shell.ok("classify train.csv new.csv -k 1").err) == warns
+    Path("new.csv").write_text(f"x;y\n2;{cell}\n")
+    assert shell.json("classify train.csv new.csv -k 1")["predictions"] == [label]
 
 
-@pytest.mark.parametrize(("codes", "warns"), [(["08001", "28004"], True), (["08", "12"], False)])
-def test_padded_codes_used_as_quantities_are_pointed_out(shell, codes, warns):
+@pytest.mark.parametrize(("codes", "are"), [(["08001", "28004"], True), (["08", "12"], False)])
+def test_padded_codes_are_categories(shell, codes, are):
     coded(shell, "t.csv", codes, "ab")
-    assert ("used as a quantity" in shell.ok("classify t.csv -k 1 --folds 0").err) == warns
+    assert ("hvdm distance" in shell.ok("classify t.csv -k 1 --folds 0").out) == are
 
 
 def test_copied_rows_are_pointed_out_unless_chance_explains_them(shell, blobs):

@@ -53,11 +53,11 @@ def test_too_many_rows_are_refused_before_the_work(shell, book, monkeypatch):
 
 
 def test_rows_found_too_many_only_after_the_work_are_not_lost(shell, monkeypatch):
-    labels = ["b" if at % 5 == 2 else "a" for at in range(20)]
-    shell.write("t.csv", "x,y", [[1.5 * at, label] for at, label in enumerate(labels)])
+    labels = ["b" if at % 5 == 2 or at >= 20 else "a" for at in range(25)]
+    shell.write("t.csv", "x,y", [[1.5 * at + 50 * (at >= 20), y] for at, y in enumerate(labels)])
     monkeypatch.setattr(limits, "SHEET_ROWS", 6)
     assert "'kept_1.csv'" in shell.refusal("select t.csv -m wilson -o kept.xlsx --dropped out.xlsx")
-    assert read_table("kept_1.csv").frame["y"].to_list() == ["a"] * 16
+    assert read_table("kept_1.csv").frame["y"].to_list() == ["a"] * 16 + ["b"] * 5
     assert read_table("out.xlsx").frame["y"].to_list() == ["b"] * 4
 
 
@@ -127,8 +127,8 @@ def test_a_target_is_read_in_the_unit_that_was_learnt(shell):
     assert shell.json("predict model signed.xlsx")["mae"] == 0
     assert "0%" not in shell.ok("predict model signed.xlsx").out
     assert shell.json("predict model priced.csv")["mae"] == 0
-    assert "'20%' is not a number" in shell.refusal("predict model signed.csv")
-    assert "fractions with no % sign" in shell.ok("regress signed.csv bare.csv -k 1").err
+    assert shell.json("predict model signed.csv")["mae"] == 0
+    assert "a percentage or a fraction" in shell.refusal("regress signed.csv bare.csv -k 1")
 
 
 def test_too_many_matches_or_filled_rows_are_refused_before_the_work(shell, monkeypatch):
@@ -143,3 +143,8 @@ def test_too_many_matches_or_filled_rows_are_refused_before_the_work(shell, monk
     monkeypatch.setattr("vecinos.cli.fill.fill", None)
     assert "needs 15" in shell.refusal(search)
     assert "needs 8" in shell.refusal("fill t.csv -o out.xlsx")
+    monkeypatch.setattr("vecinos.workflow.recommender.Catalogue.for_all", None)
+    shell.write(
+        "likes.csv", "user,item", [[user, user + item] for user in range(4) for item in (0, 1)]
+    )
+    assert "needs 9" in shell.refusal("recommend likes.csv --all -k 2 -o out.xlsx")

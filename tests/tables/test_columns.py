@@ -140,13 +140,14 @@ def short(year):
 def test_short_years_lie_in_the_century_that_the_column_shows(values):
     now = datetime.now().year
     for years in [now - 60, now - 55, now - 3], [now - 75, now - 50, now - 20], [now - 1, now + 5]:
-        assert values(column(*map(short, years)))["x"] == [days(year, 1, 13) for year in years]
+        found = values(column(*map(short, years)), date_order="dmy")["x"]
+        assert found == [days(year, 1, 13) for year in years]
 
 
 def test_nobody_is_born_in_the_future(values):
     years = datetime.now().year - 95, datetime.now().year - 20
     text = column(*map(short, years)).replace("x", "Date of birth")
-    assert values(text)["Date of birth"] == [days(year, 1, 13) for year in years]
+    assert values(text, date_order="dmy")["Date of birth"] == [days(y, 1, 13) for y in years]
 
 
 def test_a_short_year_that_may_be_of_either_century_is_refused(values):

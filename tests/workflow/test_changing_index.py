@@ -212,7 +212,7 @@ def test_a_change_copies_few_rows(monkeypatch):
         return lambda *given: copied.append(len(given[-1])) or method(*given)
 
     monkeypatch.setattr(Corpus, "_index_of", counted(Corpus._index_of))
-    monkeypatch.setattr(Cells, "_typed", counted(Cells._typed))
+    monkeypatch.setattr(Cells, "extended", counted(Cells.extended))
     for id in range(20):
         index.upsert(rows([id])).remove(100 + id).like(id)
     assert 0 < sum(copied) < 500

@@ -108,8 +108,8 @@ def test_a_commands_file_is_served_from_python(shell):
     assert model.predict(pd.read_csv("penguins.csv")).tolist() == facts["predictions"]
     assert model.n_neighbors == [*range(3, 10)]
     assert any("one-hot" in note for note in model.notes_)
-    with pytest.warns(UserWarning, match="TableModel.load"):
-        assert isinstance(vecinos.load("m"), KNeighborsClassifier)
+    assert vecinos.load("m").predict("penguins.csv").tolist() == facts["predictions"]
+    assert isinstance(vecinos.load("m").estimator_, KNeighborsClassifier)
 
 
 @pytest.mark.parametrize(("command", "model", "arguments"), PAIRS, ids=[c for c, *_ in PAIRS])

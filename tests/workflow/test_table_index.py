@@ -81,9 +81,10 @@ def test_released_files_open(shell, name):
     assert TableIndex.load(path).like(1, 2)["row"].to_list() == [m["row"] for m in matches] != []
 
 
-def test_load_warns_of_a_bare_estimator_that_lacks_its_scaling():
-    with pytest.warns(UserWarning, match="TableIndex.load"):
-        assert type(vecinos.load(VERSION1 / "cli-rows.vecinos")) is vecinos.NearestNeighbors
+@pytest.mark.parametrize("name", ["cli-rows", "cli-documents"])
+def test_load_gives_the_whole_index_of_a_released_file(name):
+    path = VERSION1 / f"{name}.vecinos"
+    assert vecinos.load(path).like(1, 2).equals(TableIndex.load(path).like(1, 2))
 
 
 def test_a_failed_fit_leaves_the_index_whole(faq):

@@ -47,6 +47,8 @@ def run(args: Recommend) -> Result:
     elif args.user:
         result.extend(_suggested(catalogue, catalogue.find_all("user", args.user), n, among))
     elif args.all:
+        each = min(n, len(catalogue.ids["item"]) - 1)
+        outputs.check_room(args.output.table, each * len(catalogue.ids["user"]))
         suggestions = RawTable(catalogue.for_all(None, n, among), "the suggestions")
         Rows(suggestions).write(str(args.output.table))
     elif args.evaluate:

@@ -58,7 +58,7 @@ def choose_features(
 
     def judge(name: str) -> ColumnType | str:
         reason = None if name in forced else _why_not(table, name, is_alone)
-        return reason or _feature_form(table, name, name in forced)
+        return reason or _feature_type(table, name, name in forced)
 
     # Judging a column reads it, which Polars does on one thread.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -92,7 +92,7 @@ def choose_features(
     return schema_of(table, types, target)
 
 
-def _feature_form(table: RawTable, name: str, is_forced: bool) -> ColumnType:
+def _feature_type(table: RawTable, name: str, is_forced: bool) -> ColumnType:
     if not is_forced and _looks_like_codes(table, name):
         return ColumnType("category")
     return table.learn(name, finds_codes=not is_forced)

@@ -126,7 +126,7 @@ class Cells:
         cells, columns, written = self, [], {}
         for name in (name for name in table.names if not STORED_ROW_NUMBERS.fullmatch(name)):
             cells, values = cells._admit(table, name)
-            columns.append(values.gather(np.arange(len(table))).alias(name))
+            columns.append(values.alias("").gather(np.arange(len(table))).alias(name))
             given = table.cells.get_column(name).alias("")
             is_read = name in cells.types and given.dtype == pl.String
             if is_read and not given.equals(as_text(values)):
@@ -160,7 +160,7 @@ class Cells:
         if name != self.id and name in self.types and values.dtype == pl.String:
             if held.is_numeric():  # such as 007 after 12, which only text keeps apart from 7
                 return self._with_column(name, lambda segment: segment.texts(name)), values
-        elif name != self.id and (wider := common_type(self.frame()[name], values)):
+        elif name != self.id and (wider := common_type(self.frame()[name].alias(""), values)):
             cells = self._with_column(name, lambda segment: widened(segment.frame[name], wider))
             return cells, widened(values, wider)
         row = (alike.is_null() & values.is_not_null()).arg_true()[0]

@@ -60,7 +60,7 @@ def _as_its_type(given: pl.Series, column: pl.Series, cells: Cells) -> pl.Series
             given = cells.read(RawTable(given.to_frame(name), "where"), name, dtype)
         except InputError as error:
             problem = str(error).partition(": ")[2].partition(";")[0]
-            holds = f" cannot match column {quote(name)}, which holds {dtype}: {problem}"
+            holds = f" cannot be met: column {quote(name)} holds {dtype}, and {problem}"
             raise InputError(_WHERE, holds) from None
     if dtype == pl.Float32 and given.dtype.is_numeric():
         return given.cast(dtype)  # as it is shown

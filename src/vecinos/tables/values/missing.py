@@ -33,13 +33,8 @@ def codes_in(numbers: Floats) -> tuple[float, ...]:
 
 
 def codes_beyond(numbers: Floats, extent: tuple[float, float]) -> tuple[float, ...]:
-    """Those of new data, which its training column did not have."""
-    extremes = (numbers.min(initial=0), -extent[0]), (numbers.max(initial=0), extent[1])
-    return tuple(
-        float(code)
-        for code, reach in extremes
-        if abs(code) in _NINES and abs(code) >= _APART * reach
-    )
+    """Those of new data, which its training column did not have. A lone 99 is a number."""
+    return codes_in(np.append(extent, numbers))
 
 
 def doubtful_code(numbers: Floats) -> int | None:
