@@ -9,7 +9,7 @@ import pytest
 from tests.release import oddities, surface
 from tests.release.freeze import RELEASES, ask
 from tests.storage.examples import corrected, plain
-from tests.storage.test_version1 import roughly
+from tests.storage.test_released_files import roughly
 
 FIRST = "f0d0bef"  # release 0.1.0
 FOLDERS = sorted(RELEASES.iterdir())

@@ -1,9 +1,9 @@
-"""The files of tests/storage/version1/: a model of each kind, and the answers that it gave.
+"""The files of tests/storage/version*/: a model of each kind, and the answers that it gave.
 
     python -m tests.storage.fixtures
 
-writes those that are missing. Users have files like these, so once a release has written one it is
-never replaced: if it stops opening, mend the reader.
+writes those that the current version lacks. Users have files like these, so once a release has
+written one it is never replaced: if it stops opening, mend the reader.
 """
 
 import io
@@ -19,8 +19,9 @@ import polars as pl
 import vecinos
 from tests.storage.examples import EXAMPLES, TEXTS, interview, make, mixed
 from vecinos.cli import main
+from vecinos.storage.archive import VERSION
 
-FOLDER = Path(__file__).with_name("version1")
+FOLDER = Path(__file__).parent
 
 # For each description that the command line adds: what saves one, and what asks it a question.
 COMMANDS = {
@@ -78,18 +79,15 @@ def documents():
     return pl.DataFrame({"id": ids, "text": TEXTS, "vector": vectors, "kind": [*"aabba"]})
 
 
-def ask(name):
+def saved(names):
+    """The files that any release has written of these."""
+    return sorted(path for path in FOLDER.glob("version*/**/*.vecinos") if path.stem in names)
+
+
+def ask(path):
     """The answer of a saved estimator on tables."""
-    frame = ON_TABLES[name][1](vecinos.load(model_file(name)))
+    frame = ON_TABLES[path.stem][1](vecinos.load(path))
     return json.loads(frame.write_json())
-
-
-def model_file(name):
-    return FOLDER / f"{name}.vecinos"
-
-
-def answers_file(name):
-    return FOLDER / f"{name}.json"
 
 
 def write_tables():
@@ -102,33 +100,34 @@ def write_tables():
     pl.DataFrame({"item": range(13), "title": [*"ABCDEFGHIJKLM"]}).write_csv("titles.csv")
 
 
-def run(command, name):
-    """The JSON that a command prints, with {} standing for the named model file."""
-    words = [str(model_file(name)) if word == "{}" else word for word in shlex.split(command)]
+def run(command, path):
+    """The JSON that a command prints, with {} standing for the model file."""
+    words = [str(path) if word == "{}" else word for word in shlex.split(command)]
     with redirect_stdout(io.StringIO()) as printed:
         assert main([*words, "--json"]) == 0
     return json.loads(printed.getvalue())
 
 
-def write(name):
+def write(path):
+    name = path.stem
     if name in COMMANDS:
         saving, asking = COMMANDS[name]
-        run(f"{saving} --save {{}}", name)
-        answers = run(asking, name)
+        run(f"{saving} --save {{}}", path)
+        answers = run(asking, path)
     elif name in ON_TABLES:
-        vecinos.save(ON_TABLES[name][0](), model_file(name))
-        answers = ask(name)
+        vecinos.save(ON_TABLES[name][0](), path)
+        answers = ask(path)
     else:
         model = make(name)
-        vecinos.save(model, model_file(name))
+        vecinos.save(model, path)
         answers = interview(model, EXAMPLES[name][1])
-    answers_file(name).write_text(json.dumps(answers) + "\n")
+    path.with_suffix(".json").write_text(json.dumps(answers) + "\n")
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    (current := FOLDER / f"version{VERSION}").mkdir(exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_tables()
         for name in *EXAMPLES, *COMMANDS, *ON_TABLES:
-            if not model_file(name).exists():
-                write(name)
+            if not (path := current / f"{name}.vecinos").exists():
+                write(path)

@@ -73,8 +73,8 @@ def test_a_newer_file_asks_for_an_upgrade(path):
     file.change(["kind"], "os.system")
     with pytest.raises(ValueError, match=r"kind 'os.system'.*Upgrade"):
         file.load()
-    file.document["version"] = 2
-    with pytest.raises(ValueError, match=r"newer format version 2.*Upgrade"):
+    file.document["version"] = 3
+    with pytest.raises(ValueError, match=r"newer format version 3.*Upgrade"):
         file.load()
 
 

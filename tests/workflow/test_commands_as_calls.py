@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import vecinos
-from tests.storage.fixtures import answers_file, model_file, write_tables
+from tests.storage.fixtures import FOLDER, write_tables
 from vecinos import (
     HartCondensing,
     KMeans,
@@ -127,7 +127,7 @@ def test_a_model_from_python_is_saved_pickled_and_served(shell, command, model, 
 def test_a_released_file_answers_and_can_learn_again(shell, name):
     write_tables()
     train, new = ("texts.csv",) * 2 if name == "text" else ("train.csv", "new.csv")
-    expected = json.loads(answers_file(f"cli-{name}").read_text())["predictions"]
-    model = TableModel.load(model_file(f"cli-{name}"))
+    expected = json.loads((FOLDER / f"version1/cli-{name}.json").read_text())["predictions"]
+    model = TableModel.load(FOLDER / f"version1/cli-{name}.vecinos")
     assert model.predict(new).tolist() == pytest.approx(expected)
     assert model.fit(train).predict(new).tolist() == pytest.approx(expected)

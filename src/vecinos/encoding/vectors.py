@@ -65,6 +65,18 @@ class Vectorizer:
         vectors = sparse.csr_array((values, places, starts), shape=(height, width))
         return vectors if self.is_sparse else vectors.toarray()
 
+    def only_categories_of(self, vectors: Any) -> Self:
+        """With no name for the places that none of these vectors sets. The others do not move."""
+        is_set = iter(np.asarray((vectors != 0).sum(axis=0)).ravel() > 0)
+        categories: list[list[str] | None] = []
+        for known in self.categories:
+            names = [""]
+            for name in [""] if known is None else known:
+                # No cell has a NUL, and the names must stay in order.
+                names.append(name if next(is_set) else names[-1] + "\0")
+            categories.append(None if known is None else names[1:])
+        return replace(self, categories=categories)
+
     def sparse_if_wide(self) -> Self:
         """For an estimator that takes either, sparse where the vectors would be mostly zeros."""
         most = max(_MOST_DENSE_PLACES, _LEAST_PLACES_A_COLUMN * len(self.categories))

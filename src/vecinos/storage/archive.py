@@ -17,7 +17,7 @@ from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write
 
-FORMAT, VERSION = "vecinos model", 1
+FORMAT, VERSION = "vecinos model", 2
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 512 * 2**20
 # Files are written uncompressed, so this concerns only those that were packed again.

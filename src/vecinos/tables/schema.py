@@ -73,13 +73,11 @@ class Schema:
                 f"{table.source} lacks {count(len(absent), 'column')} of the training table: "
                 f"{listing(absent)}; it has {listing(table.names)}"
             )
-        columns = {
-            name: table.categories(at)
-            if column_type.kind == "category"
-            else table.use(at, column_type)
-            for name, column_type in self.types.items()
-            for at in [places[name]]
-        }
+        columns = {}
+        for name, learnt in self.types.items():
+            at = places[name]
+            is_category = learnt.kind == "category"
+            columns[name] = table.categories(at) if is_category else table.use(at, learnt)
         for name in self.categorical:
             # Each program spells these its own way, and new data may come from another.
             if not _BOOLEANS.keys().isdisjoint(columns[name].unique()):

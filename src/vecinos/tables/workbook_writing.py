@@ -149,12 +149,8 @@ def _typed(table: RawTable, name: str, cells: pl.Series) -> Cells:
             if is_typed and column_type.unit == "%":
                 values, code = natural / 100, "0.00%"
             elif is_typed and not (column_type.has_magnitudes or column_type.zone):
-                values, code = (
-                    natural,
-                    f'General" {column_type.unit}"'
-                    if column_type.unit
-                    else _padding(cells, column_type),
-                )
+                unit, values = column_type.unit, natural
+                code = f'General" {unit}"' if unit else _padding(cells, column_type)
     for value, text in zip(values, cells, strict=True):
         yield (text, 0) if value is None else (value, code)
 

@@ -1,6 +1,6 @@
 """From a table's features to an estimator's X, as learnt from the training rows."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -27,6 +27,21 @@ class Encoding(NamedTuple):
         if self.vectorizer is None:
             return spread_vectors(chosen)
         return self.vectorizer.transform(chosen)
+
+    def only_categories_of(self, X: Any) -> Self:
+        """Without the categories that none of these encoded rows has."""
+        if self.vectorizer is None:
+            held = {name: {*column_of(X, name).unique()} for name in self.categories}
+            vectorizer = None
+        else:
+            vectorizer = self.vectorizer.only_categories_of(X)
+            pairs = zip(self.columns, vectorizer.categories, strict=True)
+            held = {name: {*known} for name, known in pairs if known is not None}
+        categories = {
+            name: [value for value in known if value in held[name]]
+            for name, known in self.categories.items()
+        }
+        return self._replace(vectorizer=vectorizer, categories=categories)
 
     def match_categories(self, features: pl.DataFrame) -> pl.DataFrame:
         """New features with their categories spelt as in training, and a warning of unseen ones."""

@@ -133,7 +133,7 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     parts = columns.group, columns.sample_weight, columns.text, columns.id
     group, weight, text, id_column = (_find(table, name) for name in parts)
     _check_target(target, [group, weight, text, id_column, *find_all(table, columns.ignore)])
-    column_type = _target_form(table, target, find_all(table, columns.keep)) if numeric else None
+    column_type = _target_type(table, target, find_all(table, columns.keep)) if numeric else None
     targets = table.use(target, column_type) if column_type else _classes(table, target)
     if (blank_label := columns.blank_label) is not None:
         if numeric:
@@ -289,7 +289,7 @@ def _classes(table: RawTable, name: str) -> pl.Series:
     return labels
 
 
-def _target_form(table: RawTable, name: str, keep: Collection[str]) -> ColumnType:
+def _target_type(table: RawTable, name: str, keep: Collection[str]) -> ColumnType:
     kind, column = table.column(name).type.kind, f"column {quote(name)}"
     if kind == "date":
         advice = "to predict them, write them as numbers, such as of days or minutes"

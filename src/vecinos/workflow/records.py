@@ -107,6 +107,13 @@ class Records(Collection):
             raise InputError(f"a query has {count(len(values), 'value')}, but {need} (", *advice)
         return values
 
+    def compacted(self) -> Self:
+        whole = super().compacted()
+        if whole is self or not self.model.encoding.categories:
+            return whole
+        encoding = self.model.encoding.only_categories_of(whole.corpus.table)
+        return replace(whole, model=replace(self.model, encoding=encoding))
+
     def description(self) -> Record:
         numbered = replace(self.model, lines=np.arange(1, len(self) + 1))
         return super().description() | numbered.description()

@@ -163,6 +163,10 @@ def checked_seed(seed: Any) -> int:
 def _examples_and_distance(
     settings: Settings, table: RawTable, task: str, verbose: bool
 ) -> tuple[Examples, distances.TableDistance]:
+    weight, ignored = table.declared_weight, settings.get("ignore")
+    if task == "cluster" and weight is not None and weight not in table.find_all(ignored):
+        unused = f"{table.source} gives its rows weights, which clusters do not take; "
+        raise InputError(unused, Argument("ignore", weight), " counts each row once")
     if "text" in settings:
         if settings.get("metric") == distances.TEXT_METRIC:
             del settings["metric"]
