@@ -10,8 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from vecinos import NearestNeighbors
-from vecinos.encoding import copies
+from vecinos import KMeans, NearestNeighbors
 from vecinos.encoding.containers import take_rows
 from vecinos.search import corpus
 
@@ -185,11 +184,11 @@ def test_a_failed_change_loses_nothing():
     assert search.add([[4]]).tolist() == [3]
 
 
-def test_large_training_rows_are_neither_copied_nor_pickled_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "_ALWAYS_COPIED", 100_000)
+def test_read_only_and_mapped_rows_are_neither_copied_nor_pickled_twice(tmp_path):
     X = np.random.default_rng(0).random((2000, 10))
+    X.flags.writeable = False
     np.save(tmp_path / "rows.npy", X)
-    for table in (X, np.load(tmp_path / "rows.npy", mmap_mode="r")):
+    for table in (X, X[:1500], np.load(tmp_path / "rows.npy", mmap_mode="r")):
         search = NearestNeighbors(n_neighbors=1).fit(table)
         assert np.shares_memory(search._corpus.rows, table)
         assert search.kneighbors(X[7:8])[1].tolist() == [[7]]

@@ -77,31 +77,49 @@ def test_editing_weights_and_parameters_after_fit(estimator, tmp_path):
     ] * 3
 
 
-@pytest.mark.parametrize("container", ["pandas", "polars"])
-def test_a_large_frame_is_protected_too(container, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "_ALWAYS_COPIED", 0)
-    test_editing_the_table_and_labels_after_fit(KNeighborsClassifier, container, tmp_path)
+def read_only_view(X):
+    view = X[:]
+    view.flags.writeable = False
+    return view
 
 
 @pytest.mark.parametrize(
-    "edit",
+    "wrap",
     [
-        lambda X: X.__setitem__((1500, 1), 7),
-        lambda X: X.__setitem__((-1, -1), 7),
-        lambda X: X.__setitem__(np.s_[:, :2], X[:, [1, 0]]),
-        lambda X: np.negative(X, out=X),
-        np.random.default_rng(0).shuffle,
+        np.asarray,
+        read_only_view,
+        lambda X: np.frombuffer(memoryview(X).toreadonly()).reshape(X.shape),
+        lambda X: pd.DataFrame(X, copy=False),
+        lambda X: pl.DataFrame({"a": X.ravel()}),
     ],
 )
-def test_a_large_array_that_was_edited_is_not_saved(edit, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "_ALWAYS_COPIED", 0)
-    X = np.random.default_rng(0).random((3001, 4))
-    model = NearestNeighbors().fit(X)
-    reopened(model, tmp_path)
-    edit(X)
-    for write in pickle.dumps, lambda model: vecinos.save(model, tmp_path / "model"):
-        with pytest.raises(ValueError, match="X has been changed since fit"):
-            write(model)
+def test_rows_that_can_still_change_are_copied_at_any_size(wrap):
+    X = np.arange(9e6).reshape(-1, 10)  # 72 MB
+    table = wrap(X)
+    search = NearestNeighbors(n_neighbors=1, n_jobs=2).fit(table)
+    expected = np.array(table)
+    X.fill(0)
+    assert np.array_equal(search._fit_X, expected)
+
+
+def test_threads_copy_every_row(monkeypatch):
+    monkeypatch.setattr(copies, "_BYTES_PER_TASK", 100)
+    X = np.asfortranarray(np.arange(303).reshape(101, 3))
+    assert np.array_equal(copies.protected(X, threads=3), X)
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_what_is_saved_can_be_loaded_whatever_the_parameters(kind, tmp_path):
+    model, path = make(kind), tmp_path / "model"
+    for name in model.get_params(deep=False):
+        for value in "nonsense", -3, None, {"a": 1}, [{"kind": "no", "parameters": {}}]:
+            changed = copy.copy(model)
+            setattr(changed, name, value)
+            try:
+                vecinos.save(changed, path)
+            except ValueError:
+                continue
+            vecinos.load(path)
 
 
 def refit(model, X, y):

@@ -1,8 +1,5 @@
 """Keeping a fitted model apart from the caller's later edits of its training table."""
 
-import math
-import sys
-import zlib
 from typing import Any
 
 import narwhals as nw
@@ -11,10 +8,10 @@ from scipy import sparse
 
 from vecinos.encoding.containers import Table, as_table, is_frame, take_rows
 from vecinos.runtime.arrays import Array, is_memory_mapped
+from vecinos.runtime.threads import map_chunks
 
-_ALWAYS_COPIED = 64 * 2**20  # bytes; a fraction of the memory that a search may use anyway
 _FEWEST_MAPPED_ROWS = 256  # mapped segments never merge, so single rows would pile up
-_BLOCK = 8192  # bytes
+_BYTES_PER_TASK = 1 << 23
 
 
 def own_copy(X: Any) -> Table:
@@ -28,27 +25,25 @@ def own_copy(X: Any) -> Table:
     return table if stays_on_disk else np.array(table, order="C")
 
 
-def protected(table: Table) -> tuple[Table, int | None]:
-    """A copy of a table; or a large array itself, with a checksum by which to notice an edit."""
-    if is_memory_mapped(table):
-        return table, None
-    if is_frame(table) and 8 * math.prod(table.shape) > _ALWAYS_COPIED:
-        # From pandas 3 on, and in Polars and Arrow, frames share columns until one is written to.
-        if nw.dependencies.is_pandas_dataframe(table):
-            return table.copy(deep=sys.modules["pandas"].__version__.startswith("2.")), None
-        return nw.from_native(table).clone().to_native(), None
-    is_large = isinstance(table, np.ndarray) and table.nbytes > _ALWAYS_COPIED
-    if is_large and table.flags.c_contiguous and table.dtype.kind in "fiub":
-        return table, checksum_of(table)
-    return own_copy(table), None
+def protected(table: Table, threads: int = 1) -> Table:
+    """A copy of a table, unless it is a memory map or nothing can write to it."""
+    if is_memory_mapped(table) or _is_read_only(table):
+        return table
+    return _copied(table, threads) if isinstance(table, np.ndarray) else own_copy(table)
 
 
-def checksum_of(array: Array) -> int:
-    """Several times quicker than a CRC of every byte.
+def _is_read_only(table: Table) -> bool:
+    """A read-only view is not enough, since the array behind it may still change."""
+    while isinstance(table, np.ndarray) and not table.flags.writeable:
+        if table.base is None or isinstance(table.base, bytes):
+            return True
+        table = table.base
+    return False
 
-    The sums of short blocks notice a changed cell, and the CRC of a few blocks a rearrangement.
-    """
-    raw = array.reshape(-1).view(np.uint8)
-    whole = len(raw) - len(raw) % _BLOCK
-    blocks = raw[:whole].view(np.uint64).reshape(-1, _BLOCK // 8)
-    return zlib.crc32(b"".join(map(np.ndarray.tobytes, (blocks.sum(1), blocks[::64], raw[whole:]))))
+
+def _copied(array: Array, threads: int) -> Array:
+    """Most of the time goes on touching new pages, which threads can share."""
+    out = np.empty(array.shape, array.dtype)
+    step = 1 + _BYTES_PER_TASK // max(1, out[0].nbytes)
+    map_chunks(lambda part: np.copyto(out[part], array[part]), len(array), step, threads)
+    return out

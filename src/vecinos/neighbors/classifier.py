@@ -382,4 +382,5 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         return Labels.read(record["outputs"], n_rows, weights, class_weight)
 
     def _check_loaded(self) -> None:
+        super()._check_loaded()
         self._check_options(self._default_k(), self._targets.n_outputs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.encoding.containers import Table, as_table, stack_rows, take_rows
-from vecinos.encoding.copies import checksum_of, own_copy, protected
+from vecinos.encoding.copies import own_copy, protected
 from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Bools, Floats, Ints, is_memory_mapped
@@ -24,7 +24,7 @@ from vecinos.storage.fields import Record
 from vecinos.storage.parameters import read_parameter, write_distance
 from vecinos.storage.tables import read_table, write_table
 
-_ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 _QUERIES_PER_COPY = 300  # copying and indexing a row costs as much as scoring it for so many
 _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than searching them apart
 
@@ -39,17 +39,16 @@ class Corpus:
     """
 
     def __init__(self, X: Any, y: Any, distance: Distance, algorithm: str = "auto") -> None:
-        check_choice("algorithm", algorithm, _ALGORITHMS)
+        check_choice("algorithm", algorithm, ALGORITHMS)
         self.distance, self.algorithm, self._mask = distance, algorithm, RowMask.empty()
         self._fit(as_table(X), y)
 
     @classmethod
-    def private(cls, X: Any, y: Any, distance: Distance, algorithm: str) -> "Corpus":
+    def private(
+        cls, X: Any, y: Any, distance: Distance, algorithm: str, threads: int = 1
+    ) -> "Corpus":
         """A corpus of a user's objects, which the user may go on to edit. See `protected`."""
-        table, checksum = protected(as_table(X))
-        corpus = cls(table, y, _own_arguments(distance), algorithm)
-        corpus._checksum = checksum
-        return corpus
+        return cls(protected(as_table(X), threads), y, _own_arguments(distance), algorithm)
 
     def _fit(self, table: Table, y: Any) -> None:
         metric = self.distance.fit(table, y)
@@ -57,7 +56,6 @@ class Corpus:
         self.metric, self._tables, self._indexes = metric, [table], [index]
         self._labels = np.array(y) if metric.needs_labels and y is not None else None
         self._n_rows: int = table.shape[0]
-        self._checksum: int | None = None  # of the first table, while that is still the user's
 
     def _index_of(self, metric: Metric, table: Table) -> Index:
         return build_index(metric, metric.prepare(table), self.algorithm)
@@ -132,8 +130,6 @@ class Corpus:
                 break
             kept, size = kept - 1, size + previous.shape[0]
         self._n_rows += table.shape[0]
-        if not kept:
-            self._checksum = None
         if kept < len(self._tables):
             table = stack_rows([*self._tables[kept:], table])
             index = self._index_of(self.metric, table)
@@ -229,11 +225,6 @@ class Corpus:
 
     def write(self, rows: Ints | None = None) -> Record:
         """The record of all rows or of some, and of the distance that was fitted on them."""
-        if self._checksum is not None and self._checksum != checksum_of(self._tables[0]):
-            raise InputError(
-                "X has been changed since fit, and is too large for fit to have copied it. "
-                "Undo the change, or fit again."
-            )
         table, labels = self.table, self._labels
         if rows is not None and len(rows) < len(self):
             table, labels = take_rows(table, rows), None if labels is None else labels[rows]

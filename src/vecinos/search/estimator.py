@@ -15,7 +15,7 @@ from vecinos.metrics.fitting import Distance, declared, describe_input
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.threads import thread_count
-from vecinos.search.corpus import Corpus
+from vecinos.search.corpus import ALGORITHMS, Corpus
 from vecinos.search.heap import NO_ROW, Skip
 from vecinos.search.index import NO_SKIP, Neighbours
 from vecinos.storage.estimator import Estimator, snapshot
@@ -57,9 +57,9 @@ class CorpusEstimator(Estimator):
 
     def _fit_corpus(self, table: Table, y: Any, feature_weights: Any) -> Corpus:
         check_count("leaf_size", self.leaf_size)
-        thread_count(self.n_jobs)
+        threads = thread_count(self.n_jobs)
         distance = Distance.of(self, feature_weights)
-        corpus = Corpus.private(table, y, distance, self.algorithm)
+        corpus = Corpus.private(table, y, distance, self.algorithm, threads)
         check_columns(self, table, reset=True)
         self.effective_metric_, self.effective_metric_params_ = corpus.distance.effective()
         self._corpus = corpus
@@ -70,6 +70,9 @@ class CorpusEstimator(Estimator):
         require(corpus.table.shape[1] == self.n_features_in_, "the table has the wrong width")
         self.effective_metric_, self.effective_metric_params_ = corpus.distance.effective()
         return corpus
+
+    def _check_loaded(self) -> None:
+        check_choice("algorithm", self.algorithm, ALGORITHMS)
 
     def _fitted_corpus(self) -> Corpus:
         if not self.__sklearn_is_fitted__():

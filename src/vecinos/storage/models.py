@@ -19,8 +19,9 @@ def write_model(model: Any, role: str = "The model") -> Record:
     record = write_unfitted(model, role)
     check_is_fitted(model)
     try:
+        read_unfitted(record)
         model._check_loaded()
-    except ValueError as error:
+    except (ValueError, TypeError, LookupError, RefusalError) as error:
         raise InputError(f"{role} has parameters that do not suit its fit: {error}") from None
     return record | dict(model._with_attributes(vars(model))._write_fitted())
 
