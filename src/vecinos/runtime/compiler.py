@@ -5,11 +5,13 @@ caller. Here a helper stays LLVM IR, and is optimised once, as part of a kernel.
 """
 
 import pickle
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 import llvmlite
@@ -25,15 +27,34 @@ from vecinos.runtime.progress import announce_compilation
 def new_kernel(function: Any, fingerprint: str | None, **options: Any) -> Any:
     """A dispatcher whose machine code is cached for as long as `fingerprint` stays the same."""
     dispatcher = numba.njit(pipeline_class=_KernelCompiler, **options)(function)
+    dispatcher.compile = _holding_ctrl_c()(dispatcher.compile)
     if fingerprint:
         dispatcher._cache = _KernelCache(function, fingerprint)
     return dispatcher
 
 
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Put off a Ctrl-C until the end. Inside the compiler's many finalisers it would be lost."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    pressed: list[FrameType | None] = []
+    signal.signal(signal.SIGINT, lambda number, frame: pressed.append(frame))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            usual(signal.SIGINT, pressed[0])
+
+
 def address_of(dispatcher: Any, *args: Any) -> int:
     """Where a kernel's machine code is, for arguments of these types. See `call_at`."""
     signature = tuple(map(numba.typeof, args))
-    dispatcher.compile(signature)
+    if signature not in dispatcher.overloads:
+        dispatcher.compile(signature)
     result = dispatcher.overloads[signature]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
