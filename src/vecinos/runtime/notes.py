@@ -6,16 +6,19 @@ work with `collecting`; the command line shows each as it comes with `listening`
 
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from vecinos.runtime.errors import Argument, Message
 
 Listener = Callable[[Message], None]
+_Job = tuple[Listener, set[str]]  # with the warnings that it has met
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 _PACKAGE = str(Path(__file__).parents[1])
@@ -62,27 +65,59 @@ def collecting(warnings_too: bool = False) -> Iterator[list[Message]]:
         if message not in notes:
             notes.append(message)
 
-    with listening(add), _passing_warnings(add) if warnings_too else nullcontext():
+    with listening(add), _hook.passing_to(add) if warnings_too else nullcontext():
         yield notes
 
 
-@contextmanager
-def _passing_warnings(listener: Listener) -> Iterator[None]:
-    show, seen = warnings.showwarning, set()
+class _WarningHook:
+    """Hands each warning to the jobs that its thread is running.
 
-    def keep(message: Any, category: type[Warning], *where: Any) -> None:
-        text = str(message)
-        # The hook is the whole process's, so other threads' warnings come here too.
-        is_own = issubclass(category, UserWarning) and listener in _listeners.get()
+    Python has one hook for the whole process, so the first job sets it and the last restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_jobs, self._restoring = threading.Lock(), 0, ExitStack()
+        self._jobs: ContextVar[tuple[_Job, ...]] = ContextVar("jobs", default=())
+
+    @contextmanager
+    def passing_to(self, listener: Listener) -> Iterator[None]:
+        with self._lock:
+            if not self._n_jobs:
+                self._install()
+            self._n_jobs += 1
+        token = self._jobs.set((*self._jobs.get(), (listener, set())))
+        try:
+            yield
+        finally:
+            self._jobs.reset(token)
+            with self._lock:
+                self._n_jobs -= 1
+                if not self._n_jobs:
+                    self._restoring.close()
+
+    def _install(self) -> None:
+        self._restoring.enter_context(warnings.catch_warnings())
+        # By default Python shows a warning once, so only one of the jobs would get it.
+        warnings.filters = [
+            ("always", *each[1:]) if each[0] == "default" else each for each in warnings.filters
+        ]
+        warnings.simplefilter("always", UserWarning, append=True)
+        warnings.showwarning = partial(self._pass_on, warnings.showwarning)
+
+    def _pass_on(self, show: Any, message: Any, category: type[Warning], *where: Any) -> None:
+        text, is_repeat = str(message), False
         # Each fold of a cross-validation repeats a warning, with its own counts.
-        if is_own and (key := re.sub(r"\d", "", text)) not in seen:
-            seen.add(key)
-            listener(Caution(text))
-        show(message, category, *where)
+        wording = re.sub(r"\d", "", text)
+        for listener, seen in self._jobs.get():
+            if issubclass(category, UserWarning) and wording not in seen:
+                listener(Caution(text))
+            is_repeat = text in seen
+            seen.update([text, wording])
+        if not is_repeat:
+            show(message, category, *where)
 
-    with warnings.catch_warnings():
-        warnings.showwarning = keep  # type: ignore[assignment]
-        yield
+
+_hook = _WarningHook()
 
 
 def _frames_to_caller() -> int:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -97,7 +98,9 @@ def map_chunks(
         _this_thread.failures = failures
         drain()
 
-    helpers = [threading.Thread(target=assist) for _ in range(min(threads, len(parts)) - 1)]
+    # In the caller's context, a helper's notes and warnings reach those who collect the caller's.
+    contexts = [copy_context() for _ in range(min(threads, len(parts)) - 1)]
+    helpers = [threading.Thread(target=context.run, args=[assist]) for context in contexts]
     try:
         for helper in helpers:
             helper.start()
