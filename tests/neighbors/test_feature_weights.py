@@ -105,3 +105,22 @@ def test_a_column_of_many_categories_is_not_rewarded(n_values):
     weights = informed(X, y, metric="heom")
     assert weights[0] > 0.75
     assert_allclose(informed(X[::-1], y[::-1], metric="heom"), weights)
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, sparse.csr_array, lambda X: X.astype(str).astype(object)]
+)
+@pytest.mark.parametrize(("n_values", "copies"), [(3, 2), (5, 2), (5, 3), (8, 2), (7, 5)])
+def test_a_small_table_is_counted_as_by_hand(n_values, copies, form):
+    first = np.arange(n_values).repeat(copies)
+    second, y = np.arange(len(first)) % 3 == 0, first % 2
+    expected = np.array([mutual_info_score(first, y), mutual_info_score(second, y)])
+    X = form(np.column_stack([first, second]))
+    weights = informed(X, y, metric="euclidean" if sparse.issparse(X) else "heom")
+    assert_allclose(weights, expected / expected.sum(), atol=1e-12)
+
+
+def test_distinct_numbers_beside_gaps_do_not_count_as_repeated():
+    y = np.arange(16) % 2
+    patchy = np.where(np.arange(16) < 8, np.arange(16.0), np.nan)  # each bin has both classes
+    assert informed(np.column_stack([y, patchy]), y, metric="heom")[1] < 1e-9

@@ -14,6 +14,7 @@ from vecinos.runtime.arrays import Floats, Ints
 
 _MOST_VALUES = 20
 _MOST_BINS = 10
+_MOST_REPEATED = 8  # values that are few in the smallest table, if they come twice on average
 _SHUFFLES = 20
 _NEGLIGIBLE = 1e-12  # nats; what rounding leaves of an independent column
 
@@ -29,19 +30,23 @@ def information_weights(
     """
     weights = np.ones(len(labels)) if weights is None else weights
     counted = weights > 0
-    n_rows, n_classes = np.count_nonzero(counted), len(np.unique(labels[counted]))
+    n_rows, n_classes = int(counted.sum()), len(np.unique(labels[counted]))
     # Chance alone gives about values × classes / (2 × rows) nats.
     few = min(_MOST_VALUES, max(2, math.isqrt(n_rows * 4 // max(4, n_classes))))
+    # So few rows would go into two or three bins, which hide what a column plainly tells.
+    repeated = min(_MOST_REPEATED, n_rows // 2) if n_rows < _MOST_REPEATED**2 else 0
     information = np.zeros(table.shape[1])
     if sparse.issparse(table):
         for at, values, own_labels, own_weights in _sparse_columns(table, labels, weights):
-            information[at] = _of_column(values, False, own_labels, own_weights, few)
+            information[at] = _of_column(values, False, own_labels, own_weights, few, repeated)
     else:
         encoder = fit_column_encoder(table, categorical_features)
         labels, weights = labels[counted], weights[counted]
         for at, column in enumerate(encoder.encode(table).T):
             is_categorical = encoder.categories[at] is not None
-            information[at] = _of_column(column[counted], is_categorical, labels, weights, few)
+            values = column[counted]
+            own_repeated = min(repeated, int((values == values).sum()) // 2)
+            information[at] = _of_column(values, is_categorical, labels, weights, few, own_repeated)
     information[information <= _NEGLIGIBLE] = 0
     if not information.any():
         information[:] = 1
@@ -67,11 +72,11 @@ def _sparse_columns(
 
 
 def _of_column(
-    values: Floats, is_categorical: bool, labels: Ints, weights: Floats, few: int
+    values: Floats, is_categorical: bool, labels: Ints, weights: Floats, few: int, repeated: int
 ) -> float:
     distinct, codes = np.unique(values, return_inverse=True)  # NaN comes last, once
     n_known = np.count_nonzero(~np.isnan(distinct))
-    if n_known <= few:
+    if n_known <= max(few, repeated):
         return _information(codes, labels, weights)
     if is_categorical:
         return _beyond_chance(codes, labels, weights)
