@@ -12,6 +12,7 @@ from vecinos import (
     choose_max_distance,
     choose_n_neighbors,
 )
+from vecinos.neighbors.rules.election import Election
 from vecinos.runtime.tiers import compiling
 from vecinos.search.index import Index
 
@@ -187,3 +188,20 @@ def test_errors_have_the_same_bits_without_compiled_code(grid, options, n_classe
     with compiling(always=False):
         plain = choose_n_neighbors(model, grid.X, y, [1, 2, 4], sample_weight=grid.row_weights)
     assert_array_equal(plain[2:], compiled[2:])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
+def test_tied_votes_among_many_classes_take_few_elections(metric, monkeypatch):
+    rng, sizes = np.random.default_rng(0), range(1, 21)
+    X = rng.normal(size=(600, 3))
+    y = (4 * X[:, 0] + rng.integers(30, size=600)).astype(int)
+    model = KNeighborsClassifier(metric=metric).fit(X, y)
+    expected = [1 - model.set_params(n_neighbors=k).score(None, y) for k in sizes]
+    held, hold = [], Election.__init__
+    monkeypatch.setattr(
+        Election,
+        "__init__",
+        lambda self, found, *rest: held.append(len(found.rows)) or hold(self, found, *rest),
+    )
+    assert choose_n_neighbors(model, X, y, sizes).errors == pytest.approx(expected)
+    assert sum(held) < len(X)

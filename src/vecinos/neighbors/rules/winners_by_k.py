@@ -5,8 +5,8 @@ import numpy as np
 from vecinos.neighbors.neighbourhoods import Neighbourhoods, first_of_equals, last_of_equals
 from vecinos.neighbors.rules.election import NO_CLASS, ClassStatistics, Election, Voting
 from vecinos.neighbors.rules.tally import lay_out
-from vecinos.neighbors.rules.ties import TOLERANCE
-from vecinos.neighbors.rules.weights import depends_on_k, weigh
+from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE
+from vecinos.neighbors.rules.weights import depends_on_k, is_uniform, weigh
 from vecinos.runtime.arrays import Floats, Ints, writable
 from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
@@ -45,6 +45,8 @@ def _clear_winners(
     """`winners_by_k` of an additive rule, with `NO_CLASS` where it takes an election to tell."""
     listed = neighbours.of(slice(None), sizes[-1])
     weights = weigh(listed, voting.weights, listed.k, voting.include_ties).weights
+    if _breaks_ties_by_distance(listed, voting, classes):
+        weights = weights * _discounts(listed.distances)
     labels = writable(listed.targets[:, :, output], np.int64)
     leaders = np.empty(labels.shape[::-1], np.int64)
     _fill_leaders(labels, weights, classes.weights, np.zeros(len(classes.sizes)), leaders)
@@ -53,6 +55,25 @@ def _clear_winners(
     if voting.include_ties:
         return np.take_along_axis(leaders, last_of_equals(listed.distances).T[sizes - 1], axis=0)
     return leaders[sizes - 1]
+
+
+def _breaks_ties_by_distance(
+    neighbours: Neighbourhoods, voting: Voting, classes: ClassStatistics
+) -> bool:
+    """Whether all votes are equal, and the nearer class takes a tie."""
+    are_equal = is_uniform(voting.weights) and neighbours.sample_weights is None
+    by_distance = voting.tie_break.cost is TIE_BREAKS["mean_distance"].cost
+    return are_equal and by_distance and not np.ptp(classes.weights)
+
+
+def _discounts(distances: Floats) -> Floats:
+    """Factors just off 1: they never outweigh a vote, but put the nearer of tied classes ahead.
+
+    Among many classes nearly every vote is tied, and would otherwise take an election.
+    """
+    finite = np.where(distances < np.inf, distances, 0.0)
+    farthest = np.abs(finite).max(axis=1, keepdims=True)
+    return np.asarray(1 - finite / np.where(farthest, farthest, 1.0) / (4 * distances.shape[1]))
 
 
 def _fill_leaders_in_numpy(
