@@ -22,6 +22,7 @@ _SAMPLE = 256
 _COORDINATES_FOR_LEVELS = 256  # of all columns together,
 _FEWEST_PER_COLUMN, _MOST_PER_COLUMN = 4, 32  # within these limits
 _COLUMN_COST = 100  # to measure one of the table's own columns, in float32 multiply-adds
+_VERIFICATIONS = 512  # about how many rows a query is measured against
 _FARTHEST = 1e3  # in a column's units
 _ROUNDING = 1e-9  # more than float64 can move a column's point, in those units
 
@@ -113,7 +114,7 @@ class ColumnPoints(DenseMetric):
         return np.array(points.T, order="C")
 
     def normalised(self, rows: Array) -> Floats:
-        return self._left_out.with_tables(rows) if self._left_out else super().normalised(rows)
+        return self._metric.with_tables(super().normalised(rows), _VERIFICATIONS)
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
         return self._metric.pairwise(queries, rows)
@@ -170,14 +171,16 @@ def _on_diamond(points: Floats) -> Floats:
 
 def _by_shares(shares: Floats, sample: Floats, room: int, has_missing: bool) -> Place:
     """Class shares along their leading axes. The last two places are for unseen and missing."""
-    shares = np.vstack([shares, np.zeros(shares.shape[1])])
-    typical = shares[np.append(sample[sample >= 0].astype(int), 0)]
-    _, spreads, axes = np.linalg.svd(typical - typical.mean(axis=0), full_matrices=False)
-    table = axes[spreads > 1e-6][:room] @ (shares - typical.mean(axis=0)).T
+    codes, counts = np.unique(np.append(sample[sample >= 0].astype(int), 0), return_counts=True)
+    typical = shares[codes] if len(shares) else np.zeros((1, shares.shape[1]))
+    mean = np.average(typical, axis=0, weights=counts)
+    _, spreads, axes = np.linalg.svd((typical - mean) * np.sqrt(counts)[:, None], False)
+    axes = axes[spreads > 1e-6][:room]
+    table = np.pad(axes @ shares.T, ((0, 0), (0, 1))) - (axes @ mean)[:, None]
     table = np.pad(_on_sphere(table) if has_missing else table, ((0, 0), (0, 1)))
 
     def place(cells: Floats) -> tuple[Floats, Bools]:
-        places = np.where(cells < 0, len(shares) - 1, np.fmin(cells, len(shares)))
+        places = np.where(cells < 0, len(shares), np.fmin(cells, len(shares) + 1))
         return table.take(places.astype(int), axis=1), np.isnan(cells)
 
     return place

@@ -21,10 +21,15 @@ class ColumnTerms(NamedTuple):
     first_share: Ints  # where each column's categories begin in `shares`, and where the last end
     squares: bool
     missing_term: float
-    # Statistics that differ from one query to the next, in place of `spans` and `shares`. With
-    # tables, a row's category is given as the position of its term.
+    # Statistics that differ from one query to the next, in place of `spans` and `shares`.
     query_spans: Floats = np.empty((0, 0))
-    query_tables: Floats = np.empty((0, 0))
+    query_tables: Floats = np.empty((0, 0))  # the whole of the `joined` queries
+
+
+def joined(queries: Floats, spans: Floats, tables: list[Floats]) -> Floats:
+    """Queries, each followed by its own spans and by its term for every category, if any."""
+    spare = np.zeros((len(queries), 1 if tables else 0))  # so that no table is one place wide
+    return np.ascontiguousarray(np.hstack([queries, spans, *tables, spare]))
 
 
 def _add_terms_in_numpy(
@@ -37,9 +42,9 @@ def _add_terms_in_numpy(
         if not terms.compared[at]:
             term /= terms.query_spans[:, at, None] if len(terms.query_spans) else terms.spans[at]
             term *= term if terms.squares else 1.0
-        elif len(terms.query_tables):
-            term = terms.query_tables[:, cells.astype(int)]
-            present = term == term
+        elif len(terms.query_tables) and not (cells < 0).any():
+            places = 2 * len(columns) + terms.first_share[at] + np.fmax(cells, 0).astype(int)
+            term = terms.query_tables[:, places]
         elif terms.shares.shape[1]:
             shares = terms.shares[terms.first_share[at] : terms.first_share[at + 1]]
             term = _value_differences(shares, values, cells)
@@ -103,18 +108,19 @@ def _fill_terms(
         for j in range(len(cells)):
             difference = abs(value - cells[j]) / span
             out[j] = difference * difference if squares else difference
-    elif len(terms.query_tables):
-        for j in range(len(cells)):
-            out[j] = terms.query_tables[query, int(cells[j])]
     elif not terms.shares.shape[1] or math.isnan(value):
         for j in range(len(cells)):
             difference = abs(value - cells[j])
             out[j] = 1.0 if difference > 0 else difference
     else:
         shares = terms.shares[terms.first_share[at] : terms.first_share[at + 1]]
-        tabled = len(shares) if len(shares) <= len(cells) else 0
-        for code in range(tabled):
-            table[code] = _value_difference(shares, value, code * 1.0)
+        if len(terms.query_tables):
+            first, tabled = 2 * len(terms.spans) + terms.first_share[at], len(shares)
+            table = terms.query_tables[query, first:]
+        else:
+            tabled = len(shares) if len(shares) <= len(cells) else 0
+            for code in range(tabled):
+                table[code] = _value_difference(shares, value, code * 1.0)
         for j in range(len(cells)):
             cell = cells[j]
             in_table = 0 <= cell < tabled
@@ -138,7 +144,7 @@ def _value_difference(shares: Floats, a: float, b: float) -> float:
 
 @inline
 def pair_distance(terms: ColumnTerms, query: Floats, row: Floats) -> float:
-    """The whole distance of one pair. A query's own spans, and then its table, may follow it."""
+    """The whole distance of one pair. The query may be `joined`."""
     width = len(row)
     total = shared = whole = 0.0
     for at in range(width):
@@ -149,7 +155,7 @@ def pair_distance(terms: ColumnTerms, query: Floats, row: Floats) -> float:
             term *= term if terms.squares else 1.0
         elif not (terms.shares.shape[1] and is_present):
             term = 1.0 if term > 0 else 0.0
-        elif len(query) > 2 * width:
+        elif len(query) > 2 * width and row[at] >= 0:
             term = query[2 * width + terms.first_share[at] + int(row[at])]
         else:
             term = _value_difference(terms.shares[terms.first_share[at] :], query[at], row[at])

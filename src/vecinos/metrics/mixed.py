@@ -6,6 +6,8 @@ root of their summed squares. Terms are added in column order.
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,15 +16,26 @@ from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encod
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.binary import Divisor, fit_flags, is_boolean, restore_flags
-from vecinos.metrics.column_terms import NAN_EUCLIDEAN, ColumnTerms, add_terms, nan_euclidean
+from vecinos.metrics.class_shares import ClassShares
+from vecinos.metrics.column_terms import (
+    NAN_EUCLIDEAN,
+    ColumnTerms,
+    add_terms,
+    joined,
+    nan_euclidean,
+)
+from vecinos.metrics.deviation import deviation, deviations_without
 from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.norms import Euclidean
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints, writable
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 _FARTHEST = 1e75  # in spans: the square of this, with any weight, still fits in float64
+_FEW_CLASSES = 8
+_TERMS_AT_ONCE = 1 << 21
 
 
 class ColumnwiseMetric(Metric):
@@ -39,7 +52,7 @@ class ColumnwiseMetric(Metric):
             weights=np.array(weights),
             compared=self._compared(),
             spans=np.array(spans),
-            shares=np.array(shares),
+            shares=writable(shares, np.float64),
             first_share=np.cumsum([0, *sizes]),
             squares=self.squares,
             missing_term=self.missing_term,
@@ -101,12 +114,31 @@ class ColumnwiseMetric(Metric):
         return rows
 
     def pairwise(self, queries: Floats, rows: Floats) -> Floats:
-        return self.measure(self.terms, queries, rows)
+        return self.measure(self.with_tables, queries, rows)
 
-    def measure(self, terms: ColumnTerms, queries: Floats, rows: Floats) -> Floats:
+    def with_tables(self, queries: Floats, n_rows: int) -> Floats:
+        """Queries that are about to meet so many rows each, `joined` if that saves time."""
+        return queries
+
+    @cached_property
+    def class_shares(self) -> dict[int, ClassShares]:
+        """By column, for those that have any."""
+        by_column = np.split(self.terms.shares, self.terms.first_share[1:-1])
+        return {at: ClassShares(shares) for at, shares in enumerate(by_column) if len(shares)}
+
+    def measure(
+        self, with_tables: Callable[[Floats, int], Floats], queries: Floats, rows: Floats
+    ) -> Floats:
         totals, shared = np.zeros((2, len(queries), len(rows)))
         columns, scratch = np.array(rows.T, order="C"), np.empty((2, len(rows)))
-        add_terms(terms, np.array(queries, order="C"), columns, scratch, totals, shared)
+        terms, width = self.terms, len(columns)
+        for part in batches(len(queries), 1 + _TERMS_AT_ONCE // (1 + len(terms.shares))):
+            asked = writable(with_tables(queries[part], len(rows)), np.float64)
+            if asked.shape[1] > width:
+                terms = terms._replace(query_spans=asked[:, width : 2 * width].copy())
+            if asked.shape[1] > 2 * width:
+                terms = terms._replace(query_tables=asked)
+            add_terms(terms, asked, columns, scratch, totals[part], shared[part])
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._combine(totals, shared)
 
@@ -172,28 +204,25 @@ class HVDM(HEOM):
 
     @staticmethod
     def _span(values: Floats) -> float:
-        """Four standard deviations, in extended precision so that no order of rows alters them."""
-        if (extent := HEOM._span(values)) == math.inf:
-            return extent
-        unit = 2.0 ** math.frexp(extent)[1]  # keeps the squares in range, and rounds nothing
-        return 4 * unit * float(np.std(values / unit, dtype=np.longdouble)) or extent
+        """Four standard deviations."""
+        extent = HEOM._span(values)
+        return extent if extent == math.inf else 4 * deviation(values) or extent
 
     def spans_without(self, values: Floats, groups: Ints, n_groups: int) -> Floats:
-        unit = 2.0 ** math.frexp(np.ptp(values))[1]
-        deviations = (values / unit).astype(np.longdouble)
-        deviations -= deviations.mean()
-        moments = np.zeros((3, n_groups), np.longdouble)
-        for power, by_group in enumerate(moments):
-            np.add.at(by_group, groups, deviations**power)
-        whole = moments.sum(axis=1, keepdims=True)
-        counts, sums, squares = whole - moments
-        with np.errstate(invalid="ignore", divide="ignore"):
-            scatter = squares - sums * sums / counts
-            spans: Floats = 4 * unit * np.sqrt(scatter / counts).astype(np.float64)
-        # Subtracting most of the scatter would lose the rest. Only a few groups can hold so much.
-        for group in np.flatnonzero(~((scatter > whole[2] / 4) & (counts > 0) & (spans > 0))):
+        spans = 4 * deviations_without(values, groups, n_groups)
+        for group in np.flatnonzero(~(spans > 0)):  # only a few can hold most of the scatter
             spans[group] = self._span(values[groups != group])
         return spans
+
+    def with_tables(self, queries: Floats, n_rows: int) -> Floats:
+        """Among many classes, a term takes far longer to work out than to look up."""
+        terms, n_classes = self.terms, self.terms.shares.shape[1]
+        if queries.shape[1] > len(terms.spans) or n_classes <= _FEW_CLASSES:
+            return queries
+        if not 0 < sum(each.size for each in self.class_shares.values()) < n_rows * n_classes:
+            return queries
+        tables = [each.terms_from(queries[:, at]) for at, each in self.class_shares.items()]
+        return joined(queries, np.broadcast_to(terms.spans, queries.shape), tables)
 
 
 class Hamming(ColumnwiseMetric):
@@ -287,4 +316,5 @@ def _class_shares(encoder: ColumnEncoder, rows: Floats, y: Any) -> Floats:
         present = ~np.isnan(rows[:, column])
         categories = first_share[column] + rows[present, column].astype(np.int64)
         np.add.at(counts.ravel(), categories * counts.shape[1] + classes[present], 1.0)
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+    counts /= counts.sum(axis=1, keepdims=True)
+    return counts

@@ -35,9 +35,7 @@ class ColumnwiseIndex(ExhaustiveIndex):
 
     @classmethod
     def serves(cls, metric: Metric) -> bool:
-        if isinstance(metric, LeaveOutMetric):
-            return metric.may_be_screened
-        return isinstance(metric, ColumnwiseMetric)
+        return isinstance(metric, ColumnwiseMetric | LeaveOutMetric)
 
     def __init__(self, metric: Metric, rows: Floats, algorithm: str = "auto") -> None:
         super().__init__(metric, rows, algorithm)
@@ -53,6 +51,9 @@ class ColumnwiseIndex(ExhaustiveIndex):
         else:
             super().fill(queries, heap, threads)
 
+    def _block(self, queries: Floats, n_rows: int) -> Floats:
+        return self.metric.with_tables(queries, n_rows)
+
     def _likely_radii(self, queries: Floats, k: int, threads: int, skip: Skip) -> Floats | None:
         index = self._screened_for(queries, k, None)
         return index._likely_radii(queries, k, threads, skip) if index else None
@@ -62,6 +63,7 @@ class ColumnwiseIndex(ExhaustiveIndex):
         price = _CELLS_WORTH_POINTS + (_QUERIES_WORTH_POINTS + rows.shape[1]) * rows.size
         is_worthwhile = max(cells, self._cells_seen) >= price and rows.shape[1] <= _WIDEST
         is_worthwhile &= len(queries) * len(rows) >= _PAIRS_WORTH_A_CALL
+        is_worthwhile &= not isinstance(self.metric, LeaveOutMetric) or self.metric.may_be_screened
         if not (is_worthwhile and _SCREENING.is_reached(cells / _CELLS_A_SECOND)):
             return None
         incomplete, index = self._screened or (np.isnan(rows).any(axis=0), None)

@@ -40,8 +40,12 @@ class ExhaustiveIndex(Index):
             threads,
         )
 
+    def _block(self, queries: Rows, n_rows: int) -> Rows:
+        """Some queries, after any work that they need once and not for every block of rows."""
+        return queries
+
     def _measure(self, queries: Rows, part: slice, rows: range, heap: NeighborHeap) -> None:
-        block = queries[part]
+        block = self._block(queries[part], len(rows))
         step = _PAIRS_AT_ONCE // block.shape[0]
         if isinstance(self.rows, np.ndarray):
             step = min(step, max(16, _CELLS_AT_ONCE // self.rows.shape[1]))

@@ -1,0 +1,126 @@
+"""HVDM's terms from a query's category to every category of a column.
+
+They have the bits of a sum over all the classes in order, but skip those that neither category has.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.progress import batches
+from vecinos.runtime.tiers import tiered
+
+_SHARES_AT_ONCE = 1 << 18
+
+
+class ClassShares:
+    """One column's shares (categories, classes), and a list for each class of those above 0."""
+
+    def __init__(self, shares: Floats) -> None:
+        by_class = sparse.csc_array(shares)
+        # Unsigned positions spare the kernel a test for negative ones.
+        starts, categories = by_class.indptr.astype(np.uint64), by_class.indices.astype(np.uint32)
+        self.shares, self.size = shares, by_class.nnz
+        self._lists = starts, categories, by_class.data
+        self.queries_at_once = 1 + _SHARES_AT_ONCE // shares.shape[1]
+
+    def terms_from(self, codes: Floats) -> Floats:
+        """The terms (codes, categories). An unseen or missing value has no shares."""
+        distinct, which = np.unique(np.fmax(codes, -1).astype(np.int64), return_inverse=True)
+        tables = [
+            self.terms_from_shares(self.shares[distinct[part]] * (distinct[part, None] >= 0))
+            for part in batches(len(distinct), self.queries_at_once)
+        ]
+        return np.concatenate(tables)[which]
+
+    def terms_from_shares(self, own: Floats) -> Floats:
+        """The terms (queries, categories), from the queries' own shares."""
+        table = np.zeros((len(own), len(self.shares)))
+        _add_squares(*self._lists, own, np.zeros(len(self.shares)), table)
+        return table
+
+
+class SharesWithoutGroups:
+    """One column's terms from a training row, with the shares of a fit that lacks its group."""
+
+    def __init__(
+        self, fitted: ClassShares, codes: Floats, labels: Ints, groups: Ints, n_groups: int
+    ) -> None:
+        present = codes == codes
+        categories = codes[present].astype(np.int64)
+        self._fitted, self._sizes = fitted, np.bincount(categories)
+        cells = categories * fitted.shares.shape[1] + labels[present]
+        entries = np.ones(len(cells)), (groups[present], cells)
+        self._by_group = sparse.csr_array(entries, (n_groups, fitted.shares.size))
+
+    def terms_from(self, codes: Floats, groups: Ints) -> Floats:
+        """The terms (codes, categories)."""
+        table, present = np.zeros((len(codes), len(self._sizes))), np.flatnonzero(codes == codes)
+        for part in batches(len(present), self._fitted.queries_at_once):
+            some = present[part]
+            table[some] = self._terms_from(codes[some].astype(np.int64), groups[some])
+        return table
+
+    def _terms_from(self, categories: Ints, groups: Ints) -> Floats:
+        n_categories, n_classes = self._fitted.shares.shape
+        distinct, group_of = np.unique(groups, return_inverse=True)
+        left_out = self._by_group[distinct].tocoo()
+        # Only the categories of a group's own rows have other shares without it.
+        left_categories, labels = np.divmod(left_out.col, n_classes)
+        keys = left_out.row.astype(np.int64) * n_categories + left_categories
+        keys, key_of = np.unique(keys, return_inverse=True)
+        owners, changed = np.divmod(keys, n_categories)
+        shares = self._fitted.shares[changed]
+        shares *= self._sizes[changed, None]
+        np.rint(shares, out=shares)  # the counts
+        shares[key_of, labels] -= left_out.data
+        # A category with no row left has no shares, like one that a fit has never seen.
+        shares /= np.maximum(self._sizes[changed] - np.bincount(key_of, left_out.data), 1)[:, None]
+
+        own = np.searchsorted(keys, group_of * n_categories + categories)
+        own, own_of = np.unique(own, return_inverse=True)
+        table = self._fitted.terms_from_shares(shares[own])
+        table[np.arange(len(own)), changed[own]] = 0.0
+        if len(keys) > len(distinct):
+            members = sparse.csr_array((np.ones(len(keys)), (owners, np.arange(len(keys)))))
+            queries, others = members[owners[own]].nonzero()
+            ours, terms = own[queries], np.zeros(len(queries))
+            for by_key in shares.T:
+                terms += np.square(by_key[ours] - by_key[others])
+            table[queries, changed[others]] = terms
+        return table[own_of]
+
+
+def _add_squares_in_numpy(
+    starts: Ints, categories: Ints, shares: Floats, own: Floats, theirs: Floats, table: Floats
+) -> None:
+    for label, ours in enumerate(own.T):
+        listed = slice(starts[label], starts[label + 1])
+        theirs[categories[listed]] = shares[listed]
+        table += np.square(ours[:, None] - theirs)
+        theirs.fill(0.0)
+
+
+def _numpy_seconds(starts: Ints, *others: Floats) -> float:
+    return len(starts) * (5e-6 + 3e-9 * others[-1].size)
+
+
+@tiered(0.4, _numpy_seconds, _add_squares_in_numpy)
+def _add_squares(
+    starts: Ints, categories: Ints, shares: Floats, own: Floats, theirs: Floats, table: Floats
+) -> None:
+    """`theirs` is zeroed scratch, with a place for each category."""
+    for query in range(len(own)):
+        terms = table[query]
+        for label in range(own.shape[1]):
+            ours = own[query, label]
+            if not ours:
+                for at in range(starts[label], starts[label + 1]):
+                    terms[categories[at]] += shares[at] * shares[at]
+                continue
+            for at in range(starts[label], starts[label + 1]):
+                theirs[categories[at]] = shares[at]
+            for category in range(len(terms)):
+                difference = ours - theirs[category]
+                terms[category] += difference * difference
+                theirs[category] = 0.0
