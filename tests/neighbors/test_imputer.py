@@ -1,5 +1,5 @@
 import pickle
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -193,3 +193,28 @@ def test_an_indicator_overwrites_no_column():
     X = pd.DataFrame({"a": [1, None], "missingindicator_a": [5, 6]})
     with pytest.raises(ValueError, match="name of an indicator"):
         KNNImputer(add_indicator=True).fit_transform(X)
+
+
+@pytest.mark.parametrize(
+    ("learnt", "cell", "polars", "pandas", "expected"),
+    [
+        ([1.0, 2.0, 9.0], 4, pl.Int64, "Int64", 1.5),
+        ([300, 302, 9], 4, pl.Int8, "Int8", 301),
+        ([-3, -5, 9], 4, pl.UInt32, "UInt32", -4),
+        ([0.25, 0.5, 9.0], True, pl.Boolean, "boolean", 0.375),
+        (
+            [datetime(2020, 1, 1, 5, 0, 0, 7)] * 3,
+            datetime(2020, 1, 2),
+            pl.Datetime("ms"),
+            "datetime64[s]",
+            datetime(2020, 1, 1, 5, 0, 0, 7),
+        ),
+    ],
+)
+def test_a_batch_whose_dtype_is_too_coarse_is_widened(learnt, cell, polars, pandas, expected):
+    model = KNNImputer(n_neighbors=2).fit(pl.DataFrame({"x": [1.0, 2, 9], "y": learnt}))
+    batch = {"x": [1.0, 9.0], "y": [None, cell]}
+    frames = pl.DataFrame(batch).cast({"y": polars}), pd.DataFrame(batch).astype({"y": pandas})
+    for frame in frames:
+        for each in model, pickle.loads(pickle.dumps(model)):
+            assert list(each.transform(frame)["y"]) == [expected, cell]

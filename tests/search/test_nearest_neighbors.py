@@ -225,3 +225,13 @@ def test_progress_goes_to_standard_error_and_changes_nothing(capsys):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(NearestNeighbors().fit(column([1, 2, 3])))
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_matrix])
+def test_a_flag_that_is_stored_twice_counts_once(layout):
+    X = layout((np.ones(6, bool), [2, 0, 2, 1, 1, 1], [0, 3, 6, 6]), shape=(3, 3))
+    dense = X.toarray()
+    found = NearestNeighbors(n_neighbors=3, metric="manhattan").fit(X).kneighbors(X)[0]
+    assert_array_equal(found, np.sort((dense[:, None] != dense).sum(axis=2)))
+    assert_allclose(KMeans(1).fit(X).cluster_centers_[0], dense.mean(axis=0))
+    assert X.nnz == 6

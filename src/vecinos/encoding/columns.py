@@ -12,7 +12,14 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from vecinos.encoding.containers import Table, as_table, column_names, is_frame, is_missing
+from vecinos.encoding.containers import (
+    Table,
+    as_table,
+    column_names,
+    is_frame,
+    is_missing,
+    ordered_levels,
+)
 from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import InputError
 
@@ -39,10 +46,13 @@ class ColumnEncoder(NamedTuple):
 
     categories: list[list[str] | None]
     marker: Any = None  # a further value that stands for a missing one
+    ranked: tuple[int, ...] = ()  # columns whose categories are a scale, and codes ranks on it
 
     @property
     def categorical(self) -> Bools:
-        return np.array([known is not None for known in self.categories])
+        """The columns whose categories have no order."""
+        columns = enumerate(self.categories)
+        return np.array([known is not None and at not in self.ranked for at, known in columns])
 
     def encode(self, X: Any, keep_integers_apart: bool = False) -> Floats:
         """Numbers, category codes and NaN.
@@ -57,7 +67,8 @@ class ColumnEncoder(NamedTuple):
             raise InputError(f"X has {table.shape[1]} columns, but {needed} are needed.")
         # For a few rows, going column by column would take far longer than searching.
         is_short = table.shape[0] <= _FEW_ROWS and not sparse.issparse(table)
-        is_plain = is_short and is_missing(self.marker) and not self.categorical.any()
+        has_no_categories = all(known is None for known in self.categories)
+        is_plain = is_short and is_missing(self.marker) and has_no_categories
         if is_plain and (not is_frame(table) or _is_plainly_numeric(table)):
             numbers = np.asarray(table)
             if numbers.dtype.kind == "f" and (np.abs(numbers) < np.float64(_EXACT)).all():
@@ -65,25 +76,40 @@ class ColumnEncoder(NamedTuple):
         out = np.full(table.shape, np.nan)
         for at, column in enumerate(read_columns(table, self.marker)):
             known = self.categories[at]
-            out[column.present, at] = _numbers(column) if known is None else _codes(column, known)
+            if known is None:
+                out[column.present, at] = _numbers(column)
+            else:
+                out[column.present, at] = _codes(column, known, at in self.ranked)
             if keep_integers_apart and known is None and (wide := _rounded(column.values)):
                 out[np.flatnonzero(column.present)[wide], at] = _hashed(column.values[wide])
         return out
 
+    def without_unranked(self, rows: Floats) -> Floats:
+        """Encoded rows in which a value that is not on its column's scale is missing."""
+        rows = rows.copy() if self.ranked else rows
+        for at in self.ranked:
+            rows[rows[:, at] < 0, at] = np.nan
+        return rows
+
 
 def fit_column_encoder(
-    X: Any, categorical_features: Any = None, marker: Any = None
+    X: Any, categorical_features: Any = None, marker: Any = None, ranks: bool = False
 ) -> ColumnEncoder:
-    """Learn the categories of the text, boolean and categorical columns, and of those named."""
+    """Learn the categories of the text, boolean and categorical columns, and of those named.
+
+    With `ranks`, an ordered categorical column that is not named keeps all its levels, in order.
+    """
     table = as_table(X)
     named = categorical_mask(table, categorical_features)
-    return ColumnEncoder(
-        [
-            sorted(set(column.distinct()[0])) if chosen or _is_categorical(column) else None
-            for column, chosen in zip(read_columns(table, marker), named, strict=True)
-        ],
-        marker,
-    )
+    categories = [
+        sorted(set(column.distinct()[0])) if chosen or _is_categorical(column) else None
+        for column, chosen in zip(read_columns(table, marker), named, strict=True)
+    ]
+    scales = ordered_levels(table) if ranks else {}
+    ranked = tuple(at for at in scales if not named[at])
+    for at in ranked:
+        categories[at] = list(map(_name, scales[at]))
+    return ColumnEncoder(categories, marker, ranked)
 
 
 def categorical_mask(table: Table, features: Any) -> Bools:
@@ -307,6 +333,8 @@ def label_codes(y: Any, n_rows: int) -> Array:
 
 def _name(value: Any) -> str:
     """One name for 1, 1.0 and True, since one missing value changes a column's dtype."""
+    if isinstance(value, np.timedelta64):  # an Integral, but `int` takes it only in nanoseconds
+        value = value.astype("m8[ns]")
     if isinstance(value, Integral | np.bool_):
         return str(int(value))
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -314,14 +342,21 @@ def _name(value: Any) -> str:
     return str(value)
 
 
-def _codes(column: Column, known: list[str]) -> Floats:
+def _codes(column: Column, known: list[str], is_scale: bool) -> Floats:
     names, which = column.distinct()
-    return np.take(np.array([_code(name, known) for name in names], np.float64), which)
+    if is_scale:
+        ranks = {name: rank for rank, name in enumerate(known)}
+        codes = [ranks[name] if name in ranks else _unseen_code(name) for name in names]
+    else:
+        codes = [_code(name, known) for name in names]
+    return np.take(np.array(codes, np.float64), which)
 
 
 def _code(name: str, known: list[str]) -> int:
     position = bisect_left(known, name)
-    if known[position : position + 1] == [name]:
-        return position
+    return position if known[position : position + 1] == [name] else _unseen_code(name)
+
+
+def _unseen_code(name: str) -> int:
     digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=6).digest()
     return -1 - int.from_bytes(digest)

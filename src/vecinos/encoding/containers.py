@@ -68,7 +68,11 @@ def checked_csr(matrix: Any) -> Any:
         _check_compressed(compressed)
     except (ValueError, OverflowError) as error:
         raise InputError(f"The sparse matrix is malformed: {error}.") from None
-    return compressed.tocsr()
+    rows = compressed.tocsr()
+    if rows.dtype == bool and not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()  # as floats, a True that is stored twice would add up to 2
+    return rows
 
 
 def _check_compressed(matrix: Any) -> None:
@@ -103,6 +107,21 @@ def column_names(table: Table) -> list[str] | None:
         return None
     names = list(table.column_names if _is_arrow(table) else table.columns)
     return names if all(isinstance(name, str) for name in names) else None
+
+
+def ordered_levels(table: Table) -> dict[int, Array]:
+    """By position, the levels of pandas' ordered categorical columns, from the lowest."""
+    dtypes = enumerate(table.dtypes.tolist() if hasattr(table, "iloc") else ())
+    return {at: d.categories.to_numpy() for at, d in dtypes if getattr(d, "ordered", False)}
+
+
+def with_levels(frame: Table, levels: dict[int, Array]) -> Table:
+    """A pandas frame in which some columns are ordered, if they hold only the levels given."""
+    frame, library = frame.copy(deep=False), nw.get_native_namespace(frame)
+    for at, own in levels.items():
+        if (column := frame.iloc[:, at].astype(object)).dropna().isin(own).all():
+            frame.isetitem(at, column.astype(library.CategoricalDtype(own, ordered=True)))
+    return frame
 
 
 def _is_arrow(table: Table) -> bool:
@@ -184,7 +203,12 @@ def _stack_frames(first: Table, others: list[Table]) -> Table:
     if _is_arrow(first):
         return library.concat_tables([first, *others], promote_options="permissive")
     stacked = library.concat([first, *others], ignore_index=True).infer_objects()
-    return stacked.astype(dict.fromkeys(first.select_dtypes("category").columns, "category"))
+    stacked = stacked.astype(dict.fromkeys(first.select_dtypes("category").columns, "category"))
+    ordered = ordered_levels(first)
+    for levels in map(ordered_levels, [*others, first] if ordered else []):
+        # A later frame's levels serve where it brings a value that the first's lack.
+        stacked = with_levels(stacked, {at: levels[at] for at in levels if at in ordered})
+    return stacked
 
 
 def is_missing(cell: object) -> bool:

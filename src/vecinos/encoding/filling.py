@@ -1,5 +1,6 @@
-"""Writing values into a table's missing cells, in the table's own container and dtypes."""
+"""Writing values into a table's missing cells, in its own container, and its dtypes if they fit."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -14,12 +15,16 @@ class Fill(NamedTuple):
 
     rows: Ints
     values: Array
+    may_round: bool = False  # in a column of integers
+
+    def cells(self, among_integers: bool) -> Array:
+        return self.values.round() if among_integers and self.may_round else self.values
 
 
 def filled_array(array: Array, columns: dict[int, Fill | Floats], added: Bools) -> Array:
     """As `filled_frame`, for an array of floats or objects, which it changes."""
     for at, new in columns.items():
-        rows, values = new if isinstance(new, Fill) else (slice(None), new)
+        rows, values = (new.rows, new.values) if isinstance(new, Fill) else (slice(None), new)
         array[rows, at] = values
     kept = array if len(columns) == array.shape[1] else array[:, list(columns)]
     return np.hstack([kept, added.astype(np.float32)]) if added.size else kept
@@ -62,18 +67,29 @@ def _in_pandas(series: Any, fill: Fill) -> Any:
 
     if not len(fill.rows):
         return series
-    values, dtype = pd.Series(_rounded(fill.values, series.dtype.kind in "iu")), series.dtype
+    values, dtype = pd.Series(fill.cells(series.dtype.kind in "iu")), series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         series = series.cat.add_categories(values[~values.isin(dtype.categories)].unique())
     elif getattr(nw.from_native(series, series_only=True).dtype, "time_zone", None):
-        values = values.dt.tz_localize("UTC").astype(dtype)
+        values = values.dt.tz_localize("UTC").dt.tz_convert(series.dt.tz)
+        series, values = _in_one_dtype(series, values)
     elif dtype.kind in "fiu" and fill.values.dtype.kind not in "fiu":
         series = series.astype(object)  # a column of nothing but NaN says nothing of its type
     elif dtype.kind != "O":
-        values = values.astype(dtype)
+        series, values = _in_one_dtype(series, values)
     series = series.copy()
     series.iloc[fill.rows] = values.array
     return series
+
+
+def _in_one_dtype(series: Any, values: Any) -> tuple[Any, Any]:
+    """Two pandas series in the dtype of the first, unless that would alter the second."""
+    with suppress(TypeError, ValueError), np.errstate(invalid="ignore"):
+        narrowed = values.astype(series.dtype)
+        if series.dtype.kind == "f" or narrowed.astype(values.dtype).equals(values):
+            return series, narrowed
+    is_nullable = values.dtype.kind == "f" and not isinstance(series.dtype, np.dtype)
+    return series.astype("Float64" if is_nullable else values.dtype), values
 
 
 def _in_polars(series: Any, fill: Fill) -> Any:
@@ -81,17 +97,18 @@ def _in_polars(series: Any, fill: Fill) -> Any:
 
     if not len(fill.rows):
         return series
-    cells = _rounded(fill.values, series.dtype.is_integer())
+    cells = fill.cells(series.dtype.is_integer())
     values = pl.Series(cells.tolist() if cells.dtype.kind == "O" else cells, strict=False)
     series = series.cast(values.dtype) if series.dtype == pl.Null else series
     narrowed = values.cast(series.dtype, strict=False)
-    if narrowed.has_nulls():  # the dtype cannot hold them, as when an Enum lacks a category
+    dtype = series.dtype
+    is_coarse = dtype.is_integer() or dtype.is_temporal() or dtype in (pl.Decimal, pl.Boolean)
+    is_altered = is_coarse and not narrowed.cast(values.dtype, strict=False).equals(values)
+    if is_altered or narrowed.has_nulls():  # as when an Enum lacks a category
+        if zone := getattr(series.dtype, "time_zone", None):
+            values = values.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
         series, narrowed = series.cast(values.dtype), values
     order = np.arange(len(series))
     order[fill.rows] = len(series) + np.arange(len(values))
     # Nameless, since Polars takes a name such as ^c$ for a pattern.
     return pl.concat([series.alias(""), narrowed]).gather(order).alias(series.name)
-
-
-def _rounded(values: Array, to_integers: bool) -> Array:
-    return values.round() if to_integers and values.dtype.kind == "f" else values

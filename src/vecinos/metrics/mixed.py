@@ -103,7 +103,7 @@ class ColumnwiseMetric(Metric):
         return metric, metric.queries
 
     def prepare(self, X: Any) -> Floats:
-        rows, terms = self.encoder.encode(X), self.terms
+        rows, terms = self.encoder.without_unranked(self.encoder.encode(X)), self.terms
         largest = np.fmax(np.fmax.reduce(rows, initial=0), -np.fmin.reduce(rows, initial=0))
         too_far = (largest / _FARTHEST > terms.spans) & ~terms.compared
         if too_far.any():
@@ -147,7 +147,7 @@ class ColumnwiseMetric(Metric):
         """Distances from the weighted sums of terms, and the weights of the shared columns."""
 
     def mean(self, rows: Floats) -> Floats | None:
-        if self.terms.compared.any():
+        if self.terms.compared.any() or self.encoder.ranked:
             return None
         counts = np.count_nonzero(~np.isnan(rows), axis=0, keepdims=True)
         return np.asarray(np.nansum(rows, axis=0, keepdims=True) / np.where(counts, counts, np.nan))
@@ -156,6 +156,7 @@ class ColumnwiseMetric(Metric):
         return {
             "name": self.name,
             "categories": self.encoder.categories,
+            "ranked": self.encoder.ranked,
             "weights": self.terms.weights,
             "spans": self.terms.spans,
             "class_shares": self.terms.shares,
@@ -172,7 +173,10 @@ class ColumnwiseMetric(Metric):
         weights = fields.floats(state, "weights", each)
         require((spans > 0).all() and (weights >= 0).all(), "a span or a weight is out of range")
         shares = fields.floats(state, "class_shares", (n_shares * cls.needs_labels, None))
-        return cls(ColumnEncoder(categories), weights, spans, shares)
+        ranked = tuple(state.get("ranked", ()))
+        scales = [at for at, known in enumerate(categories) if known is not None and at in ranked]
+        require(not (scales and cls.needs_labels), "hvdm has no ranks")
+        return cls(ColumnEncoder(categories, None, tuple(scales)), weights, spans, shares)
 
     def restore_rows(self, table: Record) -> Floats:
         sizes = [np.inf if known is None else len(known) for known in self.encoder.categories]
@@ -184,6 +188,10 @@ class ColumnwiseMetric(Metric):
 class Gower(ColumnwiseMetric):
     name = "gower"
     learnt = scales_columns = True
+
+    @classmethod
+    def _fit_encoder(cls, table: Table, options: Options) -> ColumnEncoder:
+        return fit_column_encoder(table, options.categorical_features, ranks=True)
 
     def _combine(self, totals: Floats, shared: Floats) -> Floats:
         return np.where(shared > 0, totals / shared, np.inf)

@@ -1,6 +1,6 @@
 """Filling missing values from the nearest rows that have them."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import narwhals as nw
@@ -40,8 +40,9 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
 
     A drop-in for scikit-learn's class of the same name. A number gets the donors' mean, a category
     their vote, and a date the training date nearest to their mean. A frame comes back as a frame
-    with its own dtypes, so a column of integers gets rounded means. A cell with no donor at a
-    finite distance gets its column's mean, or its commonest category.
+    with its own dtypes, unless one cannot hold what is filled in. A column of integers gets rounded
+    means, if it held integers at `fit` too. A cell with no donor at a finite distance gets its
+    column's mean, or its commonest category.
 
     Parameters
     ----------
@@ -127,15 +128,19 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         if np.ndim(marker := self.missing_values):
             raise InputError(f"missing_values must be a single value, not {marker!r}.")
         table = self._table(X, reset=True)
-        learnt = fit_column_encoder(table, self.categorical_features, marker).categories
+        ranks = declared(self.metric) in (Gower, NanEuclidean)
+        learnt, _, ranked = fit_column_encoder(table, self.categorical_features, marker, ranks)
         categories = [_FLAGS if known and {*known} <= {*_FLAGS} else known for known in learnt]
-        encoder = ColumnEncoder(categories, marker)
+        encoder = ColumnEncoder(categories, marker, ranked)
         cells = encoder.encode(table)
         self._originals: list[Array | None] = []
+        self._integers: list[int] = []  # the columns whose means are rounded
         for at, column in enumerate(read_columns(table, marker)):
             is_number = categories[at] is None and _holds_numbers(column.values)
             firsts = None if is_number else np.unique(cells[column.present, at], True)[1]
             self._originals.append(None if is_number else column.values[firsts])
+            if is_number and _holds_integers(column.values):
+                self._integers.append(at)
             if not len(column.values):
                 categories[at] = []  # so that anything may come in it later
         corpus = Corpus.private(cells, y, self._distance(encoder, table), "auto")
@@ -180,7 +185,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         missing, filled = np.isnan(cells), cells.copy()
         wanted = missing & (self._n_donors > 0)
         k, threads = self.n_neighbors, thread_count(self.n_jobs)
-        for rows, at, donors in find_donors(self._corpus, cells, wanted, k, threads, self.verbose):
+        asked = self._encoder.without_unranked(cells)
+        for rows, at, donors in find_donors(self._corpus, asked, wanted, k, threads, self.verbose):
             filled[rows, at] = self._decide(at, donors, voting)
         columns: dict[int, Fill | Floats] = {
             at: self._fill(at, np.flatnonzero(wanted[:, at]), filled)
@@ -222,7 +228,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
     def _fill(self, at: int, rows: Ints, filled: Floats) -> Fill:
         """Numbers as they are, and otherwise the training values whose encodings are nearest."""
         if (originals := self._originals[at]) is None:
-            return Fill(rows, filled[rows, at])
+            return Fill(rows, filled[rows, at], at in self._integers)
         levels = np.unique(self._corpus.table[:, at])[: len(originals)]  # NaN comes last
         nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, filled[rows, at])
         return Fill(rows, originals[nearest])
@@ -238,7 +244,9 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         return self._corpus.write() | {
             "categories": self._encoder.categories,
             "marker": self._encoder.marker,
+            "ranked": self._encoder.ranked,
             "originals": self._originals,
+            "integers": self._integers,
             "indicator": self.indicator_ is not None,
         }
 
@@ -251,7 +259,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
             are_codes = known is None or np.isin(levels, range(len(known))).all()
             require(are_codes, "a row has no such category")
             require(own is None or np.shape(own) == levels.shape, "a value has no original")
-        self._hold(ColumnEncoder(categories, record["marker"]), corpus, record["indicator"])
+        whole = np.flatnonzero(~(corpus.table % 1 > 0).any(axis=0)).tolist()
+        self._integers = list(record.get("integers", whole))
+        ranked = tuple(at for at in range(len(categories)) if at in record.get("ranked", ()))
+        self._hold(ColumnEncoder(categories, record["marker"], ranked), corpus, record["indicator"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -265,3 +276,9 @@ def _holds_numbers(values: Array) -> bool:
     if values.dtype.kind == "O":
         return all(isinstance(cell, Real) for cell in values.tolist())
     return values.dtype.kind not in "mM"
+
+
+def _holds_integers(values: Array) -> bool:
+    if values.dtype.kind == "O":
+        return all(isinstance(cell, Integral) for cell in values.tolist())
+    return values.dtype.kind in "iu"

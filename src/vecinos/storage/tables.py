@@ -8,13 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.encoding.columns import Column, category_names, read_columns
-from vecinos.encoding.containers import Table, as_table, is_frame
+from vecinos.encoding.containers import Table, as_table, is_frame, ordered_levels, with_levels
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 
 def write_table(table: Table) -> Any:
     """A table in a record. A frame or a sparse matrix stays as it is, unless it goes to a file."""
+    if levels := ordered_levels(table):
+        return {"layout": "ordered", "frame": table, "levels": levels}
     return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
 
 
@@ -51,7 +53,7 @@ def _write_column(series: nw.Series[Any], column: Column) -> Record:
 
 def read_table(record: Any) -> Table:
     if is_frame(record) or sparse.issparse(record):
-        return as_table(record)
+        return _unordered(as_table(record))
     match record["layout"]:
         case "dense":
             return fields.array(record, "values", (None, None))
@@ -59,7 +61,19 @@ def read_table(record: Any) -> Table:
             return _read_sparse(record)
         case "frame":
             return _read_frame(record)
+        case "ordered":
+            frame = read_table(record["frame"])
+            require(hasattr(frame, "iloc"), "its ordered categories need pandas")
+            return with_levels(frame, record["levels"])
     raise ValueError("a table has no known layout")
+
+
+def _unordered(table: Table) -> Table:
+    """Only the layout "ordered" gives an order, so that earlier pickles answer as they did."""
+    for at in ordered_levels(table):
+        table = table.copy(deep=False)
+        table.isetitem(at, table.iloc[:, at].cat.as_unordered())
+    return table
 
 
 def _read_sparse(record: Record) -> Table:
