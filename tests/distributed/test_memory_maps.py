@@ -132,3 +132,35 @@ def test_workers_map_a_stack_of_files_themselves(client, rows, tmp_path, monkeyp
         assert_array_equal(search.kneighbors(rows[:9]), expected)
         assert_array_equal(search.kneighbors(X)[1][:9], expected[1])
         assert all(shard.rows.file.compute() for shard in search._shards.shards)
+
+
+def replace_file(X, rows):
+    np.save(other := X.filename.with_name("other.npy"), rows)
+    other.replace(X.filename)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says which file is mapped")
+@pytest.mark.parametrize("fate", ["replaced", "deleted"])
+def test_a_map_whose_file_is_gone_is_searched_as_it_is(fate, tmp_path):
+    rows = np.arange(3000.0).reshape(-1, 3)
+    X, edited = mapped(rows, tmp_path), np.where(rows == 50, 1e6, rows)
+    replace_file(X, edited) if fate == "replaced" else X.filename.unlink()
+    distances, found = distributed.NearestNeighbors(n_neighbors=1).fit(X).kneighbors(rows[16:17])
+    assert (distances[0, 0], found[0, 0]) == (0, 16)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be replaced")
+def test_a_worker_refuses_another_file_of_the_same_name(tmp_path, monkeypatch):
+    rows = np.arange(3000.0).reshape(-1, 3)
+    message = pickle.dumps(HeldRows(X := mapped(rows, tmp_path)))
+    replace_file(X, np.where(rows == 50, 1e6, rows))
+    with pytest.raises(ValueError, match="no longer holds the rows"):
+        pickle.loads(message)
+
+    monkeypatch.setattr("platform.node", lambda: "another host")
+    replace_file(X, rows)
+    assert_array_equal(pickle.loads(message).values, rows)
+    for other in rows[::-1], rows[:10]:
+        replace_file(X, other)
+        with pytest.raises(ValueError, match="no longer holds the rows"):
+            pickle.loads(message)

@@ -52,10 +52,10 @@ def _check_is_array(name: str, collection: Any) -> None:
 def _chunked(rows: Array) -> da.Array:
     """An array at hand. A memory map's chunks are `HeldRows`, which `each_chunk` opens."""
     step = max(1, _CHUNK_BYTES // rows[0].nbytes)
-    if FileRows.behind(rows) is None:
-        return da.from_array(rows, chunks=(step, -1), name=False)
     pieces = [rows[start : start + step] for start in range(0, len(rows), step)]
-    parts = [task(HeldRows, rows=FileRows.behind(piece)) for piece in pieces]
+    if None in (files := [FileRows.behind(piece) for piece in pieces]):
+        return da.from_array(rows, chunks=(step, -1), name=False)  # which copies them
+    parts = [task(HeldRows, rows=file) for file in files]
     return stacked(parts, [len(piece) for piece in pieces], rows.dtype, rows.shape[1])
 
 

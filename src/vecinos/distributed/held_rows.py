@@ -1,11 +1,19 @@
 """Rows that a worker keeps between tasks: in its memory, or in a file that it maps."""
 
+import math
 import mmap
+import os
+import platform
+import zlib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.runtime.arrays import Array
+from vecinos.runtime.errors import InputError
+
+_SAMPLED_CELLS = 32
 
 
 class FileRows(NamedTuple):
@@ -15,6 +23,10 @@ class FileRows(NamedTuple):
     offset: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    # What tells the file from another of its name. An inode means nothing on another host.
+    host: str | None = None
+    inode: int | None = None
+    checksum: int | None = None  # of a few cells
 
     @classmethod
     def behind(cls, rows: Any) -> "FileRows | None":
@@ -26,11 +38,42 @@ class FileRows(NamedTuple):
             return None
         if not (rows.size and rows.flags.c_contiguous):
             return None
+        path = Path(whole.filename)
+        if not _still_names(path, rows):
+            return None
         offset = whole.offset + rows.ctypes.data - whole.ctypes.data
-        return cls(str(whole.filename), offset, rows.shape, rows.dtype)
+        identity = platform.node(), path.stat().st_ino, _checksum(rows)
+        return cls(str(path), offset, rows.shape, rows.dtype, *identity)
 
     def open(self) -> Array:
-        return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
+        status, size = Path(self.path).stat(), math.prod(self.shape) * self.dtype.itemsize
+        is_replaced = self.host == platform.node() and status.st_ino != self.inode
+        if not is_replaced and status.st_size >= self.offset + size:
+            rows = np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
+            if self.checksum in (None, _checksum(rows)):
+                return rows
+        raise InputError(
+            f"{self.path!r} no longer holds the rows that were passed: it has been changed or "
+            "replaced, or is another file on this worker. Map it and fit again."
+        )
+
+
+def _still_names(path: Path, rows: Array) -> bool:
+    """Whether a path leads to the file that some rows are mapped from, as far as can be told."""
+    maps = Path("/proc/self/maps")  # on Linux, each mapped range and its file's present name
+    try:
+        for line in maps.read_bytes().splitlines() if maps.exists() else ():
+            start, stop = (int(edge, 16) for edge in line.partition(b" ")[0].split(b"-"))
+            if start <= rows.ctypes.data < stop:
+                return path.samefile(os.fsdecode(line.split(maxsplit=5)[-1]))
+    except OSError:
+        return False
+    return path.exists()
+
+
+def _checksum(rows: Array) -> int:
+    places = np.linspace(0, rows.size - 1, _SAMPLED_CELLS).astype(np.int64)
+    return zlib.crc32(rows.reshape(-1)[places].tobytes())
 
 
 class HeldRows:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -136,11 +137,28 @@ class ParquetFolder:
         columns = [chunks_of(column) for column in added.values()]
         with drafting(folder) as draft:
             paths = [draft / f"part-{at:06}.parquet" for at in range(len(self._pieces))]
-            draft.mkdir()
+            _make_folder(draft, like=folder)
             compute(self.each_piece(_write, self.names, paths, *columns, names=[*added]))
             if folder.exists():
                 folder.rmdir()  # Windows renames onto nothing. This fails if it holds anything.
             draft.rename(folder)
+
+
+def _make_folder(path: Path, like: Path) -> None:
+    """Make a folder with the group and the permissions of another, if that exists."""
+    if not like.exists():
+        path.mkdir()
+        return
+    path.mkdir(0o700)
+    if (group := like.stat().st_gid) != path.stat().st_gid:
+        try:
+            os.chown(path, -1, group)
+        except PermissionError:
+            raise InputError(
+                f"cannot write {str(like)!r} and keep its group, which is not one of yours; "
+                "name a new folder inside it"
+            ) from None
+    shutil.copystat(like, path)  # access lists too
 
 
 def open_folder(source: ParquetFolder | StrPath) -> ParquetFolder:
@@ -197,9 +215,17 @@ def _list_files(path: Path) -> tuple[list[Path], list[str]]:
         raise InputError(
             f"{str(path)!r} must hold its files directly, but has subfolders: {listing(folders, 3)}"
         )
-    if not (files := [entry for entry in entries if entry.suffix.lower() in _SUFFIXES]):
+    if not (files := list(filter(_is_parquet, entries))):
         raise InputError(f"{str(path)!r} holds no .parquet file")
-    return files, [entry.name for entry in entries if entry.suffix.lower() not in _SUFFIXES]
+    return files, sorted(entry.name for entry in {*entries} - {*files})
+
+
+def _is_parquet(file: Path) -> bool:
+    """Hive and Athena give their files no ending, so those are known by their first bytes."""
+    if file.suffix or not file.is_file():
+        return file.suffix.lower() in _SUFFIXES
+    with file.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
 
 
 def _padded_numbers(name: str) -> str:

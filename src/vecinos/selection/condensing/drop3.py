@@ -12,8 +12,10 @@ from vecinos.selection.editing.base import is_retained
 from vecinos.selection.editing.wilson import leave_one_out
 from vecinos.selection.pool import Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class DROP3(Selector, kind="drop3"):
     """Edit, then remove each row whose associates do as well without it (Wilson & Martinez, 2000).

@@ -10,8 +10,10 @@ from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class FCNN(Selector, kind="fcnn"):
     """Grow a consistent set outwards from the centres of the classes (Angiulli, 2007).

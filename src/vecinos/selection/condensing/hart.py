@@ -9,8 +9,10 @@ from vecinos.selection.base import Selection, SequentialSelector
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False, kw_only=True)
 class HartCondensing(SequentialSelector, kind="hart"):
     """Keep each row that the kept ones get wrong, in passes until none is (Hart, 1968).

@@ -13,8 +13,10 @@ from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.condensing.shortlists import Candidates, Shortlists, insert_nearer
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class IB2(StreamSelector, kind="ib2"):
     """In one pass, keep each row that those kept so far get wrong (Aha, Kibler & Albert, 1991).

@@ -17,6 +17,7 @@ from vecinos.selection.condensing.shortlists import Candidates, Shortlists
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
+from vecinos.storage.estimator import opaque
 from vecinos.storage.fields import Record, require
 
 _LISTED = 16  # stored rows, among which an acceptable one nearly always is
@@ -24,6 +25,7 @@ _PAIRS_AT_ONCE = 1 << 13
 _NOBODY = -1
 
 
+@opaque
 @dataclass(eq=False, repr=False, kw_only=True)
 class IB3(StreamSelector, kind="ib3"):
     """IB2 that trusts only rows with a good record, and so resists noise (Aha et al., 1991).

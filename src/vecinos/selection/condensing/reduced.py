@@ -26,8 +26,10 @@ from vecinos.selection.condensing.hart import condense
 from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class ReducedNN(SequentialSelector, kind="reduced"):
     """Remove kept rows, in row order, for as long as no row turns wrong (Gates, 1972).

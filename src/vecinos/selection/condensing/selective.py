@@ -16,12 +16,14 @@ from vecinos.selection.condensing.copies import without_copies
 from vecinos.selection.condensing.cover import Piece, solve, split_cover
 from vecinos.selection.pool import enemy_distances
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 LARGEST_CLASS = 20_000  # its cover takes 50 MB, and as much again transposed
 
 _PAIRS_AT_ONCE = 1 << 18
 
 
+@opaque
 @dataclass(eq=False, repr=False, kw_only=True)
 class SelectiveNN(Selector, kind="selective"):
     """The smallest set in which each row has a friend nearer than all its enemies, kept or not.

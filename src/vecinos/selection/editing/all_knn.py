@@ -6,8 +6,10 @@ from vecinos.search.index import Neighbours
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class AllKNN(Editor, kind="allknn"):
     """Drop every row that any of 1-NN, 2-NN, …, k-NN misclassifies (Tomek, 1976).

@@ -12,8 +12,10 @@ from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, pre
 from vecinos.selection.editing.predictions import Predictions, as_labelled
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class HoldoutEditing(Editor, kind="holdout"):
     """Drop the rows of each random block that the next block misclassifies.

@@ -15,12 +15,14 @@ from vecinos.selection.editing.holdout import check_blocks, classify_block, draw
 from vecinos.selection.editing.predictions import as_labelled
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 _SMALLEST_BLOCK = 5
 _LISTED = 30  # neighbours; they all miss the next of three blocks 5 times in a million
 _NO_BLOCK = -1
 
 
+@opaque
 @dataclass(eq=False, repr=False, kw_only=True)
 class Multiedit(Editor, kind="multiedit"):
     """Repeat holdout editing with 1-NN, on a new split each pass (Devijver & Kittler, 1982).

@@ -13,8 +13,10 @@ from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
 from vecinos.selection.editing.predictions import votes_for
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class RejectEditing(Editor, kind="reject"):
     """Keep a row only if `min_votes` of its k nearest other rows share its label.

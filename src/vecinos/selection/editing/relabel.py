@@ -10,8 +10,10 @@ from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
 from vecinos.selection.editing.predictions import votes_for
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class RelabelEditing(Editor, kind="relabel"):
     """Give each row the label of a clear majority around it, or drop it (Koplowitz & Brown, 1981).

@@ -13,13 +13,15 @@ from vecinos.selection.editing.base import (
 )
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class RepeatedEditing(Editor, kind="repeated"):
     """Apply Wilson's editing to its own output until nothing goes (Tomek, 1976).
 
-    The result lies within Wilson's, and editing it again under the same distance changes nothing.
+    The result lies within Wilson's, and editing it again at the same distances changes nothing.
     After the first round only the rows that lost a neighbour search again.
 
     Parameters

@@ -6,8 +6,10 @@ from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, pre
 from vecinos.selection.editing.predictions import Predictions
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class WilsonEditing(Editor, kind="wilson"):
     """Drop every row that its k nearest other rows misclassify (Wilson, 1972).
