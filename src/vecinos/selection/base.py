@@ -157,6 +157,10 @@ class Selector(Estimator, ABC):
         n_classes = len(self.classes_)
         return TrainingSet(self.metric_, rows, labels, n_classes, protected, threads, verbose)
 
+    def _leaving_out(self, training: TrainingSet) -> TrainingSet:
+        """For judging each row by the others. A metric that came fitted is used as it is."""
+        return training if self.metric_ is self.metric else training.leaving_out()
+
     def _output_classes(self) -> Array:
         """What the labels in a `Selection` stand for."""
         return np.asarray(self.classes_)

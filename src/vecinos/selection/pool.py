@@ -66,7 +66,7 @@ class Pool:
             return found
         radii = np.minimum(radius, np.full(len(queries), ANY_FINITE))
         skip = self._skip(queries, omit)
-        index, rows, threads = self._index, self._training.rows, self._training.threads
+        index, rows, threads = self._index, self._training.queries, self._training.threads
         if len(queries) == len(self._members) == len(self._training):
             index, rows = index.for_search(rows, k, threads=threads, skip=skip)
         for start in range(0, len(queries), _QUERIES_AT_ONCE):

@@ -21,6 +21,17 @@ class TrainingSet:
     protected: Bools  # one for each row
     threads: int
     verbose: bool
+    left_out: Rows | None = None  # the queries of `leaving_out`
+
+    @property
+    def queries(self) -> Rows:
+        """The rows in the form in which they search among `rows`."""
+        return self.rows if self.left_out is None else self.left_out
+
+    def leaving_out(self) -> "TrainingSet":
+        """The set in which each row measures the others as a fit without it would."""
+        metric, queries = self.metric.leaving_out(self.rows, self.labels, None)
+        return self if metric is self.metric else replace(self, metric=metric, left_out=queries)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,6 +49,7 @@ class TrainingSet:
             rows=self.rows[positions],
             labels=self.labels[positions],
             protected=self.protected[positions],
+            left_out=None if self.left_out is None else self.left_out[positions],
         )
 
     def first_rows(self) -> Ints:
@@ -52,7 +64,7 @@ class TrainingSet:
 
     def pairwise(self, queries: Positions, others: Positions) -> Floats:
         """The distances between two small groups of rows."""
-        distances = self.metric.pairwise(self.rows[queries], self.rows[others])
+        distances = self.metric.pairwise(self.queries[queries], self.rows[others])
         return writable(distances, np.float64)
 
     def progress(self, description: str, total: int | None) -> AbstractContextManager[Advance]:

@@ -41,7 +41,7 @@ class DROP3(Selector, kind="drop3"):
     n_neighbors: int = 3
 
     def _select(self, training: TrainingSet) -> Selection:
-        k = min(self.n_neighbors, len(training))
+        training, k = self._leaving_out(training), min(self.n_neighbors, len(training))
         predictions = leave_one_out(training, k)
         kept = is_retained(training, predictions)
         # A mislabelled row's vote is as steady as any other, though for the class around it.

@@ -72,7 +72,7 @@ class ReducedNN(SequentialSelector, kind="reduced"):
             )
         self.conflicts_, usable = set_aside(training) if from_hart else (everyone[:0], everyone)
         order = self._in_order(usable)
-        ordered = training.subset(order)
+        ordered = (training if from_hart else self._leaving_out(training)).subset(order)
         if from_hart:
             kept = _reduce(ordered, condense(ordered), Omit.NOBODY)
         elif self.n_neighbors > 1:

@@ -90,7 +90,7 @@ def _first_within(
 
     def search(part: slice) -> None:
         some = rows[part]
-        within = training.metric.pairwise(training.rows[some], others) < radii[some, None]
+        within = training.metric.pairwise(training.queries[some], others) < radii[some, None]
         for column in found[part].T:
             first = np.arange(len(some)), within.argmax(axis=1)
             column[:] = np.where(within[first], among[first[1]], -1)

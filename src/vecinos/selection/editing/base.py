@@ -49,7 +49,8 @@ class _Suspects:
 
 
 def _ranked(training: TrainingSet, suspects: Ints, predictions: Predictions) -> Record:
-    doubts = doubts_of(training.metric, training.rows, training.labels, suspects, training.threads)
+    labelled = training.metric, training.rows, training.labels
+    doubts = doubts_of(*labelled, suspects, training.threads, training.queries)
     rows = worst_first(suspects, training.labels, predictions, doubts)
     return {"rows": rows, "labels": predictions.labels[rows], "shares": predictions.shares[rows]}
 
@@ -70,6 +71,7 @@ class Editor(Selector):
         """Apply the rule. Protected rows are restored afterwards."""
 
     def _select(self, training: TrainingSet) -> Selection:
+        training = self._leaving_out(training)
         labels, predictions = self._edit(training)
         labels = np.where(training.protected, training.labels, labels)
         suspects = np.flatnonzero(labels != training.labels)

@@ -57,7 +57,10 @@ def doubts_from(distances: Floats) -> Floats:
     return np.asarray((own - nearest) / np.where(scale > 0, scale, 1))
 
 
-def doubts_of(metric: Metric, rows: Rows, labels: Ints, suspects: Ints, threads: int) -> Floats:
-    """The doubt of some of the rows, among them all."""
+def doubts_of(
+    metric: Metric, rows: Rows, labels: Ints, suspects: Ints, threads: int, queries: Rows = None
+) -> Floats:
+    """The doubt of some of the rows, among them all. `queries` are from `Metric.leaving_out`."""
     everyone = Labelled(rows, labels, np.arange(len(labels)))
-    return doubts_from(nearest_distances(metric, everyone, everyone.take(suspects), threads))
+    asking = everyone if queries is None else everyone._replace(rows=queries)
+    return doubts_from(nearest_distances(metric, everyone, asking.take(suspects), threads))
