@@ -42,6 +42,12 @@ def test_so_is_a_deviation_without_a_group(kind, n_groups):
     assert_array_equal(np.where(np.isnan(found), exact, found), exact)
 
 
+@pytest.fixture
+def _both_kernels(monkeypatch):
+    """The column of three categories takes one, and that of many the other."""
+    monkeypatch.setattr(class_shares, "_FEW_CATEGORIES", 5)
+
+
 def table(n, n_classes, seed=0):
     rng = np.random.default_rng(seed)
     X = np.empty((n, 3), object)
@@ -52,6 +58,7 @@ def table(n, n_classes, seed=0):
 
 
 @pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.usefixtures("_both_kernels")
 def test_terms_that_are_looked_up_have_the_bits_of_those_worked_out(compiled):
     X, y = table(60, 25)
     metric, new = fit_metric(X, y, metric="hvdm"), [[0.5, None, "new"], [0.1, "a", "other"]]
@@ -68,6 +75,7 @@ def test_terms_that_are_looked_up_have_the_bits_of_those_worked_out(compiled):
 
 @pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize("n_groups", [None, 9])
+@pytest.mark.usefixtures("_both_kernels")
 def test_leaving_out_among_many_classes_has_the_bits_of_a_refit(n_groups, compiled, monkeypatch):
     monkeypatch.setattr(class_shares, "_SHARES_AT_ONCE", 200)
     (X, y), groups = table(48, 25), np.arange(48) % (n_groups or 48)

@@ -6,11 +6,12 @@ They have the bits of a sum over all the classes in order, but skip those that n
 import numpy as np
 from scipy import sparse
 
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
 
 _SHARES_AT_ONCE = 1 << 18
+_FEW_CATEGORIES = 128  # for so few, skipping a class costs more than adding its zeros
 
 
 class ClassShares:
@@ -35,6 +36,10 @@ class ClassShares:
 
     def terms_from_shares(self, own: Floats) -> Floats:
         """The terms (queries, categories), from the queries' own shares."""
+        if len(self.shares) <= _FEW_CATEGORIES:
+            table = np.zeros((len(self.shares), len(own)))
+            _add_all_squares(self.shares, own, np.empty(len(own)), table)
+            return table.T
         table = np.zeros((len(own), len(self.shares)))
         _add_squares(*self._lists, own, np.zeros(len(self.shares)), table)
         return table
@@ -91,6 +96,23 @@ class SharesWithoutGroups:
         return table[own_of]
 
 
+def _add_all_squares_in_numpy(shares: Floats, own: Floats, _: Floats, table: Floats) -> None:
+    for theirs, ours in zip(shares.T, own.T, strict=True):
+        table += np.square(ours - theirs[:, None])
+
+
+@tiered(0.3, lambda shares, *rest: _numpy_seconds(shares.T, *rest), _add_all_squares_in_numpy)
+def _add_all_squares(shares: Floats, own: Floats, ours: Floats, table: Floats) -> None:
+    """The table is (categories, queries), so that the inner loop vectorises. `ours` is scratch."""
+    for label in range(own.shape[1]):
+        for query in range(len(own)):
+            ours[query] = own[query, label]
+        for category in range(len(shares)):
+            terms, theirs = table[category], shares[category, label]
+            for query in range(len(own)):
+                terms[query] += (ours[query] - theirs) * (ours[query] - theirs)
+
+
 def _add_squares_in_numpy(
     starts: Ints, categories: Ints, shares: Floats, own: Floats, theirs: Floats, table: Floats
 ) -> None:
@@ -101,8 +123,8 @@ def _add_squares_in_numpy(
         theirs.fill(0.0)
 
 
-def _numpy_seconds(starts: Ints, *others: Floats) -> float:
-    return len(starts) * (5e-6 + 3e-9 * others[-1].size)
+def _numpy_seconds(by_class: Array, *others: Floats) -> float:
+    return len(by_class) * (5e-6 + 3e-9 * others[-1].size)
 
 
 @tiered(0.4, _numpy_seconds, _add_squares_in_numpy)
