@@ -10,8 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from vecinos import NearestNeighbors
-from vecinos.encoding import copies
+from vecinos import KMeans, NearestNeighbors
 from vecinos.encoding.containers import take_rows
 from vecinos.search import corpus
 
@@ -185,11 +184,11 @@ def test_a_failed_change_loses_nothing():
     assert search.add([[4]]).tolist() == [3]
 
 
-def test_large_training_rows_are_neither_copied_nor_pickled_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "_ALWAYS_COPIED", 100_000)
+def test_read_only_and_mapped_rows_are_neither_copied_nor_pickled_twice(tmp_path):
     X = np.random.default_rng(0).random((2000, 10))
+    X.flags.writeable = False
     np.save(tmp_path / "rows.npy", X)
-    for table in (X, np.load(tmp_path / "rows.npy", mmap_mode="r")):
+    for table in (X, X[:1500], np.load(tmp_path / "rows.npy", mmap_mode="r")):
         search = NearestNeighbors(n_neighbors=1).fit(table)
         assert np.shares_memory(search._corpus.rows, table)
         assert search.kneighbors(X[7:8])[1].tolist() == [[7]]
@@ -226,3 +225,13 @@ def test_progress_goes_to_standard_error_and_changes_nothing(capsys):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(NearestNeighbors().fit(column([1, 2, 3])))
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_matrix])
+def test_a_flag_that_is_stored_twice_counts_once(layout):
+    X = layout((np.ones(6, bool), [2, 0, 2, 1, 1, 1], [0, 3, 6, 6]), shape=(3, 3))
+    dense = X.toarray()
+    found = NearestNeighbors(n_neighbors=3, metric="manhattan").fit(X).kneighbors(X)[0]
+    assert_array_equal(found, np.sort((dense[:, None] != dense).sum(axis=2)))
+    assert_allclose(KMeans(1).fit(X).cluster_centers_[0], dense.mean(axis=0))
+    assert X.nnz == 6

@@ -19,7 +19,7 @@ from vecinos.distributed.chunks import chunks_of
 from vecinos.distributed.tasks import Task, compute, stacked, task
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.runtime.files import StrPath, drafting
+from vecinos.runtime.files import StrPath, drafting, keep_access
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, ReadOptions, write_table
 from vecinos.tables.options import Dialect
@@ -137,6 +137,8 @@ class ParquetFolder:
         with drafting(folder) as draft:
             paths = [draft / f"part-{at:06}.parquet" for at in range(len(self._pieces))]
             draft.mkdir()
+            if folder.exists():
+                keep_access(folder, draft)
             compute(self.each_piece(_write, self.names, paths, *columns, names=[*added]))
             if folder.exists():
                 folder.rmdir()  # Windows renames onto nothing. This fails if it holds anything.
@@ -181,7 +183,7 @@ def _write(table: RawTable, path: Path, *columns: Array, names: list[str]) -> No
 
 def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> RawTable:
     options = replace(options, merge_spellings=False)  # A piece cannot tell which are strays.
-    return RawTable(cells, repr(str(path)), Dialect(decimal="."), options, rows + 1, path)
+    return RawTable(cells, repr(path.name), Dialect(decimal="."), options, rows + 1, path)
 
 
 def _list_files(path: Path) -> tuple[list[Path], list[str]]:
@@ -197,9 +199,17 @@ def _list_files(path: Path) -> tuple[list[Path], list[str]]:
         raise InputError(
             f"{str(path)!r} must hold its files directly, but has subfolders: {listing(folders, 3)}"
         )
-    if not (files := [entry for entry in entries if entry.suffix.lower() in _SUFFIXES]):
+    if not (files := list(filter(_is_parquet, entries))):
         raise InputError(f"{str(path)!r} holds no .parquet file")
-    return files, [entry.name for entry in entries if entry.suffix.lower() not in _SUFFIXES]
+    return files, sorted(entry.name for entry in {*entries} - {*files})
+
+
+def _is_parquet(file: Path) -> bool:
+    """Hive and Athena give their files no ending, so those are known by their first bytes."""
+    if file.suffix or not file.is_file():
+        return file.suffix.lower() in _SUFFIXES
+    with file.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
 
 
 def _padded_numbers(name: str) -> str:

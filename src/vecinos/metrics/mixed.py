@@ -6,6 +6,8 @@ root of their summed squares. Terms are added in column order.
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,15 +16,26 @@ from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encod
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.binary import Divisor, fit_flags, is_boolean, restore_flags
-from vecinos.metrics.column_terms import NAN_EUCLIDEAN, ColumnTerms, add_terms, nan_euclidean
+from vecinos.metrics.class_shares import ClassShares
+from vecinos.metrics.column_terms import (
+    NAN_EUCLIDEAN,
+    ColumnTerms,
+    add_terms,
+    joined,
+    nan_euclidean,
+)
+from vecinos.metrics.deviation import deviation, deviations_without
 from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.norms import Euclidean
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints, writable
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 _FARTHEST = 1e75  # in spans: the square of this, with any weight, still fits in float64
+_FEW_CLASSES = 8
+_TERMS_AT_ONCE = 1 << 21
 
 
 class ColumnwiseMetric(Metric):
@@ -39,7 +52,7 @@ class ColumnwiseMetric(Metric):
             weights=np.array(weights),
             compared=self._compared(),
             spans=np.array(spans),
-            shares=np.array(shares),
+            shares=writable(shares, np.float64),
             first_share=np.cumsum([0, *sizes]),
             squares=self.squares,
             missing_term=self.missing_term,
@@ -90,7 +103,7 @@ class ColumnwiseMetric(Metric):
         return metric, metric.queries
 
     def prepare(self, X: Any) -> Floats:
-        rows, terms = self.encoder.encode(X), self.terms
+        rows, terms = self.encoder.without_unranked(self.encoder.encode(X)), self.terms
         largest = np.fmax(np.fmax.reduce(rows, initial=0), -np.fmin.reduce(rows, initial=0))
         too_far = (largest / _FARTHEST > terms.spans) & ~terms.compared
         if too_far.any():
@@ -101,12 +114,31 @@ class ColumnwiseMetric(Metric):
         return rows
 
     def pairwise(self, queries: Floats, rows: Floats) -> Floats:
-        return self.measure(self.terms, queries, rows)
+        return self.measure(self.with_tables, queries, rows)
 
-    def measure(self, terms: ColumnTerms, queries: Floats, rows: Floats) -> Floats:
+    def with_tables(self, queries: Floats, n_rows: int) -> Floats:
+        """Queries that are about to meet so many rows each, `joined` if that saves time."""
+        return queries
+
+    @cached_property
+    def class_shares(self) -> dict[int, ClassShares]:
+        """By column, for those that have any."""
+        by_column = np.split(self.terms.shares, self.terms.first_share[1:-1])
+        return {at: ClassShares(shares) for at, shares in enumerate(by_column) if len(shares)}
+
+    def measure(
+        self, with_tables: Callable[[Floats, int], Floats], queries: Floats, rows: Floats
+    ) -> Floats:
         totals, shared = np.zeros((2, len(queries), len(rows)))
         columns, scratch = np.array(rows.T, order="C"), np.empty((2, len(rows)))
-        add_terms(terms, np.array(queries, order="C"), columns, scratch, totals, shared)
+        terms, width = self.terms, len(columns)
+        for part in batches(len(queries), 1 + _TERMS_AT_ONCE // (1 + len(terms.shares))):
+            asked = writable(with_tables(queries[part], len(rows)), np.float64)
+            if asked.shape[1] > width:
+                terms = terms._replace(query_spans=asked[:, width : 2 * width].copy())
+            if asked.shape[1] > 2 * width:
+                terms = terms._replace(query_tables=asked)
+            add_terms(terms, asked, columns, scratch, totals[part], shared[part])
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._combine(totals, shared)
 
@@ -115,7 +147,7 @@ class ColumnwiseMetric(Metric):
         """Distances from the weighted sums of terms, and the weights of the shared columns."""
 
     def mean(self, rows: Floats) -> Floats | None:
-        if self.terms.compared.any():
+        if self.terms.compared.any() or self.encoder.ranked:
             return None
         counts = np.count_nonzero(~np.isnan(rows), axis=0, keepdims=True)
         return np.asarray(np.nansum(rows, axis=0, keepdims=True) / np.where(counts, counts, np.nan))
@@ -124,6 +156,7 @@ class ColumnwiseMetric(Metric):
         return {
             "name": self.name,
             "categories": self.encoder.categories,
+            "ranked": self.encoder.ranked,
             "weights": self.terms.weights,
             "spans": self.terms.spans,
             "class_shares": self.terms.shares,
@@ -140,7 +173,10 @@ class ColumnwiseMetric(Metric):
         weights = fields.floats(state, "weights", each)
         require((spans > 0).all() and (weights >= 0).all(), "a span or a weight is out of range")
         shares = fields.floats(state, "class_shares", (n_shares * cls.needs_labels, None))
-        return cls(ColumnEncoder(categories), weights, spans, shares)
+        ranked = tuple(state.get("ranked", ()))
+        scales = [at for at, known in enumerate(categories) if known is not None and at in ranked]
+        require(not (scales and cls.needs_labels), "hvdm has no ranks")
+        return cls(ColumnEncoder(categories, None, tuple(scales)), weights, spans, shares)
 
     def restore_rows(self, table: Record) -> Floats:
         sizes = [np.inf if known is None else len(known) for known in self.encoder.categories]
@@ -152,6 +188,10 @@ class ColumnwiseMetric(Metric):
 class Gower(ColumnwiseMetric):
     name = "gower"
     learnt = scales_columns = True
+
+    @classmethod
+    def _fit_encoder(cls, table: Table, options: Options) -> ColumnEncoder:
+        return fit_column_encoder(table, options.categorical_features, ranks=True)
 
     def _combine(self, totals: Floats, shared: Floats) -> Floats:
         return np.where(shared > 0, totals / shared, np.inf)
@@ -172,28 +212,25 @@ class HVDM(HEOM):
 
     @staticmethod
     def _span(values: Floats) -> float:
-        """Four standard deviations, in extended precision so that no order of rows alters them."""
-        if (extent := HEOM._span(values)) == math.inf:
-            return extent
-        unit = 2.0 ** math.frexp(extent)[1]  # keeps the squares in range, and rounds nothing
-        return 4 * unit * float(np.std(values / unit, dtype=np.longdouble)) or extent
+        """Four standard deviations."""
+        extent = HEOM._span(values)
+        return extent if extent == math.inf else 4 * deviation(values) or extent
 
     def spans_without(self, values: Floats, groups: Ints, n_groups: int) -> Floats:
-        unit = 2.0 ** math.frexp(np.ptp(values))[1]
-        deviations = (values / unit).astype(np.longdouble)
-        deviations -= deviations.mean()
-        moments = np.zeros((3, n_groups), np.longdouble)
-        for power, by_group in enumerate(moments):
-            np.add.at(by_group, groups, deviations**power)
-        whole = moments.sum(axis=1, keepdims=True)
-        counts, sums, squares = whole - moments
-        with np.errstate(invalid="ignore", divide="ignore"):
-            scatter = squares - sums * sums / counts
-            spans: Floats = 4 * unit * np.sqrt(scatter / counts).astype(np.float64)
-        # Subtracting most of the scatter would lose the rest. Only a few groups can hold so much.
-        for group in np.flatnonzero(~((scatter > whole[2] / 4) & (counts > 0) & (spans > 0))):
+        spans = 4 * deviations_without(values, groups, n_groups)
+        for group in np.flatnonzero(~(spans > 0)):  # only a few can hold most of the scatter
             spans[group] = self._span(values[groups != group])
         return spans
+
+    def with_tables(self, queries: Floats, n_rows: int) -> Floats:
+        """Among many classes, a term takes far longer to work out than to look up."""
+        terms, n_classes = self.terms, self.terms.shares.shape[1]
+        if queries.shape[1] > len(terms.spans) or n_classes <= _FEW_CLASSES:
+            return queries
+        if not 0 < sum(each.size for each in self.class_shares.values()) < n_rows * n_classes:
+            return queries
+        tables = [each.terms_from(queries[:, at]) for at, each in self.class_shares.items()]
+        return joined(queries, np.broadcast_to(terms.spans, queries.shape), tables)
 
 
 class Hamming(ColumnwiseMetric):
@@ -287,4 +324,5 @@ def _class_shares(encoder: ColumnEncoder, rows: Floats, y: Any) -> Floats:
         present = ~np.isnan(rows[:, column])
         categories = first_share[column] + rows[present, column].astype(np.int64)
         np.add.at(counts.ravel(), categories * counts.shape[1] + classes[present], 1.0)
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+    counts /= counts.sum(axis=1, keepdims=True)
+    return counts

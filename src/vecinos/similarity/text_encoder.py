@@ -16,10 +16,11 @@ from vecinos.runtime.files import StrPath
 from vecinos.runtime.threads import thread_count
 from vecinos.storage import fields
 from vecinos.storage.encoders import read_encoder, write_encoder
-from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.estimator import Estimator, atomic, opaque, snapshot
 from vecinos.storage.fields import Record
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class TextEncoder(TransformerMixin, Estimator, kind="text_encoder"):
     """The vectors of `TextIndex`, at unit length, so that the product of two is their score.

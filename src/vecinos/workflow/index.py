@@ -15,7 +15,7 @@ from vecinos.runtime.notes import collecting
 from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
-from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.estimator import atomic, opaque, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
 from vecinos.tables.values.conversion import as_series
@@ -26,6 +26,7 @@ from vecinos.workflow.saved import TableEstimator
 from vecinos.workflow.settings import given_arguments
 
 
+@opaque
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableIndex(TableEstimator, kind="table_index"):
     """Exact search among a table's documents, vectors or rows, as `vecinos search` does it.

@@ -11,7 +11,7 @@ from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting
-from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.estimator import atomic, opaque, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike, open_table
 from vecinos.workflow.fitted import FittedModel
@@ -29,6 +29,7 @@ from vecinos.workflow.summary import Summary
 from vecinos.workflow.supervised import describe_model, evaluate_fitted
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class TableModel(TableEstimator, kind="table_model"):
     """An estimator that learns from a whole table: what the commands build.

@@ -16,7 +16,7 @@ from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.similarity.likes import least_like
 from vecinos.similarity.recommender import Among, ItemRecommender
-from vecinos.storage.estimator import atomic, snapshot
+from vecinos.storage.estimator import atomic, opaque, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import Table, TableLike, open_table
 from vecinos.tables.options import as_list
@@ -141,6 +141,7 @@ class Catalogue:
         return {"titles": [[*pair] for pair in self.titles.items()]}
 
 
+@opaque
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableRecommender(TableEstimator, kind="table_recommender"):
     """An `ItemRecommender` on a table of ratings, as `vecinos recommend` builds it.

@@ -12,8 +12,10 @@ from vecinos.selection.editing.base import is_retained
 from vecinos.selection.editing.wilson import leave_one_out
 from vecinos.selection.pool import Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class DROP3(Selector, kind="drop3"):
     """Edit, then remove each row whose associates do as well without it (Wilson & Martinez, 2000).
@@ -39,7 +41,7 @@ class DROP3(Selector, kind="drop3"):
     n_neighbors: int = 3
 
     def _select(self, training: TrainingSet) -> Selection:
-        k = min(self.n_neighbors, len(training))
+        training, k = self._leaving_out(training), min(self.n_neighbors, len(training))
         predictions = leave_one_out(training, k)
         kept = is_retained(training, predictions)
         # A mislabelled row's vote is as steady as any other, though for the class around it.

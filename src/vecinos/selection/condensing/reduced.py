@@ -26,8 +26,10 @@ from vecinos.selection.condensing.hart import condense
 from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
+from vecinos.storage.estimator import opaque
 
 
+@opaque
 @dataclass(eq=False, repr=False)
 class ReducedNN(SequentialSelector, kind="reduced"):
     """Remove kept rows, in row order, for as long as no row turns wrong (Gates, 1972).
@@ -70,7 +72,7 @@ class ReducedNN(SequentialSelector, kind="reduced"):
             )
         self.conflicts_, usable = set_aside(training) if from_hart else (everyone[:0], everyone)
         order = self._in_order(usable)
-        ordered = training.subset(order)
+        ordered = (training if from_hart else self._leaving_out(training)).subset(order)
         if from_hart:
             kept = _reduce(ordered, condense(ordered), Omit.NOBODY)
         elif self.n_neighbors > 1:
