@@ -157,6 +157,15 @@ def test_cells_come_back_as_the_csv_module_wrote_them(read, delimiter):
         assert [list(row) for row in table.cells.fill_null("").rows()] == rows
 
 
+@pytest.mark.parametrize("last", ['"a,b"', '5" nail'])
+def test_quotes_in_a_file_of_megabytes(read, last):
+    cells = [f'{"x" * (at % 7)},"\n' * 3 + "y" for at in range(70_000)]
+    lines = [f'{at},"' + cell.replace('"', '""') + '"\n' for at, cell in enumerate(cells)]
+    table = read("n,text\n" + "".join(lines) + f"0,{last}\n", delimiter=",")
+    assert table.texts("text").to_list() == [*cells, last.strip('"')]
+    assert table.lines[-1] == 2 + 4 * len(cells)
+
+
 def test_a_title_above_lines_longer_than_the_sniffed_sample(read):
     header = ";".join(f"band {at}" for at in range(1500))
     assert read(f"Some spectra\n{header}\n{'1,5;' * 1499}2\n").cells.shape == (1, 1500)

@@ -68,11 +68,7 @@ def choose_features(
         judged |= {
             name: ColumnType("category") for name, why in judged.items() if why == _NAMES_ROWS
         }
-    types = {
-        name: column_type
-        for name, column_type in judged.items()
-        if isinstance(column_type, ColumnType)
-    }
+    types = {name: found for name, found in judged.items() if isinstance(found, ColumnType)}
     reasons = {name: reason for name, reason in judged.items() if isinstance(reason, str)}
     left_out = [f"column {quote(name)} is left out: {reason}" for name, reason in reasons.items()]
     if len(reasons) == len(candidates):
@@ -86,9 +82,7 @@ def choose_features(
         if column_type.kind == "category" and table.column(name).type.kind == "number":
             codes = f"column {quote(name)} holds codes, which are read as categories ("
             note(codes, Argument("keep", ...), " reads them as numbers)")
-    _warn_of_missing_codes(
-        table, {n: column_type for n, column_type in types.items() if n not in forced}
-    )
+    _warn_of_missing_codes(table, {name: types[name] for name in types if name not in forced})
     return schema_of(table, types, target)
 
 
@@ -212,7 +206,7 @@ def _warn_of_missing_codes(table: RawTable, types: dict[str, ColumnType]) -> Non
     holders = defaultdict(list)
     for name, column_type in types.items():
         values = table.column(name, column_type).values
-        if column_type.kind == "number" and (code := doubtful_code(values.drop_nulls().to_numpy())):
+        if column_type.kind == "number" and (code := doubtful_code(values)):
             holders[code].append(name)
     for code, columns in holders.items():
         doubt = f"{code} stands apart from the other numbers of {listing(columns, 3)}"

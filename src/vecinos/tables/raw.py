@@ -139,7 +139,7 @@ class RawTable:
         column = self.column(name)
         if column.type.kind != "number" or not column.values.count():
             return column.type
-        codes = codes_in(column.values.drop_nulls().to_numpy()) if finds_codes else ()
+        codes = codes_in(column.values) if finds_codes else ()
         values = without_codes(column.values, codes)
         low, high = cast(tuple[float, float], (values.min(), values.max()))
         column_type = replace(column.type, extent=(low, high), missing=codes)
@@ -152,7 +152,7 @@ class RawTable:
         self._comment(name, column)
         if column_type.extent is None:
             return column.values
-        codes = codes_beyond(column.values.drop_nulls().to_numpy(), column_type.extent)
+        codes = codes_beyond(column.values, column_type.extent)
         for code in *column_type.missing, *codes:
             apart = f"{code:.10g} stands far from the numbers of {quote(name)}, and is read as"
             note(f"{apart} a missing value", see("keep"))

@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 import clevercsv
 import numpy as np
@@ -18,6 +20,8 @@ from vecinos.tables.layout.rows import ragged_error
 from vecinos.tables.limits import MAX_BYTES, check_shape
 from vecinos.tables.options import Dialect, ReadOptions
 from vecinos.tables.wording import count
+
+T = TypeVar("T")
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SAMPLE_BYTES = 8_000
@@ -195,10 +199,29 @@ def _is_well_quoted(data: bytes, delimiter: str) -> bool:
     if b'"' not in data:
         return True
     codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == _QUOTE)
-    # At either end of the data, clipping lands on the quote itself, which passes.
-    outside = codes.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
-    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{delimiter}"\r\n'.encode())).all())
+    may_touch = np.isin(np.arange(256), list(f'{delimiter}"\r\n'.encode()))
+
+    def check(start: int) -> tuple[int, bool, bool]:
+        """A block's quotes, and whether they are sound if the first opens a cell, or closes one."""
+        quotes = start + np.flatnonzero(codes[start : start + _BYTES_AT_ONCE] == _QUOTE)
+        # At either end of the data, clipping lands on the quote itself, which passes.
+        opens, closes = (may_touch[codes.take(quotes + side, mode="clip")] for side in (-1, 1))
+        opens_first = opens[::2].all() and closes[1::2].all()
+        closes_first = closes[::2].all() and opens[1::2].all()
+        return len(quotes), bool(opens_first), bool(closes_first)
+
+    before = 0
+    for n_quotes, *is_sound in _by_blocks(check, data):
+        if not is_sound[before % 2]:
+            return False
+        before += n_quotes
+    return before % 2 == 0
+
+
+def _by_blocks(work: Callable[[int], T], data: bytes) -> list[T]:
+    """The work on each block of the data, given its start. A block fits in the cache."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return [*pool.map(work, range(0, len(data), _BYTES_AT_ONCE))]
 
 
 def _measure_rows(data: bytes, delimiter: str) -> tuple[Integers, Integers]:
@@ -207,11 +230,10 @@ def _measure_rows(data: bytes, delimiter: str) -> tuple[Integers, Integers]:
     def marks_in(start: int) -> bytes:
         block = np.frombuffer(data, np.uint8)[start : start + _BYTES_AT_ONCE]
         is_mark = (block == ord(delimiter)) | (block == _NEWLINE) | (block == _QUOTE)
-        return block.compress(is_mark).tobytes()
+        # Two quotes with no mark between them change nothing, and most cells are so.
+        return block.compress(is_mark).tobytes().replace(b'""', b"")
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        parts = pool.map(marks_in, range(0, len(data), _BYTES_AT_ONCE))
-    marks = b"".join([*parts, b"" if data.endswith(b"\n") else b"\n"])
+    marks = b"".join([*_by_blocks(marks_in, data), b"" if data.endswith(b"\n") else b"\n"])
     codes = np.frombuffer(marks, np.uint8)
     line_ends = np.flatnonzero(codes == _NEWLINE)
     if b'"' not in marks:

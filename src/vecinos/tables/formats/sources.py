@@ -37,7 +37,9 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
         if (encoding := found["encoding"]) is None:
             raise InputError("is not text, a workbook, Parquet or .npy", see("encoding"))
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode(), codecs.lookup(encoding).name
+        text, name = data.decode(encoding), codecs.lookup(encoding).name
+        recoded = data if name in ("ascii", "utf-8") else text.encode()
+        return recoded.removeprefix(codecs.BOM_UTF8), name
     except LookupError:
         raise InputError(Argument("encoding", encoding), " is not a known text encoding") from None
     except UnicodeError as error:

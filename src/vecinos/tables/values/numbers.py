@@ -42,10 +42,10 @@ def _pattern(decimal: str) -> str:
 
 def bare_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
     """The quick way: the finite numbers that have no other mark than this one, and nulls."""
-    if decimal == ",":
-        cells = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-    elif decimal is None:
+    if decimal != "." and "." in cells.str.join().item():  # quicker than a look at each cell
         cells = blank(cells, cells.str.contains(".", literal=True))
+    if decimal == ",":
+        cells = cells.str.replace(",", ".", literal=True)
     numbers = cells.cast(pl.Float64, strict=False)
     return numbers if math.isfinite(numbers.sum()) else blank(numbers, ~numbers.is_finite())
 
