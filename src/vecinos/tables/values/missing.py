@@ -34,7 +34,8 @@ def codes_in(numbers: pl.Series) -> tuple[float, ...]:
 
 def codes_beyond(numbers: pl.Series, extent: tuple[float, float]) -> tuple[float, ...]:
     """Those of new data, which its training column did not have. A lone 99 is a number."""
-    return codes_in(pl.Series(extent, dtype=pl.Float64).append(numbers))
+    codes = codes_in(pl.Series(extent, dtype=pl.Float64).append(numbers))
+    return tuple(code for code in codes if not extent[0] <= code <= extent[1])
 
 
 def doubtful_code(numbers: pl.Series) -> int | None:
