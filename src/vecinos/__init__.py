@@ -3,15 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from vecinos.storage import released_names as _released_names
+from vecinos.storage.legacy import names as _released_names
 
 if TYPE_CHECKING:
     from vecinos.cluster.cluster_count import choose_n_clusters as choose_n_clusters
     from vecinos.cluster.kmeans import KMeans as KMeans
-    from vecinos.neighbors.choosing import choose_n_neighbors as choose_n_neighbors
     from vecinos.neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
     from vecinos.neighbors.duplicate_groups import find_duplicates as find_duplicates
-    from vecinos.neighbors.identification import choose_max_distance as choose_max_distance
     from vecinos.neighbors.imputer import KNNImputer as KNNImputer
     from vecinos.neighbors.minimum_distance import (
         MinimumDistanceClassifier as MinimumDistanceClassifier,
@@ -20,6 +18,9 @@ if TYPE_CHECKING:
     from vecinos.neighbors.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from vecinos.neighbors.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
     from vecinos.neighbors.regressor import KNeighborsRegressor as KNeighborsRegressor
+    from vecinos.neighbors.tuning.max_distance import choose_max_distance as choose_max_distance
+    from vecinos.neighbors.tuning.n_neighbors import choose_n_neighbors as choose_n_neighbors
+    from vecinos.runtime.errors import InputError as InputError
     from vecinos.search.graphs import KNeighborsTransformer as KNeighborsTransformer
     from vecinos.search.graphs import RadiusNeighborsTransformer as RadiusNeighborsTransformer
     from vecinos.search.graphs import kneighbors_graph as kneighbors_graph
@@ -49,10 +50,11 @@ if TYPE_CHECKING:
     from vecinos.tables.table import Table as Table
     from vecinos.tables.table import read_table as read_table
     from vecinos.workflow.audit import audit as audit
-    from vecinos.workflow.evaluation import evaluate as evaluate
-    from vecinos.workflow.filling import fill as fill
-    from vecinos.workflow.index import TableIndex as TableIndex
-    from vecinos.workflow.model import TableModel as TableModel
+    from vecinos.workflow.evaluation.evaluate import evaluate as evaluate
+    from vecinos.workflow.evaluation.result import Evaluation as Evaluation
+    from vecinos.workflow.fill import fill as fill
+    from vecinos.workflow.index.table_index import TableIndex as TableIndex
+    from vecinos.workflow.model.table_model import TableModel as TableModel
     from vecinos.workflow.recommender import TableRecommender as TableRecommender
     from vecinos.workflow.warmup import warmup as warmup
 
@@ -66,8 +68,8 @@ _HOMES: dict[str, str] = {
     "KNeighborsClassifier": "neighbors.classifier",
     "KNeighborsRegressor": "neighbors.regressor",
     "MinimumDistanceClassifier": "neighbors.minimum_distance",
-    "choose_max_distance": "neighbors.identification",
-    "choose_n_neighbors": "neighbors.choosing",
+    "choose_max_distance": "neighbors.tuning.max_distance",
+    "choose_n_neighbors": "neighbors.tuning.n_neighbors",
     "KNeighborsTransformer": "search.graphs",
     "RadiusNeighborsTransformer": "search.graphs",
     "kneighbors_graph": "search.graphs",
@@ -98,13 +100,15 @@ _HOMES: dict[str, str] = {
     "TextIndex": "similarity.text_index",
     "Table": "tables.table",
     "read_table": "tables.table",
-    "TableModel": "workflow.model",
-    "TableIndex": "workflow.index",
+    "TableModel": "workflow.model.table_model",
+    "TableIndex": "workflow.index.table_index",
     "TableRecommender": "workflow.recommender",
-    "evaluate": "workflow.evaluation",
+    "evaluate": "workflow.evaluation.evaluate",
+    "Evaluation": "workflow.evaluation.result",
     "audit": "workflow.audit",
-    "fill": "workflow.filling",
+    "fill": "workflow.fill",
     "warmup": "workflow.warmup",
+    "InputError": "runtime.errors",
     "load": "storage.files",
     "save": "storage.files",
 }

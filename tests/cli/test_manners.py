@@ -17,7 +17,7 @@ import pytest
 import vecinos
 from tests.storage.damage import overwrite_fields
 from vecinos.cli.commands import COMMANDS
-from vecinos.workflow.training import Trainer
+from vecinos.workflow.model.trainer import Trainer
 from vecinos.workflow.warmup_jobs import JOBS
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -139,7 +139,7 @@ def test_too_many_matches_or_filled_rows_are_refused_before_the_work(shell, monk
     search = "search t.csv --queries t.csv -k 2 -o out.xlsx"
     shell.ok(f"{search} --max-distance 0.001")
     monkeypatch.setattr(limits, "SHEET_ROWS", 7)
-    monkeypatch.setattr("vecinos.workflow.collection.Collection.nearest", None)
+    monkeypatch.setattr("vecinos.workflow.index.collection.Collection.nearest", None)
     monkeypatch.setattr("vecinos.cli.fill.fill", None)
     assert "needs 15" in shell.refusal(search)
     assert "needs 8" in shell.refusal("fill t.csv -o out.xlsx")

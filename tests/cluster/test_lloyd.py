@@ -48,7 +48,7 @@ def test_each_step_is_the_literal_one(kind, width):
 def test_many_blocks_on_principal_components_with_any_memory(spare_bytes, bound_type, monkeypatch):
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", spare_bytes)
-    monkeypatch.setattr("vecinos.cluster.strategy._PAIRS_WORTH_TWO_CODES", 0)
+    monkeypatch.setattr("vecinos.cluster.assign.strategy._PAIRS_WORTH_TWO_CODES", 0)
     X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 130, 100, np.float32)
     strategy = strategy_at(X, start)
     assert strategy.screen.projection.width < 100

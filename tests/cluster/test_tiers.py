@@ -6,7 +6,7 @@ from scipy import sparse
 
 from tests.search import hard_data
 from vecinos import KMeans
-from vecinos.cluster import strategy
+from vecinos.cluster.assign import strategy
 from vecinos.runtime.tiers import compiling
 
 pytestmark = pytest.mark.filterwarnings("ignore:Number of distinct")

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from tests.cli.conftest import Shell
 from tests.distributed.data import noisy_labels, tied_rows
 from vecinos import KMeans, TableModel, evaluate
-from vecinos.workflow import folders
+from vecinos.workflow.tasks import on_dask
 
 X = tied_rows(values=6)
 TIED = pl.DataFrame(X, list("xyz")).with_columns(kind=noisy_labels(X))
@@ -49,7 +49,7 @@ def on_cluster(cluster_client):
 
 @pytest.fixture
 def _small_sample(monkeypatch):
-    monkeypatch.setattr("vecinos.workflow.training.NEIGHBORS_SAMPLE", 40)
+    monkeypatch.setattr(on_dask, "NEIGHBORS_SAMPLE", 40)
 
 
 @pytest.mark.usefixtures("_small_sample")
@@ -159,7 +159,7 @@ def test_a_stored_index_is_neither_a_feature_nor_the_target(shell, on_cluster):
 
 def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
     monkeypatch.setattr("distributed.deploy.local.nprocesses_nthreads", lambda: (1, 1))
-    me, hosts, describe = psutil.Process(), set(), folders.summarise
+    me, hosts, describe = psutil.Process(), set(), on_dask.summarise
 
     def listening():
         sockets = (s for p in [me, *me.children()] for s in p.net_connections("tcp"))
@@ -169,7 +169,7 @@ def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
         hosts.update(address.ip for address in listening() - before)
         return describe(*args)
 
-    monkeypatch.setattr(folders, "summarise", watched)
+    monkeypatch.setattr(on_dask, "summarise", watched)
     write("rows", pl.DataFrame({"x": [0.0, 1, 10, 11]}))
     before = listening()
     run = shell.ok("cluster rows -k 2 --no-scale --scheduler local")

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.metrics import mutual_info_score
 
 from vecinos import KNeighborsClassifier, choose_n_neighbors
-from vecinos.neighbors import feature_weights
+from vecinos.neighbors.tuning import feature_weights
 
 
 def informed(X, y, sample_weight=None, **options):

@@ -37,7 +37,6 @@ def freeze(folder):
         replies[name] = ask(model, name)
     for name, content in {
         "answers": replies,
-        "signatures": surface.signatures(),
         "options": surface.command_options(),
         "json_keys": surface.json_keys(),
     }.items():

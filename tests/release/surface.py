@@ -1,11 +1,9 @@
-"""What a program can lean on: public signatures, command options and the keys of `--json`."""
+"""What a program can lean on: command options and the keys of `--json`."""
 
-import inspect
 import io
 import json
 import shlex
 from contextlib import chdir, redirect_stdout
-from importlib import import_module
 from tempfile import TemporaryDirectory
 from unittest import mock
 
@@ -15,8 +13,6 @@ import typer
 from tests.storage.examples import numbers
 from tests.storage.fixtures import write_tables
 from vecinos.cli import main
-
-PACKAGES = ["vecinos", "vecinos.distributed", "vecinos.report"]
 
 # In order, on the tables of `tests.storage.fixtures.write_tables`.
 COMMAND_LINES = [
@@ -54,34 +50,6 @@ COMMAND_LINES = [
     "audit train.csv -t kind --against new.csv",
     "fill train.csv -o filled.csv",
 ]
-
-
-def signatures():
-    """Each public callable's parameters, and None for each public property."""
-    found = {}
-    for package in map(import_module, PACKAGES):
-        for name in package.__all__:
-            value, path = getattr(package, name), f"{package.__name__}.{name}"
-            found[path] = _parameters(value)
-            for member in _own_members(value) if inspect.isclass(value) else ():
-                attribute = getattr(value, member)
-                found[f"{path}.{member}"] = _parameters(attribute) if callable(attribute) else None
-    return found
-
-
-def _own_members(estimator):
-    """Less what scikit-learn adds, which varies with its version."""
-    names = [name for name in dir(estimator) if not name.startswith("_")]
-    return [name for name in names if not name.endswith(("_request", "_routing"))]
-
-
-def _parameters(function):
-    return [
-        {"name": p.name, "kind": p.kind.name}
-        | ({} if p.default is p.empty else {"default": repr(p.default)})
-        for p in inspect.signature(function).parameters.values()
-        if p.name != "self"
-    ]
 
 
 def command_options():

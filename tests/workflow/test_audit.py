@@ -5,7 +5,7 @@ import pytest
 import vecinos
 from vecinos import audit
 from vecinos.cli.demo import PENGUINS
-from vecinos.workflow.checks import stray_batch
+from vecinos.workflow.checks.extreme_values import stray_batch
 
 KINDS = ["duplicates", "outliers", "suspects", "overlap", "leaks"]
 

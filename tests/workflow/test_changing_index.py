@@ -15,7 +15,7 @@ import vecinos
 from vecinos import TableIndex
 from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.search.corpus import Corpus
-from vecinos.workflow.cells import Cells
+from vecinos.workflow.index.metadata import Cells
 
 
 def rows(ids, seed=0):

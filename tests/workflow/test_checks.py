@@ -1,11 +1,12 @@
-"""Leaking columns and wild cells are named, and honest tables are left in peace."""
+"""Leaking columns and extreme values are named, and honest tables are left in peace."""
 
 import numpy as np
 import polars as pl
 import pytest
 
 from vecinos import TableModel
-from vecinos.workflow.checks import leaking_columns, wild_cells
+from vecinos.workflow.checks.extreme_values import extreme_values
+from vecinos.workflow.checks.leaks import leaking_columns
 
 LEFT = pl.col("left") == "yes"
 ROW = pl.int_range(pl.len())
@@ -40,7 +41,7 @@ def test_honest_columns_do_not_leak(customers, penguins):
     assert leaks(in_order, "left") == []
 
 
-def test_a_wild_cell_is_named_by_its_line(shell, customers):
+def test_an_extreme_value_is_named_by_its_line(shell, customers):
     customers[9, "fee"] = 4500
     customers[2, "plan"] = None
     customers.write_csv("train.csv")
@@ -50,13 +51,13 @@ def test_a_wild_cell_is_named_by_its_line(shell, customers):
         TableModel(target="left", n_neighbors=3).fit(customers)
 
 
-def test_wild_cells_do_not_hide_one_another(customers):
+def test_extreme_values_do_not_hide_one_another(customers):
     customers[[3, 8, 20], "fee"] = [4500, 4400, -90_000]
-    assert [cell[:2] for cell in wild_cells(customers)] == [(20, "fee"), (3, "fee"), (8, "fee")]
+    assert [cell[:2] for cell in extreme_values(customers)] == [(20, "fee"), (3, "fee"), (8, "fee")]
 
 
-def test_long_tails_and_rare_flags_are_not_wild():
+def test_long_tails_and_rare_flags_are_not_extreme():
     rng = np.random.default_rng(0)
     tails = {f"income{at}": rng.lognormal(10, 1, 500) for at in range(50)}
     others = {"flag": np.arange(500) == 3, "same": np.ones(500), "none": np.full(500, np.nan)}
-    assert wild_cells(pl.DataFrame(tails | others).cast(pl.Float64)) == []
+    assert extreme_values(pl.DataFrame(tails | others).cast(pl.Float64)) == []

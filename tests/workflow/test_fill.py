@@ -74,7 +74,7 @@ def test_held_out_cells_tell_a_predictable_column_from_noise():
     assert scores["noise"]["mae"] > 0.7  # as it could not be if the cells were seen
 
 
-def test_a_wild_cell_stays_but_is_copied_nowhere():
+def test_an_extreme_value_stays_but_is_copied_nowhere():
     frame = shops().sort("area")
     frame = without(frame.with_columns(frame["area"].clone().scatter(100, 1e7)), area=[101])
     assert fill(frame).to_frame()["area"][100:102].to_list() == [

@@ -13,8 +13,8 @@ from tests.report.test_page import Parsed
 from vecinos import KNeighborsRegressor, TableModel, evaluate
 from vecinos.report.glossary import GLOSSARY
 from vecinos.runtime.notes import Caution
-from vecinos.workflow import supervised
-from vecinos.workflow.summary import amount
+from vecinos.workflow.evaluation.summary import amount
+from vecinos.workflow.tasks import supervised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -4,7 +4,7 @@ from vecinos.cli.commands import Classify
 from vecinos.cli.console import Result
 from vecinos.cli.evaluations import learn
 from vecinos.cli.keywords import model_keywords
-from vecinos.workflow.model import TableModel
+from vecinos.workflow.model.table_model import TableModel
 
 
 def run(args: Classify) -> Result:

@@ -10,7 +10,7 @@ from vecinos.cli.keywords import counts, model_keywords, point
 from vecinos.cluster.kmeans import KMeans
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import refuse_overwriting
-from vecinos.workflow.model import TableModel
+from vecinos.workflow.model.table_model import TableModel
 
 
 def run(args: Cluster) -> Result:

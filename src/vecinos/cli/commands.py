@@ -48,7 +48,7 @@ _clustering_option = partial(option, "Clustering")
 _question_option = partial(option, "Question")
 
 _HowMany = Annotated[
-    int | None, _question_option("-k -n", "K", "How many to find. [default: 10]", min=1)
+    int | None, _question_option("-k", "K", "How many to find. [default: 10]", min=1)
 ]
 _SelectorK = Annotated[
     int | None,

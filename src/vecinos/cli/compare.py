@@ -5,8 +5,8 @@ from vecinos.cli.console import Result
 from vecinos.cli.evaluations import deliver
 from vecinos.cli.keywords import model_keywords
 from vecinos.cli.outputs import check_outputs
-from vecinos.workflow.folds import USUAL_FOLDS
-from vecinos.workflow.model import TableModel
+from vecinos.workflow.evaluation.folds import USUAL_FOLDS
+from vecinos.workflow.model.table_model import TableModel
 
 
 def run(args: Compare) -> Result:

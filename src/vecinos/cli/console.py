@@ -19,7 +19,7 @@ from typing import Any
 from vecinos.cli.flags import spell
 from vecinos.runtime.errors import Message
 from vecinos.runtime.notes import Caution, listening
-from vecinos.workflow.summary import Summary, printable
+from vecinos.workflow.evaluation.summary import Summary, printable
 
 _NUMBERS = re.compile(r"\d[\d,.]*")
 

@@ -8,10 +8,10 @@ from vecinos.cli.console import Result
 from vecinos.cli.options import Printing, Reading
 from vecinos.cli.outputs import check_outputs, check_room, save
 from vecinos.runtime.errors import InputError
-from vecinos.workflow.evaluation import evaluate
-from vecinos.workflow.folds import USUAL_FOLDS
-from vecinos.workflow.model import TableModel
-from vecinos.workflow.outcome import Evaluation
+from vecinos.workflow.evaluation.evaluate import evaluate
+from vecinos.workflow.evaluation.folds import USUAL_FOLDS
+from vecinos.workflow.evaluation.result import Evaluation
+from vecinos.workflow.model.table_model import TableModel
 
 
 def learn(model: TableModel, args: Any, train: str, new: str | None = None) -> Result:

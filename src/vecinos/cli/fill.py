@@ -6,7 +6,7 @@ from vecinos.cli.console import Result
 from vecinos.cli.evaluations import deliver
 from vecinos.cli.keywords import keywords
 from vecinos.cli.outputs import check_outputs, check_room
-from vecinos.workflow.filling import fill
+from vecinos.workflow.fill import fill
 
 
 def run(args: Fill) -> Result:

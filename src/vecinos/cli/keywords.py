@@ -33,7 +33,7 @@ def _items(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()] or [""]
 
 
-def counts(text: str, option: str, words: tuple[str, ...] = ("sqrt", "loo", "auto")) -> Any:
+def counts(text: str, option: str, words: tuple[str, ...] = ("sqrt", "loo")) -> Any:
     """One of the words, or a number, or a list of them."""
     if text in words:
         return text

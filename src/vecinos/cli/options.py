@@ -141,7 +141,6 @@ class Reading:
             "Whether Sí, SI and si are one category. [default: if the variants are strays]",
         ),
     ] = None
-
     skip_totals: Annotated[
         bool | None,
         reading_option(
@@ -234,7 +233,7 @@ class Distance:
             callback=keyword,
         ),
     ] = None
-    p: Annotated[float | None, distance_option("-p --p", "POWER", "The power of minkowski.")] = None
+    p: Annotated[float | None, distance_option("-p", "POWER", "The power of minkowski.")] = None
     feature_weights: Annotated[
         Text,
         distance_option(

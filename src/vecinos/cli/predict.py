@@ -5,8 +5,8 @@ from vecinos.cli.commands import Predict
 from vecinos.cli.console import Result
 from vecinos.cli.evaluations import deliver, destination, extras
 from vecinos.cli.outputs import check_outputs, check_room
-from vecinos.workflow.evaluation import evaluate
-from vecinos.workflow.model import TableModel
+from vecinos.workflow.evaluation.evaluate import evaluate
+from vecinos.workflow.model.table_model import TableModel
 
 
 def run(args: Predict) -> Result:

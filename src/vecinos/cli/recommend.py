@@ -13,9 +13,9 @@ from vecinos.similarity.recommender import Among
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import RawTable
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.outcome import Rows
+from vecinos.workflow.evaluation.result import Rows
+from vecinos.workflow.evaluation.summary import Grid, number, percent
 from vecinos.workflow.recommender import Catalogue, Entry, TableRecommender
-from vecinos.workflow.summary import Grid, number, percent
 
 _REASONS = 3
 _WIDEST_REASONS = 120

@@ -10,13 +10,13 @@ from vecinos.cli.options import given
 from vecinos.cli.outputs import check_outputs
 from vecinos.runtime.errors import InputError
 from vecinos.tables import ReadOptions
-from vecinos.workflow.evaluation import evaluate
-from vecinos.workflow.model import TableModel
+from vecinos.workflow.evaluation.evaluate import evaluate
+from vecinos.workflow.model.table_model import TableModel
 
 try:
     from vecinos.distributed.connection import connected
     from vecinos.distributed.parquet import ParquetFolder, check_new_folder, names_a_folder
-    from vecinos.workflow.folders import refuse
+    from vecinos.workflow.tasks.on_dask import refuse
 except ImportError as error:
     raise InputError("--scheduler needs Dask: install the extra 'distributed'") from error
 

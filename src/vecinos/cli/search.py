@@ -17,11 +17,11 @@ from vecinos.runtime.threads import thread_count
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import documents, open_table
 from vecinos.tables.wording import quote
-from vecinos.workflow.collection import Collection, Limits, Matches, Names, Queries
-from vecinos.workflow.index import TableIndex, with_cells
-from vecinos.workflow.indexing import text_column
-from vecinos.workflow.outcome import Rows
-from vecinos.workflow.summary import Grid, number
+from vecinos.workflow.evaluation.result import Rows
+from vecinos.workflow.evaluation.summary import Grid, number
+from vecinos.workflow.index.building import text_column
+from vecinos.workflow.index.collection import Collection, Limits, Matches, Names, Queries
+from vecinos.workflow.index.table_index import TableIndex, with_cells
 
 _QUERIES_LISTED = 20
 _WIDEST_TEXT = 100

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from vecinos.cluster.assign.codes import Codes, settle
+from vecinos.cluster.assign.elkan import Coded, LowerBounds, assign_elkan, zero_bounds
+from vecinos.cluster.assign.exhaustive import nearest_centres, seconds_to_assign
+from vecinos.cluster.assign.hamerly import Bounds, Centres, fill_drift, list_unsettled
+from vecinos.cluster.assign.narrow import SCRATCH, assign_narrow
+from vecinos.cluster.assign.screened import PackedCentres, assign_screened
+from vecinos.cluster.assign.squared_distances import fill_squared_distances
+from vecinos.cluster.assign.strategy import Ready, Strategy, choose_strategy, likely_kernels
+from vecinos.cluster.assign.transposed import assign_transposed, scratch_for
 from vecinos.cluster.blocks import NO_BAN, Block, Layout, squared_rounding
-from vecinos.cluster.codes import Codes, settle
-from vecinos.cluster.elkan import Coded, LowerBounds, assign_elkan, zero_bounds
-from vecinos.cluster.exhaustive import nearest_centres, seconds_to_assign
-from vecinos.cluster.hamerly import Bounds, Centres, fill_drift, list_unsettled
-from vecinos.cluster.narrow import SCRATCH, assign_narrow
-from vecinos.cluster.screened import PackedCentres, assign_screened
-from vecinos.cluster.squares import fill_squared_distances
-from vecinos.cluster.strategy import Ready, Strategy, choose_strategy, likely_kernels
 from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, move_rows
-from vecinos.cluster.transposed import assign_transposed, scratch_for
 from vecinos.metrics.angular import Cosine
 from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_memory_mapped

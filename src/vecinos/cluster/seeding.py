@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from vecinos.cluster.assign.squared_distances import lower_distances
 from vecinos.cluster.lloyd import Clustering
 from vecinos.cluster.points import LocalPoints, Points
-from vecinos.cluster.squares import lower_distances
 from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Floats, Ints, as_floats
 from vecinos.runtime.threads import map_chunks

@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.metrics.base import Metric
 from vecinos.metrics.registry import read_metric
 from vecinos.neighbors.targets import Labels, Values
-from vecinos.storage.released import metric_record
+from vecinos.storage.legacy.pickles import metric_record
 
 
 def current_metric(metric: Any) -> Metric:

@@ -15,13 +15,13 @@ from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
 from vecinos.neighbors.classification import NeighborsClassifier, predict_labels, predict_shares
 from vecinos.neighbors.explanation import Explanation, explain_election
-from vecinos.neighbors.feature_weights import LEVELS, learns_levels
 from vecinos.neighbors.neighbourhoods import Neighbourhoods
 from vecinos.neighbors.predictor import Predictor
 from vecinos.neighbors.rules.election import Election, Voting, check_voting
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels
+from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels
 from vecinos.neighbors.validation import (
     check_class_weight,
     check_labels,

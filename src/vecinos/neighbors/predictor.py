@@ -13,13 +13,13 @@ from scipy import sparse
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import Table
 from vecinos.metrics.precomputed import MatrixRows
-from vecinos.neighbors.errors_by_k import best_k, default_candidates, leave_one_out_errors
 from vecinos.neighbors.explanation import Explanation, assemble
-from vecinos.neighbors.feature_weights import LEVELS, learns_levels, resolve_feature_weights
 from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.source import ClassIndexes, NeighbourSource, hide_weightless
 from vecinos.neighbors.targets import Targets
+from vecinos.neighbors.tuning.errors_by_k import best_k, default_candidates, leave_one_out_errors
+from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels, resolve_feature_weights
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import warn

@@ -14,7 +14,7 @@ from vecinos.encoding.arguments import check_count, check_flag, check_random_sta
 from vecinos.encoding.containers import Table, check_columns
 from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.registry import read_metric
-from vecinos.neighbors.feature_weights import fit_labelled_metric
+from vecinos.neighbors.tuning.feature_weights import fit_labelled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError

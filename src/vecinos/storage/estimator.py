@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.registry import read_metric
-from vecinos.storage import fields, released
+from vecinos.storage import fields
 from vecinos.storage.archive import VERSION
 from vecinos.storage.fields import Record, require
+from vecinos.storage.legacy import pickles
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -108,7 +109,7 @@ class Estimator(BaseEstimator):
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         attributes = dict(pickled)
         state = attributes.pop(_STATE, {"version": VERSION} if "_learnt" in pickled else None)
-        state = state or released.extract_state(self._kind, attributes)
+        state = state or pickles.extract_state(self._kind, attributes)
         require(state["version"] <= VERSION, "This pickle is from a newer vecinos. Upgrade it.")
         self.__dict__.update(attributes)
         if "metric" in state:

@@ -14,14 +14,14 @@ from vecinos.runtime.notes import collecting, note
 from vecinos.tables import RawTable, TableLike, open_table
 from vecinos.tables.documents import wordiest_column
 from vecinos.tables.wording import count, quote
-from vecinos.workflow.checks import leaking_columns
-from vecinos.workflow.distances import refuse_for_text
-from vecinos.workflow.examples import Columns, Examples, as_array, find_all, unlabelled
-from vecinos.workflow.findings import Finding, Inspector
-from vecinos.workflow.outcome import Evaluation, Outcome, Rows, source_of
-from vecinos.workflow.predictions import read_new
-from vecinos.workflow.privacy import shown_columns
-from vecinos.workflow.summary import Grid, Summary
+from vecinos.workflow.audit_findings import Finding, Inspector
+from vecinos.workflow.checks.leaks import leaking_columns
+from vecinos.workflow.evaluation.result import Evaluation, Outcome, Rows, source_of
+from vecinos.workflow.evaluation.summary import Grid, Summary
+from vecinos.workflow.model.distances import refuse_for_text
+from vecinos.workflow.model.predictions import read_new
+from vecinos.workflow.model.privacy import shown_columns
+from vecinos.workflow.model.training_data import Columns, Examples, as_array, find_all, unlabelled
 
 Findings = dict[str, list[Finding]]  # by the keys of `_KINDS`, for the checks that were made
 

@@ -23,7 +23,7 @@ from vecinos.tables.options import as_list
 from vecinos.tables.values.columns import read_categories
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.ratings import read_items, read_ratings, read_titles
-from vecinos.workflow.saved import TableEstimator
+from vecinos.workflow.table_estimator import TableEstimator
 
 Entry = dict[str, Any]  # an item's id as text, and its title, score and reasons if it has them
 

@@ -1,0 +1,1 @@
+"""The ways to find each dense row's nearest centre. `strategy` chooses among them."""

@@ -1,0 +1,127 @@
+"""Rows and centres as 16-bit codes, whose distances bound the true ones closely from both sides.
+
+A code is a point's offset from an origin, scaled and rounded. A point beyond a ball is first pulled
+onto it. That lengthens no distance, so lower bounds still hold, but it leaves the point without
+upper bounds. The few rows that codes cannot decide are settled in float64.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.cluster.assign.hamerly import Bounds, Centres
+from vecinos.cluster.assign.screened import wins_tie
+from vecinos.metrics.formula import euclidean, euclidean_lengths
+from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
+from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.simd import prefetch_row
+from vecinos.search.bounds.projection import RadiusBound
+from vecinos.search.bounds.screen import SHORTS, EncodedQueries, PackedRows
+from vecinos.search.bounds.tile import blank_panels, write_rows
+
+_RADIUS = 32_000  # of the ball, in codes: a squared distance fits 32 bits
+_ROOM = 1.2  # for rows beyond the sample
+_ROUNDING = 0.05  # in codes: covers all the rounding of floats, a float32 root included
+_FRACTIONS = 64  # of a code, in which its error is summed
+
+
+class Codes(NamedTuple):
+    words: Array  # (points, depth), each of two coordinates
+    bias: Array  # half the squared length, rounded up
+    error: float  # the farthest that a code is from its point
+
+
+class Grid(NamedTuple):
+    origin: Floats
+    scale: float
+    depth: int
+
+    @classmethod
+    def around(cls, sample: Array, multiple: int) -> "Grid":
+        """A ball for all the sample but its outliers. A code has a `multiple` of words."""
+        width = sample.shape[1]
+        origin = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2].astype(np.float64)
+        with np.errstate(all="ignore"):
+            lengths = np.sort(euclidean_lengths(np.ones(width), sample - origin))
+        radius = _ROOM * float(min(lengths[-1], 3 * lengths[-1 - len(lengths) // 50]))
+        return cls(origin, _RADIUS / max(radius, 1e-290), -(-width // (2 * multiple)) * multiple)
+
+    def encode(self, points: Array, sign: float = 1.0) -> Codes:
+        """Centres take the sign −1, so that products and biases sum to half a squared distance."""
+        words = aligned_zeros(len(points) * self.depth, np.uint32).reshape(len(points), -1)
+        bias = np.empty(len(points), np.uint32)
+        error = _encode(points, self, sign, np.ones(len(self.origin)), words.view(np.int16), bias)
+        return Codes(words, bias, error + _ROUNDING)
+
+    def as_queries(self, rows: Codes) -> EncodedQueries:
+        """With `as_panels`, codes are a screen of their own."""
+        bound = RadiusBound(False, self.scale, np.full(len(rows.bias), rows.error))
+        return EncodedQueries(*rows[:2], bound, 0.5, np.ones(len(rows.bias)), SHORTS.ceiling)
+
+
+def as_panels(centres: Codes) -> PackedRows:
+    panels = blank_panels(SHORTS.panels, len(centres.bias), centres.words.shape[1], np.uint32)
+    write_rows(panels, 0, centres.words)
+    panels.bias[: len(centres.bias)] = centres.bias
+    return PackedRows(panels, centres.error)
+
+
+@kernel
+def _encode(
+    points: Array, grid: Grid, sign: float, unit_weights: Floats, codes: Array, bias: Array
+) -> float:
+    origin, worst = grid.origin, 0
+    for at in range(len(points)):
+        point, code = points[at], codes[at]
+        factor, length = sign * grid.scale, euclidean(unit_weights, origin, point)
+        if length * grid.scale > _RADIUS:  # under `min`, every row would wait for the division
+            factor = sign * _RADIUS / length
+        square = lost = np.int32(0)
+        for column in range(len(point)):  # the casts keep the lanes narrow
+            fine = np.int32((point[column] - origin[column]) * factor * _FRACTIONS)
+            nearest = np.int32(np.int32(fine + _FRACTIONS // 2) >> 6)
+            rest = np.int32(fine - nearest * _FRACTIONS)
+            code[column] = nearest
+            square, lost = np.int32(square + nearest * nearest), np.int32(lost + rest * rest)
+        bias[at], worst = (square + 1) // 2, max(worst, int(lost))
+    return (math.sqrt(worst) + math.sqrt(len(origin))) / _FRACTIONS
+
+
+@inline
+def clipping_bias(codes: Codes) -> int:
+    """A point with a lower bias was not pulled in."""
+    return int((_RADIUS - codes.error) ** 2 / 2)
+
+
+@kernel
+def settle(
+    rows: Array,
+    places: Ints,
+    doubtful: Ints,
+    centres: Centres,
+    bounds: Bounds,
+    banned: Array,
+    lower: Array,
+    gain: float,
+) -> None:
+    """Give each doubtful row, which is `rows[place]`, its nearest centre other than a banned one.
+
+    `lower` is empty, or holds Elkan's bounds as distances times `gain`.
+    """
+    weights = centres.unit_weights
+    for at, row in enumerate(doubtful):
+        prefetch_row(rows, places[min(at + 1, len(places) - 1)])
+        values, ban = rows[places[at]], banned[row] if len(banned) else -1
+        label = guess = int(np.int64(bounds.labels[row]))
+        best, second = euclidean(weights, centres.values[guess], values), math.inf
+        for rival in range(len(centres.values)):
+            if (len(lower) and lower[row, rival] > best * gain) or rival in (guess, ban):
+                continue
+            distance = euclidean(weights, centres.values[rival], values)
+            if distance < best or (distance == best and wins_tie(centres, values, rival, label)):
+                label, best, distance = rival, distance, best
+            second = min(second, distance)
+        bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, second
+        if len(lower) and label != guess:
+            lower[row, label], lower[row, guess] = lower[row, guess], 0

@@ -1,0 +1,1 @@
+"""Choosing k, feature weights and thresholds from the training rows."""

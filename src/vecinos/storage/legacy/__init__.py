@@ -1,0 +1,1 @@
+"""What opens the files and pickles of earlier releases."""

@@ -1,0 +1,1 @@
+"""`evaluate`: its folds and scores, and the result that shows them."""

@@ -1,0 +1,131 @@
+"""`evaluate`"""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.notes import collecting
+from vecinos.tables import TableLike, open_table
+from vecinos.workflow.evaluation.folds import USUAL_FOLDS
+from vecinos.workflow.evaluation.result import Evaluation, Outcome, Request
+from vecinos.workflow.model.settings import checked_seed, given_arguments, prepare
+from vecinos.workflow.model.table_model import TableModel
+from vecinos.workflow.tasks.clustering import evaluate_clusters
+from vecinos.workflow.tasks.supervised import evaluate_fitted, evaluate_supervised
+
+
+def evaluate(
+    model: Any,
+    table: TableLike,
+    *,
+    cv: int | None = 10,
+    test: TableLike = None,
+    random_state: int = 0,
+    explain: bool = False,
+    probabilities: bool = False,
+    ranges: bool = False,
+    importance: bool = False,
+    plot: Any = None,
+    scheduler: Any = None,
+) -> Evaluation:
+    """Fit a copy of a model on a table, test it, and say what was found, as the commands do.
+
+    In a cross-validation, everything that `fit` learns is learnt again inside each training fold:
+    scaling, the distance's statistics, feature weights, k, thresholds and selection. Clusters are
+    described, not cross-validated.
+
+    Parameters
+    ----------
+    model : TableModel
+        It is left as it is. Anything else is taken as the `estimator` of a `TableModel`.
+    table : path, Table, or pandas or Polars frame
+        The rows to learn from. None takes a fitted model as it is, and needs `test`.
+    cv : int or None, default=10
+        The number of shuffled folds, which keep groups whole and the classes' shares. Fewer than
+        10 rows get a fold each. 0 or None tests nothing.
+    test : path, Table, or pandas or Polars frame, default=None
+        Rows to predict, and to score if they have labels, in place of the cross-validation. If
+        they have none, folds are tested until they add up to 2,000 rows.
+    random_state : int, default=0
+        Seeds the folds, and a model that has no seed of its own.
+    explain, probabilities : bool, default=False
+        Put the columns of `TableModel.explain`, or one for each class, beside `test`'s predictions.
+    ranges : bool, default=False
+        Put `low` and `high` beside each prediction of a number, and measure how often they hold.
+    importance : bool, default=False
+        Measure what the score loses when each column is shuffled. A report does so anyway.
+    plot : two columns, default=None
+        The axes of the report's maps. None is the first two principal components.
+    scheduler : dask.distributed.Client, default=None
+        Classify or cluster on its workers. `table` is then a folder of numeric Parquet files, and
+        `test` may be one. With no `test`, each row is classified by the others.
+
+    Returns
+    -------
+    evaluation
+        With `to_dict()`, `predictions`, `to_frame()`, `write(path)`, `to_html(path)`,
+        `write_figures(path)`, `notes` and the fitted `model`. It prints as the command does, and
+        shows itself in a notebook.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from vecinos import TableModel, evaluate
+    >>> sizes = pl.DataFrame({"kg": [2, 3, 4, 5, 20, 24, 27, 31], "pet": ["cat"] * 4 + ["dog"] * 4})
+    >>> evaluation = evaluate(TableModel(target="pet"), sizes, cv=4)
+    >>> evaluation.to_dict()["confusion"]
+    [[4, 0], [0, 4]]
+    >>> evaluation.model.predict(pl.DataFrame({"kg": [25]})).tolist()
+    ['dog']
+    """
+    model = model if isinstance(model, TableModel) else TableModel(model)
+    seed = checked_seed(random_state)
+    request = Request(cv, test, seed, explain, probabilities, plot, bool(ranges), importance)
+    if test is None and (explain or probabilities):
+        extra = Argument("explain" if explain else "probabilities")
+        raise InputError(extra, " needs ", Argument("test"), ", a table to predict")
+    if test is not None and cv and cv != USUAL_FOLDS:
+        alone = " is for testing on the training table alone, so it does not go with "
+        raise InputError(Argument("cv"), alone, Argument("test"))
+    if importance and table is None:
+        raise InputError(Argument("importance"), " needs the table to learn from")
+    with collecting(warnings_too=True) as notes:
+        if table is not None:
+            outcome = _learn(model, table, request, scheduler)
+            model = clone(model)._adopt(outcome.model, notes)
+        elif test is None or plot is not None or scheduler is not None:
+            raise InputError("with no table to learn from, give test, and no plot or scheduler")
+        else:
+            _check_task(model._fitted().task, request)
+            outcome = evaluate_fitted(model._fitted(), request, model.verbose)
+    return Evaluation(model, outcome, notes)
+
+
+def _check_task(task: str, request: Request) -> None:
+    if request.ranges and task != "regress":
+        raise InputError(Argument("ranges"), " needs a model that predicts a number")
+    if request.importance and task == "cluster":
+        raise InputError(Argument("importance"), " needs a model with a target to predict")
+
+
+def _learn(model: TableModel, table: TableLike, request: Request, scheduler: Any) -> Outcome:
+    settings = given_arguments(model)
+    if request.seed and getattr(model.estimator, "random_state", None) is None:
+        settings.setdefault("random_state", request.seed)
+    has_own_folds = bool(request.cv) and request.cv != USUAL_FOLDS
+    if scheduler is not None:
+        from vecinos.workflow.tasks.on_dask import evaluate_folder, refuse
+
+        if has_own_folds:
+            refuse(Argument("cv"))
+        if request.ranges or request.importance:
+            refuse(Argument("ranges" if request.ranges else "importance"))
+        return evaluate_folder(scheduler, settings, table, request)
+    examples, trainer = prepare(settings, open_table(table))
+    _check_task(trainer.task, request)
+    if trainer.task != "cluster":
+        return evaluate_supervised(examples, trainer, request)
+    if has_own_folds:
+        raise InputError("clusters are not cross-validated, so they take no ", Argument("cv"))
+    return evaluate_clusters(examples, trainer, request)

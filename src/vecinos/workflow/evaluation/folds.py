@@ -1,0 +1,105 @@
+"""The folds of a cross-validation."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from vecinos.runtime.arrays import Ints
+from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.runtime.notes import warn
+from vecinos.runtime.progress import progress
+from vecinos.tables.wording import count, listing, quote
+from vecinos.workflow.model.training_data import Examples
+
+Fold = tuple[Ints, Ints]  # positions to learn from, and positions to test on
+
+USUAL_FOLDS = 10
+_MOST_STRATA = 2000  # scikit-learn stratifies by a Python loop over the classes, or the groups
+_MANY_COPIES = 0.05  # as a share of the rows
+
+
+def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
+    """Shuffled folds that keep groups whole and, as far as they can, the classes' shares."""
+    if not isinstance(cv, int | np.integer):
+        raise InputError(Argument("cv"), f" takes a number of folds, not {cv!r}")
+    groups = examples.groups
+    units, unit = (len(examples), "row") if groups is None else (len(np.unique(groups)), "group")
+    n_folds = min(USUAL_FOLDS, units) if cv == USUAL_FOLDS else int(cv)
+    if not 2 <= n_folds <= units:
+        has = f"{examples.table.source} has {count(units, unit)} to learn from"
+        need = f"from 2 folds to one for each {unit}"
+        raise InputError(f"cross-validation needs {need}, and {has}", see("cv"))
+    stratified = (
+        examples.has_classes
+        and _check_classes(examples) >= n_folds
+        and len(examples.class_sizes) <= _MOST_STRATA
+    )
+    if groups is None:
+        _warn_of_copies(examples)
+        splitter = StratifiedKFold if stratified else KFold
+    else:
+        splitter = StratifiedGroupKFold if stratified and units <= _MOST_STRATA else GroupKFold
+    with warnings.catch_warnings():
+        # A class smaller than the number of folds is merely absent from some of them.
+        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
+        split = splitter(n_folds, shuffle=True, random_state=seed).split(
+            examples.rows, examples.y, groups
+        )
+        return [(train, test) for train, test in split if len(train) and len(test)]
+
+
+def first_folds(folds: list[Fold], n_rows: int) -> list[Fold]:
+    """As many as it takes to test so many rows."""
+    return folds[: 1 + np.searchsorted(np.cumsum([len(test) for _, test in folds]), n_rows)]
+
+
+def describe_folds(folds: list[Fold], examples: Examples) -> str:
+    grouped = "" if examples.groups is None else " by group"
+    return f"{len(folds):,}-fold cross-validation{grouped}"
+
+
+def each_fold(
+    examples: Examples, folds: list[Fold], verbose: bool
+) -> Iterator[tuple[Examples, Examples]]:
+    with progress("Cross-validating", len(folds), verbose) as advance:
+        for train, test in folds:
+            yield examples.take(train), examples.take(test)
+            advance(1)
+
+
+def _warn_of_copies(examples: Examples) -> None:
+    """A row is easy to predict from its own copy in another fold."""
+    X, rows = examples.X, len(examples)
+    keys = pl.DataFrame({"features": X.hash_rows(), "target": examples.y})
+    if (copies := rows - keys.n_unique()) <= _MANY_COPIES * rows:
+        return
+    # Where the columns have few values, rows coincide by chance, and so will new ones.
+    shares = (column.alias("").unique_counts().to_numpy() / rows for column in X)
+    by_chance = rows * rows / 2 * np.prod([share @ share for share in shares])
+    if copies > 3 * by_chance:
+        warn(
+            f"earlier rows are repeated in {count(copies, 'row')} of {rows:,}; if these are not "
+            "separate cases they flatter the score, so remove them or keep them together",
+            see("group"),
+        )
+
+
+def _check_classes(examples: Examples) -> int:
+    """The size of the largest class, once it is clear that the classes can be tested."""
+    sizes = examples.class_sizes
+    alone = [label for label, size in sizes.items() if size == 1]
+    if len(alone) == len(sizes):
+        own = f"every row has its own value of {quote(examples.schema.target)}"
+        raise InputError(f"{own}, so none can be predicted from the others", see("target"))
+    if alone:
+        warn(f"a class with a single row is always missed when tested: {listing(alone, 5)}")
+    if examples.groups is not None:
+        pairs = pl.DataFrame({"label": examples.y, "group": examples.groups}).unique()
+        labels = pairs.get_column("label")
+        if confined := sorted({*labels.filter(labels.is_unique())} - {*alone}):
+            warn(f"a class in a single group is always missed when tested: {listing(confined, 5)}")
+    return max(sizes.values())

@@ -1,0 +1,1 @@
+"""`TableIndex`: a `collection` of `documents` or `rows`, with `metadata` for `filters`."""

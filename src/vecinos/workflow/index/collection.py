@@ -1,0 +1,236 @@
+"""What a `TableIndex` searches: a corpus, and the cells that show each of its rows to the user."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from vecinos.encoding.containers import is_frame
+from vecinos.metrics.base import Rows
+from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.runtime.notes import note
+from vecinos.search.corpus import Corpus
+from vecinos.search.heap import Skip
+from vecinos.search.index import NO_SKIP
+from vecinos.storage.fields import Record
+from vecinos.tables import RawTable, Table
+from vecinos.tables.values.conversion import as_series
+from vecinos.tables.wording import count, quote
+from vecinos.workflow.index.filters import passing
+from vecinos.workflow.index.metadata import ABSENT, Cells, read_ids
+
+Names = Sequence[Any] | pl.Series  # what to call each query
+
+
+class Queries(NamedTuple):
+    names: Names
+    rows: Rows  # prepared
+    own: Ints | None = None  # for each, a position that it must not find
+
+
+class Limits(NamedTuple):
+    """Which matches to return."""
+
+    n: int
+    where: Any = None
+    min_score: float | None = None
+    max_distance: float | None = None
+
+
+class Matches(NamedTuple):
+    """For each match: its query's position, its rank from 1, its row's position and its measure."""
+
+    queries: Ints
+    ranks: Ints
+    rows: Ints
+    measures: Floats
+
+
+@dataclass(frozen=True)
+class Collection(ABC):
+    """A change makes a new collection, which shares with the old one all that it leaves alone."""
+
+    measure: ClassVar[str] = "distance"
+    corpus: Corpus
+    cells: Cells
+
+    def __len__(self) -> int:
+        return self.corpus.n_visible
+
+    @property
+    @abstractmethod
+    def features(self) -> list[str]:
+        """The columns that are compared."""
+
+    @property
+    @abstractmethod
+    def estimator(self) -> Any:
+        """The plain estimator that a file holds. No row may be hidden."""
+
+    @abstractmethod
+    def _open(self, source: Any) -> RawTable:
+        """A table of queries."""
+
+    @abstractmethod
+    def _encode(self, queries: Any) -> tuple[Names, Any]:
+        """The names and the corpus's X for a `RawTable`, or for queries that are no table."""
+
+    @abstractmethod
+    def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
+        """A collection that is ready to take these rows, and their X."""
+
+    def _is_table(self, queries: Any) -> bool:
+        return isinstance(queries, os.PathLike | Table) or is_frame(queries)
+
+    def _measures(self, distances: Floats, queries: Rows) -> Floats:
+        """Infinite for what is no match."""
+        return distances
+
+    def read_queries(self, queries: Any, exclude_self: bool = False) -> Queries:
+        table = self._open(queries) if self._is_table(queries) else None
+        names, X = self._encode(queries if table is None else table)
+        rows = self.corpus.metric.prepare(X) if len(names) else X
+        if not exclude_self:
+            return Queries(names, rows)
+        if table is not None and self.cells.id is not None and table.match(self.cells.id):
+            ids = read_ids(table, table.find(self.cells.id))
+            return Queries(ids, rows, self._positions(ids))
+        if table is None or self.cells.id is not None or len(table) != len(self):
+            needs = (
+                f"the column {quote(self.cells.id)}" if self.cells.id else "the index's own rows"
+            )
+            raise InputError(Argument("exclude_self"), f" needs a table of queries with {needs}")
+        return Queries(names, rows, np.arange(len(self)))
+
+    def own_queries(self, names: Names, positions: Ints) -> Queries:
+        if not len(positions):
+            raise InputError("there is no row to search for")
+        return Queries(names, self.corpus.rows_at(positions), positions)
+
+    def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
+        self._check(limits)
+        where = None if limits.where is None else passing(self.cells, limits.where)
+        if not (len(queries.names) and len(self)):
+            none = np.empty(0, np.int64)
+            return Matches(none, none, none, np.empty(0))
+        skip = NO_SKIP
+        if queries.own is not None:
+            skip = Skip(np.where(queries.own == ABSENT, len(self.corpus), queries.own))
+        n = min(limits.n, len(self))
+        found = self.corpus.nearest(queries.rows, n, threads=threads, skip=skip, where=where)
+        measures = self._measures(found.distances, queries.rows)
+        passes = np.isfinite(measures)
+        if limits.min_score is not None:
+            passes &= measures >= limits.min_score
+        if limits.max_distance is not None:
+            passes &= measures <= limits.max_distance
+        asked, ranks = np.nonzero(passes)
+        return Matches(asked, ranks + 1, found.rows[passes], measures[passes])
+
+    def expected_matches(self, queries: Queries, limits: Limits) -> int:
+        """How many `nearest` finds where no threshold cuts them short, and else 0."""
+        if limits.min_score is not None or limits.max_distance is not None:
+            return 0
+        rows = len(self)
+        if limits.where is not None:
+            rows = int(passing(self.cells, limits.where)[self.corpus.visible()].sum())
+        return len(queries.names) * min(limits.n, rows - (queries.own is not None))
+
+    def _check(self, limits: Limits) -> None:
+        own, other = "max_distance", "min_score"
+        if self.measure == "score":
+            own, other = other, own
+        if getattr(limits, other) is not None:
+            has = f"these matches have a {self.measure}, so give "
+            raise InputError(has, Argument(own, ...), " and not ", Argument(other))
+        if not isinstance(value := getattr(limits, own), Real | None) or value != value:
+            raise InputError(Argument(own), f" takes a number, not {value!r}")
+
+    def upserted(self, table: RawTable, shown: RawTable) -> Self:
+        """With the rows of `table` in place of any that have their ids. `shown` has their cells."""
+        cells, start = self.cells.extended(shown), len(self.corpus)
+        added = cells.take(np.arange(start, start + len(shown)))
+        old = self._positions(added.get_column(str(cells.id)))
+        ready, X = self._encode_new(table)
+        corpus = copy(ready.corpus)
+        corpus.add(X)
+        corpus.hide(old[old != ABSENT])
+        return replace(ready, corpus=corpus, cells=cells)._tidied(len(table))
+
+    def without(self, ids: Any) -> Self:
+        corpus, positions = copy(self.corpus), self.find(ids)
+        corpus.hide(positions)
+        return replace(self, corpus=corpus)._tidied(len(positions))
+
+    def _tidied(self, n_changed: int) -> Self:
+        return self.compacted() if self.corpus.is_worth_compacting() else self
+
+    def compacted(self) -> Self:
+        """The same, without the rows that were removed or replaced."""
+        if len(self) == len(self.corpus):
+            return self
+        cells = self.cells.only(self.corpus.visible())
+        return replace(self, corpus=self.corpus.compacted(), cells=cells)
+
+    def find(self, ids: Any) -> Ints:
+        """The positions of the rows with these ids."""
+        positions = self._positions(ids := as_series(ids))
+        for at in np.flatnonzero(positions == ABSENT).tolist():
+            raise InputError(f"no row has {quote(ids[at])} in {quote(self.cells.id)}")
+        return positions
+
+    def _positions(self, ids: pl.Series) -> Ints:
+        positions = self.cells.find(ids)
+        return np.where(self.corpus.is_hidden(positions), ABSENT, positions)
+
+    def locate(self, like: str) -> tuple[int, bool]:
+        """The position of a row, and whether `like` was taken for its number from 1.
+
+        With no key column, a row is also found by a cell that it alone has.
+        """
+        if self.cells.id is not None:
+            return int(self.find(like)[0]), False
+        numbered = re.fullmatch(r"(row )?([0-9]{1,18})", like)
+        holders = self._holders(like, only_keys=numbered is not None)
+        if numbered and 1 <= (number := int(numbered[2])) <= len(self):
+            for row, name in holders.items():
+                if row + 1 != number:
+                    raise InputError(
+                        f"{like} is a row's number, and also the {quote(name)} of row {row + 1:,}; "
+                        f"give 'row {number}' for the one, or ",
+                        Argument("id", name),
+                        " for the other",
+                    )
+            return number - 1, True
+        if len(holders) != 1:
+            raise InputError(
+                f"give a row's number from 1 to {len(self):,}, or a cell that one row has, such as "
+                f"an id or a file's name; {count(len(holders), 'row')} have {quote(like)}",
+                see("id"),
+            )
+        row, name = holders.popitem()
+        note(f"{quote(like)} is taken for the {quote(name)} of row {row + 1:,}", see("id"))
+        return row, False
+
+    def _holders(self, cell: str, only_keys: bool) -> dict[int, str]:
+        """The rows that have this cell, each with the column."""
+        holders: dict[int, str] = {}
+        table = self.cells.table
+        for name in reversed(table.plain_names):
+            if not (only_keys and name in self.features):
+                cells = table.texts(name)
+                rows = (cells == cell).arg_true()
+                if len(rows) and not (only_keys and cells.is_duplicated().any()):
+                    holders |= dict.fromkeys(rows, name)
+        return holders
+
+    def description(self) -> Record:
+        return self.cells.description()

@@ -1,0 +1,84 @@
+"""The `where` of an index: which rows pass it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vecinos.runtime.arrays import Bools
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.tables import RawTable
+from vecinos.tables.values.conversion import as_series, converted
+from vecinos.tables.wording import listing, quote
+from vecinos.workflow.index.metadata import Cells
+
+_WHERE = Argument("where")
+
+
+def passing(cells: Cells, where: Any) -> Bools:
+    """The rows that pass a filter. A condition on a missing value is not met."""
+    if not isinstance(where, Mapping | pl.Expr):
+        takes = " takes a dict of columns and values, or a Polars expression, not "
+        raise InputError(_WHERE, takes + type(where).__name__)
+    try:
+        if isinstance(where, pl.Expr):
+            return _evaluate(cells.frame(), where)
+        return _match(cells, where)
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(_WHERE, f" cannot be evaluated: {cause}") from None
+
+
+def _evaluate(frame: pl.DataFrame, condition: pl.Expr) -> Bools:
+    passes = frame.select(condition)
+    if passes.dtypes != [pl.Boolean] or passes.height not in (1, frame.height):
+        raise InputError(_WHERE, " must give True or False for each row")
+    return np.broadcast_to(passes.to_series().fill_null(False).to_numpy(), frame.height).copy()
+
+
+def _match(cells: Cells, where: Mapping[str, Any]) -> Bools:
+    frame = cells.frame()
+    mask = np.ones(frame.height, bool)
+    for name, wanted in where.items():
+        if name not in frame.columns:
+            kept = f"which is none of the columns kept: {listing(frame.columns)}"
+            raise InputError(_WHERE, f" names {quote(name)}, {kept}")
+        column, given = frame.get_column(name), as_series(wanted)
+        mask &= _is_among(column.alias(""), _as_its_type(given, column, cells), given.has_nulls())
+    return mask
+
+
+def _as_its_type(given: pl.Series, column: pl.Series, cells: Cells) -> pl.Series:
+    """The values that a column could hold, read as its own cells were."""
+    name, dtype = column.name, getattr(column.dtype, "inner", column.dtype)
+    if dtype.is_nested():
+        nested = f" cannot match the nested cells of {quote(name)}; use a Polars expression"
+        raise InputError(_WHERE, nested)
+    if given.dtype == pl.String and (dtype.is_numeric() or dtype.is_temporal()):
+        try:
+            given = cells.read(RawTable(given.to_frame(name), "where"), name, dtype)
+        except InputError as error:
+            problem = str(error).partition(": ")[2].partition(";")[0]
+            holds = f" cannot be met: column {quote(name)} holds {dtype}, and {problem}"
+            raise InputError(_WHERE, holds) from None
+    if dtype == pl.Float32 and given.dtype.is_numeric():
+        return given.cast(dtype)  # as it is shown
+    values = converted(given, dtype)
+    is_of_another_kind = given.dtype.is_temporal() != dtype.is_temporal() or dtype == pl.Boolean
+    if is_of_another_kind and column.count() and values.count() < given.count():
+        value = given.filter(values.is_null()).drop_nulls()[0]
+        raise InputError(_WHERE, f" has {quote(value)}, but column {quote(name)} holds {dtype}")
+    return values
+
+
+def _is_among(column: pl.Series, values: pl.Series, or_missing: bool) -> Bools:
+    """Whether each cell is one of the values. A list, as of tags, needs to hold one."""
+    values = values.drop_nulls()
+    if isinstance(column.dtype, pl.List | pl.Array):
+        lists = column.cast(pl.List(values.dtype))
+        passes = lists.list.eval(pl.element().is_in(values.implode())).list.any()
+    else:
+        passes = column == values[0] if len(values) == 1 else column.is_in(values.implode())
+    is_missing = column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
+    return np.asarray((passes.fill_null(False) | (is_missing & or_missing)).to_numpy())

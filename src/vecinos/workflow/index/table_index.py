@@ -1,0 +1,281 @@
+"""`TableIndex`: from a table to the documents, vectors or rows most like a query."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from vecinos.encoding.arguments import check_count, check_flag
+from vecinos.encoding.containers import is_frame
+from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.files import StrPath
+from vecinos.runtime.notes import collecting
+from vecinos.runtime.threads import thread_count
+from vecinos.search.nearest_neighbors import NearestNeighbors
+from vecinos.similarity.text_index import TextIndex
+from vecinos.storage.estimator import atomic, opaque, snapshot
+from vecinos.storage.fields import Record
+from vecinos.tables import TableLike
+from vecinos.tables.values.conversion import as_series
+from vecinos.tables.wording import listing, unique_names
+from vecinos.workflow.index.building import build_collection, read_collection, upsert_into
+from vecinos.workflow.index.collection import Collection, Limits, Queries
+from vecinos.workflow.model.settings import given_arguments
+from vecinos.workflow.table_estimator import TableEstimator
+
+
+@opaque
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableIndex(TableEstimator, kind="table_index"):
+    """Exact search among a table's documents, vectors or rows, as `vecinos search` does it.
+
+    Columns are given by name, or by position from 1. An index starts empty. Any threads may
+    change and search it at once: changes take turns, and a search sees each whole or not at all.
+
+    Parameters
+    ----------
+    id : str or int, default=None
+        The column by which `like`, `upsert` and `remove` know a row. Without one, rows are
+        numbered from 1 and cannot be changed.
+    text : str, int or False, default=None
+        The column of documents to search. By default it is the one with the most words, if the
+        table has one of several words a cell, or has no numbers. False compares rows instead.
+    vectors : str or int, default=None
+        The column of vectors to search. A table's only one is the default, ahead of its text.
+    features, ignore, keep : str, int or list of them, default=None
+        For rows: the only columns to compare, and those to compare though they are categories
+        or look like ids. A column to `ignore` is neither compared, shown nor kept.
+        Categories beside numbers are otherwise only shown.
+    metric, p, metric_params, feature_weights, scale
+        The distance between rows, as in `TableModel`. By default cosine for vectors, and else
+        Euclidean on standardised columns, or HEOM if there are categories or missing values.
+    text_model : str or path, default=None
+        An embedding model for the documents, as in `TextIndex`. None compares their spelling.
+        Beside `vectors`, the model that made them, so that queries can be words.
+    n_jobs : int, default=None
+        Threads to use. None means all that the process may use.
+    verbose : bool, default=False
+        Whether `fit` shows progress bars.
+
+    Attributes
+    ----------
+    features_ : list of str
+        The columns that are compared.
+    n_rows_ : int
+    estimator_ : TextIndex or NearestNeighbors
+        A plain estimator of the encoded rows, made anew each time.
+    notes_ : list of str
+        What `fit` read and decided.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from vecinos import TableIndex
+    >>> faq = pl.DataFrame(
+    ...     {"code": [7, 8, 9], "question": ["I lost my card", "Change the PIN", "A stolen card"]}
+    ... )
+    >>> index = TableIndex(id="code", text="question").fit(faq)
+    >>> found = index.search(["lost cards", "new pin"], n=1)
+    >>> found.columns
+    ['query', 'rank', 'score', 'code', 'question']
+    >>> found["code"].to_list()
+    [7, 8]
+    >>> index.like(7, n=1)["question"].to_list()
+    ['A stolen card']
+    """
+
+    id: str | int | None = None
+    text: str | int | None = None
+    vectors: str | int | None = None
+    features: Any = None
+    ignore: Any = None
+    keep: Any = None
+    metric: Any = None
+    p: float | None = None
+    metric_params: dict[str, Any] | None = None
+    feature_weights: Any = None
+    scale: bool = True
+    text_model: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    _plain = TextIndex, NearestNeighbors
+    _described = staticmethod(read_collection)
+    _content = None  # until there are rows
+
+    @classmethod
+    def load(cls, path: StrPath, *, id: str | int | None = None) -> Self:
+        """Open a file of `vecinos.save` or of the command. `id` gives it another key column."""
+        index = super().load(path)
+        if id is not None and index.set_params(id=id).n_rows_:
+            index._content = replace(index._fitted(), cells=index._fitted().cells.keyed_by(id))
+        return index
+
+    @atomic
+    def fit(self, table: TableLike) -> Self:
+        """Index a table, each text file of a folder, or each line of a .txt file of prose."""
+        with collecting() as notes:
+            content = None if _is_empty(table) else build_collection(table, given_arguments(self))
+        self._content, self.notes_ = content, notes
+        return self
+
+    @atomic
+    def upsert(self, table: TableLike) -> Self:
+        """Add a table's rows, each in place of any that has its id. If this fails, none is added.
+
+        Rows put into an empty index settle, as in `fit`, which columns are compared, their
+        scaling and their types. New words count at once.
+        """
+        self._check_id("upsert")
+        if not self.n_rows_:
+            fitted = clone(self).fit(table)
+            self._content, self.notes_ = fitted._content, fitted.notes_
+        elif not _is_empty(table):
+            self._content = upsert_into(self._fitted(), table, given_arguments(self))
+        return self
+
+    @atomic
+    def remove(self, ids: Any) -> Self:
+        """Remove the row with an id, or with each of several. If one is unknown, none goes."""
+        self._check_id("remove")
+        if len(listed := as_series(ids)):
+            self._content = self._holding(listed).without(listed)
+        self.notes_ = getattr(self, "notes_", [])
+        return self
+
+    @property
+    def n_rows_(self) -> int:
+        return len(self._content or ())
+
+    @property
+    def features_(self) -> list[str]:
+        return [] if (content := self._content) is None else list(content.features)
+
+    @property
+    def estimator_(self) -> TextIndex | NearestNeighbors:
+        if not self.n_rows_:
+            raise AttributeError("an empty index has no estimator_")
+        estimator: TextIndex | NearestNeighbors = self._fitted().compacted().estimator
+        return estimator
+
+    @snapshot
+    def search(
+        self,
+        queries: Any,
+        n: int = 10,
+        *,
+        where: Any = None,
+        min_score: float | None = None,
+        max_distance: float | None = None,
+        exclude_self: bool = False,
+    ) -> pl.DataFrame:
+        """Find the n best matches of each query.
+
+        Parameters
+        ----------
+        queries : str, list, array, frame, Table or pathlib.Path
+            A table, or one query or several. For documents, a query is words, and a .txt file has
+            one on each line. Otherwise it is a vector or a row: numbers, a dict, or a string such
+            as "5.1,3.5".
+        n : int, default=10
+            There are fewer matches if fewer rows qualify. A document that scores 0 is none.
+        where : dict or polars.Expr, default=None
+            Only the rows that pass are ranked. A dict has a value for each of some columns, or a
+            list that means any of them. A cell that is a list passes if it holds such a value.
+        min_score, max_distance : float, default=None
+            The worst match to return: a score for documents, and otherwise a distance.
+        exclude_self : bool, default=False
+            Whether each row of a table of queries leaves out the row that has its id, and is
+            called by that id. With no `id` column, the table must be the one that was indexed.
+
+        Returns
+        -------
+        matches : polars.DataFrame
+            `query` (its words, or its number from 1), `rank` from 1, `score` or `distance`, `row`
+            from 1 if there is no `id`, and the row's cells. The vectors are left out, and so are
+            features if there are more than 12.
+        """
+        limits = Limits(check_count("n", n), where, min_score, max_distance)
+        if self._content is None:
+            return self._no_matches()
+        asked = self._fitted().read_queries(queries, check_flag("exclude_self", exclude_self))
+        return self._matches(asked, limits)
+
+    @snapshot
+    def like(
+        self,
+        id: Any,
+        n: int = 10,
+        *,
+        where: Any = None,
+        min_score: float | None = None,
+        max_distance: float | None = None,
+    ) -> pl.DataFrame:
+        """Find the n other rows most like one of the index, or like each of a list, as in `search`.
+
+        With no `id` column, give a row's number from 1, as 17 or "row 17", or a cell that only
+        one row has.
+        """
+        limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
+        collection = self._holding(ids)
+        if collection.cells.id is not None:
+            return self._matches(collection.own_queries(ids, collection.find(ids)), limits)
+        positions = np.array([collection.locate(str(one))[0] for one in ids], np.int64)
+        return self._matches(collection.own_queries(ids, positions), limits)
+
+    def _matches(self, queries: Queries, limits: Limits) -> pl.DataFrame:
+        collection = self._fitted()
+        found = collection.nearest(queries, limits, thread_count(self.n_jobs))
+        query = pl.Series(queries.names, strict=False).gather(found.queries)
+        columns = {"query": query, "rank": found.ranks}
+        columns |= {"row": found.rows + 1} if collection.cells.id is None else {}
+        columns[collection.measure] = found.measures
+        return with_cells(columns, collection.cells.take(found.rows))
+
+    def _no_matches(self) -> pl.DataFrame:
+        """Only the arguments say what the columns would be."""
+        is_text = self.vectors is None and bool(self.text or self.text_model)
+        types: dict[str, Any] = {"query": pl.String if is_text else pl.Int64, "rank": pl.Int64}
+        types["score" if is_text else "distance"] = pl.Float64
+        return pl.DataFrame(schema=types | ({self.id: pl.Null} if isinstance(self.id, str) else {}))
+
+    def _holding(self, ids: pl.Series) -> Collection:
+        if self._content is None:
+            raise InputError(f"the index is empty, so it has no row {listing(ids.to_list(), 5)}")
+        return self._fitted()
+
+    def _check_id(self, method: str) -> None:
+        if (self._content.cells.id if self._content else self.id) is None:
+            raise InputError(
+                f"{method} needs an index with a key column: give ", Argument("id", ...)
+            )
+
+    def _fitted(self) -> Collection:
+        collection: Collection = super()._fitted()
+        return collection
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def _write_state(self) -> Record:
+        if not self.n_rows_:
+            return {}
+        whole = vars(self) | {"_content": self._fitted().compacted()}
+        return TableEstimator._write_state(self._with_attributes(whole))
+
+    def _read_state(self, record: Record) -> None:
+        self._content, self.notes_ = None, []
+        if record:
+            super()._read_state(record)
+
+
+def with_cells(matches: dict[str, Any], cells: pl.DataFrame) -> pl.DataFrame:
+    """The two side by side. A column of the user's that is called rank becomes rank_2."""
+    names = unique_names([*matches, *cells.columns])
+    return pl.DataFrame(dict(zip(names, [*matches.values(), *cells], strict=True)))
+
+
+def _is_empty(table: TableLike) -> bool:
+    return is_frame(table) and not len(table)

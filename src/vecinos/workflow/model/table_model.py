@@ -1,0 +1,273 @@
+"""`TableModel`"""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import ClassifierMixin, ClusterMixin, RegressorMixin
+
+from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
+from vecinos.runtime.files import StrPath
+from vecinos.runtime.notes import collecting
+from vecinos.storage.estimator import atomic, opaque, snapshot
+from vecinos.storage.fields import Record
+from vecinos.tables import TableLike, open_table
+from vecinos.workflow.evaluation.result import Evaluation, Request, named_series
+from vecinos.workflow.evaluation.summary import Summary
+from vecinos.workflow.model.fitted_model import FittedModel
+from vecinos.workflow.model.predictions import (
+    NewRows,
+    against_training,
+    check_extras,
+    predict_columns,
+    read_new,
+)
+from vecinos.workflow.model.settings import given_arguments, prepare
+from vecinos.workflow.table_estimator import TableEstimator
+from vecinos.workflow.tasks.supervised import describe_model, evaluate_fitted
+
+
+@opaque
+@dataclass(eq=False, repr=False)
+class TableModel(TableEstimator, kind="table_model"):
+    """An estimator that learns from a whole table: what the commands build.
+
+    It chooses the features, the distance and k, encodes the columns, and reads new tables as it
+    read the first. A table is a path, a `Table`, or a pandas or Polars frame; `read_table` takes
+    the arguments for a file that is ambiguous. A column is a name or a position from 1. An argument
+    that cannot have any effect gets a note or an error.
+
+    Parameters
+    ----------
+    estimator : estimator, default=None
+        None classifies, with k chosen by leave-one-out. Otherwise a classifier of ours, a
+        `KNeighborsRegressor`, a `KMeans`, or what `select` takes, for 1-NN on the rows kept. Its
+        `n_neighbors` or `n_clusters` holds, and so does any argument that is not at its default.
+        The others are decided from the table. A keyword below wins over the estimator's.
+    target : column, default=None
+        None is the last. For clusters, known classes to leave out and compare with.
+    features, ignore, keep : column or list of them
+        Use only these, leave these out, and use these though they look like ids or free text.
+    categorical : column or list of them
+        Columns whose numbers are codes.
+    group : column, default=None
+        Rows that share its value stay in one fold, and are left out together in choosing k.
+    sample_weight : column, default=None
+    id : column, default=None
+        Names the neighbours in explanations, in place of their lines (for a frame, their positions
+        from 1). It is no feature.
+    blank_label : str, default=None
+        The class of the rows whose target is empty, which are otherwise not learnt from.
+    text : column, default=None
+        Learn from this column of documents alone.
+    text_model : str or path, default=None
+        Compare their meanings, as `TextIndex` does with a `model`.
+    metric, p, metric_params
+        By default Euclidean on standardised numbers. With categories or missing values it is
+        "hvdm" for classes and "heom" for a number.
+    feature_weights : "mutual_info", "levels", a number for each feature, or a dict by name
+    scale : bool, default=True
+        False uses the numbers as they are, and makes every default distance Euclidean.
+    n_neighbors : int, "sqrt", "loo" or candidates, default=None
+        None is the best of 1 to 50 by leave-one-out, or 1 after `select`. Where `estimator` is a
+        selection, this is the selectors' own.
+    include_ties : bool, default=None
+        None is True, except in the 1-NN of a selection.
+    weights, tie_break, class_weight, min_votes, min_margin, min_share, max_distance, reject_label
+        As in `KNeighborsClassifier`. A distance is between encoded rows, after any scaling.
+    rule, prototype : str, default=None
+        A rule of `KNeighborsClassifier`, or "minimum_distance", which takes a `prototype`.
+    false_accept_rate, false_reject_rate : float, default=None
+        Choose `max_distance` as `choose_max_distance` does.
+    select : selector, name, or list of them, default=None
+        Learn from the rows that these keep in turn. A name may have arguments: "wilson:k=5".
+    protect, shuffle
+        For every selector that takes them.
+    n_clusters : int, "auto" or candidates, default=None
+        For a `KMeans`. "auto" is the best by silhouette.
+    random_state : int, default=None
+        None is the estimator's seed, or else 0.
+    n_jobs : int, default=None
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted on the encoded rows, with the classes as text.
+    features_ : list of str
+    classes_ : ndarray
+        In ascending order, and in the type of the table's column. A text file's are text.
+    notes_ : list of str
+        What was read and decided, and any warnings.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from vecinos import TableModel
+    >>> pets = pl.DataFrame({"kg": [3, 4, 5, 20, 24], "coat": [*"sslls"], "barks": [0, 0, 0, 1, 1]})
+    >>> model = TableModel(target="barks").fit(pets)
+    >>> model.predict(pl.DataFrame({"coat": ["s"], "kg": [22]})).tolist()
+    [1]
+    >>> model.notes_[2]
+    'hvdm distance, which takes 1 categorical column and scales the numbers itself'
+    """
+
+    estimator: Any = None
+    _: KW_ONLY
+    target: Any = None
+    features: Any = None
+    ignore: Any = ()
+    keep: Any = ()
+    categorical: Any = ()
+    group: Any = None
+    sample_weight: Any = None
+    id: Any = None
+    blank_label: str | None = None
+    text: Any = None
+    text_model: StrPath | None = None
+    metric: Any = None
+    p: float | None = None
+    metric_params: dict[str, Any] | None = None
+    feature_weights: Any = None
+    scale: bool = True
+    n_neighbors: Any = None
+    weights: Any = None
+    include_ties: bool | None = None
+    rule: str | None = None
+    prototype: str | None = None
+    tie_break: str | None = None
+    class_weight: Any = None
+    min_votes: int | str | None = None
+    min_margin: int | None = None
+    min_share: float | None = None
+    max_distance: float | None = None
+    false_accept_rate: float | None = None
+    false_reject_rate: float | None = None
+    reject_label: Any = None
+    select: Any = None
+    protect: Any = None
+    shuffle: bool = False
+    n_clusters: Any = None
+    random_state: int | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    _plain = ClassifierMixin, RegressorMixin, ClusterMixin
+    _not_plain = "which predicts nothing"
+
+    @atomic
+    def fit(self, table: TableLike) -> Self:
+        """Learn from the rows that have a target, or for clusters from all."""
+        with collecting() as notes:
+            examples, trainer = prepare(given_arguments(self), open_table(table))
+            self._content, self.notes_ = trainer.fit(examples)[0], notes
+        return self
+
+    @snapshot
+    def predict(self, table: TableLike) -> Array:
+        """Each row's class, number or cluster. Columns are matched by name."""
+        return self._typed(next(iter(self._columns(table).values())))
+
+    @snapshot
+    def predict_proba(self, table: TableLike) -> Floats:
+        """Each row's probabilities, with a column for each of `classes_`."""
+        model = self._fitted()
+        check_extras(model.estimator, explain=False, probabilities=True)
+        shares = map(
+            model.estimator.predict_proba, model.batches(self._read(table).X, self.verbose)
+        )
+        return np.concatenate([*shares])[:, self._class_order()]
+
+    @snapshot
+    def explain(self, table: TableLike) -> pl.DataFrame:
+        """Each row's `prediction`, and its `neighbours` by `id` or by their lines in training.
+
+        A classifier adds the winner's `support`, and `rejected_by` if it has a threshold.
+        """
+        columns = self._columns(table, explain=True)
+        columns["prediction"] = self._typed(columns["prediction"])
+        return pl.DataFrame([*map(named_series, columns, columns.values())])
+
+    @snapshot
+    def score(self, table: TableLike) -> float:
+        """The accuracy, or R², on the rows that have a target."""
+        facts = evaluate_fitted(self._fitted(), Request(test=table), False).summary.facts
+        if "scored" not in facts:
+            raise InputError("a score needs a model with a target, and a table with that column")
+        return float(facts["accuracy" if "accuracy" in facts else "r2"])
+
+    def compare(self, table: TableLike, methods: Any = None, *, cv: int = 10) -> Evaluation:
+        """Cross-validate 1-NN on the rows that each method keeps, under this model's distance.
+
+        Parameters
+        ----------
+        table : path, Table, or pandas or Polars frame
+        methods : list, or dict from names, default=None
+            Each is what `select` takes, but in a list's text a comma separates rivals, as in
+            "drop3,wilson+hart". None is nine common ones. `n_neighbors` is their own.
+        cv : int, default=10
+
+        Returns
+        -------
+        evaluation
+            As from `evaluate`, with `methods` in its `to_dict()`, and no model or predictions.
+        """
+        from vecinos.workflow.tasks.comparison import compare_methods
+
+        with collecting(warnings_too=True) as notes:
+            outcome = compare_methods(given_arguments(self), open_table(table), methods, cv)
+        return Evaluation(None, outcome, notes)
+
+    @property
+    def estimator_(self) -> Any:
+        return self._fitted().estimator
+
+    @property
+    def features_(self) -> list[str]:
+        return self._fitted().schema.names
+
+    @property
+    def classes_(self) -> Array:
+        return self._typed(self.estimator_.classes_, rejects=False)[self._class_order()]
+
+    def _fitted(self) -> FittedModel:
+        model: FittedModel = super()._fitted()
+        return model
+
+    def _read(self, table: TableLike) -> NewRows:
+        model = self._fitted()
+        return against_training(read_new(table, model.schema), model)
+
+    def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
+        model = self._fitted()
+        check_extras(model.voter, explain, probabilities=False)
+        return predict_columns(model, self._read(table), explain, verbose=self.verbose)
+
+    def _typed(self, labels: Array, rejects: bool = True) -> Array:
+        given = (value for name, value in self.get_params().items() if "reject_label" in name)
+        reject_label = next((label for label in given if label is not None), None)
+        return self._fitted().typed(labels, rejects and self._content.may_reject, reject_label)
+
+    def _class_order(self) -> Array:
+        """The estimator sorts its classes as text, and so puts 10 before 2."""
+        classes = self._typed(self.estimator_.classes_, rejects=False)
+        return np.arange(len(classes)) if classes.dtype == object else np.argsort(classes)
+
+    def _summary(self) -> Summary:
+        return describe_model(self._content)
+
+    @staticmethod
+    def _described(estimator: Any, description: Record) -> FittedModel:
+        if not description:
+            raise InputError(
+                f"it holds a bare {type(estimator).__name__}, and does not say how to read a "
+                "table; open it with vecinos.load, or save a TableModel"
+            )
+        return FittedModel.described(estimator, description)
+
+    @staticmethod
+    def _arguments_of(content: FittedModel) -> dict[str, Any]:
+        return content.arguments()

@@ -1,0 +1,1 @@
+"""What `evaluate` tests, says and draws for each kind of model."""

@@ -1,0 +1,82 @@
+"""What sets each cluster apart from the whole table, in words."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from vecinos.runtime.arrays import Ints
+from vecinos.tables.values.types import ColumnType
+from vecinos.workflow.evaluation.summary import amount
+from vecinos.workflow.model.training_data import Examples, column_of
+
+_MOST_TRAITS = 3
+_LEAST_EFFECT = 0.25
+
+
+class Trait(NamedTuple):
+    effect: float  # the cluster's difference from the table, in the table's standard deviations
+    cluster: int
+    words: str
+
+
+def describe_clusters(examples: Examples, names: list[str], labels: Ints, k: int) -> list[str]:
+    """A sentence for each cluster, on the columns in which it differs most from all the rows."""
+    traits: list[Trait] = []
+    for name in names:
+        column_type = examples.schema.types[name]
+        cells = pl.DataFrame({"cluster": labels, "value": column_of(examples.X, name)}).drop_nulls()
+        if cells["value"].n_unique() > 1:
+            traits += (
+                _shares(cells, name)
+                if column_type.kind == "category"
+                else _means(cells, name, column_type)
+            )
+    phrases: list[list[str]] = [[] for _ in range(k)]
+    for trait in sorted(traits, key=lambda trait: -round(trait.effect, 9)):
+        if trait.effect >= _LEAST_EFFECT:
+            phrases[trait.cluster].append(trait.words)
+    return [f"{'; '.join(its[:_MOST_TRAITS]) or 'no one column sets it apart'}." for its in phrases]
+
+
+def in_words(value: float, column_type: ColumnType) -> str:
+    """A number or a date of a column, in that column's terms."""
+    if column_type.kind != "date":
+        return amount(value, column_type.unit)
+    moment = str(np.datetime64(round(value * 24 * 60), "m"))
+    # Times of day are counted from midnight, as if on the first day of the epoch.
+    return moment[11:] if 0 <= value < 1 else moment[:10]
+
+
+def _means(cells: pl.DataFrame, name: str, column_type: ColumnType) -> list[Trait]:
+    values = cells["value"].to_numpy()
+    overall, deviation = values.mean(), values.std() or np.inf
+    sides = ("earlier", "later") if column_type.kind == "date" else ("lower", "higher")
+    return [
+        Trait(
+            abs(mean - overall) / deviation,
+            cluster,
+            f"{name} is {sides[int(mean > overall)]} "
+            f"({in_words(mean, column_type)} against {in_words(overall, column_type)})",
+        )
+        for cluster, mean in cells.group_by("cluster").mean().iter_rows()
+    ]
+
+
+def _shares(cells: pl.DataFrame, name: str) -> list[Trait]:
+    """Each cluster's category with the largest gain in share."""
+    rows, share, overall = pl.col("len"), pl.col("share"), pl.col("overall")
+    counts = cells.group_by("cluster", "value").len()
+    shares = counts.with_columns(
+        share=rows / rows.sum().over("cluster"), overall=rows.sum().over("value") / cells.height
+    )
+    ranked = shares.sort(overall - share, "value").unique("cluster", keep="first")
+    # A half is the largest deviation that a share can have.
+    return [
+        Trait(
+            (its - usual) / 0.5,
+            cluster,
+            f"{name} is more often {value} ({its:.0%} against {usual:.0%})",
+        )
+        for cluster, value, _, its, usual in ranked.iter_rows()
+    ]
