@@ -67,5 +67,8 @@ def test_the_reference_has_every_public_name_and_parameter():
     words = set(re.findall(r"\w+", read(ROOT / "docs" / "api.md")))
     for package in vecinos, vecinos.distributed:
         for name in package.__all__:
-            parameters = inspect.signature(getattr(package, name)).parameters
+            is_made_by_users = name not in ("Evaluation", "InputError")
+            parameters = (
+                inspect.signature(getattr(package, name)).parameters if is_made_by_users else ()
+            )
             assert {name, *parameters} <= words

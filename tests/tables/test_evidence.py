@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -167,3 +168,118 @@ def test_an_arff_rows_weight_counts(tmp_path):
     with pytest.raises(InputError, match="weights, which clusters do not take"):
         vecinos.TableModel(vecinos.KMeans(2)).fit(path)
     assert vecinos.TableModel(vecinos.KMeans(2), ignore="weight").fit(path).predict(path).any()
+
+
+@pytest.mark.parametrize("first", [["Ana", "absent", "absent"], ["Ana", "pending", None]])
+def test_a_first_record_with_words_is_no_header(read, first):
+    assert len(read(as_text([["firm", "staff", "sales"], first, *FIRMS]))) == 1 + len(FIRMS)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [["StartDate", "Q1", "Q2"], ["Start Date", "Bicycle", "Gender"]],
+        [["ResponseId", "Q1", "Q2"], ["Respondent", "Do you cycle?", "Which gender?"]],
+        [["Respondent", "Travel", None], [None, "Car", "Response"]],
+    ],
+)
+def test_a_survey_of_words_alone(read, top):
+    rows = [[f"2024-01-{10 + at}", "Car" if at % 3 else None, "FM"[at % 2]] for at in range(12)]
+    assert len(read(as_text(top + rows))) == len(rows)
+
+
+@pytest.fixture(params=["to_csv", "to_excel"])
+def from_pandas(request, read):
+    def from_pandas(frame):
+        getattr(frame, request.param)(content := io.BytesIO())
+        return read(content.getvalue())
+
+    return from_pandas
+
+
+@pytest.fixture(scope="module")
+def sales():
+    rng = np.random.default_rng(0)
+    keys = {"zone": [*"NSEW"], "item": ["tea", "jam"], "year": [2023, 2024]}
+    columns = {name: rng.choice(values, 200) for name, values in keys.items()}
+    return pd.DataFrame(columns | {"units": rng.integers(1, 99, 200)})
+
+
+def test_columns_of_several_levels(from_pandas, sales):
+    pivot = sales.pivot_table("units", "zone", ["item", "year"], "sum")
+    table = from_pandas(pivot)
+    assert table.names == ["zone", "jam 2023", "jam 2024", "tea 2023", "tea 2024"]
+    assert table.numbers("tea 2023").to_list() == pivot["tea", 2023].tolist()
+
+
+@pytest.mark.parametrize("statistic", ["sum", "mean", "median", "max"])
+def test_a_pivot_tables_margin(from_pandas, sales, statistic):
+    pivot = sales.pivot_table("units", "zone", "item", statistic, margins=True)
+    assert from_pandas(pivot).texts("zone").to_list() == [*"ENSW"]
+
+
+def test_statistics_at_the_foot(read):
+    numbers = np.array([row[1:] for row in FIRMS])
+    statistics = {"Mean": np.mean, "SD": np.std, "Min": np.min, "Max": np.max}
+    foot = [[name, *of(numbers, axis=0).round(2)] for name, of in statistics.items()]
+    assert len(read(as_text([["firm", "staff", "sales"], *FIRMS, *foot]))) == len(FIRMS)
+    people = [["Min", 20, 100], ["Max", 30, 200]]
+    assert len(read(as_text([["firm", "staff", "sales"], *FIRMS, *people]))) == len(FIRMS) + 2
+
+
+@pytest.mark.parametrize("are_above", [False, True])
+def test_subtotals_with_no_word_for_them(read, are_above):
+    rows = []
+    for group in FIRMS[:2], FIRMS[2:]:
+        subtotal = [["Kelet", *np.sum([row[1:] for row in group], axis=0)]]
+        rows += subtotal + group if are_above else group + subtotal
+    table = read(as_text([["firm", "staff", "sales"], *rows, ["Mindösszesen", *SUMS]]))
+    assert table.texts("firm").to_list() == [row[0] for row in FIRMS]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1.2 Mio", "3.4 Mio", "800000", "2 Mio"], "'800000' is not a number in Mio"),
+        (["50 DR", "100", "20 DR", "5 DR"], "'100' is not a number in DR"),
+        (["58:30", "1:02:11", "1:05:40"], "'58:30' may be minutes and seconds"),
+    ],
+)
+def test_a_cell_on_another_scale_is_refused(values, cells, cause):
+    with pytest.raises(InputError, match=cause):
+        values(column(*cells))
+
+
+def test_units_in_formats_count_where_they_differ(values):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["mass"])
+    for line, (mass, unit) in enumerate([(2, "kg"), (900, "g"), (3, "kg"), (4, "kg")], 2):
+        book.active.cell(line, 1, mass).number_format = f'0" {unit}"'
+    book.save(content)
+    with pytest.raises(InputError, match="'900 g' is not a number in kg"):
+        values(content.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("usual", "others", "are_codes"),
+    [
+        (range(20, 29), [-999, -888], True),
+        (range(20, 29), [-999.25], True),
+        (range(1, 6), [98, 98, 99], True),
+        ([-15, *range(10, 500, 40)], [-200] * 3, False),
+        (range(100, 5000, 400), [-99], False),
+    ],
+)
+def test_codes_and_numbers_like_them(read, usual, others, are_codes):
+    table = read(column(*usual, *others))
+    found = choose_features(table).features(table)["x"].to_list()
+    assert found == [*usual, *([None] * len(others) if are_codes else others)]
+
+
+def test_fill_writes_over_no_number_that_may_be_meant():
+    def table(code):
+        return {"x": np.arange(23.0) ** 2, "price": [*range(5, 105, 5), *[code] * 3]}
+
+    assert vecinos.fill(table(-999)).to_frame()["price"].min() == 5
+    with pytest.raises(InputError, match=r"999 in column 'price' may mark.*missing=.*keep="):
+        vecinos.fill(table(999))

@@ -121,7 +121,7 @@ def test_a_keyword_without_effect_gets_a_note(file):
 @pytest.mark.parametrize(
     ("source", "keywords", "argument"),
     [
-        (np.ones((2, 2)), {}, None),
+        (np.ones((2, 2, 2)), {}, None),
         ("absent.csv", {}, None),
         (pl.DataFrame({"a": [1]}), {"categorical": "b"}, None),
         ("a.csv", {"header": 0}, "header"),

@@ -155,7 +155,7 @@ def test_only_our_own_workbook_is_replaced(evaluation):
     book = openpyxl.load_workbook("out.xlsx")
     book.create_sheet("Budget")["A1"] = 7
     book.save("out.xlsx")
-    with pytest.raises(ValueError, match="would lose sheets"):
+    with pytest.raises(ValueError, match="would lose sheets or cells"):
         evaluation.write("out.xlsx")
     assert openpyxl.load_workbook("out.xlsx")["Budget"]["A1"].value == 7
 
@@ -195,3 +195,20 @@ def test_a_removed_rows_category_is_forgotten(metric):
         assert b"gout" not in content.replace(b"\0", b"")
     for row in {"x": 4, "illness": "mumps"}, {"x": 9, "illness": "flu"}:
         assert vecinos.load("index").search(row).equals(index.search(row))
+
+
+def test_a_workbook_with_the_users_cells_is_not_replaced(evaluation):
+    evaluation.write("out.xlsx")
+    book = openpyxl.load_workbook("out.xlsx")
+    book.active["K1"] = "checked"
+    book.save("out.xlsx")
+    for write in evaluation.write, evaluation.to_html, lambda p: vecinos.save(evaluation.model, p):
+        with pytest.raises(ValueError, match="choose another name"):
+            write("out.xlsx")
+    assert openpyxl.load_workbook("out.xlsx").active["K1"].value == "checked"
+
+
+def test_no_column_widens_past_what_a_file_holds():
+    table = pl.DataFrame({"id": 1, "text": "oak", "hash": pl.Series([2**63 + 1], dtype=pl.UInt64)})
+    with pytest.raises(ValueError, match="'-1' is not of its type"):
+        TableIndex(id="id", text="text").fit(table).upsert({"id": 2, "text": "ash", "hash": -1})

@@ -9,5 +9,5 @@ from vecinos.workflow.model.table_model import TableModel
 
 def run(args: Classify) -> Result:
     groups = args.wording, args.distance, args.neighbours, args.vote, args.rejection, args.selection
-    model = TableModel(select=args.select, **model_keywords(args, *groups))
+    model = TableModel(task="classify", select=args.select, **model_keywords(args, *groups))
     return learn(model, args, args.train, args.new)

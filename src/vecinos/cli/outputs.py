@@ -8,7 +8,7 @@ from typing import Any
 from vecinos.cli import console
 from vecinos.cli.options import Matches, Printing, Reading, given
 from vecinos.runtime.errors import Argument, InputError, Message
-from vecinos.runtime.files import picture_format, refuse_overwriting
+from vecinos.runtime.files import picture_format, refuse_overwriting, refuse_replacing_a_workbook
 from vecinos.storage import files
 from vecinos.tables import Table, check_destination, limits, open_table
 from vecinos.tables.writing import is_workbook
@@ -45,6 +45,8 @@ def check_outputs(
             raise InputError(f"{option} needs a file's name, not standard output")
         if option in _TABLES:
             check_destination(path)
+        else:
+            refuse_replacing_a_workbook(path)
     if (figures := wanted["--figures"]) is not None:
         picture_format(figures)
     elif getattr(output, "plot", None) and wanted["--report"] is None:

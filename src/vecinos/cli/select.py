@@ -12,6 +12,6 @@ from vecinos.workflow.model.table_model import TableModel
 def run(args: Select) -> Result:
     check_outputs(args.output, [args.file], args.dropped)
     keywords = model_keywords(args, args.wording, args.distance, args.selection)
-    model = TableModel(args.method or ["wilson", "hart"], n_neighbors=args.k, **keywords)
+    model = TableModel(args.method or None, task="select", n_neighbors=args.k, **keywords)
     evaluation = evaluate(model, args.reading.table(args.file), cv=0, plot=args.output.plot)
     return deliver(evaluation, args.output, kept=args.output.table, dropped=args.dropped)

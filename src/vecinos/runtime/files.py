@@ -15,6 +15,7 @@ from vecinos.runtime.errors import InputError, Message, Private
 
 StrPath = str | os.PathLike[str]
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ACCESS_LIST = "system.posix_acl_access"
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
@@ -44,6 +45,12 @@ def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
                 f"writing {str(target)!r} would overwrite the input {str(source)!r}; "
                 "choose another name"
             )
+
+
+def refuse_replacing_a_workbook(output: StrPath) -> None:
+    """For an output that is no table."""
+    if (path := Path(output)).suffix.lower() in _WORKBOOKS and path.is_file():
+        raise InputError(f"writing {str(path)!r} would replace a workbook; choose another name")
 
 
 def picture_format(path: StrPath) -> str:

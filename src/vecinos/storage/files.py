@@ -4,7 +4,12 @@ from typing import Any
 
 import vecinos
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.files import StrPath, inputs_of, refuse_overwriting
+from vecinos.runtime.files import (
+    StrPath,
+    inputs_of,
+    refuse_overwriting,
+    refuse_replacing_a_workbook,
+)
 from vecinos.storage.archive import RefusalError, open_archive, write_archive
 from vecinos.storage.fields import require
 from vecinos.storage.models import read_model, write_model
@@ -38,6 +43,7 @@ def save(model: Any, path: StrPath) -> None:
     ['high']
     """
     refuse_overwriting(path, inputs_of(getattr(model, "notes_", ())))
+    refuse_replacing_a_workbook(path)
     encoder, content = Encoder(), {"model": write_model(model), "description": None}
     try:
         write_archive(path, encoder.encode(content, ""), encoder.arrays)

@@ -87,7 +87,7 @@ def choose_features(
 
 
 def _feature_type(table: RawTable, name: str, is_forced: bool) -> ColumnType:
-    if not is_forced and _looks_like_codes(table, name):
+    if not is_forced and looks_like_codes(table, name):
         return ColumnType("category")
     return table.learn(name, finds_codes=not is_forced)
 
@@ -144,7 +144,7 @@ def _why_not(table: RawTable, name: str, is_alone: bool) -> str | None:
         return _why_not_categories(name, values.drop_nulls(), name == table.names[0])
     if column.type.kind == "date" or column.type.unit:
         return None
-    if _looks_like_codes(table, name):
+    if looks_like_codes(table, name):
         return "it holds ids" if _rarely_repeat(values) else None
     if is_alone or values.has_nulls():
         return None
@@ -177,7 +177,7 @@ def _why_not_categories(name: str, values: pl.Series, is_first: bool) -> str | N
     return None
 
 
-def _looks_like_codes(table: RawTable, name: str) -> bool:
+def looks_like_codes(table: RawTable, name: str) -> bool:
     """By its name, or by a leading zero as in the postcode 08001. A month 08 is not one."""
     column, cells = table.column(name), table.cells.get_column(name).alias("").head(_CODES_SAMPLED)
     if column.type.kind != "number" or column.type.unit:

@@ -200,6 +200,10 @@ class RawTable:
                     warn("a column is left as it was typed: ", Private(error.message))
         return pl.DataFrame(columns)
 
+    def with_column(self, name: str, cells: pl.Series) -> Self:
+        """The table with one more column, or with other cells in one that it has."""
+        return replace(self, cells=self.cells.with_columns(cells.alias(name)))
+
     def take(self, rows: ArrayLike) -> Self:
         """The table of these rows, given as indices or as a mask."""
         chosen = np.asarray(rows)

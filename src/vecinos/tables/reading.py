@@ -3,12 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
@@ -17,7 +18,7 @@ from vecinos.runtime.notes import note, tell
 from vecinos.tables.formats.arff import ARFF_START, read_arff
 from vecinos.tables.formats.delimited import read_delimited
 from vecinos.tables.formats.grid import Grid
-from vecinos.tables.formats.npy import read_npy
+from vecinos.tables.formats.npy import array_grid, read_npy
 from vecinos.tables.formats.sources import read_bytes, to_utf8
 from vecinos.tables.formats.workbooks import XLS_START, ZIP_START, read_workbook
 from vecinos.tables.layout.records import find_table
@@ -39,6 +40,10 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
     with naming(source):
         if isinstance(source, str | os.PathLike):
             return _parse(read_bytes(_path(source)), options)
+        if isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biufU":
+            return array_grid(source)
+        if isinstance(source, Mapping) or _is_records(source):
+            source = _frame_of(source)
         if isinstance(source, pl.DataFrame):
             return replace(Grid.whole(source.clone(), "Polars", source.columns), has_types=True)
         if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
@@ -50,7 +55,37 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
 
             return arrow_grid(source, "Arrow")
     kind = type(source).__name__
-    raise InputError(f"a table is a path, a Table, or a pandas or Polars frame, not {kind}")
+    tables = "a path, a Table, a pandas or Polars frame, a matrix, a dict or a list of dicts"
+    raise InputError(f"a table is {tables}, not {kind}")
+
+
+def _is_records(source: Any) -> bool:
+    return isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source)
+
+
+def _frame_of(source: Any) -> pl.DataFrame:
+    """A dict is one record, unless each of its values is a column."""
+    if isinstance(source, Mapping) and all(map(_is_column, source.values())):
+        columns = source
+    else:
+        records = [source] if isinstance(source, Mapping) else source
+        names = dict.fromkeys(name for record in records for name in record)
+        columns = {name: [record.get(name) for record in records] for name in names}
+    if len({*map(len, columns.values())}) > 1:
+        raise InputError("has columns of different lengths")
+    return pl.DataFrame({str(name): as_column(cells) for name, cells in columns.items()})
+
+
+def as_column(cells: Any) -> pl.Series:
+    """Single values, or a vector for each row."""
+    from vecinos.tables.values.conversion import as_series  # which imports pandas
+
+    has_vectors = isinstance(cells, list) and any(map(_is_column, cells))
+    return pl.Series(cells, strict=False) if has_vectors else as_series(cells)
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
 def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None) -> RawTable:

@@ -17,7 +17,7 @@ from vecinos.tables.raw import RawTable
 from vecinos.tables.reading import lay_out, read_grid
 from vecinos.tables.schema import Schema
 
-TableLike = Any  # a path, a Table, or a pandas or Polars frame
+TableLike = Any  # a path, a Table, a pandas or Polars frame, a matrix, a dict or a list of dicts
 
 
 class Table:

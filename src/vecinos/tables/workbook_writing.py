@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
 from itertools import repeat
@@ -48,7 +48,8 @@ def workbook(
     check_sheet(len(table) + header, len(columns))
     content = io.BytesIO()
     book = xlsxwriter.Workbook(content, {"in_memory": True})
-    book.set_properties({"author": _AUTHOR})
+    # Any program that saves it again, however soon, then gives it another time.
+    book.set_properties({"author": _AUTHOR, "created": datetime.now(UTC) - timedelta(seconds=1)})
     sheet = book.add_worksheet()
 
     @cache
@@ -78,8 +79,8 @@ def workbook(
     return content.getvalue()
 
 
-def holds_other_sheets(path: Path) -> bool:
-    """Whether a workbook is anything but the one sheet that `workbook` wrote."""
+def holds_other_work(path: Path) -> bool:
+    """Whether a workbook is anything but the one sheet that `workbook` wrote, as it wrote it."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -89,7 +90,8 @@ def holds_other_sheets(path: Path) -> bool:
             )
     except zipfile.BadZipFile:  # It is empty, or else encrypted.
         return path.stat().st_size > 0 and path.read_bytes().startswith(XLS_START)
-    return len(sheets) > 1 or f"creator>{_AUTHOR}<".encode() not in about
+    times = {*re.findall(rb">([^<>]+)</dcterms:(?:created|modified)>", about)}
+    return len(sheets) > 1 or len(times) > 1 or f"creator>{_AUTHOR}<".encode() not in about
 
 
 def _lengths(text: pl.Series) -> pl.Series:

@@ -19,7 +19,7 @@ from vecinos.runtime.notes import note
 from vecinos.tables.raw import RawTable
 from vecinos.tables.values.columns import as_text, is_plain
 from vecinos.tables.wording import quote, unique_names
-from vecinos.tables.workbook_writing import holds_other_sheets, workbook
+from vecinos.tables.workbook_writing import holds_other_work, workbook
 
 _NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
 _FORMULA = r"^\s*[-+=@]"
@@ -42,8 +42,8 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
         raise InputError(f"cannot write {str(path)!r}: {cause}")
-    if is_workbook(path) and path.is_file() and holds_other_sheets(path):
-        loses = f"writing {str(path)!r} would lose sheets that vecinos did not write"
+    if is_workbook(path) and path.is_file() and holds_other_work(path):
+        loses = f"writing {str(path)!r} would lose sheets or cells that vecinos did not write"
         raise InputError(f"{loses}; choose another name, or delete that workbook")
 
 

@@ -1,6 +1,7 @@
 """`fill`"""
 
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import polars as pl
 
 from vecinos.neighbors.imputer import KNNImputer
 from vecinos.runtime.arrays import Bools, Ints
+from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import collecting, note, warn
-from vecinos.tables import RawTable, TableLike, open_table
+from vecinos.tables import RawTable, Schema, TableLike, open_table
 from vecinos.tables.options import as_list
+from vecinos.tables.values.missing import is_certain
 from vecinos.tables.values.types import ColumnType
-from vecinos.tables.wording import count, listing
+from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.checks.extreme_values import extreme_values
 from vecinos.workflow.evaluation.result import Evaluation, Outcome, Rows, source_of
 from vecinos.workflow.evaluation.summary import Grid, Summary, amount, percent
@@ -69,6 +72,7 @@ def fill(
         ignored = [*as_list(ignore), *raw.vectors]
         examples = unlabelled(raw, Columns(features=features, ignore=ignored, keep=keep))
         X = examples.X
+        _refuse_doubtful_codes(examples.schema)
         imputer = KNNImputer(n_neighbors=n_neighbors, metric="heom", verbose=bool(verbose))
         missing = {name: column_of(X, name).is_null().to_numpy() for name in X.columns}
         empty = {name: mask for name, mask in missing.items() if mask.any() and not mask.all()}
@@ -80,6 +84,18 @@ def fill(
         summary = _summary(examples, empty, _test(X, [*empty], imputer, seed))
     outcome = Outcome("Filled cells", source_of(raw), summary, rows={"all": lambda: rows})
     return Evaluation(None, outcome, notes)
+
+
+def _refuse_doubtful_codes(schema: Schema) -> None:
+    """A model may pass over a number on a guess, but a cell is not written over on one."""
+    for name, column_type in schema.types.items():
+        for code in filterfalse(is_certain, column_type.missing):
+            raise InputError(
+                f"{code:.10g} in column {quote(name)} may mark a missing value; say so with ",
+                Argument("missing", f"{code:.10g}"),
+                ", or keep it as a number with ",
+                Argument("keep", [name]),
+            )
 
 
 def _sources(X: pl.DataFrame, wanted: dict[str, Bools], imputer: KNNImputer) -> dict[str, Ints]:

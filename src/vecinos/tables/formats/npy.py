@@ -5,6 +5,7 @@ import io
 import numpy as np
 import polars as pl
 
+from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.tables.formats.grid import Grid, parsing
 from vecinos.tables.limits import check_shape
@@ -25,8 +26,12 @@ def read_npy(data: bytes) -> Grid:
     with parsing(".npy file"):
         # A view of the bytes at hand: a header that promises more cannot make us allocate it.
         array = np.frombuffer(data, dtype, offset=stream.tell())
-        array = array.reshape(shape, order="F" if fortran_order else "C")
-        columns = [array[name] for name in dtype.names] if dtype.names else np.atleast_2d(array.T)
-        native = (column.astype(column.dtype.newbyteorder("=")) for column in columns)
-        cells = pl.DataFrame({str(at): column for at, column in enumerate(native)})
-    return Grid.whole(cells, "NumPy array", dtype.names or ())
+        return array_grid(array.reshape(shape, order="F" if fortran_order else "C"))
+
+
+def array_grid(array: Array) -> Grid:
+    names = array.dtype.names or ()
+    columns = [array[name] for name in names] if names else np.atleast_2d(array.T)
+    native = (column.astype(column.dtype.newbyteorder("=")) for column in columns)
+    cells = pl.DataFrame({str(at): column for at, column in enumerate(native)})
+    return Grid.whole(cells, "NumPy array", names)

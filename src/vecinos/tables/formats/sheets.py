@@ -1,11 +1,12 @@
 """A workbook's sheet: its cells as stored, and as their formats show them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from vecinos.runtime.errors import InputError
@@ -53,12 +54,21 @@ class Sheet:
         if isinstance(value, bool):
             return str(value).upper()
         if isinstance(value, int | float):
-            return _speller(self.formats.get((row, column), 0))(value).replace(".", self.decimal)
+            code = self.formats.get((row, column), 0)
+            number = _speller(code)(value).replace(".", self.decimal)
+            return f"{number} {_unit(code)}".strip() if column in self._in_several_units else number
         if isinstance(value, timedelta):
             minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
             sign, (hours, minutes) = "-" * (value.days < 0), divmod(int(minutes), 60)
             return f"{sign}{hours:02}:{minutes:02}:{seconds:06.3f}".removesuffix(".000")
         return str(value)
+
+    @cached_property
+    def _in_several_units(self) -> set[int]:
+        """The columns whose formats show g beside kg, or $ beside €."""
+        units = {(column, _unit(code)) for (_, column), code in self.formats.items()}
+        counts = Counter(column for column, unit in units if unit)
+        return {column for column, count in counts.items() if count > 1}
 
 
 # For each sheet's name, whether it is visible, and how to read it.
@@ -83,6 +93,18 @@ def is_clock(code: NumberFormat) -> bool:
     if isinstance(code, int):
         return code in _CLOCKS
     return ":" in code and not re.search("(?i)[dy]", _LITERAL.sub("", code))
+
+
+@lru_cache(1024)
+def _unit(code: NumberFormat) -> str:
+    """What a format writes beside a number, unless it shows that in thousands or millions."""
+    first = str(code).partition(";")[0]
+    if not re.search(r"(?i)[0#]|general", bare := _LITERAL.sub("", first)) or "%" in first:
+        return ""
+    if re.search(r"[0#],+(?![0#,])", bare):
+        return ""
+    written = re.findall(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)|([$€£¥])', first)
+    return "".join(map("".join, written)).strip(" -()")
 
 
 @lru_cache(1024)

@@ -24,6 +24,9 @@ def read_top(
     delimiter: str,
 ) -> tuple[int, list[str], list[str]]:
     """How many rows come before the data, the header's cells if there is one, and notes."""
+    if options.header is not False and (levels := _column_levels(rows, body)):
+        note = f"the header has {levels} rows, as pandas writes columns with several levels"
+        return levels, _names_of_levels(rows[:levels], body), [note]
     start = 0 if options.skip_rows is not None else _first_row(rows, body)
     has_header = options.header
     if has_header is None:
@@ -66,6 +69,34 @@ def read_top(
     return start + 1, names, notes
 
 
+def _column_levels(rows: Sequence[Row], body: Body) -> int:
+    """The rows down to one that names only the index, under names that stand over several."""
+    first = min(body.measured, default=0)
+    for at, row in enumerate(rows[2 : 2 + _MOST_SUBHEADERS], 2):
+        names_index = first > 0 and any(row.cells[:first]) and not any(row.cells[first:])
+        if names_index and row.line == rows[0].line + at and at + 1 < len(rows):
+            top, lowest = (rows[level].cells[first : body.width] for level in (0, at - 1))
+            is_grouped = top[0] and len({*top} - {""}) < len(top) and not body.values(rows[0])
+            is_unlike = not body.values(rows[at - 1]) or len({*lowest}) < len(lowest)
+            return at + 1 if is_grouped and all(lowest) and is_unlike else 0
+    return 0
+
+
+def _names_of_levels(rows: Sequence[Row], body: Body) -> list[str]:
+    *levels, index = rows
+    first = min(body.measured)
+    filled = zip(*(_run_on(row.cells[first : body.width]) for row in levels), strict=True)
+    return [*index.cells[:first], *map(" ".join, filled)]
+
+
+def _run_on(names: Sequence[str]) -> list[str]:
+    """Each name runs on over the empty cells to its right."""
+    filled = [*names]
+    for at in range(1, len(filled)):
+        filled[at] = filled[at] or filled[at - 1]
+    return filled
+
+
 def _groups_names(above: Row, header: Row, body: Body) -> bool:
     """Whether the row above tells apart the columns that the header's own names do not."""
     if above.line + 1 != header.line or len(above.filled) < 2 or not body.fits(above):
@@ -85,11 +116,9 @@ def _has_groups(names: Sequence[str], row: Row, body: Body) -> bool:
 
 
 def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
-    """A name for each column. One in the upper row runs on over the empty cells to its right."""
+    """A name for each column, with that of its group in front."""
     width = min(len(upper), len(lower))
-    groups = [*upper[:width]]
-    for at in range(1, width):
-        groups[at] = groups[at] or groups[at - 1]
+    groups = _run_on(upper[:width])
     sizes = Counter(groups)
     return [
         f"{group} {name}".strip() if sizes[group] > 1 or not group else group
@@ -111,15 +140,31 @@ def _is_subheader(row: Row, names: Sequence[str], later: Sequence[Row], body: Bo
         are_years = all(_YEAR.fullmatch(cell) for cell in values) and len(values) > 1
         repeats = len({*values}) < len(values) == len(body.measured)
         return continues and _has_groups(names, row, body) and (are_years or repeats)
+    has_groups = _has_groups(names, row, body)
+    # A survey's export spells a name out, asks its question, or has a word for any answer.
+    respells = any(cells[at].replace(" ", "") == names[at] != cells[at] for at in body.used)
+    asks = sum(_are_questions([cells[at]]) and not _are_questions(columns[at]) for at in body.used)
+    if respells or asks > 1 or (continues and has_groups and "Response" in cells):
+        return True
     if any(cells[at] and cells[at] in seen for at, seen in columns.items()):
         return False
-    words = body.words(row)
-    if len(words) > 1 or (words and (continues or all(cell[0] == "{" for cell in row.filled))):
-        return True
+    if words := body.words(row):
+        # A first record may have words for its numbers too: absent, absent.
+        are_names = len({*words}) == len(words) and (len(words) > 2 or " " in "".join(words))
+        is_json = all(cell[0] == "{" for cell in row.filled)
+        return (
+            is_json
+            or (has_groups and (continues or len(words) > 1))
+            or (are_names and len(words) > 1)
+        )
     # Answers repeat in their column, where the word above them does not.
     answers = [at for at, seen in columns.items() if cells[at] and 3 * len(seen) <= len(records)]
-    is_alike = len({*row.filled}) < len(row.filled) or _has_groups(names, row, body)
+    is_alike = len({*row.filled}) < len(row.filled) or has_groups
     return continues and (is_alike or "Response" in " ".join(cells)) and len(answers) > 0
+
+
+def _are_questions(cells: Collection[str]) -> bool:
+    return any(cell.endswith("?") and len(cell) > 1 for cell in cells)
 
 
 def _refuse_split_numbers(above: Row, body: Body) -> None:

@@ -1,5 +1,9 @@
 """Rows that sum or average others, which their numbers must bear out."""
 
+import re
+from collections.abc import Callable, Iterable
+from itertools import product
+
 import numpy as np
 import polars as pl
 
@@ -10,11 +14,22 @@ from vecinos.tables.layout.rows import Body
 from vecinos.tables.values.numbers import bare_numbers, common_unit, decimal_shown, read_numbers
 from vecinos.tables.wording import quote
 
-_WORD = r"(?:sub-? ?)?(?:tota(?:l|ls|le|les|is|ux|al)|suma?|summe|gesamt|insgesamt|итого|合计|合計)"
+_WORD = (
+    r"(?:sub-? ?|zwischen|gesamt)?(?:tota(?:l|ls|le|les|is|ux|al)|suma?|summe|gesamt|insgesamt"
+    r"|ergebnis|итого?|toplam|razem|[合小总総集][计計])"
+)
 _TOTAL = rf"(?i)(?:^|[\W_]){_WORD}(?:$|[\W_])|\saverage\W*$"
 _BARE_TOTAL = rf"(?i)^\W*(?:grand? )?{_WORD}(?: general)?\W*$"
 _EVERYONE = r"(?i)^\W*(?:all|overall|both sexes|tod[oa]s|ambos sexos)\W*$"
 _AVERAGE = r"(?i)^\s*(?:promedio|media|average|avg|mean)\b"
+_STATISTICS: dict[str, Callable[[Floats], float]] = {
+    r"total|sum|suma": np.nansum,
+    r"mean|average|avg|media|promedio": np.nanmean,
+    r"median|mediana": np.nanmedian,
+    r"m[ií]n(?:imum|imo)?": np.nanmin,
+    r"m[aá]x(?:imum|imo)?": np.nanmax,
+}
+_STATISTIC = rf"(?i)^\W*(?:{'|'.join(_STATISTICS)}|n|count|s[de]m?|st(?:an)?d.*|var\w*|desv.*)\W*$"
 _SUMMING = r"(?i)^=\s*(?:sum|subtotal|average)\("  # a formula that was saved with no value
 _FEWEST_ROWS = 5  # with fewer beside it, a full row may be their sum by chance
 _ROWS_SAMPLED = 9
@@ -22,6 +37,12 @@ _ROWS_SAMPLED = 9
 
 def total_rows(grid: Grid, body: Body, skip_totals: bool | None) -> Integers:
     """The positions of subtotals and totals. `skip_totals` settles those that are in doubt."""
+    if summary := _summary_rows(grid, body):
+        height = len(grid.lines) - summary
+        above = total_rows(grid[:height], body, skip_totals)
+        return np.append(above, np.arange(height, len(grid.lines)))
+    if len(outline := _outline_rows(grid, body)):
+        return outline
     # Among numbers, a label stands at the left.
     worded = [at for at in body.used if at not in body.measured or at == body.used[0]]
     labels = {at: _labels(grid.cells[:, at], at in body.measured) for at in worded}
@@ -45,6 +66,60 @@ def total_rows(grid: Grid, body: Body, skip_totals: bool | None) -> Integers:
     for row in len(is_total) - 1, 0:
         is_total[row] |= _sums_all_others(grid, body, row, is_total)
     return np.flatnonzero(is_total)
+
+
+def _summary_rows(grid: Grid, body: Body) -> int:
+    """How many rows at the foot have the names of statistics, if one of them bears its name out.
+
+    A pivot table's margin is known by its column, since it sums up other rows than those shown.
+    """
+    foot = grid.cells[:, body.used[0]].tail(_ROWS_SAMPLED)
+    if foot[-1] == "All" == body.rows[0].cells[body.used[-1]]:
+        return 1
+    is_named = foot.str.contains(_STATISTIC).fill_null(False) & foot.is_unique()
+    size = int(is_named.reverse().cum_min().sum())
+    if size < 2 or len(grid.lines) < size + 3:
+        return 0
+    columns = [_read(grid, at) for at in body.measured]
+    columns = [(x, slack) for x, slack in columns if not np.isnan(x[:-size]).all()]
+    for row, (pattern, statistic) in product(range(-size, 0), _STATISTICS.items()):
+        if re.fullmatch(rf"(?i)\W*(?:{pattern})\W*", foot[row]):
+            agree = [abs(x[row] - statistic(x[:-size])) <= slack[row] for x, slack in columns]
+            if 2 * sum(agree) > len(agree):
+                return size
+    return 0
+
+
+def _outline_rows(grid: Grid, body: Body) -> Integers:
+    """A last row that sums the records, which the subtotals of their groups sum again."""
+    height, places = len(grid.lines), [*body.measured][-_ROWS_SAMPLED:]
+    none = np.empty(0, np.int64)
+    if height < 2 * _FEWEST_ROWS - 3:
+        return none
+    # A few rows settle most tables, without reading whole columns.
+    sample = grid[np.append(np.arange(min(_ROWS_SAMPLED, height - 1)), height - 1)]
+    sampled = {at: _read(sample, at)[0] for at in places}
+    large = [at for at, x in sampled.items() if x[-1] >= 0.49 * np.nansum(x[:-1]) > 0]
+    columns = [(np.nan_to_num(x), slack) for x, slack in (_read(grid, at) for at in large)]
+    columns = [
+        (x, slack)
+        for x, slack in columns
+        if x[-1] > 20 * slack[-1] and _is_sum(x[-1], x[:-1].sum() / 2, slack[-1], np.array(height))
+    ]
+    if not columns:
+        return none
+    values, slacks = np.transpose(columns, (1, 2, 0))
+    for rows in np.arange(height - 1), np.arange(height - 1)[::-1]:  # below or above their groups
+        subtotals, total, size = [], np.zeros(len(columns)), 0
+        for row in rows:
+            if size and _is_sum(values[row], total, slacks[row], np.array(size)).all():
+                subtotals.append(row)
+                total, size = np.zeros(len(columns)), 0
+            else:
+                total, size = total + values[row], size + 1
+        if size == 0 and 1 < len(subtotals) < (height - 1) / 2:
+            return np.sort([*subtotals, height - 1])
+    return none
 
 
 def _labels(cells: pl.Series, is_measured: bool) -> Bools:
@@ -72,7 +147,7 @@ class _Numbers:
         runs, starts, top = np.cumsum(begins_run) - 1, rows[begins_run], np.zeros_like(rows)
         above, below = np.append(0, starts)[runs], np.append(starts, height)[runs + 1]
         spans = (above, rows), (rows, below), (top, rows), (top, top + height)
-        groupings = self._groupings(rows, labels)
+        groupings, is_bare = self._groupings(rows, labels), _are_bare(self._grid, rows, labels)
         filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans) + 1, len(rows)))
         for values, slack in self.columns:
             is_record = ~(is_labelled | np.isnan(values))
@@ -84,7 +159,7 @@ class _Numbers:
             sums = [running[:, end] - running[:, start] for start, end in spans]
             own, own_slack = values[rows], slack[rows]
             # Flags and small counts agree by chance.
-            is_telling = (np.abs(own) > 6 * own_slack) | (own > terms[0].max())
+            is_telling = (np.abs(own) > 6 * own_slack) | (is_bare & (own > terms[0].max()))
             filled += is_telling
             for agrees, (total, size) in zip(agreeing, [*sums, by_group], strict=True):
                 is_mean = (size > 1) & (np.abs(own - total / size.clip(1)) <= own_slack)
@@ -123,11 +198,7 @@ def _doubtful(
 ) -> Bools:
     """The rows called just Total that add up to nothing, and yet do not look like records."""
     rows = np.flatnonzero(is_labelled & ~is_total)
-    is_bare = np.zeros(len(rows), bool)
-    for at in worded:
-        is_bare |= (
-            grid.cells[:, at].gather(rows).str.contains(_BARE_TOTAL).fill_null(False).to_numpy()
-        )
+    is_bare = _are_bare(grid, rows, worded)
     larger, filled = np.zeros((2, len(rows)))
     for values, _ in numbers.columns:
         larger += values[rows] > np.nanmax(values[~is_labelled], initial=0)
@@ -142,6 +213,12 @@ def _doubtful(
     if is_total.any() or 2 * stands_out[is_bare].sum() > is_bare.sum():
         doubtful[rows] = is_bare & (stands_out | is_total.any()) & (filled > 0)
     return doubtful
+
+
+def _are_bare(grid: Grid, rows: Integers, columns: Iterable[int]) -> Bools:
+    """Whether each row is called just Total."""
+    labels = (grid.cells[:, at].gather(rows).str.contains(_BARE_TOTAL) for at in columns)
+    return np.asarray(np.any([cells.fill_null(False).to_numpy() for cells in labels], axis=0))
 
 
 def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools) -> bool:

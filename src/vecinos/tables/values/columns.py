@@ -21,6 +21,7 @@ from vecinos.tables.wording import name_key
 _FEW_CELLS = 100
 _FEW_LEVELS = 12
 _BIRTH = re.compile(r"birth|\bborn\b|\bdob\b|naci[dm]")
+_CODE = re.compile(r"(?:code|codigo|version)$")
 _OPEN_ENDED = r"(?i)^[<>≤≥]|\d ?(?:\+|or (?:more|less|over)|and over|o m[aá]s|o menos|y m[aá]s)$"
 
 
@@ -163,7 +164,7 @@ def _read_written(cells: pl.Series, context: Context, column_type: ColumnType | 
 def _read_carefully(cells: pl.Series, context: Context, column_type: ColumnType | None) -> Column:
     options, text = context.options, _without_missing(cells, context.options.missing)
     distinct = text.drop_nulls().unique(maintain_order=True)
-    if column_type.kind == "date" if column_type else dates.looks_like_dates(distinct.head(200)):
+    if column_type.kind == "date" if column_type else _are_dates(distinct, context):
         are_births = _BIRTH.search(name_key(context.name)) is not None
         reading = date_reading(distinct, options, column_type, are_births)
     else:
@@ -189,6 +190,11 @@ def _read_carefully(cells: pl.Series, context: Context, column_type: ColumnType 
         first = distinct.filter(reading.doubtful)[0]
         raise CellError((text == first).arg_true()[0], reading.doubt)
     return Column(reading.type, values)
+
+
+def _are_dates(cells: pl.Series, context: Context) -> bool:
+    """A bank's sort code 20-11-45 is none."""
+    return not _CODE.search(name_key(context.name)) and dates.looks_like_dates(cells.head(200))
 
 
 def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:

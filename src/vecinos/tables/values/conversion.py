@@ -65,11 +65,9 @@ def common_type(held: pl.Series, new: pl.Series) -> pl.DataType | None:
     with suppress(pl.exceptions.PolarsError):
         dtype = _relaxed(held.clear(), new.clear()).dtype
         keeps = (converted(each, dtype).count() == each.count() for each in (held, new))
-        return (
-            dtype
-            if are_alike and pl.Boolean not in (held.dtype, new.dtype) and all(keeps)
-            else None
-        )
+        # A flag is no number, and Parquet has no integers of 128 bits.
+        if are_alike and {held.dtype, new.dtype, dtype}.isdisjoint([pl.Boolean(), pl.Int128()]):
+            return dtype if all(keeps) else None
     return None
 
 

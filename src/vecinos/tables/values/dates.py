@@ -36,7 +36,16 @@ def looks_like_dates(cells: pl.Series) -> bool:
     # Without its seconds, 45:30 may be a score.
     is_duration = cells.str.contains(_DURATION) & cells.str.contains(":.*:")
     is_moment = cells.str.to_lowercase().str.contains(_MOMENT)
+    is_version = cells.str.contains(r"^[0-9]\.[0-9]{1,2}\.[0-9]{1,2}$")
+    if is_version.all():
+        return False
     return 2 * (is_moment | is_duration).sum() >= max(cells.count(), 1)
+
+
+def may_be_minutes(cells: pl.Series) -> pl.Series:
+    """Beside 1:02:11, the 58:30 of a race is not 58 hours."""
+    is_short = cells.str.contains(r"^(?:2[5-9]|[3-5][0-9]):[0-5][0-9]$")
+    return is_short & cells.str.contains(r"^[0-9]:[0-9]+:").any()
 
 
 def parts_of(cells: pl.Series) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Numbers that stand for a missing value, such as -999."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
@@ -7,29 +8,58 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from vecinos.runtime.arrays import Floats
 from vecinos.tables.values.numbers import blank
 
-_NINES = (99, 999, 9999, 99_999, 999_999, 9_999_999, 99.9, 99.99, 999.9, 999.99, 9999.9)
+# Nines with any last digit, as 97, 998 and 999.25 are, or eights or sevens.
+_CODE = re.compile(r"9+[789](?:\.9+|\.25)?|88+|77+")
 _APART = 5  # times the size of any other number on its side of 0
 _REPEATED = 3
+_MOST_CODES = 4  # on one side: refused, unknown, not asked
 
 
 def codes_in(numbers: pl.Series) -> tuple[float, ...]:
-    """The least and the greatest number, where one is of nines or round, and stands far apart.
-
-    Any such negative number stands apart from numbers that are never negative.
-    """
-    codes = []
-    for code in _extremes(numbers):
-        is_round = code <= -100 and code % 100 == 0
-        if not (is_round or abs(code) in _NINES or code == -9):
-            continue
-        others = numbers.filter(numbers != code).to_numpy()
-        times, reach = numbers.count() - len(others), (np.sign(code) * others).max(initial=0)
-        is_telling = times >= _REPEATED or (code <= -99 and not is_round)
-        if is_telling and abs(code) >= _APART * reach and len(np.unique(others[:1000])) > 1:
-            codes.append(code)
+    """The least and the greatest numbers, where they look like codes and stand far apart."""
+    codes: list[float] = []
+    for extreme in filter(_looks_like_a_code, _extremes(numbers)):
+        rest, found = numbers.drop_nulls().to_numpy(), [extreme]
+        side = np.sign(extreme)
+        for _ in range(_MOST_CODES):
+            rest = rest[rest != found[-1]]
+            if _stands_apart(found[-1], rest, numbers.count() - len(rest)):
+                codes += found
+                break
+            found.append(float(side * (side * rest).max(initial=0)))
+            if not _looks_like_a_code(found[-1]):
+                break
     return tuple(codes)
+
+
+def is_certain(code: float) -> bool:
+    """Whether no such number is ever meant, as a price of 999 or a refund of 200 may be."""
+    return code <= -777 and code % 100 != 0
+
+
+def _looks_like_a_code(number: float) -> bool:
+    is_round = number <= -100 and number % 100 == 0
+    return is_round or number == -9 or _CODE.fullmatch(f"{abs(number):.10g}") is not None
+
+
+def _stands_apart(code: float, others: Floats, times: int) -> bool:
+    """A negative code stands apart from numbers that are never negative, whatever their size."""
+    if len(np.unique(others[:1000])) < 2:
+        return False
+    on_its_side, largest = (np.sign(code) * others).max(initial=0), np.abs(others).max()
+    if abs(code) < _APART * on_its_side:
+        return False
+    if code > 0 or is_certain(code):
+        return times >= _REPEATED or code < 0
+    is_beyond_all = -code >= 2 * largest
+    return (
+        (is_beyond_all or not on_its_side)
+        if times >= _REPEATED
+        else (is_beyond_all and code == -99)
+    )
 
 
 def codes_beyond(numbers: pl.Series, extent: tuple[float, float]) -> tuple[float, ...]:
@@ -43,7 +73,7 @@ def doubtful_code(numbers: pl.Series) -> int | None:
     lowest, highest = _extremes(numbers)
     if lowest <= -9 and lowest.is_integer():
         code, apart = lowest, numbers.filter(numbers < 0)
-    elif highest.is_integer() and highest in _NINES:
+    elif highest.is_integer() and _looks_like_a_code(highest):
         code, apart = highest, numbers.filter(numbers > highest / 2)
     else:
         return None

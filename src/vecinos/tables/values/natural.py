@@ -8,7 +8,8 @@ from vecinos.tables.values.types import Column
 
 # A leading zero, more digits than a float holds, or letters that pass for an exponent.
 _CODE = r"^[-+]?0[0-9]|^-?[0-9]{16,}$|[1-9][0-9]{17}|^[0-9]+[eE][0-9]+$"
-_PHONE = r"^\+[0-9][0-9 ]{7,}$|^[0-9]{3}(?: [0-9]{3}){2}$"
+# Phone numbers, and the marks of footnotes.
+_ALL_CODES = r"^\+[0-9][0-9 ]{7,}$|^[0-9]{3}(?:[ .][0-9]{3}){2}$|^\([0-9]{1,2}\)$"
 
 
 def as_natural(cells: pl.Series, column: Column) -> pl.Series:
@@ -39,7 +40,7 @@ def are_codes(text: pl.Series) -> bool:
     """Whether these numerals say more than their values: 08001, +34600111222, or section 1.10."""
     if not text.count():
         return False
-    if text.str.contains(_CODE).any() or text.str.contains(_PHONE).all():
+    if text.str.contains(_CODE).any() or text.str.contains(_ALL_CODES).all():
         return True
     if text.str.starts_with("+").any() and not text.str.contains(r"^[-−–(]|^0*[.,]?0*$").any():
         return True

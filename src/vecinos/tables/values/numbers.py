@@ -83,7 +83,8 @@ def has_magnitudes(cells: pl.Series) -> bool:
     letters, has_bare = {*suffixes.drop_nulls()}, cells.str.contains(r"^-?[0-9.,]+$").any()
     if letters == {"K"}:
         return bool(has_bare and cells.str.contains(r"^[0-9]{1,2}(?:[.,][0-9]+)? ?K$").any())
-    are_codes = letters <= {"B", "M"} and not cells.str.contains("[.,]").any()  # 12B, 12M
+    are_codes = letters <= {"B", "M"} or ("B" in letters and not has_bare)  # 12B, 4K
+    are_codes &= not cells.str.contains("[.,]|[0-9]{3}[BKM]").any()
     return not are_codes and (len(letters) > 1 or has_bare)
 
 

@@ -1,5 +1,6 @@
 """Reading written cells as numbers or dates, by the evidence for each way to read them."""
 
+import re
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
 from vecinos.tables.values import dates
 from vecinos.tables.values.numbers import (
     AMBIGUOUS,
+    CURRENCY,
     MAGNITUDES,
     blank,
     common_unit,
@@ -26,6 +28,8 @@ DECIMAL_DOUBT = Message(
     " or ",
     Argument("decimal", ","),
 )
+_SIGNED = re.compile(r"(?i)dr|cr|°[nsewo]")  # a debit or a credit, or a hemisphere
+_DWARFS = 100
 _LEEWAY = 10  # times the training range, within which a new number is plausible
 _YEARS_AHEAD, _YEARS_TOO_FAR = 10, 40  # a short year between these may be past or future
 
@@ -58,12 +62,20 @@ def number_reading(
         chosen = learnt and fit_alike and _as_learnt(learnt, readings, cells, differs)
         best, doubtful = (chosen, None) if chosen else (best, differs)
     values = readings[best]
-    if unit in MAGNITUDES:  # a bare number may be in that unit, or in ones
-        values = blank(values, units_of(cells).is_null())
+    if unit and unit != "%" and not re.fullmatch(CURRENCY, unit):
+        values = _without_doubtful_bare_numbers(values, units_of(cells).is_null(), unit)
     has_thousands = cells.str.contains(rf"[0-9][{'.,'.replace(best, '')}][0-9]{{3}}").any()
     shown = best if cells.str.contains("[0-9][.,][0-9]").any() else dialect.decimal
     column_type = ColumnType("number", unit, shown, bool(has_thousands), magnitudes)
     return Reading(column_type, values, doubtful, DECIMAL_DOUBT)
+
+
+def _without_doubtful_bare_numbers(values: pl.Series, is_bare: pl.Series, unit: str) -> pl.Series:
+    """A bare number is not in a unit that is a sign or a magnitude, or that it dwarfs."""
+    if unit in MAGNITUDES or _SIGNED.fullmatch(unit):
+        return blank(values, is_bare)
+    largest = values.filter(~is_bare).abs().max()
+    return blank(values, is_bare & (values.abs() / _DWARFS > largest)) if largest else values
 
 
 def _is_rival(
@@ -112,6 +124,9 @@ def date_reading(
     cells: pl.Series, options: ReadOptions, learnt: ColumnType | None, are_births: bool
 ) -> Reading:
     """The training table's order breaks a tie."""
+    if (may_be_minutes := dates.may_be_minutes(cells)).any():
+        doubt = "may be minutes and seconds, or hours and minutes; write all three"
+        return Reading(ColumnType("date"), cells.is_not_null().cast(float), may_be_minutes, doubt)
     parts = dates.parts_of(cells)
     trained = learnt.date_order if learnt else None
     orders = [options.date_order] if options.date_order else _orders(parts, trained)
@@ -133,7 +148,7 @@ def date_reading(
 
     ahead = (dates.short_years(parts, best) - this_year) % 100
     is_between = ahead.is_between(_YEARS_AHEAD, _YEARS_TOO_FAR, "none")
-    reaches_back = ahead.is_between(_YEARS_TOO_FAR, 99 - this_year % 100).any()
+    reaches_back = ahead.is_between(50, 99 - this_year % 100).any()
     is_past = are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
     values = dates.read_dates(cells, parts, best, this_year) if is_past else readings[best]
     is_settled = best == trained or options.date_order or not rivals

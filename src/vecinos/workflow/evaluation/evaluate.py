@@ -19,7 +19,7 @@ def evaluate(
     model: Any,
     table: TableLike,
     *,
-    cv: int | None = 10,
+    cv: Any = 10,
     test: TableLike = None,
     random_state: int = 0,
     explain: bool = False,
@@ -41,9 +41,10 @@ def evaluate(
         It is left as it is. Anything else is taken as the `estimator` of a `TableModel`.
     table : path, Table, or pandas or Polars frame
         The rows to learn from. None takes a fitted model as it is, and needs `test`.
-    cv : int or None, default=10
+    cv : int, splitter or None, default=10
         The number of shuffled folds, which keep groups whole and the classes' shares. Fewer than
-        10 rows get a fold each. 0 or None tests nothing.
+        10 rows get a fold each. 0 or None tests nothing. A splitter of scikit-learn gives its own
+        folds, and is given the `group` column as its groups.
     test : path, Table, or pandas or Polars frame, default=None
         Rows to predict, and to score if they have labels, in place of the cross-validation. If
         they have none, folds are tested until they add up to 2,000 rows.

@@ -24,8 +24,11 @@ _MANY_COPIES = 0.05  # as a share of the rows
 
 def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
     """Shuffled folds that keep groups whole and, as far as they can, the classes' shares."""
+    if hasattr(cv, "get_n_splits"):
+        return _split(examples, cv)
     if not isinstance(cv, int | np.integer):
-        raise InputError(Argument("cv"), f" takes a number of folds, not {cv!r}")
+        takes = " takes a number of folds or a splitter of scikit-learn, not "
+        raise InputError(Argument("cv"), f"{takes}{cv!r}")
     groups = examples.groups
     units, unit = (len(examples), "row") if groups is None else (len(np.unique(groups)), "group")
     n_folds = min(USUAL_FOLDS, units) if cv == USUAL_FOLDS else int(cv)
@@ -50,6 +53,28 @@ def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
             examples.rows, examples.y, groups
         )
         return [(train, test) for train, test in split if len(train) and len(test)]
+
+
+def _split(examples: Examples, splitter: Any) -> list[Fold]:
+    try:
+        folds = [*splitter.split(examples.rows, examples.y, examples.groups)]
+    except ValueError as error:
+        advice = see("group") if "groups" in str(error) else ""
+        raise InputError(Argument("cv"), f" cannot split these rows: {error}", advice) from None
+    # Splits that were made beforehand count the rows with no target too.
+    if any(max(part, default=0) >= len(examples) for fold in folds for part in fold):
+        positions = (
+            np.flatnonzero(np.isin(examples.rows, part)) for fold in folds for part in fold
+        )
+        folds = [*zip(positions, positions, strict=True)]
+    if not (folds := [(train, test) for train, test in folds if len(train) and len(test)]):
+        raise InputError(Argument("cv"), " gives no rows to test")
+    return folds
+
+
+def tested_by(folds: list[Fold]) -> Ints:
+    """The positions that the folds test, in their order. A splitter may skip or repeat some."""
+    return np.concatenate([np.empty(0, np.int64), *(test for _, test in folds)])
 
 
 def first_folds(folds: list[Fold], n_rows: int) -> list[Fold]:

@@ -19,6 +19,7 @@ from vecinos.runtime.files import (
     inputs_of,
     picture_format,
     refuse_overwriting,
+    refuse_replacing_a_workbook,
 )
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import Caution, note
@@ -155,6 +156,7 @@ class Evaluation:
 
         check_polars_works()
         refuse_overwriting(path, self._inputs)
+        refuse_replacing_a_workbook(path)
         outcome, facts = self._outcome, self._outcome.summary.facts
         notes = [note.shared() for note in self.notes]
         facts = facts | facts.get("cross_validation", {})

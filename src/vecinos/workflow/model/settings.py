@@ -33,13 +33,27 @@ from vecinos.workflow.model.fitted_model import task_of
 from vecinos.workflow.model.initial_centers import checked_centres, gives_centres
 from vecinos.workflow.model.selector_names import Method, links_of, resolve_methods
 from vecinos.workflow.model.trainer import ERROR_RATES, LARGEST_K, Trainer
-from vecinos.workflow.model.training_data import Columns, Examples, labelled, one_of, unlabelled
+from vecinos.workflow.model.training_data import (
+    Columns,
+    Examples,
+    has_measurements,
+    labelled,
+    one_of,
+    unlabelled,
+)
 
 Settings = dict[str, Any]  # the arguments that the user has set
+
+USUAL_SELECTION = ["wilson", "hart"]
 
 # A rule that needs no neighbours has an estimator of its own.
 _RULE_ESTIMATORS = {"minimum_distance": MinimumDistanceClassifier}
 _LISTS = ("ignore", "keep", "categorical", "select", "protect")
+_SELECTIONS = Selector, str, list, tuple
+_ONLY_FOR_CLASSES = {*signature(KNeighborsClassifier).parameters, *ERROR_RATES} - {
+    *signature(KNeighborsRegressor).parameters,
+    "random_state",
+} | {"select", "blank_label", "prototype"}
 _COUNTS = ("n_neighbors", "n_clusters")
 
 
@@ -59,9 +73,10 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     settings = {name: value for name, value in settings.items() if not _is_unset(name, value)}
     if "features" in settings and not as_list(settings["features"]):
         raise InputError(Argument("features"), " is empty; give None for all the columns")
+    usual = _usual_estimator(settings, table)
     estimator, links, only_selects = _parts(settings)
     settings = _merged(settings, estimator, links)
-    kind = KNeighborsClassifier if estimator is None else type(estimator)
+    kind = usual if estimator is None else type(estimator)
     if kind is KNeighborsClassifier and settings.get("rule") in _RULE_ESTIMATORS:
         kind = _RULE_ESTIMATORS[settings.pop("rule")]
     task, takes = task_of(kind()), signature(kind).parameters
@@ -97,6 +112,41 @@ def prepare(settings: Settings, table: RawTable) -> tuple[Examples, Trainer]:
     return examples, replace(trainer, columns=columns)
 
 
+def task_named(task: Any, estimator: Any) -> str | None:
+    """The task that a model's `task` and `estimator` ask for, unless both leave it open."""
+    if task is not None:
+        one_of(task, "task", ["classify", "regress", "select", "cluster"])
+    if estimator is None:
+        return None if task is None else str(task)
+    own = "select" if isinstance(estimator, _SELECTIONS) else task_of(estimator)
+    if task not in (None, own):
+        raise InputError(Argument("task", task), f" does not go with an estimator that would {own}")
+    return own
+
+
+def _usual_estimator(settings: Settings, table: RawTable) -> type:
+    """The class of estimator for the task, whose usual arguments go into the settings."""
+    task = settings.pop("task", None)
+    if "estimator" in settings:
+        if task is not None:
+            task_named(task, settings["estimator"])
+        return KNeighborsClassifier  # after a selection
+    match task_named(task, None):
+        case "select":
+            settings["estimator"] = settings.pop("select", USUAL_SELECTION)
+        case "cluster":
+            settings.setdefault("n_clusters", "auto")
+            return vecinos.KMeans
+        case "regress":
+            return KNeighborsRegressor
+        case None if settings.keys().isdisjoint(_ONLY_FOR_CLASSES):
+            if has_measurements(table, Columns(**_pick(settings, Columns._fields))):
+                measured = "the target holds measurements, so the model predicts a number ("
+                note(measured, Argument("task", "classify"), " takes them for classes)")
+                return KNeighborsRegressor
+    return KNeighborsClassifier
+
+
 def _is_unset(name: str, value: Any) -> bool:
     return value is None or (name in _LISTS and not as_list(value))
 
@@ -112,7 +162,7 @@ def _pick(settings: Settings, names: Iterable[str]) -> Settings:
 def _parts(settings: Settings) -> tuple[Any, list[Any], bool]:
     """The estimator that answers, the selectors before it, and whether those are all there is."""
     estimator, links = settings.pop("estimator", None), links_of(settings.pop("select", None))
-    if isinstance(estimator, Selector | str | list | tuple):
+    if isinstance(estimator, _SELECTIONS):
         if not (links := links + links_of(estimator)):
             raise InputError("the list of selectors is empty")
         return None, links, True

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin, ClusterMixin, RegressorMixin
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
@@ -13,7 +14,9 @@ from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting
 from vecinos.storage.estimator import atomic, opaque, snapshot
 from vecinos.storage.fields import Record
-from vecinos.tables import TableLike, open_table
+from vecinos.tables import RawTable, TableLike, open_table
+from vecinos.tables.reading import as_column
+from vecinos.tables.wording import count, unique_names
 from vecinos.workflow.evaluation.result import Evaluation, Request, named_series
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.model.fitted_model import FittedModel
@@ -24,7 +27,7 @@ from vecinos.workflow.model.predictions import (
     predict_columns,
     read_new,
 )
-from vecinos.workflow.model.settings import given_arguments, prepare
+from vecinos.workflow.model.settings import given_arguments, prepare, task_named
 from vecinos.workflow.table_estimator import TableEstimator
 from vecinos.workflow.tasks.supervised import describe_model, evaluate_fitted
 
@@ -35,17 +38,21 @@ class TableModel(TableEstimator, kind="table_model"):
     """An estimator that learns from a whole table: what the commands build.
 
     It chooses the features, the distance and k, encodes the columns, and reads new tables as it
-    read the first. A table is a path, a `Table`, or a pandas or Polars frame; `read_table` takes
-    the arguments for a file that is ambiguous. A column is a name or a position from 1. An argument
-    that cannot have any effect gets a note or an error.
+    read the first. A table is a path, a `Table`, a pandas or Polars frame, a matrix, a dict of
+    columns, or a dict or a list of dicts for records; `read_table` takes the arguments for a file
+    that is ambiguous. A column is a name or a position from 1. An argument that cannot have any
+    effect gets a note or an error.
 
     Parameters
     ----------
     estimator : estimator, default=None
-        None classifies, with k chosen by leave-one-out. Otherwise a classifier of ours, a
+        None is the task's, with k chosen from the data. Otherwise a classifier of ours, a
         `KNeighborsRegressor`, a `KMeans`, or what `select` takes, for 1-NN on the rows kept. Its
         `n_neighbors` or `n_clusters` holds, and so does any argument that is not at its default.
         The others are decided from the table. A keyword below wins over the estimator's.
+    task : {"classify", "regress", "select", "cluster"}, default=None
+        None is the estimator's. With no estimator, a target of measurements is regressed, and any
+        other classified.
     target : column, default=None
         None is the last. For clusters, known classes to leave out and compare with.
     features, ignore, keep : column or list of them
@@ -117,6 +124,7 @@ class TableModel(TableEstimator, kind="table_model"):
 
     estimator: Any = None
     _: KW_ONLY
+    task: str | None = None
     target: Any = None
     features: Any = None
     ignore: Any = ()
@@ -159,10 +167,15 @@ class TableModel(TableEstimator, kind="table_model"):
     _not_plain = "which predicts nothing"
 
     @atomic
-    def fit(self, table: TableLike) -> Self:
-        """Learn from the rows that have a target, or for clusters from all."""
+    def fit(self, table: TableLike, y: Any = None) -> Self:
+        """Learn from the rows that have a target, in the table or in `y`. Clusters take all."""
         with collecting() as notes:
-            examples, trainer = prepare(given_arguments(self), open_table(table))
+            settings, opened = given_arguments(self), open_table(table)
+            if y is not None:
+                cells = _as_target(y, opened)
+                settings["target"] = _name_for(cells, self.target, opened)
+                opened = opened.with_column(settings["target"], cells)
+            examples, trainer = prepare(settings, opened)
             self._content, self.notes_ = trainer.fit(examples)[0], notes
         return self
 
@@ -192,9 +205,13 @@ class TableModel(TableEstimator, kind="table_model"):
         return pl.DataFrame([*map(named_series, columns, columns.values())])
 
     @snapshot
-    def score(self, table: TableLike) -> float:
-        """The accuracy, or R², on the rows that have a target."""
-        facts = evaluate_fitted(self._fitted(), Request(test=table), False).summary.facts
+    def score(self, table: TableLike, y: Any = None) -> float:
+        """The accuracy, or R², on the rows that have a target, in the table or in `y`."""
+        model = self._fitted()
+        if y is not None and (target := model.schema.target) is not None:
+            table = open_table(table, model.schema)
+            table = table.with_column(table.match(target) or target, _as_target(y, table))
+        facts = evaluate_fitted(model, Request(test=table), False).summary.facts
         if "scored" not in facts:
             raise InputError("a score needs a model with a target, and a table with that column")
         return float(facts["accuracy" if "accuracy" in facts else "r2"])
@@ -232,6 +249,19 @@ class TableModel(TableEstimator, kind="table_model"):
     @property
     def classes_(self) -> Array:
         return self._typed(self.estimator_.classes_, rejects=False)[self._class_order()]
+
+    def __sklearn_tags__(self) -> Tags:
+        """Until a target shows otherwise it is a classifier, whose folds are stratified."""
+        tags, task = super().__sklearn_tags__(), task_named(self.task, self.estimator)
+        match self._content.task if hasattr(self, "notes_") else task:
+            case "cluster":
+                tags.estimator_type = "clusterer"
+            case "regress":
+                tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            case _:
+                tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
 
     def _fitted(self) -> FittedModel:
         model: FittedModel = super()._fitted()
@@ -271,3 +301,20 @@ class TableModel(TableEstimator, kind="table_model"):
     @staticmethod
     def _arguments_of(content: FittedModel) -> dict[str, Any]:
         return content.arguments()
+
+
+def _as_target(y: Any, table: RawTable) -> pl.Series:
+    cells = as_column(np.ravel(y) if np.shape(y)[1:] == (1,) else y)
+    if len(cells) != len(table):
+        has = f"y has {count(len(cells), 'value')}, but {table.source} has"
+        raise InputError(f"{has} {count(len(table), 'row')}")
+    return cells.alias(str(getattr(y, "name", None) or "y"))
+
+
+def _name_for(y: pl.Series, target: Any, table: RawTable) -> str:
+    """The column that `y` was taken from must not stay as a feature, but its namesake must."""
+    if target is not None:
+        return (table.match(target) or target) if isinstance(target, str) else table.find(target)
+    if y.name in table.names and table.cells[y.name].to_list() == y.to_list():
+        return y.name
+    return unique_names([*table.names, y.name])[-1]

@@ -15,7 +15,7 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, choose_features
-from vecinos.tables.features import schema_of
+from vecinos.tables.features import looks_like_codes, schema_of
 from vecinos.tables.options import as_list
 from vecinos.tables.values.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.values.types import ColumnType
@@ -262,20 +262,42 @@ def _describe(schema: Schema) -> str:
     return f"{count(len(schema.names), 'feature')}: {listing(schema.names, 8)}"
 
 
+def has_measurements(table: RawTable, columns: Columns) -> bool:
+    """Whether the target holds quantities: many fractions, or whole numbers with gaps between.
+
+    Whole numbers that count up, as 1 to 40 do, may as well name people.
+    """
+    table = _with_categories(table, columns)
+    values = _distinct_numbers(table, name := find_target(table, columns.target))
+    if _are_fractions(values, table.column(name, ColumnType("category")).values.count()):
+        return True
+    is_spread = len(values) > _MANY_VALUES and np.ptp(values.to_numpy()) > 1.5 * len(values)
+    return bool(is_spread) and not looks_like_codes(table, name)
+
+
+def _distinct_numbers(table: RawTable, name: str) -> pl.Series:
+    """None, unless every label is a number."""
+    distinct = table.column(name, ColumnType("category")).values.drop_nulls().unique()
+    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(MISSING_WORDS))
+    with_point, with_comma = (read_numbers(distinct, mark, common_unit(distinct)) for mark in ".,")
+    values = with_point.fill_null(with_comma)
+    are_labels = values.has_nulls() or name in table.find_all(table.options.categorical)
+    return values.clear() if are_labels else values
+
+
+def _are_fractions(values: pl.Series, n_rows: int) -> bool:
+    are_many = 2 * len(values) > n_rows or len(values) > _FEW_FRACTIONS
+    return are_many and bool((values != values.floor()).any())
+
+
 def _classes(table: RawTable, name: str) -> pl.Series:
     """The labels, unless they are measurements that the user took for classes."""
     labels, column = table.categories(name), f"column {quote(name)}"
     if (labels.str.len_chars() > _LONGEST_LABEL).any():
         raise InputError(f"{column} holds long texts, not classes", _OTHER_TARGET)
-    distinct = labels.drop_nulls().unique()
-    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(MISSING_WORDS))
-    with_point, with_comma = (read_numbers(distinct, mark, common_unit(distinct)) for mark in ".,")
-    values = with_point.fill_null(with_comma)
-    if values.has_nulls() or name in table.find_all(table.options.categorical):
-        return labels
+    values = _distinct_numbers(table, name)
     regress = Message("; use ", Argument("estimator", KNeighborsRegressor()), " for a quantity")
-    scattered = 2 * len(values) > labels.count()
-    if (values != values.floor()).any() and (scattered or len(values) > _FEW_FRACTIONS):
+    if _are_fractions(values, labels.count()):
         raise InputError(
             f"{column} holds {len(values):,} different numbers, not classes",
             regress,

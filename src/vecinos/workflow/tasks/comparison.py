@@ -18,7 +18,7 @@ from vecinos.workflow.tasks import figures
 
 
 def compare_methods(settings: Settings, table: RawTable, methods: Any, cv: Any) -> Outcome:
-    for name in "estimator", "select":
+    for name in "estimator", "task", "select":
         if name in settings:
             raise InputError(
                 "a comparison tests 1-NN on each method, and takes no ", Argument(name)

@@ -32,10 +32,10 @@ from vecinos.workflow.evaluation.candidates import errors_by_k
 from vecinos.workflow.evaluation.result import Outcome, Request, Rows
 from vecinos.workflow.evaluation.scores import Trial, score
 from vecinos.workflow.evaluation.summary import Summary
-from vecinos.workflow.model.fitted_model import FittedModel, task_of
+from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.initial_centers import encoded_start
 from vecinos.workflow.model.predictions import distances_to_centres, read_new
-from vecinos.workflow.model.settings import Settings, prepare
+from vecinos.workflow.model.settings import Settings, prepare, task_named
 from vecinos.workflow.model.trainer import ERROR_RATES, NEIGHBORS_SAMPLE, Trainer
 from vecinos.workflow.model.training_data import Examples, as_array, find_target
 from vecinos.workflow.tasks.clustering import summarise
@@ -82,7 +82,7 @@ def evaluate_folder(client: Any, settings: Settings, source: Any, request: Reque
         if getattr(request, name):
             refuse(Argument(name))
     estimator = settings.get("estimator")
-    clusters = hasattr(estimator, "fit_predict") and task_of(estimator) == "cluster"
+    clusters = task_named(settings.get("task"), estimator) == "cluster"
     folder = parquet.open_folder(source)
     with client.as_current():
         rows, sizes = _sample(folder, settings.get("random_state", 0)), {}

@@ -19,6 +19,7 @@ from vecinos.workflow.evaluation.folds import (
     each_fold,
     first_folds,
     make_folds,
+    tested_by,
 )
 from vecinos.workflow.evaluation.importance import column_importance
 from vecinos.workflow.evaluation.intervals import predict_ranges
@@ -70,7 +71,7 @@ def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) 
         trial = _cross_validate(trainer, examples, model, folds, request)
         summary.facts["folds"] = len(folds)
         summary.extend(score(trial, model))
-    outcome.rows["all"] = partial(_every_row, model, examples, trial, request, trainer.verbose)
+    outcome.rows["all"] = partial(_every_row, model, examples, trial, folds, request, trainer)
     if new is not None:
         trial = answer(outcome, model, new, request, trainer.verbose)
         if trial is None and request.cv:
@@ -160,7 +161,7 @@ def _cross_validate(
             parts.append(Trial(test.y, predicted, how, None, shares, **ranges, unit=unit))
     except InputError as error:
         raise InputError("in a fold of the cross-validation: ", error.message, see("cv")) from error
-    return join(parts).take(np.argsort(np.concatenate([test for _, test in folds])))
+    return join(parts).take(np.argsort(tested_by(folds), kind="stable"))
 
 
 def _stand_in(
@@ -211,20 +212,27 @@ def _unit(model: FittedModel, table: RawTable) -> str:
 
 
 def _every_row(
-    model: FittedModel, examples: Examples, trial: Trial | None, request: Request, verbose: bool
+    model: FittedModel,
+    examples: Examples,
+    trial: Trial | None,
+    folds: list[Fold],
+    request: Request,
+    trainer: Trainer,
 ) -> Rows:
     """Cross-validated answers where there are any, and the model's for the other rows."""
     table = examples.table
     parts: list[dict[str, Any]] = []
-    tested = examples.rows if trial else examples.rows[:0]
+    tested, first = np.unique(examples.rows[np.sort(tested_by(folds))], return_index=True)
     if trial:
+        trial = trial.take(first)
         parts.append({"prediction": trial.predicted, "low": trial.low, "high": trial.high})
-    else:
-        note("with no folds, the predictions are no test: the model has learnt from these rows")
+    if untested := len(examples) - len(tested):
+        learnt = f"the model has learnt from {count(untested, 'row')} that no fold tests"
+        note(f"{learnt}, so their predictions are no test")
     if len(others := np.setdiff1d(np.arange(len(table)), tested)):
         X = examples.schema.features(table)[others]
         ranges = predict_ranges(model, X) if request.ranges else {}
-        parts.append({"prediction": model.predict(X, verbose), **ranges})
+        parts.append({"prediction": model.predict(X, trainer.verbose), **ranges})
     order = np.argsort(np.concatenate([tested, others]))
     names = ["prediction", *["low", "high"] * request.ranges]
     return Rows(table, {name: np.concatenate([p[name] for p in parts])[order] for name in names})
