@@ -42,7 +42,7 @@ def test_notes_warnings_and_errors_name_the_commands_own_flags(shell, monkeypatc
         warn("b ", argument)
         raise InputError("c ", argument)
 
-    monkeypatch.setattr("vecinos.cli.execute", complain)
+    monkeypatch.setattr("vecinos.cli.app.execute", complain)
     run = shell.run("classify penguins.csv")
     assert run == (2, "", f"note: a {flag}\nwarning: b {flag}\nerror: c {flag}\n")
 
