@@ -3,9 +3,8 @@
 from vecinos.cli import console
 from vecinos.cli.commands import Audit
 from vecinos.cli.console import Result
-from vecinos.cli.evaluations import deliver
 from vecinos.cli.keywords import keywords
-from vecinos.cli.outputs import check_outputs
+from vecinos.cli.outputs import check_outputs, deliver
 from vecinos.workflow.audit import audit
 
 

@@ -3,9 +3,8 @@
 from vecinos.cli import console
 from vecinos.cli.commands import Fill
 from vecinos.cli.console import Result
-from vecinos.cli.evaluations import deliver
 from vecinos.cli.keywords import keywords
-from vecinos.cli.outputs import check_outputs, check_room
+from vecinos.cli.outputs import check_outputs, check_room, deliver
 from vecinos.workflow.fill import fill
 
 

@@ -1,4 +1,4 @@
-"""The files that a command writes, checked before it does any work."""
+"""The files that a command writes: checked before it does any work, and written after."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from vecinos.cli import console
+from vecinos.cli.console import Result
 from vecinos.cli.options import Matches, Printing, Reading, given
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import picture_format, refuse_overwriting, refuse_replacing_a_workbook
 from vecinos.storage import files
 from vecinos.tables import Table, check_destination, limits, open_table
 from vecinos.tables.writing import is_workbook
+from vecinos.workflow.evaluation.result import Evaluation
 
 _TABLES = ("-o", "--dropped")
 
@@ -103,3 +105,41 @@ def save(model: Any, path: str | None) -> None:
     if path is not None:
         files.save(model.set_params(verbose=False), path)
         console.note(f"saved the model as {path!r}")
+
+
+def extras(args: Any) -> dict[str, Any]:
+    return {name: getattr(args, name, False) for name in ("explain", "probabilities", "ranges")}
+
+
+def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | None:
+    """With no score for NEW, or with columns that were asked for, the table is the result."""
+    facts = evaluation._outcome.summary.facts
+    path: str | None = args.output.table
+    if path is not None or new is None or (args.output.json and "predictions" in facts):
+        return path
+    if "scored" in facts and not any(extras(args).values()):
+        return None
+    if args.output.json:
+        raise InputError("--json cannot hold a folder's predictions; write them with -o")
+    return "-"
+
+
+def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> Result:
+    """`tables` says where each kind of rows goes, if anywhere."""
+    save(evaluation.model, getattr(output, "save", None))
+    refusals = []  # which must not cost the other files
+    for rows, path in tables.items():
+        try:
+            if path is not None:
+                evaluation.write(path, rows)
+        except InputError as error:
+            refusals += ["; ", error.message]
+    if (path := getattr(output, "report", None)) is not None:
+        evaluation.notes = [type(n)(console.spelt(n.shared())) for n in evaluation.notes]
+        evaluation.to_html(path)
+    if (path := getattr(output, "figures", None)) is not None:
+        evaluation.write_figures(path)
+    if refusals:
+        raise InputError(*refusals[1:])
+    summary = evaluation._outcome.summary
+    return Result(summary.facts, summary.blocks, aside="-" in tables.values())

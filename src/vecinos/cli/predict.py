@@ -3,8 +3,7 @@
 from vecinos.cli import console
 from vecinos.cli.commands import Predict
 from vecinos.cli.console import Result
-from vecinos.cli.evaluations import deliver, destination, extras
-from vecinos.cli.outputs import check_outputs, check_room
+from vecinos.cli.outputs import check_outputs, check_room, deliver, destination, extras
 from vecinos.workflow.evaluation.evaluate import evaluate
 from vecinos.workflow.model.table_model import TableModel
 

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from vecinos.cli.console import Result
-from vecinos.cli.evaluations import deliver, destination
 from vecinos.cli.options import given
-from vecinos.cli.outputs import check_outputs
+from vecinos.cli.outputs import check_outputs, deliver, destination
 from vecinos.runtime.errors import InputError
 from vecinos.tables import ReadOptions
 from vecinos.workflow.evaluation.evaluate import evaluate

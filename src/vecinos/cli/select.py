@@ -2,9 +2,8 @@
 
 from vecinos.cli.commands import Select
 from vecinos.cli.console import Result
-from vecinos.cli.evaluations import deliver
 from vecinos.cli.keywords import model_keywords
-from vecinos.cli.outputs import check_outputs
+from vecinos.cli.outputs import check_outputs, deliver
 from vecinos.workflow.evaluation.evaluate import evaluate
 from vecinos.workflow.model.table_model import TableModel
 
