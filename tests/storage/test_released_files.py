@@ -54,3 +54,18 @@ def test_an_estimator_on_tables(path, tmp_path, monkeypatch):
 def test_every_kind_has_a_file():
     names = {*EXAMPLES, *COMMANDS, *ON_TABLES}
     assert {path.stem for path in saved(names)} == names
+
+
+def test_short_years_stay_in_the_century_of_their_release():
+    model = vecinos.load(FOLDER / "version1/0.2.0/short-years.vecinos")
+    assert model.predict({"day": ["13/1/54", "13/1/86"]}).tolist() == [4.5, 36.5]
+
+
+@pytest.mark.parametrize("name", ["index-of-units", "changed-index-of-units"])
+def test_a_released_index_reads_new_rows_as_it_read_its_own(name, tmp_path):
+    (new := tmp_path / "new.csv").write_text("id;price;mass;section\nnew;2.200;3 kg;1,1\n")
+    vecinos.save(
+        vecinos.load(FOLDER / f"version1/0.2.0/{name}.vecinos").upsert(new), tmp_path / "m"
+    )
+    found = vecinos.load(tmp_path / "m").like("r0", where={"section": 1.1}).sort("id")
+    assert found.select("id", "price", "mass").rows() == [("new", 2200, 3), ("r5", 6200.5, 5.5)]

@@ -283,3 +283,36 @@ def test_fill_writes_over_no_number_that_may_be_meant():
     assert vecinos.fill(table(-999)).to_frame()["price"].min() == 5
     with pytest.raises(InputError, match=r"999 in column 'price' may mark.*missing=.*keep="):
         vecinos.fill(table(999))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_film_called_total_recall_is_never_lost(read, seed):
+    rng = np.random.default_rng(seed)
+    titles = rng.permutation(["Total Recall", "Alien", "Heat", "Jaws", "Up", "Big", "Her", "Ran"])
+    rows = [[title, rng.integers(1985, 1995), rng.integers(70, 80) / 10] for title in titles]
+    assert len(read(as_text([["film", "year", "rating"], *rows]))) == len(rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n,a,b\np,100,250\nq,100,200\nr,200,300\ns,300,100\nt,300,2000\nu,1000,200\n",
+        "hour,cells\n" + "".join(f"{hour},{2**hour}\n" for hour in range(12)),
+        "who,hours,score,grade\na,1,40,Poor\nb,2,50,Poor\nc,5,80,Good\nd,6,90,Good\ne,3,65,Average\n",
+        as_text([["firm", "staff", "sales"], ["Ana", "no show", "absent"], *FIRMS]),
+    ],
+)
+def test_a_record_that_agrees_by_chance_is_kept(read, text):
+    assert len(read(text)) == text.count("\n") - 1
+
+
+def test_a_new_row_that_sums_the_others_gets_its_answer(read):
+    schema = choose_features(read("a,b\n3,1.5\n40,2\n"))
+    assert len(read("a,b\n10,1\n20,2\n5,3\n35,\n", schema)) == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*if it marks a missing value")
+@pytest.mark.parametrize("cells", [[5, 9, 19, 99] * 5, [*range(-15, 30, 3), -100, -100, -100]])
+def test_a_top_price_and_a_total_loss_are_numbers(read, cells):
+    table = read(column(*cells))
+    assert choose_features(table).features(table)["x"].to_list() == cells

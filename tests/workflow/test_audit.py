@@ -221,3 +221,11 @@ def test_progress_is_shown_only_if_asked(job, capsys):
     assert capsys.readouterr().err == ""
     job(frame, verbose=True)
     assert "100%" in capsys.readouterr().err
+
+
+def test_a_batch_in_another_unit_has_no_false_duplicates():
+    rng = np.random.default_rng(0)
+    mass = rng.normal(65, 9, 300).round(3) * np.repeat([1, 1000], [270, 30])
+    height = np.append(rng.normal(170, 9, 270).round(3), [160, 170, 180] * 10)
+    found = audit(pl.DataFrame({"height": height, "mass": mass})).to_frame()
+    assert found.filter(pl.col("line") > 270)["finding"].unique().to_list() == ["outlier"]

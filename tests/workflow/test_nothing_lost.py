@@ -212,3 +212,8 @@ def test_no_column_widens_past_what_a_file_holds():
     table = pl.DataFrame({"id": 1, "text": "oak", "hash": pl.Series([2**63 + 1], dtype=pl.UInt64)})
     with pytest.raises(ValueError, match="'-1' is not of its type"):
         TableIndex(id="id", text="text").fit(table).upsert({"id": 2, "text": "ash", "hash": -1})
+
+
+def test_a_model_of_prototypes_holds_no_id():
+    table = {"who": ["Okafor", "Lindqvist", "Tanaka"], "x": [1.5, 2, 9], "y": [*"aab"]}
+    assert b"Okafor" not in pickle.dumps(TableModel(rule="minimum_distance", id="who").fit(table))

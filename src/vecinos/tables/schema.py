@@ -138,6 +138,8 @@ class Schema:
                 fields["target_type"] = {"kind": "number", "unit": unit}
             if target := fields.get("target_type"):
                 fields["target_type"] = ColumnType.from_json(shared | dict(target))
+            # A type that does not say has the century of those days, which ended in 2068.
+            shared["last_year"] = 2068
             features = [shared | dict(feature) for feature in fields.pop("features")]
             names = [feature.pop("name") for feature in features]
             schema = cls(

@@ -1,6 +1,7 @@
 """The rows that an audit lists: duplicates, outliers, doubtful labels and rows of another table."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -78,6 +79,18 @@ class Inspector:
         )
         return X.with_columns(column_of(X, n).fill_null(its).alias(n) for n, its in fills.items())
 
+    def _told_apart(self, group: list[int]) -> list[list[int]]:
+        """Extreme values are alike once tamed, so their own values part a group of them."""
+        X, parts = self._examples.X, defaultdict(list)
+        names = [
+            name
+            for name, (low, high) in self._ranges.items()
+            if not X[name].alias("").gather(group).is_between(low, high).any()
+        ]
+        for row in group:
+            parts[tuple(X[name][row] for name in names)].append(row)
+        return [*parts.values()]
+
     def duplicates(self, shown: list[str]) -> list[list[Finding]]:
         """Groups, the largest first. Each row is told which `shown` cells set it apart."""
         table = self._examples.table
@@ -90,6 +103,7 @@ class Inspector:
             labels = find_duplicates(self._X, radius=self._radius, **self._search)
         rows = pl.DataFrame({"group": labels}).with_row_index().filter(pl.col("group") >= 0)
         groups = rows.group_by("group", maintain_order=True).agg("index")["index"].to_list()
+        groups = [part for group in groups for part in self._told_apart(group) if len(part) > 1]
         groups.sort(key=len, reverse=True)
         firsts = [group[0] for group in groups for _ in group[1:]]
         copies = [row for group in groups for row in group[1:]]

@@ -143,23 +143,20 @@ def _is_subheader(row: Row, names: Sequence[str], later: Sequence[Row], body: Bo
     has_groups = _has_groups(names, row, body)
     # A survey's export spells a name out, asks its question, or has a word for any answer.
     respells = any(cells[at].replace(" ", "") == names[at] != cells[at] for at in body.used)
-    asks = sum(_are_questions([cells[at]]) and not _are_questions(columns[at]) for at in body.used)
+    answers = [at for at, seen in columns.items() if cells[at] and 3 * len(seen) <= len(records)]
+    asks = sum(_are_questions([cells[at]]) and not _are_questions(columns[at]) for at in answers)
     if respells or asks > 1 or (continues and has_groups and "Response" in cells):
         return True
     if any(cells[at] and cells[at] in seen for at, seen in columns.items()):
         return False
     if words := body.words(row):
         # A first record may have words for its numbers too: absent, absent.
-        are_names = len({*words}) == len(words) and (len(words) > 2 or " " in "".join(words))
+        phrases = {word for word in words if " " in word}
+        are_phrases = len(phrases) > 1 and 2 * len(phrases) > len(words)
         is_json = all(cell[0] == "{" for cell in row.filled)
-        return (
-            is_json
-            or (has_groups and (continues or len(words) > 1))
-            or (are_names and len(words) > 1)
-        )
+        return is_json or are_phrases or (has_groups and (continues or len(words) > 1))
     # Answers repeat in their column, where the word above them does not.
-    answers = [at for at, seen in columns.items() if cells[at] and 3 * len(seen) <= len(records)]
-    is_alike = len({*row.filled}) < len(row.filled) or has_groups
+    is_alike = len({cells[at] for at in answers}) < len(answers) or has_groups
     return continues and (is_alike or "Response" in " ".join(cells)) and len(answers) > 0
 
 

@@ -24,28 +24,29 @@ _EVERYONE = r"(?i)^\W*(?:all|overall|both sexes|tod[oa]s|ambos sexos)\W*$"
 _AVERAGE = r"(?i)^\s*(?:promedio|media|average|avg|mean)\b"
 _STATISTICS: dict[str, Callable[[Floats], float]] = {
     r"total|sum|suma": np.nansum,
-    r"mean|average|avg|media|promedio": np.nanmean,
+    r"(?:mean|average|avg|media|promedio|mittelwert|moyenne)(?: \w+)?": np.nanmean,
     r"median|mediana": np.nanmedian,
     r"m[ií]n(?:imum|imo)?": np.nanmin,
     r"m[aá]x(?:imum|imo)?": np.nanmax,
 }
-_STATISTIC = rf"(?i)^\W*(?:{'|'.join(_STATISTICS)}|n|count|s[de]m?|st(?:an)?d.*|var\w*|desv.*)\W*$"
+_SPREAD = r"n|count|cv|s\.?[de]\.?m?|d\.?[et]|st(?:an)?d.*|varian\w+|desv.*"
+_STATISTIC = rf"(?i)^\W*(?:{'|'.join(_STATISTICS)}|{_SPREAD})\W*$"
 _SUMMING = r"(?i)^=\s*(?:sum|subtotal|average)\("  # a formula that was saved with no value
 _FEWEST_ROWS = 5  # with fewer beside it, a full row may be their sum by chance
 _ROWS_SAMPLED = 9
 
 
-def total_rows(grid: Grid, body: Body, skip_totals: bool | None) -> Integers:
+def total_rows(grid: Grid, body: Body, skip_totals: bool | None, is_new: bool) -> Integers:
     """The positions of subtotals and totals. `skip_totals` settles those that are in doubt."""
     if summary := _summary_rows(grid, body):
         height = len(grid.lines) - summary
-        above = total_rows(grid[:height], body, skip_totals)
+        above = total_rows(grid[:height], body, skip_totals, is_new)
         return np.append(above, np.arange(height, len(grid.lines)))
     if len(outline := _outline_rows(grid, body)):
         return outline
     # Among numbers, a label stands at the left.
     worded = [at for at in body.used if at not in body.measured or at == body.used[0]]
-    labels = {at: _labels(grid.cells[:, at], at in body.measured) for at in worded}
+    labels = {at: _labels(grid.cells[:, at], at in body.measured, at == worded[0]) for at in worded}
     is_labelled = np.any([np.zeros(len(grid.lines), bool), *labels.values()], axis=0)
     is_total = np.zeros_like(is_labelled)
     if is_labelled.any() and not is_labelled.all():
@@ -64,7 +65,7 @@ def total_rows(grid: Grid, body: Body, skip_totals: bool | None) -> Integers:
             )
         is_total |= is_labelled if skip_totals else doubtful
     for row in len(is_total) - 1, 0:
-        is_total[row] |= _sums_all_others(grid, body, row, is_total)
+        is_total[row] |= _sums_all_others(grid, body, row, is_total, is_new)
     return np.flatnonzero(is_total)
 
 
@@ -122,13 +123,13 @@ def _outline_rows(grid: Grid, body: Body) -> Integers:
     return none
 
 
-def _labels(cells: pl.Series, is_measured: bool) -> Bools:
+def _labels(cells: pl.Series, is_measured: bool, is_first: bool) -> Bools:
     """The cells that may name a total."""
     words = (cells.filter(cells.str.contains(r"^\W*\pL")) if is_measured else cells).unique()
     wanted = words.filter(words.str.contains(f"{_TOTAL}|{_EVERYONE}")).to_list()
-    # Average is also a common category, so it counts only at the foot, and only once.
+    # Average is also a common category, so it counts only at the left of the foot, and once.
     at_foot = cells.tail(2).filter(cells.tail(2).str.contains(_AVERAGE))
-    wanted += [label for label in at_foot if (cells == label).sum() == 1]
+    wanted += [label for label in at_foot if is_first and (cells == label).sum() == 1]
     return cells.is_in(wanted).fill_null(False).to_numpy() if wanted else np.zeros(len(cells), bool)
 
 
@@ -147,7 +148,14 @@ class _Numbers:
         runs, starts, top = np.cumsum(begins_run) - 1, rows[begins_run], np.zeros_like(rows)
         above, below = np.append(0, starts)[runs], np.append(starts, height)[runs + 1]
         spans = (above, rows), (rows, below), (top, rows), (top, top + height)
-        groupings, is_bare = self._groupings(rows, labels), _are_bare(self._grid, rows, labels)
+        groupings, is_bare = (
+            self._groupings(rows, labels),
+            _are_called(self._grid, rows, labels, _BARE_TOTAL),
+        )
+        # A lone Total Recall may equal a mean or a short sum by chance, but not the sum of all.
+        is_lone = (
+            len(rows) == 1 and not is_bare[0] and _are_called(self._grid, rows, labels, _TOTAL)[0]
+        )
         filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans) + 1, len(rows)))
         for values, slack in self.columns:
             is_record = ~(is_labelled | np.isnan(values))
@@ -163,8 +171,11 @@ class _Numbers:
             filled += is_telling
             for agrees, (total, size) in zip(agreeing, [*sums, by_group], strict=True):
                 is_mean = (size > 1) & (np.abs(own - total / size.clip(1)) <= own_slack)
-                is_mean &= np.abs(own) > 20 * own_slack
-                agrees += (_is_sum(own, total, own_slack, size) | is_mean) & is_telling
+                is_mean &= (np.abs(own) > 20 * own_slack) & (not is_lone)
+                is_sum = _is_sum(own, total, own_slack, size) & (
+                    (size == is_record.sum()) | (not is_lone)
+                )
+                agrees += (is_sum | is_mean) & is_telling
         is_total = 2 * agreeing.max(axis=0) >= filled.clip(1)
         for cells in self._grid.cells[rows] if self._grid.sheet else ():
             is_total |= cells.str.contains(_SUMMING).fill_null(False).to_numpy()
@@ -198,7 +209,7 @@ def _doubtful(
 ) -> Bools:
     """The rows called just Total that add up to nothing, and yet do not look like records."""
     rows = np.flatnonzero(is_labelled & ~is_total)
-    is_bare = _are_bare(grid, rows, worded)
+    is_bare = _are_called(grid, rows, worded, _BARE_TOTAL)
     larger, filled = np.zeros((2, len(rows)))
     for values, _ in numbers.columns:
         larger += values[rows] > np.nanmax(values[~is_labelled], initial=0)
@@ -215,13 +226,12 @@ def _doubtful(
     return doubtful
 
 
-def _are_bare(grid: Grid, rows: Integers, columns: Iterable[int]) -> Bools:
-    """Whether each row is called just Total."""
-    labels = (grid.cells[:, at].gather(rows).str.contains(_BARE_TOTAL) for at in columns)
+def _are_called(grid: Grid, rows: Integers, columns: Iterable[int], pattern: str) -> Bools:
+    labels = (grid.cells[:, at].gather(rows).str.contains(pattern) for at in columns)
     return np.asarray(np.any([cells.fill_null(False).to_numpy() for cells in labels], axis=0))
 
 
-def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools) -> bool:
+def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools, is_new: bool) -> bool:
     """Whether most of a row's numbers are the sums of their columns, whatever it is called."""
     others = ~is_total
     others[row] = False
@@ -237,18 +247,20 @@ def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools) -> bool:
     large = [at for at, x in sampled.items() if x[-1] >= 0.99 * np.nansum(x[:-1]) > 0]
     if not large or 2 * len(large) < len(sampled):
         return False
-    agreeing = 0
+    agreeing, is_unmistakable = 0, False
     for values, slack in (_read(grid, at) for at in large):
-        parts = values[others & ~np.isnan(values)]
-        is_sum = _is_sum(values[row], parts.sum(), slack[row], np.array(len(parts), float))
-        is_telling = np.count_nonzero(parts > 0) >= 3 and values[row] > 6 * slack[row]
-        agreeing += bool(is_sum and is_telling and (parts >= 0).all())
-    is_named = any(cells[at] for at in body.used if at not in body.measured)
+        own, parts = values[row], values[others & ~np.isnan(values)]
+        is_sum = _is_sum(own, parts.sum(), slack[row], np.array(len(parts), float))
+        is_telling = np.count_nonzero(parts > 0) >= 3 and own > 6 * slack[row]
+        if is_sum and is_telling and (parts >= 0).all():
+            agreeing += 1
+            has_digits = own >= 500 and own % 50 != 0
+            is_unmistakable |= has_digits and abs(own - parts.sum()) <= slack[row]
     # One column may agree by chance, unless its sum is long or the row has nothing else.
-    is_long = any(sampled[at][-1] >= 500 for at in large)
-    return (
-        agreeing > 0 and 2 * agreeing >= len(sampled) and (agreeing > 1 or is_long or not is_named)
-    )
+    is_named = any(cells[at] for at in body.used if at not in body.measured)
+    has_nothing_else = not (is_named or is_new) and len(sampled) == 1
+    is_enough = agreeing > 1 or is_unmistakable or (agreeing == 1 and has_nothing_else)
+    return is_enough and 2 * agreeing >= len(sampled)
 
 
 def _read(grid: Grid, at: int) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from vecinos.tables.values.numbers import blank
 _CODE = re.compile(r"9+[789](?:\.9+|\.25)?|88+|77+")
 _APART = 5  # times the size of any other number on its side of 0
 _REPEATED = 3
+_FEW_LEVELS = 4
 _MOST_CODES = 4  # on one side: refused, unknown, not asked
 
 
@@ -26,7 +27,7 @@ def codes_in(numbers: pl.Series) -> tuple[float, ...]:
         side = np.sign(extreme)
         for _ in range(_MOST_CODES):
             rest = rest[rest != found[-1]]
-            if _stands_apart(found[-1], rest, numbers.count() - len(rest)):
+            if _stands_apart(found, rest, numbers.count() - len(rest)):
                 codes += found
                 break
             found.append(float(side * (side * rest).max(initial=0)))
@@ -37,29 +38,31 @@ def codes_in(numbers: pl.Series) -> tuple[float, ...]:
 
 def is_certain(code: float) -> bool:
     """Whether no such number is ever meant, as a price of 999 or a refund of 200 may be."""
-    return code <= -777 and code % 100 != 0
+    return code <= -999 and code % 100 != 0
 
 
 def _looks_like_a_code(number: float) -> bool:
-    is_round = number <= -100 and number % 100 == 0
+    is_round = number <= -200 and number % 100 == 0
     return is_round or number == -9 or _CODE.fullmatch(f"{abs(number):.10g}") is not None
 
 
-def _stands_apart(code: float, others: Floats, times: int) -> bool:
+def _stands_apart(codes: list[float], others: Floats, times: int) -> bool:
     """A negative code stands apart from numbers that are never negative, whatever their size."""
-    if len(np.unique(others[:1000])) < 2:
+    code, levels = codes[-1], np.unique(others[:1000])
+    if len(levels) < 2:
         return False
     on_its_side, largest = (np.sign(code) * others).max(initial=0), np.abs(others).max()
-    if abs(code) < _APART * on_its_side:
+    is_repeated = times >= _REPEATED
+    if is_certain(codes[0]):
+        return bool(-code >= (2 if is_repeated else _APART) * on_its_side)
+    # Beside prices of 5, 9 and 19, 99 is one more. Beside answers from 1 to 5, it is none.
+    are_tiers = len(levels) <= _FEW_LEVELS and (np.diff(levels) != 1).any()
+    if abs(code) < _APART * on_its_side or (0 < code < 100 and are_tiers):
         return False
-    if code > 0 or is_certain(code):
-        return times >= _REPEATED or code < 0
+    if code > 0:
+        return is_repeated
     is_beyond_all = -code >= 2 * largest
-    return (
-        (is_beyond_all or not on_its_side)
-        if times >= _REPEATED
-        else (is_beyond_all and code == -99)
-    )
+    return (is_beyond_all or not on_its_side) if is_repeated else (is_beyond_all and code == -99)
 
 
 def codes_beyond(numbers: pl.Series, extent: tuple[float, float]) -> tuple[float, ...]:

@@ -28,7 +28,8 @@ DECIMAL_DOUBT = Message(
     " or ",
     Argument("decimal", ","),
 )
-_SIGNED = re.compile(r"(?i)dr|cr|°[nsewo]")  # a debit or a credit, or a hemisphere
+# A debit or a credit, a hemisphere, or a magnitude in another language.
+_CHANGES_A_NUMBER = re.compile(r"(?i)dr|cr|°[nsewo]|tsd|mio|mrd|lakh|crore|тыс|млн|млрд|[万億亿]")
 _DWARFS = 100
 _LEEWAY = 10  # times the training range, within which a new number is plausible
 _YEARS_AHEAD, _YEARS_TOO_FAR = 10, 40  # a short year between these may be past or future
@@ -72,7 +73,7 @@ def number_reading(
 
 def _without_doubtful_bare_numbers(values: pl.Series, is_bare: pl.Series, unit: str) -> pl.Series:
     """A bare number is not in a unit that is a sign or a magnitude, or that it dwarfs."""
-    if unit in MAGNITUDES or _SIGNED.fullmatch(unit):
+    if unit in MAGNITUDES or _CHANGES_A_NUMBER.fullmatch(unit):
         return blank(values, is_bare)
     largest = values.filter(~is_bare).abs().max()
     return blank(values, is_bare & (values.abs() / _DWARFS > largest)) if largest else values
@@ -131,7 +132,8 @@ def date_reading(
     trained = learnt.date_order if learnt else None
     orders = [options.date_order] if options.date_order else _orders(parts, trained)
     this_year = date.today().year
-    latest = this_year + _YEARS_AHEAD
+    last_year = learnt.last_year if learnt else None
+    latest = last_year or this_year + _YEARS_AHEAD
     readings = {order: dates.read_dates(cells, parts, order, latest) for order in orders}
     fewest = min(reading.null_count() for reading in readings.values())
     best, *rivals = (order for order in orders if readings[order].null_count() == fewest)
@@ -149,7 +151,9 @@ def date_reading(
     ahead = (dates.short_years(parts, best) - this_year) % 100
     is_between = ahead.is_between(_YEARS_AHEAD, _YEARS_TOO_FAR, "none")
     reaches_back = ahead.is_between(50, 99 - this_year % 100).any()
-    is_past = are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
+    is_past = last_year is None and (
+        are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
+    )
     values = dates.read_dates(cells, parts, best, this_year) if is_past else readings[best]
     is_settled = best == trained or options.date_order or not rivals
     column_type = ColumnType("date", date_order=best if is_settled else None, is_past=bool(is_past))
@@ -160,7 +164,7 @@ def date_reading(
             return Reading(column_type, values, is_local, doubt)
         values = dates.in_zone(values, learnt.zone).zip_with(is_local, values)
     doubt = "may be of this century or of the last; write its year in full"
-    return Reading(column_type, values, None if is_past else is_between, doubt)
+    return Reading(column_type, values, None if is_past or last_year else is_between, doubt)
 
 
 def _orders(parts: pl.DataFrame, trained: str | None) -> list[str]:

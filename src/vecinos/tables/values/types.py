@@ -30,6 +30,8 @@ class ColumnType:
     date_order, is_past, zone
         Of dates. In a column of the past, no year of two digits is after this one. The zone is a
         name, an offset such as -05:00, or "several".
+    last_year : int or None
+        The last that two digits stand for, if that is fixed.
     width : int or None
         Of vectors.
     """
@@ -43,6 +45,7 @@ class ColumnType:
     missing: tuple[float, ...] = ()
     date_order: str | None = None
     is_past: bool = False
+    last_year: int | None = None
     zone: str | None = None
     width: int | None = None
 
@@ -65,6 +68,7 @@ class ColumnType:
             and found.date_order in (None, *DATE_ORDERS)
             and isinstance(found.unit, str)
             and isinstance(found.zone, str | None)
+            and isinstance(found.last_year, int | None)
         )
         if not is_sound:
             raise ValueError("a column's type is damaged")

@@ -13,7 +13,7 @@ from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.storage.fields import Record, require
-from vecinos.tables import RawTable, ReadOptions
+from vecinos.tables import RawTable, ReadOptions, Schema
 from vecinos.tables.options import Dialect
 from vecinos.tables.raw import STORED_ROW_NUMBERS
 from vecinos.tables.values.columns import as_text, read_categories
@@ -195,13 +195,14 @@ class Cells:
         if not (held.is_numeric() or held.is_temporal()):
             is_typed = table.has_types and name not in self.types
             return text if is_typed else text.str.strip_chars().replace(["", "?"], None)
-        if name not in self.types and text.str.contains(_UNAMBIGUOUS).all():
+        has_points = table.dialect.likely_decimal == "."
+        if name not in self.types and has_points and text.str.contains(_UNAMBIGUOUS).all():
             exact = converted(text, held)
             if exact.null_count() == text.null_count():
                 return exact
         zone = getattr(held, "time_zone", None)
         column_type = self.types.get(name) or ColumnType(
-            "date" if held.is_temporal() else "number", zone=zone
+            "date" if held.is_temporal() else "number", unit=None, zone=zone
         )
         values = table.natural(name, column_type)
         return values.cast(pl.Datetime("ms")).dt.replace_time_zone("UTC") if zone else values
@@ -244,7 +245,7 @@ class Cells:
             table = RawTable(
                 frame, "the index", dialect, ReadOptions(**options), has_types=has_types
             )
-            return cls.of(table, id)
+            return cls._as_released(table, id, description.get("schema"))
         written = _from_parquet(description["written"])
         types = {
             name: ColumnType.from_json(column_type) for name, column_type in description["types"]
@@ -255,6 +256,25 @@ class Cells:
         )
         segment = _Segment(frame, {cells.name: cells.alias("") for cells in written})
         return cls((segment,), id, types, dialect, [*map(str, description["ignored"])])
+
+    @classmethod
+    def _as_released(cls, table: RawTable, id: str | None, schema: Any) -> "Cells":
+        """Version 1 kept no types with its cells, but its features' types read those columns."""
+        learnt = Schema.from_json(schema).types if schema else {}
+        types = {
+            name: found
+            for name, found in learnt.items()
+            if name in table.names and name != id and found.kind in ("number", "date")
+        }
+        cells = cls.of(table, id)
+        (segment,) = cells.segments
+        for name in types.keys() & cells.types.keys():
+            values = table.natural(name, types[name])
+            if values.dtype == pl.String:  # such as section 1.10, which was then a number
+                values = table.column(name, types[name]).values
+            written = segment.written | {name: table.cells.get_column(name).alias("")}
+            segment = _Segment(segment.frame.with_columns(values.alias(name)), written)
+        return replace(cells, segments=(segment,), types=cells.types | types)
 
 
 def read_ids(table: RawTable, column: str | int) -> pl.Series:

@@ -115,7 +115,8 @@ class Trainer:
         if self.task == "regress" and examples.groups is not None:
             groups = np.unique(examples.groups, return_inverse=True)[1]
         model = FittedModel(examples.schema, encoding, estimator, lines, *classes)
-        return replace(model, ids=examples.ids, groups=groups), choice
+        names_rows = not hasattr(model.voter, "prototypes_")  # in explanations
+        return replace(model, ids=examples.ids if names_rows else None, groups=groups), choice
 
     def _select(self, selected: Any, X: Any, y: Any, in_fold: bool) -> Any:
         """Fit a `SelectedClassifier`, protecting each class from a method that would erase it."""
