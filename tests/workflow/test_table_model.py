@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV
 
 import vecinos
 from vecinos import (
@@ -153,7 +153,7 @@ def test_a_refusal_names_arguments_and_no_flag(model, cause):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [({"cv": KFold(2)}, "takes a number of folds"), ({"random_state": -1}, "whole number")],
+    [({"cv": "ten"}, "takes a number of folds"), ({"random_state": -1}, "whole number")],
 )
 def test_evaluate_names_a_bad_argument(arguments, cause):
     with pytest.raises(InputError, match=cause):

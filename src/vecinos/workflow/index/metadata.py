@@ -202,7 +202,7 @@ class Cells:
                 return exact
         zone = getattr(held, "time_zone", None)
         column_type = self.types.get(name) or ColumnType(
-            "date" if held.is_temporal() else "number", unit=None, zone=zone
+            "date" if held.is_temporal() else "number", zone=zone
         )
         values = table.natural(name, column_type)
         return values.cast(pl.Datetime("ms")).dt.replace_time_zone("UTC") if zone else values
