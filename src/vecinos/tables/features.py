@@ -62,9 +62,9 @@ def choose_features(
 
     # Judging a column reads it, which Polars does on one thread.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        verdicts = [*(pool.map if len(table) > _LONG_COLUMN else map)(judge, candidates)]
-    judged = dict(zip(candidates, verdicts, strict=True))
-    if all(isinstance(verdict, str) for verdict in verdicts):  # as in an exercise of a few rows
+        choices = [*(pool.map if len(table) > _LONG_COLUMN else map)(judge, candidates)]
+    judged = dict(zip(candidates, choices, strict=True))
+    if all(isinstance(choice, str) for choice in choices):  # as in an exercise of a few rows
         judged |= {
             name: ColumnType("category") for name, why in judged.items() if why == _NAMES_ROWS
         }

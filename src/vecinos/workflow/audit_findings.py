@@ -205,12 +205,12 @@ class Inspector:
 def _extreme_cells(X: pl.DataFrame) -> list[tuple[int, str]]:
     """The row and column of each extreme value, and then of each cell of a stray batch."""
     extreme = [(cell.row, cell.column) for cell in extreme_values(X)]
-    strays = []
+    batches = []
     for name in (cells.name for cells in X if cells.dtype.is_numeric()):
         values = column_of(X, name).to_numpy().astype(np.float64)
         values[[row for row, column in extreme if column == name]] = np.nan
-        strays += [(row, name) for row in stray_batch(values).tolist()]
-    return extreme + strays
+        batches += [(row, name) for row in stray_batch(values).tolist()]
+    return extreme + batches
 
 
 def _distance_for(examples: Examples) -> TableDistance:

@@ -57,7 +57,7 @@ def find_table(
         notes.append("tabs that are doubled, in lines that would be too long, count as one")
     grid = _checked(grid, body)
     may_have_totals = len(grid.lines) > 1 and options.skip_totals is not False
-    if may_have_totals and len(totals := total_rows(grid, body, options.skip_totals, is_new)):
+    if may_have_totals and len(totals := total_rows(grid, body, bool(options.skip_totals), is_new)):
         where = "of totals or averages"
         notes.append(Message(skipped(sample_rows(grid[totals]), where), see("skip_totals")))
         grid = grid[np.delete(np.arange(len(grid.lines)), totals)]

@@ -36,8 +36,8 @@ _FEWEST_ROWS = 5  # with fewer beside it, a full row may be their sum by chance
 _ROWS_SAMPLED = 9
 
 
-def total_rows(grid: Grid, body: Body, skip_totals: bool | None, is_new: bool) -> Integers:
-    """The positions of subtotals and totals. `skip_totals` settles those that are in doubt."""
+def total_rows(grid: Grid, body: Body, skip_totals: bool, is_new: bool) -> Integers:
+    """The positions of subtotals and totals. With `skip_totals`, a name is enough."""
     if summary := _summary_rows(grid, body):
         height = len(grid.lines) - summary
         above = total_rows(grid[:height], body, skip_totals, is_new)
@@ -52,8 +52,9 @@ def total_rows(grid: Grid, body: Body, skip_totals: bool | None, is_new: bool) -
     if is_labelled.any() and not is_labelled.all():
         numbers = _Numbers(grid, body)
         is_total = numbers.sum_up(is_labelled, labels)
-        doubtful = _doubtful(grid, numbers, is_labelled, is_total, worded)
-        if skip_totals is None and doubtful.any():
+        if skip_totals:
+            is_total |= is_labelled
+        elif (doubtful := _doubtful(grid, numbers, is_labelled, is_total, worded)).any():
             row = int(doubtful.argmax())
             label = next(grid.cells[row, at] for at in worded if labels[at][row])
             raise InputError(
@@ -63,7 +64,6 @@ def total_rows(grid: Grid, body: Body, skip_totals: bool | None, is_new: bool) -
                 " or ",
                 Argument("skip_totals", False),
             )
-        is_total |= is_labelled if skip_totals else doubtful
     for row in len(is_total) - 1, 0:
         is_total[row] |= _sums_all_others(grid, body, row, is_total, is_new)
     return np.flatnonzero(is_total)
@@ -97,10 +97,8 @@ def _outline_rows(grid: Grid, body: Body) -> Integers:
     none = np.empty(0, np.int64)
     if height < 2 * _FEWEST_ROWS - 3:
         return none
-    # A few rows settle most tables, without reading whole columns.
-    sample = grid[np.append(np.arange(min(_ROWS_SAMPLED, height - 1)), height - 1)]
-    sampled = {at: _read(sample, at)[0] for at in places}
-    large = [at for at, x in sampled.items() if x[-1] >= 0.49 * np.nansum(x[:-1]) > 0]
+    shares = _shares_of_a_sample(grid, height - 1, np.arange(height - 1), places)
+    large = [at for at, share in shares.items() if share >= 0.49]
     columns = [(np.nan_to_num(x), slack) for x, slack in (_read(grid, at) for at in large)]
     columns = [
         (x, slack)
@@ -148,10 +146,8 @@ class _Numbers:
         runs, starts, top = np.cumsum(begins_run) - 1, rows[begins_run], np.zeros_like(rows)
         above, below = np.append(0, starts)[runs], np.append(starts, height)[runs + 1]
         spans = (above, rows), (rows, below), (top, rows), (top, top + height)
-        groupings, is_bare = (
-            self._groupings(rows, labels),
-            _are_called(self._grid, rows, labels, _BARE_TOTAL),
-        )
+        groupings = self._groupings(rows, labels)
+        is_bare = _are_called(self._grid, rows, labels, _BARE_TOTAL)
         # A lone Total Recall may equal a mean or a short sum by chance, but not the sum of all.
         is_lone = (
             len(rows) == 1 and not is_bare[0] and _are_called(self._grid, rows, labels, _TOTAL)[0]
@@ -171,11 +167,10 @@ class _Numbers:
             filled += is_telling
             for agrees, (total, size) in zip(agreeing, [*sums, by_group], strict=True):
                 is_mean = (size > 1) & (np.abs(own - total / size.clip(1)) <= own_slack)
-                is_mean &= (np.abs(own) > 20 * own_slack) & (not is_lone)
-                is_sum = _is_sum(own, total, own_slack, size) & (
-                    (size == is_record.sum()) | (not is_lone)
-                )
-                agrees += (is_sum | is_mean) & is_telling
+                is_mean &= np.abs(own) > 20 * own_slack
+                is_sum = _is_sum(own, total, own_slack, size)
+                fits = is_sum & (size == is_record.sum()) if is_lone else is_sum | is_mean
+                agrees += fits & is_telling
         is_total = 2 * agreeing.max(axis=0) >= filled.clip(1)
         for cells in self._grid.cells[rows] if self._grid.sheet else ():
             is_total |= cells.str.contains(_SUMMING).fill_null(False).to_numpy()
@@ -240,11 +235,8 @@ def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools, is_new: 
     is_full = sum(map(bool, cells)) == len(body.used)
     if len(body.used) == 1 or others.sum() < (_FEWEST_ROWS if is_full else 3):
         return False
-    # A few rows settle most tables, without reading whole columns.
-    sample = grid[np.append(np.flatnonzero(others)[:_ROWS_SAMPLED], row)]
-    sampled = {at: _read(sample, at)[0] for at in places[:_ROWS_SAMPLED]}
-    sampled = {at: x for at, x in sampled.items() if not np.isnan(x[-1])}
-    large = [at for at, x in sampled.items() if x[-1] >= 0.99 * np.nansum(x[:-1]) > 0]
+    sampled = _shares_of_a_sample(grid, row, np.flatnonzero(others), places[:_ROWS_SAMPLED])
+    large = [at for at, share in sampled.items() if share >= 0.99]
     if not large or 2 * len(large) < len(sampled):
         return False
     agreeing, is_unmistakable = 0, False
@@ -261,6 +253,22 @@ def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools, is_new: 
     has_nothing_else = not (is_named or is_new) and len(sampled) == 1
     is_enough = agreeing > 1 or is_unmistakable or (agreeing == 1 and has_nothing_else)
     return is_enough and 2 * agreeing >= len(sampled)
+
+
+def _shares_of_a_sample(
+    grid: Grid, row: int, others: Integers, places: Iterable[int]
+) -> dict[int, float]:
+    """Each number of a row over the sum of a few others, or 0 if that sum is not positive.
+
+    This rules a total out in most tables, without reading whole columns.
+    """
+    sample, shares = grid[np.append(others[:_ROWS_SAMPLED], row)], {}
+    for at in places:
+        *parts, own = _read(sample, at)[0].tolist()
+        if not np.isnan(own):
+            total = float(np.nansum(parts))
+            shares[at] = own / total if total > 0 else 0.0
+    return shares
 
 
 def _read(grid: Grid, at: int) -> tuple[Floats, Floats]:

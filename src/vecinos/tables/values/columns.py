@@ -175,16 +175,17 @@ def _read_carefully(cells: pl.Series, context: Context, column_type: ColumnType 
         )
         reading = number_reading(distinct, options, context.dialect, asked)
     values = _spread(text, distinct, reading.values)
-    strays = text.is_not_null() & values.is_null()
+    is_invalid = text.is_not_null() & values.is_null()
     if (
         column_type is None
-        and strays.any()
+        and is_invalid.any()
         and not _is_plainly_values(text, distinct, reading, context)
     ):
         return _as_categories(cells, context)
-    if strays.any():
+    if is_invalid.any():
         raise CellError(
-            strays.arg_true()[0], _stray_advice(reading.type, int(strays.sum()), column_type)
+            is_invalid.arg_true()[0],
+            _advice_on_invalid_cells(reading.type, int(is_invalid.sum()), column_type),
         )
     if reading.doubtful is not None and reading.doubtful.any():
         first = distinct.filter(reading.doubtful)[0]
@@ -205,10 +206,10 @@ def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
 def _is_plainly_values(
     text: pl.Series, distinct: pl.Series, reading: Reading, context: Context
 ) -> bool:
-    """Whether these are measurements with some stray words, rather than categories or codes."""
+    """Whether these are measurements with a few words, rather than categories or codes."""
     values, words = reading.values.drop_nulls(), distinct.filter(reading.values.is_null())
-    n_strays = int(text.is_in(words.implode()).sum())
-    share, repeats = n_strays / text.count(), n_strays > len(words)
+    n_invalid = int(text.is_in(words.implode()).sum())
+    share, repeats = n_invalid / text.count(), n_invalid > len(words)
     if not len(values):
         return False
     if reading.type.kind == "number":
@@ -221,15 +222,17 @@ def _is_plainly_values(
         is_level = (repeats and share >= 0.05) or words.str.contains(_OPEN_ENDED).all()
         if (values == values.floor()).all() and (are_codes or (are_levels and is_level)):
             return False
-    if len(words) > 20 and share > 0.2 and 2 * len(words) > n_strays:
+    if len(words) > 20 and share > 0.2 and 2 * len(words) > n_invalid:
         # Ever-different words, as in ticket codes. But dates in two orders are both dates.
         return reading.type.kind == "date" and not words.str.contains(r"\p{L}").any()
     return share <= 0.5 or len(values) > 3 * len(words)
 
 
-def _stray_advice(found: ColumnType, strays: int, imposed: ColumnType | None) -> Message:
+def _advice_on_invalid_cells(
+    found: ColumnType, n_invalid: int, imposed: ColumnType | None
+) -> Message:
     what = f"a {found.kind}" + (f" in {found.unit}" if found.unit else "")
-    others = f" (the first of {strays:,} such cells)" if strays > 1 else ""
+    others = f" (the first of {n_invalid:,} such cells)" if n_invalid > 1 else ""
     remedies = see("missing") if imposed else see("missing", "categorical", "ignore")
     return Message(f"is not {what}{others}; correct it, or say how to read it", remedies)
 

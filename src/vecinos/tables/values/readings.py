@@ -56,10 +56,15 @@ def number_reading(
     marks = options.decimal or (",." if dialect.decimal == "," else ".,")
     readings = {mark: read_numbers(cells, mark, unit, magnitudes) for mark in marks}
     best, *others = sorted(readings, key=lambda mark: readings[mark].null_count())
-    rivals = [mark for mark in others if _is_rival(mark, best, readings, cells, dialect, learnt)]
+    alternatives = [
+        mark for mark in others if _is_alternative(mark, best, readings, cells, dialect, learnt)
+    ]
     doubtful = None
-    if rivals and (differs := (readings[best] != readings[rivals[0]]).fill_null(False)).any():
-        fit_alike = readings[best].null_count() == readings[rivals[0]].null_count()
+    if (
+        alternatives
+        and (differs := (readings[best] != readings[alternatives[0]]).fill_null(False)).any()
+    ):
+        fit_alike = readings[best].null_count() == readings[alternatives[0]].null_count()
         chosen = learnt and fit_alike and _as_learnt(learnt, readings, cells, differs)
         best, doubtful = (chosen, None) if chosen else (best, differs)
     values = readings[best]
@@ -79,7 +84,7 @@ def _without_doubtful_bare_numbers(values: pl.Series, is_bare: pl.Series, unit: 
     return blank(values, is_bare & (values.abs() / _DWARFS > largest)) if largest else values
 
 
-def _is_rival(
+def _is_alternative(
     mark: str,
     best: str,
     readings: dict[str, pl.Series],
@@ -90,7 +95,7 @@ def _is_rival(
     """Whether the file leaves room for another decimal mark than the one that reads most cells."""
     has_commas = cells.str.contains(",", literal=True).any()
     if dialect.delimiter == best == ",":
-        return True  # A stray 2,5 must not turn a comma-separated file's 1.234 into thousands.
+        return True  # One 2,5 must not turn a comma-separated file's 1.234 into thousands.
     if mark == dialect.decimal:
         return True
     if readings[mark].null_count() > readings[best].null_count():
@@ -136,15 +141,15 @@ def date_reading(
     latest = last_year or this_year + _YEARS_AHEAD
     readings = {order: dates.read_dates(cells, parts, order, latest) for order in orders}
     fewest = min(reading.null_count() for reading in readings.values())
-    best, *rivals = (order for order in orders if readings[order].null_count() == fewest)
+    best, *alternatives = (order for order in orders if readings[order].null_count() == fewest)
     if best == trained:
-        rivals = []
-    if "ymd" in rivals and not dates.may_be_year_first(parts, this_year):
-        rivals.remove("ymd")
-    for rival in rivals:
-        if (differs := readings[best] != readings[rival]).any():
-            first = "the year" if rival == "ymd" else "the month"
-            either = Argument("date_order", best), " or ", Argument("date_order", rival)
+        alternatives = []
+    if "ymd" in alternatives and not dates.may_be_year_first(parts, this_year):
+        alternatives.remove("ymd")
+    for other in alternatives:
+        if (differs := readings[best] != readings[other]).any():
+            first = "the year" if other == "ymd" else "the month"
+            either = Argument("date_order", best), " or ", Argument("date_order", other)
             choice = Message(f"may have the day or {first} first; say which: ", *either)
             return Reading(ColumnType("date"), readings[best], differs, choice)
 
@@ -155,7 +160,7 @@ def date_reading(
         are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
     )
     values = dates.read_dates(cells, parts, best, this_year) if is_past else readings[best]
-    is_settled = best == trained or options.date_order or not rivals
+    is_settled = best == trained or options.date_order or not alternatives
     column_type = ColumnType("date", date_order=best if is_settled else None, is_past=bool(is_past))
     column_type = replace(column_type, zone=dates.zone_of(parts))
     if learnt and learnt.zone and (is_local := dates.lack_a_zone(parts)).any():

@@ -66,14 +66,14 @@ def stray_batch(values: Floats) -> Ints:
     """
     present = np.flatnonzero(~np.isnan(values))
     positive = np.flatnonzero(values > 0)
-    strays = np.zeros(len(values), bool)
+    in_batch = np.zeros(len(values), bool)
     # Logarithms have no long tail, so their extremes need not count in their width.
     for rows, scale, tail in (present, np.asarray, 0.0), (positive, np.log, 0.05):
         if 2 * len(rows) > len(present):
             cells = scale(values[rows])
             for signed in cells, -cells:
-                strays[rows] |= signed >= _start_of_batch(np.sort(signed), tail)
-    return np.flatnonzero(strays)
+                in_batch[rows] |= signed >= _start_of_batch(np.sort(signed), tail)
+    return np.flatnonzero(in_batch)
 
 
 def _start_of_batch(ascending: Floats, tail: float) -> float:

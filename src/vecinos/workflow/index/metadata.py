@@ -20,6 +20,7 @@ from vecinos.tables.values.columns import as_text, read_categories
 from vecinos.tables.values.conversion import common_type, converted, sortable, widened
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
+from vecinos.workflow.model.training_data import column_of
 
 ABSENT = -1
 _UNAMBIGUOUS = r"^-?[0-9]+(?:\.[0-9]+)?$|^[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -34,7 +35,7 @@ class _Segment:
     def texts(self, name: str) -> pl.Series:
         if name not in self.frame.columns:
             return pl.repeat(None, self.frame.height, dtype=pl.String, eager=True)
-        return self.written[name] if name in self.written else as_text(self.frame[name].alias(""))
+        return self.written[name] if name in self.written else as_text(column_of(self.frame, name))
 
     def take(self, rows: Ints) -> "_Segment":
         written = {name: cells.gather(rows) for name, cells in self.written.items()}
@@ -127,7 +128,7 @@ class Cells:
         for name in (name for name in table.names if not STORED_ROW_NUMBERS.fullmatch(name)):
             cells, values = cells._admit(table, name)
             columns.append(values.alias("").gather(np.arange(len(table))).alias(name))
-            given = table.cells.get_column(name).alias("")
+            given = column_of(table.cells, name)
             is_read = name in cells.types and given.dtype == pl.String
             if is_read and not given.equals(as_text(values)):
                 written[name] = given
@@ -153,14 +154,14 @@ class Cells:
         elif table.cells.schema[name] == pl.String:
             values = self.read(table, name, held)
         else:
-            values = table.cells.get_column(name).alias("")
+            values = column_of(table.cells, name)
         alike = converted(values, held)
         if alike.null_count() == values.null_count():
             return self, alike
         if name != self.id and name in self.types and values.dtype == pl.String:
             if held.is_numeric():  # such as 007 after 12, which only text keeps apart from 7
                 return self._with_column(name, lambda segment: segment.texts(name)), values
-        elif name != self.id and (wider := common_type(self.frame()[name].alias(""), values)):
+        elif name != self.id and (wider := common_type(column_of(self.frame(), name), values)):
             cells = self._with_column(name, lambda segment: widened(segment.frame[name], wider))
             return cells, widened(values, wider)
         row = (alike.is_null() & values.is_not_null()).arg_true()[0]
@@ -170,7 +171,7 @@ class Cells:
 
     def _admit_first(self, table: RawTable, name: str) -> tuple["Cells", pl.Series]:
         """The first values of a column settle its type."""
-        values, types = table.cells.get_column(name).alias(""), self.types
+        values, types = column_of(table.cells, name), self.types
         if not table.has_types:
             column_type = ColumnType("category")
             try:
@@ -191,7 +192,7 @@ class Cells:
 
     def read(self, table: RawTable, name: str, held: pl.DataType) -> pl.Series:
         """Text, as the column that holds this dtype reads it."""
-        text = table.cells.get_column(name).alias("")
+        text = column_of(table.cells, name)
         if not (held.is_numeric() or held.is_temporal()):
             is_typed = table.has_types and name not in self.types
             return text if is_typed else text.str.strip_chars().replace(["", "?"], None)
@@ -272,7 +273,7 @@ class Cells:
             values = table.natural(name, types[name])
             if values.dtype == pl.String:  # such as section 1.10, which was then a number
                 values = table.column(name, types[name]).values
-            written = segment.written | {name: table.cells.get_column(name).alias("")}
+            written = segment.written | {name: column_of(table.cells, name)}
             segment = _Segment(segment.frame.with_columns(values.alias(name)), written)
         return replace(cells, segments=(segment,), types=cells.types | types)
 
@@ -280,7 +281,7 @@ class Cells:
 def read_ids(table: RawTable, column: str | int) -> pl.Series:
     """A key column, which must tell every row from the others. Text such as 007 stays text."""
     name = table.find(column)
-    ids = table.cells.get_column(name).alias("")
+    ids = column_of(table.cells, name)
     if not table.has_types:
         ids = read_categories(table.texts(name), ())
         whole = ids.cast(pl.Int64, strict=False)
