@@ -217,3 +217,10 @@ def test_no_column_widens_past_what_a_file_holds():
 def test_a_model_of_prototypes_holds_no_id():
     table = {"who": ["Okafor", "Lindqvist", "Tanaka"], "x": [1.5, 2, 9], "y": [*"aab"]}
     assert b"Okafor" not in pickle.dumps(TableModel(rule="minimum_distance", id="who").fit(table))
+
+
+def test_a_query_of_numbers_has_the_missing_codes_of_its_column():
+    index = TableIndex(metric="euclidean").fit(
+        {"x": [1.5, 4, 9, 6, -999, -999], "z": [3, 8, 1, 7, 2, 5]}
+    )
+    assert index.search([-999, 7]).equals(index.search([np.nan, 7]))

@@ -79,7 +79,7 @@ class Records(Collection):
     def _takes(self, numbers: Array) -> bool:
         """Whether these need no reading, which would take far longer than a search."""
         schema = self.model.schema
-        is_plain = all(column_type.kind == "number" for column_type in schema.types.values())
+        is_plain = all(its.kind == "number" and not its.missing for its in schema.types.values())
         return is_plain and not schema.missing and numbers.shape[1] == len(schema.types)
 
     def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
