@@ -31,6 +31,9 @@ class Docstrings(griffe.Extension):
     """Give each parameter its own entry, or a group would all show the first one's default."""
 
     def on_instance(self, *, obj, **_):
+        for decorator in obj.decorators if obj.is_class else ():
+            if decorator.callable_path.endswith(".parameters"):  # so that it gets a signature
+                decorator.value = griffe.ExprName("dataclasses.dataclass")
         if not obj.docstring:
             return
         text = obj.docstring.value

@@ -1,6 +1,7 @@
 """The `KMeans` estimator."""
 
 import warnings
+from dataclasses import KW_ONLY
 from numbers import Real
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from vecinos.encoding.arguments import check_choice, check_count, check_random_s
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 from vecinos.storage import fields
@@ -26,6 +28,7 @@ from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
 
 
+@parameters
 class KMeans(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator, kind="kmeans"
 ):
@@ -83,34 +86,19 @@ default="k-means++"
     ([0.5, 10.5], 1.0)
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        verbose: int = 0,
-        random_state: Any = None,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-        refine: bool | str = "auto",
-        metric: str = "euclidean",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.refine = refine
-        self.metric = metric
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 0.0001
+    verbose: int = 0
+    random_state: Any = None
+    copy_x: bool = True
+    algorithm: str = "lloyd"
+    refine: bool | str = "auto"
+    metric: str = "euclidean"
+    n_jobs: int | None = None
 
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -44,7 +44,8 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
         self.effective_metric_, self.effective_metric_params_ = distance.effective()
         self._shards, self._n_visible = shards, n_visible
 
-    def _fitted_corpus(self) -> NoReturn:
+    @property
+    def corpus_(self) -> NoReturn:
         check_is_fitted(self)
         refuse("A function that needs all the training rows at hand")
 

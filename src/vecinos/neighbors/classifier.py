@@ -157,7 +157,7 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         self.verbose = verbose
 
     _seed = 0
-    _removed: Ints = np.empty(0, np.int64)  # ids, ascending
+    _removed = np.empty(0, np.int64)  # ids, ascending
     _fallback = "the class priors"
 
     def _voting(self) -> Voting:
@@ -271,7 +271,7 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         others keep theirs, in `kneighbors` and `explain`. If any id is unknown or already removed,
         or no row would be left, this raises ValueError and removes nothing.
         """
-        corpus, wanted = self._fitted_corpus(), check_ids(ids)
+        corpus, wanted = self.corpus_, check_ids(ids)
         if corpus.metric.is_pairwise:
             raise InputError(
                 "Rows cannot be removed under metric='precomputed'. Fit again instead."

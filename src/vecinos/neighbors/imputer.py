@@ -1,5 +1,6 @@
 """Filling missing values from the nearest rows that have them."""
 
+from dataclasses import KW_ONLY
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ from vecinos.neighbors.rules.election import Election, Voting, check_voting, cla
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.search.index import Neighbours
@@ -35,6 +37,7 @@ from vecinos.storage.fields import Record, require
 _FLAGS = ["0", "1"]  # as categories, so that a flag's code is its value
 
 
+@parameters
 class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="imputer"):
     """Fill each missing cell from its donors: the k nearest training rows that have its column.
 
@@ -79,32 +82,18 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
            [8, 'bee']], dtype=object)
     """
 
-    def __init__(
-        self,
-        *,
-        missing_values: Any = np.nan,
-        n_neighbors: int = 5,
-        weights: Weights = "uniform",
-        metric: Any = "nan_euclidean",
-        copy: bool = True,
-        add_indicator: bool = False,
-        keep_empty_features: bool = False,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.missing_values = missing_values
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.metric = metric
-        self.copy = copy
-        self.add_indicator = add_indicator
-        self.keep_empty_features = keep_empty_features
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    missing_values: Any = np.nan
+    n_neighbors: int = 5
+    weights: Weights = "uniform"
+    metric: Any = "nan_euclidean"
+    copy: bool = True
+    add_indicator: bool = False
+    keep_empty_features: bool = False
+    categorical_features: Any = None
+    feature_weights: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _voting(self) -> Voting:
         k = check_count("n_neighbors", self.n_neighbors)

@@ -1,5 +1,6 @@
 """The minimum-distance classifier."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from vecinos.neighbors.tuning.feature_weights import fit_labelled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.progress import batches
 from vecinos.runtime.threads import thread_count
 from vecinos.search.choice import build_index
@@ -37,6 +39,7 @@ _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
 _INVERSES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
 
 
+@parameters
 class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     """Keep one prototype for each class, and predict the class of the nearest.
 
@@ -73,24 +76,14 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     ['a', 'b']
     """
 
-    def __init__(
-        self,
-        prototype: str = "nearest_to_mean",
-        *,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototype = prototype
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.n_jobs = n_jobs
+    prototype: str = "nearest_to_mean"
+    _: KW_ONLY
+    metric: Any = "minkowski"
+    p: float | None = 2
+    metric_params: dict[str, Any] | None = None
+    categorical_features: Any = None
+    feature_weights: Any = None
+    n_jobs: int | None = None
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:

@@ -1,5 +1,6 @@
 """The local outlier factor."""
 
+from dataclasses import KW_ONLY
 from numbers import Real
 from typing import Any, Self
 
@@ -8,12 +9,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count, check_flag
 from vecinos.neighbors.rules.ties import TOLERANCE
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import warn
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.search.heap import Skip
@@ -35,6 +38,7 @@ def _under_novelty(wanted: bool) -> Any:
     return available_if(check)
 
 
+@parameters
 class LocalOutlierFactor(OutlierMixin, NeighborsEstimator, kind="outlier_factor"):
     """Find the rows that lie in a sparser place than their neighbours do.
 
@@ -71,34 +75,10 @@ feature_weights, verbose
     array([ 1,  1,  1,  1, -1])
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        contamination: float | str = "auto",
-        novelty: bool = False,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.contamination = contamination
-        self.novelty = novelty
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.verbose = verbose
+    n_neighbors: int = 20
+    _: KW_ONLY
+    contamination: float | str = "auto"
+    novelty: bool = False
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -168,7 +148,7 @@ feature_weights, verbose
     @snapshot
     def score_samples(self, X: Any) -> Floats:
         """The negative factor of each new row. None means the training rows."""
-        self._fitted_corpus()
+        check_is_fitted(self)
         if X is None:
             return np.array(self.negative_outlier_factor_)
         found = self._neighbours(X)

@@ -108,7 +108,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             raise InputError(f"weights has {count} numbers, but n_neighbors is {k}.")
 
     def _source(self) -> NeighbourSource:
-        corpus, voting, threads = self._fitted_corpus(), self._voting(), thread_count(self.n_jobs)
+        corpus, voting, threads = self.corpus_, self._voting(), thread_count(self.n_jobs)
         cache = self._class_indexes
         return NeighbourSource(corpus, self._targets, voting, cache, threads, self.verbose)
 

@@ -1,11 +1,13 @@
 """Classification and regression by all the training rows within a radius."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Generic, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.neighbors.averaging import means_by_k
@@ -21,6 +23,7 @@ from vecinos.neighbors.validation import check_labels, check_values
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.heap import NO_ROW
 from vecinos.search.index import Balls, Neighbours
@@ -45,7 +48,7 @@ class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
 
     def _answer(self, X: Any, decide: Decide, dtype: type, width: int) -> tuple[Array, int]:
         """An array (queries, width) of what `decide` gives, and how many queries had no voter."""
-        corpus, voting, threads = self._fitted_corpus(), self._voting(), thread_count(self.n_jobs)
+        corpus, voting, threads = self.corpus_, self._voting(), thread_count(self.n_jobs)
         corpus, queries, skip = corpus.leaving_out() if X is None else (corpus, *self._queries(X))
         found = corpus.within(
             queries, self.radius, threads=threads, skip=skip, verbose=self.verbose
@@ -73,6 +76,7 @@ def _neighbourhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
         yield balls.queries[chosen], targets.gather(Neighbours(distances[order], rows[order]))
 
 
+@parameters
 class RadiusNeighborsClassifier(
     NeighborsClassifier, RadiusPredictor[Labels], kind="radius_classifier"
 ):
@@ -106,36 +110,11 @@ feature_weights, verbose
     array([ 7,  8, -1])
     """
 
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weights = "uniform",
-        outlier_label: Any = None,
-        tie_break: str = "mean_distance",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.radius = radius
-        self.weights = weights
-        self.outlier_label = outlier_label
-        self.tie_break = tie_break
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.verbose = verbose
+    radius: float = 1.0
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    outlier_label: Any = None
+    tie_break: str = "mean_distance"
 
     def _voting(self) -> Voting:
         check_choice("tie_break", self.tie_break, _TIE_BREAKS)
@@ -155,7 +134,7 @@ feature_weights, verbose
     @property
     @snapshot
     def outlier_label_(self) -> list[Any] | None:
-        self._fitted_corpus()
+        check_is_fitted(self)
         label, targets = self.outlier_label, self._targets
         if label is None:
             return None
@@ -225,6 +204,7 @@ feature_weights, verbose
         self._targets = Labels.read(record["outputs"], len(self._read_corpus(record)))
 
 
+@parameters
 class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="radius_regressor"):
     """Predict the weighted mean of the targets of the training rows within a radius.
 
@@ -232,32 +212,9 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
     a warning. The parameters are as in `RadiusNeighborsClassifier`.
     """
 
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.radius = radius
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.verbose = verbose
+    radius: float = 1.0
+    _: KW_ONLY
+    weights: Weights = "uniform"
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:
@@ -277,7 +234,7 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
             means, answered = means_by_k(found, voting, np.array([np.nan]), np.array([found.k]))
             return means[:, 0], int(np.count_nonzero(~answered))
 
-        self._fitted_corpus()
+        check_is_fitted(self)
         means, n_unanswered = self._answer(X, decide, np.float64, self._targets.n_outputs)
         if n_unanswered:
             warn(f"{n_unanswered} of the queries have no neighbors within the radius, and got NaN.")

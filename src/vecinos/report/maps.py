@@ -147,7 +147,7 @@ def plot_neighbors(
     scene = scene_of(X, y, columns, scale)
     points, units = scene.plane.points, scene.plane.units
     model = _fit_on_plane(classifier, scene, scale)
-    told, metric = model.explain([query / units])[0], model._corpus.metric
+    told, metric = model.explain([query / units])[0], model.corpus_.metric
 
     def distances_to(places: Floats) -> Floats:
         origin = metric.prepare(query[None] / units)

@@ -79,7 +79,7 @@ def plot_selection_stages(
     scene = scene_of(X, y, columns, scale, model.sample_indices_)
     # A selector may mark rows with a label of its own.
     labels, rows = np.ravel(y).astype(object), np.arange(scene.total)
-    answers = (label for one in model.selectors_ for label in one._output_classes().tolist())
+    answers = (label for one in model.selectors_ for label in one.output_classes().tolist())
     classes = dict.fromkeys([*scene.classes.tolist(), *answers])
     codes = {label: at for at, label in enumerate(classes)}
     scene = scene._replace(classes=np.array([*codes], object), colours=style.palette(len(codes)))
@@ -91,7 +91,7 @@ def plot_selection_stages(
     for ax, selector in zip(others, model.selectors_, strict=True):
         given, rows = np.isin(np.arange(scene.total), rows), rows[selector.sample_indices_]
         changed = np.full(scene.total, False)
-        changed[rows] = labels[rows] != (new := selector._kept_labels().astype(object))
+        changed[rows] = labels[rows] != (new := selector.kept_labels().astype(object))
         labels[rows], before = new, scene
         scene = scene._replace(
             codes=np.array([codes[label] for label in labels[scene.rows]]),

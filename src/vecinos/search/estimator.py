@@ -1,5 +1,6 @@
 """What the estimators that search their training rows share, and their search for k neighbours."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from vecinos.metrics.base import Rows
 from vecinos.metrics.fitting import Distance, declared, describe_input
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import ALGORITHMS, Corpus
 from vecinos.search.heap import NO_ROW, Skip
@@ -22,14 +24,20 @@ from vecinos.storage.estimator import Estimator, snapshot
 from vecinos.storage.fields import Record, require
 
 
+@parameters
 class CorpusEstimator(Estimator):
-    """An estimator that holds a `Corpus`.
+    """An estimator that holds a `Corpus`. `NearestNeighbors` describes the parameters."""
 
-    A subclass has the parameters `algorithm`, `leaf_size`, `metric`, `p`, `metric_params`,
-    `categorical_features`, `n_jobs` and `verbose`, and calls `_fit_corpus`.
-    """
-
-    _corpus: Corpus
+    _: KW_ONLY
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: Any = "minkowski"
+    p: float | None = 2
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
+    categorical_features: Any = None
+    feature_weights: Any = None
+    verbose: bool = False
 
     def _training_table(self, X: Any) -> Table:
         """As in scikit-learn, a fitted estimator, `KDTree` or `BallTree` stands for its rows."""
@@ -51,7 +59,7 @@ class CorpusEstimator(Estimator):
     @property
     def _fit_X(self) -> Table:
         """The rows held, under the name by which scikit-learn's ecosystem reads them."""
-        corpus = self._fitted_corpus()
+        corpus = self.corpus_
         is_whole = self.n_samples_fit_ == len(corpus)
         return corpus.table if is_whole else take_rows(corpus.table, corpus.visible())
 
@@ -62,7 +70,7 @@ class CorpusEstimator(Estimator):
         corpus = Corpus.private(table, y, distance, self.algorithm, threads)
         check_columns(self, table, reset=True)
         self.effective_metric_, self.effective_metric_params_ = corpus.distance.effective()
-        self._corpus = corpus
+        self._corpus: Corpus = corpus
         return corpus
 
     def _read_corpus(self, record: Record) -> Corpus:
@@ -74,18 +82,19 @@ class CorpusEstimator(Estimator):
     def _check_loaded(self) -> None:
         check_choice("algorithm", self.algorithm, ALGORITHMS)
 
-    def _fitted_corpus(self) -> Corpus:
+    @property
+    def corpus_(self) -> Corpus:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._corpus
 
     @property
     def n_samples_fit_(self) -> int:
-        return len(self._fitted_corpus())
+        return len(self.corpus_)
 
     def _queries(self, X: Any) -> tuple[Rows, Skip]:
         """Prepared queries. None means the training rows, each left out of its own search."""
-        corpus = self._fitted_corpus()
+        corpus = self.corpus_
         if X is None:
             return corpus.rows, Skip(np.arange(len(corpus)))
         table = check_columns(self, self._without_padding(X), reset=False)

@@ -1,5 +1,6 @@
 """Each row's neighbours as a sparse matrix, for the tools that take a precomputed graph."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from vecinos.encoding.arguments import check_choice, check_count
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.search.estimator import CorpusEstimator, NeighborsEstimator, check_mode
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.search.radius import RadiusEstimator, check_radius
@@ -46,6 +48,7 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Corpus
         self._read_corpus(record)
 
 
+@parameters
 class KNeighborsTransformer(GraphTransformer, NeighborsEstimator, kind="neighbors_transformer"):
     """Turn rows into the graph of their k nearest training rows.
 
@@ -70,32 +73,9 @@ feature_weights, verbose
            [0., 4., 0.]])
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.mode = mode
-        self.n_neighbors = n_neighbors
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.verbose = verbose
+    _: KW_ONLY
+    mode: str = "distance"
+    n_neighbors: int = 5
 
     def _check_extent(self) -> None:
         check_count("n_neighbors", self.n_neighbors)
@@ -107,6 +87,7 @@ feature_weights, verbose
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
+@parameters
 class RadiusNeighborsTransformer(GraphTransformer, RadiusEstimator, kind="radius_transformer"):
     """Turn rows into the graph of the training rows within a radius of them.
 
@@ -114,32 +95,9 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusEstimator, kind="radius
     `n_neighbors` of `KNeighborsTransformer`, and is otherwise the same.
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.mode = mode
-        self.radius = radius
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.verbose = verbose
+    _: KW_ONLY
+    mode: str = "distance"
+    radius: float = 1.0
 
     def _check_extent(self) -> None:
         check_radius(self.radius, self.metric)

@@ -1,6 +1,7 @@
 """The public search estimator."""
 
 from copy import copy
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from vecinos.encoding.containers import check_columns
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.search.growing_array import GrowingArray
 from vecinos.search.heap import Skip
@@ -19,6 +21,7 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
+@parameters
 class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     """Exact nearest-neighbour search, on rows that can be added and removed.
 
@@ -75,32 +78,9 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     array([[3, 1]])
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int | None = 5,
-        radius: float | None = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.radius = radius
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.verbose = verbose
+    _: KW_ONLY
+    n_neighbors: int | None = 5
+    radius: float | None = 1.0
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -120,7 +100,7 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
         A row costs amortised logarithmic time, unless the metric learns from the data: then it is
         fitted again. Only `metric="hvdm"` reads the labels `y`.
         """
-        self._corpus = corpus = copy(self._fitted_corpus())
+        self._corpus = corpus = copy(self.corpus_)
         count = len(corpus.add(check_columns(self, X, reset=False), y))
         ids = np.arange(self._next_id, self._next_id + count)
         self._next_id += count
@@ -135,7 +115,7 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
 
         If any id is unknown or already removed, this raises ValueError and removes nothing.
         """
-        self._corpus = corpus = copy(self._fitted_corpus())
+        self._corpus = corpus = copy(self.corpus_)
         wanted = check_ids(ids)
         positions = wanted if self._id_at is None else np.searchsorted(self._id_at.values, wanted)
         positions = positions.clip(0, len(corpus) - 1)
@@ -152,11 +132,11 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
     @property
     @snapshot
     def ids_(self) -> Ints:
-        return self._ids(self._fitted_corpus().visible())
+        return self._ids(self.corpus_.visible())
 
     @property
     def n_samples_fit_(self) -> int:
-        return self._fitted_corpus().n_visible
+        return self.corpus_.n_visible
 
     def _ids(self, positions: Ints) -> Ints:
         return positions if self._id_at is None else self._id_at.values[positions]
@@ -165,7 +145,7 @@ class NearestNeighbors(NeighborsEstimator, RadiusEstimator, kind="neighbors"):
         return self._next_id
 
     def _queries(self, X: Any) -> tuple[Rows, Skip]:
-        corpus = self._fitted_corpus()
+        corpus = self.corpus_
         if X is None and corpus.n_visible < len(corpus):
             held = corpus.visible()
             return corpus.rows[held], Skip(held)

@@ -5,7 +5,7 @@ import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from vecinos.neighbors.tuning.feature_weights import fit_labelled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.selection.resampling import kept_labels, kept_rows
 from vecinos.selection.training import TrainingSet
@@ -50,7 +51,7 @@ class Selection(NamedTuple):
         return cls(rows, training.labels[rows])
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class Selector(Estimator, ABC):
     """An estimator that chooses some of its training rows.
 
@@ -80,6 +81,7 @@ class Selector(Estimator, ABC):
     n_features_in_, feature_names_in_
     """
 
+    _: KW_ONLY
     metric: Any = "minkowski"
     p: float | None = 2
     metric_params: dict[str, Any] | None = None
@@ -124,7 +126,7 @@ class Selector(Estimator, ABC):
 
         Of a precomputed matrix, the same columns are kept as rows.
         """
-        kept, labels = self.fit(X, y).sample_indices_, self._kept_labels()
+        kept, labels = self.fit(X, y).sample_indices_, self.kept_labels()
         return kept_rows(X, kept, self.metric_.is_pairwise), kept_labels(y, kept, labels)
 
     def _learn(self, X: Any, y: Any) -> tuple[Table, Ints]:
@@ -161,12 +163,13 @@ class Selector(Estimator, ABC):
         """For judging each row by the others. A metric that came fitted is used as it is."""
         return training if self.metric_ is self.metric else training.leaving_out()
 
-    def _output_classes(self) -> Array:
-        """What the labels in a `Selection` stand for."""
+    def output_classes(self) -> Array:
+        """The labels that a kept row can have: `classes_`, and any reject label."""
         return np.asarray(self.classes_)
 
-    def _kept_labels(self) -> Array:
-        return np.asarray(self._output_classes()[self._labels])
+    def kept_labels(self) -> Array:
+        """The label of each of `sample_indices_`, after any relabelling."""
+        return np.asarray(self.output_classes()[self._labels])
 
     def _record(self, selection: Selection, first_rows: Ints) -> None:
         name, all_classes = type(self).__name__, np.arange(len(self.classes_))
@@ -206,7 +209,7 @@ class Selector(Estimator, ABC):
             self.optimal_ = bool(record["optimal"])
 
     def _check_loaded(self) -> None:
-        require((self._labels < len(self._output_classes())).all(), "labels is out of range")
+        require((self._labels < len(self.output_classes())).all(), "labels is out of range")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "sample_indices_" in vars(self)
@@ -217,7 +220,7 @@ class Selector(Estimator, ABC):
         return tags
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class SequentialSelector(Selector):
     """A selector whose result depends on the order of the rows.
 
@@ -229,6 +232,7 @@ class SequentialSelector(Selector):
         Seeds the shuffle, and any other draw.
     """
 
+    _: KW_ONLY
     shuffle: bool = False
     random_state: Any = None
 

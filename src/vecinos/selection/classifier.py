@@ -16,6 +16,7 @@ from vecinos.neighbors.classification import Classifier
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selector
 from vecinos.selection.resampling import kept_columns
 from vecinos.storage import fields
@@ -28,6 +29,7 @@ def _has_probabilities(model: "SelectedClassifier") -> bool:
     return model.classifier is None or hasattr(model.classifier, "predict_proba")
 
 
+@parameters
 class SelectedClassifier(Classifier, Estimator, kind="selected"):
     """Select rows, then fit a classifier on them. Prediction selects nothing.
 
@@ -65,9 +67,8 @@ class SelectedClassifier(Classifier, Estimator, kind="selected"):
     ['a', 'b']
     """
 
-    def __init__(self, selector: Any, classifier: Any = None) -> None:
-        self.selector = selector
-        self.classifier = classifier
+    selector: Any
+    classifier: Any = None
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from vecinos.neighbors.confusion import Confusion
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.progress import progress
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.classifier import SelectedClassifier, as_chain
@@ -135,7 +135,7 @@ def _score(name: str, actual: Array, runs: list[tuple[Array, float, float]]) -> 
     return Score(name, *map(float, figures))
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class _KeepAll(Selector):
     def _select(self, training: TrainingSet) -> Selection:
         return Selection.of(training, training.everyone)

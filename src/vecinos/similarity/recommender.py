@@ -1,6 +1,7 @@
 """Item-based recommendation."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.similarity.holdout import hide_likes, hit_rate, popular_hit_rate
@@ -37,6 +39,7 @@ class Suggestion(NamedTuple):
     contributions: Floats  # they add up to the score
 
 
+@parameters
 class ItemRecommender(Estimator, kind="recommender"):
     """Suggest items that are liked by the same users as those that a user likes.
 
@@ -86,24 +89,11 @@ class ItemRecommender(Estimator, kind="recommender"):
     ['milk', 'tea']
     """
 
-    _users: Ids
-    _items: Ids
-    _likes: Any  # users × items; a dislike is a stored 0
-    _votes: Any  # items × items, with at most n_neighbors in a row
-    _corpus: Corpus | None  # the likes by item, made when first needed
-
-    def __init__(
-        self,
-        n_neighbors: int = 50,
-        *,
-        min_rating: float | str = "auto",
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.min_rating = min_rating
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_neighbors: int = 50
+    _: KW_ONLY
+    min_rating: float | str = "auto"
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @atomic
     def fit(self, users: Any, items: Any, ratings: Any = None) -> Self:
@@ -132,8 +122,10 @@ class ItemRecommender(Estimator, kind="recommender"):
         shape = (len(user_ids), len(item_ids))
         likes = like_matrix(rows, columns, strengths_of(values, least), shape)
         votes = votes_of(by_item(likes), k, threads, self.verbose)
-        self._users, self._items, self._likes, self._votes = user_ids, item_ids, likes, votes
-        self._corpus = None
+        self._users, self._items = user_ids, item_ids
+        self._likes = likes  # users × items; a dislike is a stored 0
+        self._votes = votes  # items × items, with at most n_neighbors in a row
+        self._corpus: Corpus | None = None  # the likes by item, made when first needed
         self.min_rating_ = None if ratings is None else least
         return self
 

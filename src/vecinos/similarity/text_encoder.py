@@ -1,7 +1,7 @@
 """Texts as vectors, for scikit-learn's pipelines."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +13,15 @@ from vecinos.encoding.ngrams import NgramEncoder
 from vecinos.encoding.text import as_texts, learn_text
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.files import StrPath
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.storage import fields
 from vecinos.storage.encoders import read_encoder, write_encoder
-from vecinos.storage.estimator import Estimator, atomic, opaque, snapshot
+from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class TextEncoder(TransformerMixin, Estimator, kind="text_encoder"):
     """The vectors of `TextIndex`, at unit length, so that the product of two is their score.
 

@@ -1,6 +1,7 @@
 """Finding the documents most like a query."""
 
 from collections.abc import Iterable
+from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any, Self, cast
 
@@ -13,8 +14,8 @@ from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
-from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
 from vecinos.similarity.cosine import as_text_scores, cosine_corpus
@@ -24,6 +25,7 @@ from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table, write_table
 
 
+@parameters
 class TextIndex(Estimator, kind="text_index"):
     """Exact search among documents, by the cosine of their vectors.
 
@@ -53,15 +55,10 @@ class TextIndex(Estimator, kind="text_index"):
     [[1], [0]]
     """
 
-    _encoder: TextEncoder
-    _corpus: Corpus
-
-    def __init__(
-        self, model: StrPath | None = None, *, n_jobs: int | None = None, verbose: bool = False
-    ) -> None:
-        self.model = model
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    model: StrPath | None = None
+    _: KW_ONLY
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @atomic
     def fit(self, texts: Iterable[str], y: Any = None) -> Self:

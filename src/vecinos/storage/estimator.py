@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -18,11 +18,9 @@ from vecinos.storage.fields import Record, require
 from vecinos.storage.legacy import pickles
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
 
 KINDS: dict[str, type["Estimator"]] = {}
 
-_FIELDS = "__dataclass_fields__"
 _STATE = "_vecinos_state"  # the key of the versioned part of a pickle
 _locks: dict[int, threading.RLock] = {}  # by the estimator's id, and so in no pickle or copy
 if hasattr(os, "register_at_fork"):
@@ -116,26 +114,6 @@ class Estimator(BaseEstimator):
             self.metric: Any = read_metric(state["metric"])
         if "fitted" in state:
             self._read_fitted(state)
-
-
-def opaque(cls: Class) -> Class:
-    """Make a dataclass of parameters look like a plain class. It goes above `@dataclass`.
-
-    Dask builds any dataclass that it meets anew from its fields, which would lose the fit.
-    """
-    # A subclass that is a dataclass too finds the fields in this base.
-    declared = {name: getattr(cls, name) for name in (_FIELDS, "__dataclass_params__")}
-    holder = type("Parameters", (), declared)
-    cls.__bases__ = (holder, *cls.__bases__)
-    setattr(cls, _FIELDS, _Absent())
-    return cls
-
-
-class _Absent:
-    """Hides an inherited attribute."""
-
-    def __get__(self, instance: object, owner: type) -> NoReturn:
-        raise AttributeError(_FIELDS)
 
 
 def atomic(method: Method) -> Method:

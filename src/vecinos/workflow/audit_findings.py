@@ -175,7 +175,7 @@ class Inspector:
         # Where a class is scattered among the others, a lone row of it is nothing strange.
         is_compact = 2 * np.bincount(labels, 2 * support > possible) > sizes
         rows = np.flatnonzero(is_compact[labels] & (5 * support < possible))
-        corpus = index._corpus
+        corpus = index.corpus_
         doubts = doubts_of(corpus.metric, corpus.rows, labels, rows, thread_count(None))
         order = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts >= _LEAST_DOUBT)]
         found = []
@@ -191,7 +191,7 @@ class Inspector:
         X = self._encoding.match_categories(other.X)
         theirs = self._encoding.apply(self._complete(X))
         # With the fitted metric, both tables are on one scale.
-        metric, verbose = self._index._corpus.metric, self._index.verbose
+        metric, verbose = self._index.corpus_.metric, self._index.verbose
         index = NearestNeighbors(n_neighbors=1, metric=metric, verbose=verbose).fit(theirs)
         distances, twins = (part[:, 0] for part in index.kneighbors(self._X))
         rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= self._radius)]

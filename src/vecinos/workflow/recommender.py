@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,9 +14,10 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting, note, warn
+from vecinos.runtime.parameters import parameters
 from vecinos.similarity.likes import least_like
 from vecinos.similarity.recommender import Among, ItemRecommender
-from vecinos.storage.estimator import atomic, opaque, snapshot
+from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import Table, TableLike, open_table
 from vecinos.tables.options import as_list
@@ -141,8 +142,7 @@ class Catalogue:
         return {"titles": [[*pair] for pair in self.titles.items()]}
 
 
-@opaque
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class TableRecommender(TableEstimator, kind="table_recommender"):
     """An `ItemRecommender` on a table of ratings, as `vecinos recommend` builds it.
 
@@ -177,6 +177,7 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     ['tea']
     """
 
+    _: KW_ONLY
     columns: Any = None
     n_neighbors: int = 50
     min_rating: float | str = "auto"

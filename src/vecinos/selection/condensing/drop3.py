@@ -1,9 +1,10 @@
 """The third decremental reduction optimisation procedure."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.associates import Associates
 from vecinos.selection.condensing.ballots import by_vote
@@ -12,11 +13,9 @@ from vecinos.selection.editing.base import is_retained
 from vecinos.selection.editing.wilson import leave_one_out
 from vecinos.selection.pool import Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class DROP3(Selector, kind="drop3"):
     """Edit, then remove each row whose associates do as well without it (Wilson & Martinez, 2000).
 

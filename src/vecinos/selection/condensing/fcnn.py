@@ -1,20 +1,17 @@
 """The fast condensed nearest neighbour rule."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from vecinos.neighbors.representatives import representative
 from vecinos.runtime.arrays import Ints
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class FCNN(Selector, kind="fcnn"):
     """Grow a consistent set outwards from the centres of the classes (Angiulli, 2007).
 

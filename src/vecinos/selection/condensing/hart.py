@@ -1,19 +1,16 @@
 """Hart's condensed nearest neighbour rule."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from vecinos.runtime.arrays import Ints
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selection, SequentialSelector
 from vecinos.selection.condensing.conflicts import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class HartCondensing(SequentialSelector, kind="hart"):
     """Keep each row that the kept ones get wrong, in passes until none is (Hart, 1968).
 

@@ -1,23 +1,20 @@
 """IB2: one pass that keeps its mistakes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from vecinos.encoding.arguments import check_count
 from vecinos.neighbors.vote import Counters, new_counters, vote_one
 from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
 from vecinos.selection.condensing.batches import in_batches
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.condensing.shortlists import Candidates, Shortlists, insert_nearer
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class IB2(StreamSelector, kind="ib2"):
     """In one pass, keep each row that those kept so far get wrong (Aha, Kibler & Albert, 1991).
 

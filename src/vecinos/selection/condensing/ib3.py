@@ -1,7 +1,7 @@
 """IB3: one pass that keeps its mistakes while their record is good."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from numbers import Real
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ from vecinos.encoding.arguments import check_random_state
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
 from vecinos.selection.condensing.batches import in_batches
 from vecinos.selection.condensing.shortlists import Candidates, Shortlists
 from vecinos.selection.condensing.stream import Outcome, StreamSelector
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
-from vecinos.storage.estimator import opaque
 from vecinos.storage.fields import Record, require
 
 _LISTED = 16  # stored rows, among which an acceptable one nearly always is
@@ -25,8 +25,7 @@ _PAIRS_AT_ONCE = 1 << 13
 _NOBODY = -1
 
 
-@opaque
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class IB3(StreamSelector, kind="ib3"):
     """IB2 that trusts only rows with a good record, and so resists noise (Aha et al., 1991).
 
@@ -50,6 +49,7 @@ class IB3(StreamSelector, kind="ib3"):
     10
     """
 
+    _: KW_ONLY
     z_accept: float = 0.9
     z_drop: float = 0.7
 

@@ -1,6 +1,6 @@
 """Gates's reduced nearest neighbour rule."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from vecinos.encoding.arguments import check_choice
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.base import Selection, SequentialSelector
@@ -26,11 +27,9 @@ from vecinos.selection.condensing.hart import condense
 from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class ReducedNN(SequentialSelector, kind="reduced"):
     """Remove kept rows, in row order, for as long as no row turns wrong (Gates, 1972).
 

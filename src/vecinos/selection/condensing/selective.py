@@ -1,13 +1,14 @@
 """The selective nearest neighbour rule."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from numbers import Real
 
 import numpy as np
 
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import map_chunks
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.bitsets import Bits, pack
@@ -16,15 +17,13 @@ from vecinos.selection.condensing.copies import without_copies
 from vecinos.selection.condensing.cover import Piece, solve, split_cover
 from vecinos.selection.pool import enemy_distances
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 LARGEST_CLASS = 20_000  # its cover takes 50 MB, and as much again transposed
 
 _PAIRS_AT_ONCE = 1 << 18
 
 
-@opaque
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class SelectiveNN(Selector, kind="selective"):
     """The smallest set in which each row has a friend nearer than all its enemies, kept or not.
 
@@ -55,6 +54,7 @@ class SelectiveNN(Selector, kind="selective"):
     ([[-13], [0], [13]], [1, 2, 1])
     """
 
+    _: KW_ONLY
     time_limit: float = 30.0
 
     def _select(self, training: TrainingSet) -> Selection:

@@ -1,16 +1,13 @@
 """All-kNN editing."""
 
-from dataclasses import dataclass
-
+from vecinos.runtime.parameters import parameters
 from vecinos.search.index import Neighbours
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class AllKNN(Editor, kind="allknn"):
     """Drop every row that any of 1-NN, 2-NN, …, k-NN misclassifies (Tomek, 1976).
 

@@ -1,6 +1,6 @@
 """Holdout editing."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,14 @@ import numpy as np
 from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
 from vecinos.selection.editing.predictions import Predictions, as_labelled
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class HoldoutEditing(Editor, kind="holdout"):
     """Drop the rows of each random block that the next block misclassifies.
 

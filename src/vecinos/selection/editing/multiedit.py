@@ -1,13 +1,14 @@
 """Multiedit: holdout editing with 1-NN, repeated."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
 from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Bools, Ints
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, is_retained
@@ -15,15 +16,13 @@ from vecinos.selection.editing.holdout import check_blocks, classify_block, draw
 from vecinos.selection.editing.predictions import as_labelled
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 _SMALLEST_BLOCK = 5
 _LISTED = 30  # neighbours; they all miss the next of three blocks 5 times in a million
 _NO_BLOCK = -1
 
 
-@opaque
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class Multiedit(Editor, kind="multiedit"):
     """Repeat holdout editing with 1-NN, on a new split each pass (Devijver & Kittler, 1982).
 
@@ -50,6 +49,7 @@ class Multiedit(Editor, kind="multiedit"):
     False
     """
 
+    _: KW_ONLY
     n_blocks: int = 3
     patience: int = 5
     random_state: Any = None

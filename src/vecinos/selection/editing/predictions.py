@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.neighbors.vote import NO_CLASS, vote
+from vecinos.neighbors.rules.election import NO_CLASS
+from vecinos.neighbors.vote import vote
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 
 

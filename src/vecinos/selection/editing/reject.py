@@ -1,6 +1,6 @@
 """Editing by the k-NN rule with rejection."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,14 @@ from vecinos.encoding.arguments import check_choice, check_count
 from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
 from vecinos.selection.editing.predictions import votes_for
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class RejectEditing(Editor, kind="reject"):
     """Keep a row only if `min_votes` of its k nearest other rows share its label.
 
@@ -54,7 +53,7 @@ class RejectEditing(Editor, kind="reject"):
         if check_count("min_votes", self.min_votes) > k:
             raise InputError(f"min_votes={self.min_votes} is more than n_neighbors={k}.")
         check_choice("rejected", self.rejected, ("drop", "mark"))
-        self._output_classes()  # a reject label that is also a class fails before the search
+        self.output_classes()  # a reject label that is also a class fails before the search
 
         found = nearest_others(training, k)
         predictions = predict_rows(training, found, training.everyone)
@@ -65,7 +64,7 @@ class RejectEditing(Editor, kind="reject"):
         labels = np.select([confirmed, marked], [training.labels, training.n_classes], DROPPED)
         return Edit(labels, predictions)
 
-    def _output_classes(self) -> Array:
+    def output_classes(self) -> Array:
         if self.rejected == "mark":
             return with_reject_label(self.classes_, self.reject_label)
-        return super()._output_classes()
+        return super().output_classes()

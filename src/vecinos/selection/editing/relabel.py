@@ -1,20 +1,19 @@
 """Editing that corrects labels."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
 from vecinos.encoding.arguments import check_count
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
 from vecinos.selection.editing.predictions import votes_for
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class RelabelEditing(Editor, kind="relabel"):
     """Give each row the label of a clear majority around it, or drop it (Koplowitz & Brown, 1981).
 

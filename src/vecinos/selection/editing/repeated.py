@@ -1,9 +1,8 @@
 """Wilson's editing, repeated."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import (
     Edit,
     Editor,
@@ -13,11 +12,9 @@ from vecinos.selection.editing.base import (
 )
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class RepeatedEditing(Editor, kind="repeated"):
     """Apply Wilson's editing to its own output until nothing goes (Tomek, 1976).
 

@@ -1,16 +1,13 @@
 """Wilson's editing."""
 
-from dataclasses import dataclass
-
+from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
 from vecinos.selection.editing.predictions import Predictions
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
-from vecinos.storage.estimator import opaque
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class WilsonEditing(Editor, kind="wilson"):
     """Drop every row that its k nearest other rows misclassify (Wilson, 1972).
 

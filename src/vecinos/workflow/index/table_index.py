@@ -1,6 +1,6 @@
 """`TableIndex`: from a table to the documents, vectors or rows most like a query."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +12,11 @@ from vecinos.encoding.containers import is_frame
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting
+from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
-from vecinos.storage.estimator import atomic, opaque, snapshot
+from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
 from vecinos.tables.values.conversion import as_series
@@ -26,8 +27,7 @@ from vecinos.workflow.model.settings import given_arguments
 from vecinos.workflow.table_estimator import TableEstimator
 
 
-@opaque
-@dataclass(eq=False, repr=False, kw_only=True)
+@parameters
 class TableIndex(TableEstimator, kind="table_index"):
     """Exact search among a table's documents, vectors or rows, as `vecinos search` does it.
 
@@ -86,6 +86,7 @@ class TableIndex(TableEstimator, kind="table_index"):
     ['A stolen card']
     """
 
+    _: KW_ONLY
     id: str | int | None = None
     text: str | int | None = None
     vectors: str | int | None = None

@@ -1,6 +1,6 @@
 """`TableModel`"""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,8 @@ from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting
-from vecinos.storage.estimator import atomic, opaque, snapshot
+from vecinos.runtime.parameters import parameters
+from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, TableLike, open_table
 from vecinos.tables.reading import as_column
@@ -32,8 +33,7 @@ from vecinos.workflow.table_estimator import TableEstimator
 from vecinos.workflow.tasks.supervised import describe_model, evaluate_fitted
 
 
-@opaque
-@dataclass(eq=False, repr=False)
+@parameters
 class TableModel(TableEstimator, kind="table_model"):
     """An estimator that learns from a whole table: what the commands build.
 

@@ -223,5 +223,5 @@ class Trainer:
 
 def _lost_classes(selector: Any, y: Any) -> list[str]:
     """Those that it was given and left no row of. An earlier method's reject label is no class."""
-    lost = np.setdiff1d(selector.classes_, selector._kept_labels())
+    lost = np.setdiff1d(selector.classes_, selector.kept_labels())
     return [str(label) for label in lost[np.isin(lost, y)]]

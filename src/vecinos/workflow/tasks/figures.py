@@ -235,7 +235,7 @@ def _learnt_labels(examples: Examples, model: FittedModel) -> Array:
     """The rows' labels, with any that a selection changed."""
     labels = examples.y.astype(object)
     if model.kept is not None:
-        labels[model.kept] = model.estimator.selectors_[-1]._kept_labels()
+        labels[model.kept] = model.estimator.selectors_[-1].kept_labels()
     return labels
 
 

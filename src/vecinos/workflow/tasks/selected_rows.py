@@ -45,7 +45,7 @@ class Selection:
                 ]
                 for row in doubted.tolist():
                     self._suspects.setdefault(row, reasons[row])
-            labels[kept] = selector._kept_labels()
+            labels[kept] = selector.kept_labels()
             self._steps.append(f"{len(kept):,} after {method.name}")
             rows = kept
 
