@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 
 import vecinos
 from vecinos.metrics.registry import METRICS
-from vecinos.workflow.model import trainer
 
 
 def peer(k, **arguments):
@@ -74,7 +73,7 @@ def test_k_is_the_best_by_leave_one_out(shell, blobs):
 
 
 def test_a_long_table_chooses_k_on_a_sample(shell, monkeypatch):
-    monkeypatch.setattr(trainer, "NEIGHBORS_SAMPLE", 30)
+    monkeypatch.setattr("vecinos.workflow.tasks.supervised.NEIGHBORS_SAMPLE", 30)
     err = shell.ok("classify penguins.csv --folds 0").err
     assert "of 1 to 29" in err
     assert "hvdm distance" in err

@@ -16,8 +16,8 @@ import pytest
 
 import vecinos
 from tests.storage.damage import overwrite_fields
-from vecinos.cli.commands import COMMANDS
-from vecinos.workflow.model.trainer import Trainer
+from vecinos.cli.commands import COMMANDS, name_of
+from vecinos.workflow.tasks.base import Task
 from vecinos.workflow.warmup_jobs import JOBS
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -48,7 +48,7 @@ def test_ctrl_c_is_quiet_and_leaves_no_file(shell, monkeypatch):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Trainer, "fit", interrupt)
+    monkeypatch.setattr(Task, "fit", interrupt)
     run = shell.run("classify penguins.csv -o out.csv --save m")
     assert (run.status, run.out) == (130, "")
     assert all(line.startswith("note: ") for line in run.err.splitlines())
@@ -66,7 +66,7 @@ def test_ctrl_c_in_a_finaliser_is_not_lost(shell, monkeypatch):
             time.sleep(0.01)
         pytest.fail("the command went on")
 
-    monkeypatch.setattr(Trainer, "fit", fit)
+    monkeypatch.setattr(Task, "fit", fit)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     try:
         assert shell.run("classify penguins.csv").status == 130
@@ -261,7 +261,7 @@ def test_the_demo(shell):
     assert facts["kept"] < 35
 
 
-@pytest.mark.parametrize("command", [command.__name__.lower() for command in COMMANDS])
+@pytest.mark.parametrize("command", map(name_of, COMMANDS))
 def test_every_option_is_in_the_manual(shell, command):
     pages = "command-line.md", "text-search.md", "recommendation.md"
     manual = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)

@@ -52,7 +52,7 @@ def test_a_bug_is_not_blamed_on_the_input(shell, monkeypatch, kind):
     def fail(args):
         raise kind("\x1b[2J")
 
-    monkeypatch.setattr(demo, "run", fail)
+    monkeypatch.setattr(demo, "demo", fail)
     status, _, err = shell.run("demo")
     assert (status, err.startswith("Traceback"), "\x1b" in err) == (1, True, False)
     assert "this is a bug" in err

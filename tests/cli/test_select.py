@@ -50,7 +50,7 @@ def test_a_protected_class_keeps_its_rows(shell):
     ],
 )
 def test_a_fold_or_a_sample_may_lack_a_class_that_an_option_names(shell, options, monkeypatch):
-    monkeypatch.setattr("vecinos.workflow.model.trainer.NEIGHBORS_SAMPLE", 5)
+    monkeypatch.setattr("vecinos.workflow.tasks.supervised.NEIGHBORS_SAMPLE", 5)
     rows = [[at / 3, "ab"[at > 19]] for at in range(40)]
     shell.write("t.csv", "x,class", [*rows, [15.5, "c"]])
     assert shell.json(f"{options} t.csv --folds 2")["classes"] == [*"abc"]

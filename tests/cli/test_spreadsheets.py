@@ -48,7 +48,7 @@ def test_a_target_of_x_or_blank_names_its_option(shell, book):
 
 def test_too_many_rows_are_refused_before_the_work(shell, book, monkeypatch):
     monkeypatch.setattr(limits, "SHEET_ROWS", 6)
-    monkeypatch.setattr("vecinos.cli.evaluations.evaluate", None)
+    monkeypatch.setattr("vecinos.workflow.tasks.base.Task.fit", None)
     assert "holds 6 rows" in shell.refusal("classify book.xlsx -o out.xlsx")
 
 
@@ -140,10 +140,10 @@ def test_too_many_matches_or_filled_rows_are_refused_before_the_work(shell, monk
     shell.ok(f"{search} --max-distance 0.001")
     monkeypatch.setattr(limits, "SHEET_ROWS", 7)
     monkeypatch.setattr("vecinos.workflow.index.collection.Collection.nearest", None)
-    monkeypatch.setattr("vecinos.cli.fill.fill", None)
+    monkeypatch.setattr("vecinos.workflow.fill.KNNImputer", None)
     assert "needs 15" in shell.refusal(search)
     assert "needs 8" in shell.refusal("fill t.csv -o out.xlsx")
-    monkeypatch.setattr("vecinos.workflow.recommender.Catalogue.for_all", None)
+    monkeypatch.setattr("vecinos.TableRecommender.recommend_all", None)
     shell.write(
         "likes.csv", "user,item", [[user, user + item] for user in range(4) for item in (0, 1)]
     )

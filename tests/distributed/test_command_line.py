@@ -159,7 +159,7 @@ def test_a_stored_index_is_neither_a_feature_nor_the_target(shell, on_cluster):
 
 def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
     monkeypatch.setattr("distributed.deploy.local.nprocesses_nthreads", lambda: (1, 1))
-    me, hosts, describe = psutil.Process(), set(), on_dask.summarise
+    me, hosts, describe = psutil.Process(), set(), on_dask.summarize
 
     def listening():
         sockets = (s for p in [me, *me.children()] for s in p.net_connections("tcp"))
@@ -169,7 +169,7 @@ def test_a_local_cluster_listens_on_loopback_and_is_closed(shell, monkeypatch):
         hosts.update(address.ip for address in listening() - before)
         return describe(*args)
 
-    monkeypatch.setattr(on_dask, "summarise", watched)
+    monkeypatch.setattr(on_dask, "summarize", watched)
     write("rows", pl.DataFrame({"x": [0.0, 1, 10, 11]}))
     before = listening()
     run = shell.ok("cluster rows -k 2 --no-scale --scheduler local")

@@ -173,7 +173,6 @@ def test_an_option_that_cannot_be_distributed_is_refused_by_name(estimator, name
         ("KNeighborsRegressor", "explain"),
     ],
 )
-def test_a_method_that_cannot_be_distributed_is_refused_by_name(estimator, method):
-    fitted = getattr(distributed, estimator)().fit(chunked(X), X[:, 0])
-    with pytest.raises(ValueError, match=f"{method} cannot be distributed"):
-        getattr(fitted, method)(X)
+def test_a_method_that_cannot_be_distributed_is_absent(estimator, method):
+    """So that a tool which asks for it, as scikit-learn's do, takes another way."""
+    assert not hasattr(getattr(distributed, estimator)().fit(chunked(X), X[:, 0]), method)

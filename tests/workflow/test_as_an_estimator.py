@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
@@ -15,6 +16,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 
+import vecinos
 from vecinos import Evaluation, InputError, KMeans, KNeighborsRegressor, TableModel, evaluate
 from vecinos.cli.demo import PENGUINS
 
@@ -101,7 +103,12 @@ def test_the_target_tells_the_task(values, regresses):
 @pytest.mark.parametrize(
     ("task", "model"),
     [
-        ("regress", TableModel(KNeighborsRegressor("loo"), target="body_mass_g")),
+        (
+            "regress",
+            TableModel(
+                KNeighborsRegressor("loo", metric="heom", include_ties=True), target="body_mass_g"
+            ),
+        ),
         ("select", TableModel(["wilson", "hart"], target="species")),
         ("cluster", TableModel(KMeans(), n_clusters="auto", target="species")),
     ],
@@ -150,3 +157,42 @@ def test_a_splitter_of_groups_needs_them(penguins):
         evaluate(TableModel(target="species"), penguins, cv=GroupKFold(2))
     by_sex = evaluate(TableModel(target="species", group="sex"), penguins, cv=GroupKFold(2))
     assert by_sex.to_dict()["folds"] == 2
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        vecinos.KNeighborsClassifier(),
+        vecinos.KNeighborsClassifier(4, algorithm="brute", leaf_size=7, tie_break="first"),
+        vecinos.KNeighborsRegressor(),
+        vecinos.KMeans(3, algorithm="elkan", random_state=4),
+    ],
+    ids=repr,
+)
+def test_every_argument_of_an_estimator_holds_even_at_its_default(estimator):
+    rng = np.random.default_rng(0)
+    x, codes = rng.integers(0, 4, 60), rng.integers(0, 3, 60)  # with many ties
+    table = pl.DataFrame({"x": x, "kind": np.array([*"abc"])[codes], "y": rng.integers(0, 3, 60)})
+    model = TableModel(estimator, target="y", keep="x").fit(table)
+    used, given = model.estimator_.get_params(), estimator.get_params()
+    assert used.pop("metric") == "euclidean"
+    seed = given["random_state"] or 0 if "random_state" in given else None
+    assert used.pop("random_state", None) == seed
+    assert used == {name: given[name] for name in used}
+
+
+def test_a_given_estimator_weighs_documents_as_it_says():
+    texts = pl.DataFrame(
+        {"text": ["lost card", "stolen card", "new pin", "old pin"], "y": [*"aabb"]}
+    )
+    given = TableModel(vecinos.KNeighborsClassifier(3), text="text").fit(texts).estimator_
+    usual = TableModel(n_neighbors=3, text="text").fit(texts).estimator_
+    assert (given.weights, usual.weights) == ("uniform", "dudani")
+
+
+def test_a_task_and_an_option_of_k_means_need_no_estimator():
+    table = pl.DataFrame({"kg": [1.0, 2, 10, 11], "cm": [5.0, 6, 50, 52]})
+    model = TableModel(task="cluster", init=[[11, 52], [1, 5]], max_iter=3).fit(table)
+    assert model.predict(table).tolist() == [1, 1, 0, 0]
+    with pytest.raises(vecinos.InputError, match="takes no max_iter"):
+        TableModel(task="regress", max_iter=3).fit(table)

@@ -5,7 +5,7 @@ import pytest
 import vecinos
 from vecinos import audit
 from vecinos.cli.demo import PENGUINS
-from vecinos.workflow.checks.extreme_values import stray_batch
+from vecinos.workflow.checks.extreme_values import separate_batch
 
 KINDS = ["duplicates", "outliers", "suspects", "overlap", "leaks"]
 
@@ -211,7 +211,7 @@ def test_long_tails_flags_and_two_large_groups_hold_no_stray_batch():
         groups = rng.normal(100 * (np.arange(300) % 3 == 0))
         tails = rng.lognormal(0, 2, 300), rng.exponential(1, 300), rng.standard_t(3, 300)
         for values in *tails, groups, rng.poisson(0.3, 300), 50.0 * (rng.random(300) < 0.1):
-            assert not len(stray_batch(values))
+            assert not len(separate_batch(values))
 
 
 @pytest.mark.parametrize("job", [audit, vecinos.fill])

@@ -15,7 +15,7 @@ import vecinos
 from vecinos import TableIndex
 from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.search.corpus import Corpus
-from vecinos.workflow.index.metadata import Cells
+from vecinos.workflow.index.metadata import Metadata
 
 
 def rows(ids, seed=0):
@@ -212,7 +212,7 @@ def test_a_change_copies_few_rows(monkeypatch):
         return lambda *given: copied.append(len(given[-1])) or method(*given)
 
     monkeypatch.setattr(Corpus, "_index_of", counted(Corpus._index_of))
-    monkeypatch.setattr(Cells, "extended", counted(Cells.extended))
+    monkeypatch.setattr(Metadata, "extended", counted(Metadata.extended))
     for id in range(20):
         index.upsert(rows([id])).remove(100 + id).like(id)
     assert 0 < sum(copied) < 500

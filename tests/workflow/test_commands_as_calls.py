@@ -14,7 +14,6 @@ from vecinos import (
     HartCondensing,
     KMeans,
     KNeighborsClassifier,
-    KNeighborsRegressor,
     MinimumDistanceClassifier,
     SelectedClassifier,
     TableModel,
@@ -25,7 +24,11 @@ from vecinos import (
 
 PAIRS = [
     ("classify --folds 3", TableModel(), {"cv": 3}),
-    ("classify --folds 3 -k 5", TableModel(KNeighborsClassifier(5)), {"cv": 3}),
+    (
+        "classify --folds 3 -k 5",
+        KNeighborsClassifier(5, metric="hvdm", include_ties=True),
+        {"cv": 3},
+    ),
     (
         "classify --folds 3 --seed 4 -k 2,4 --tie-break random --ignore year,sex",
         TableModel(n_neighbors=[2, 4], tie_break="random", ignore=["year", "sex"]),
@@ -33,22 +36,32 @@ PAIRS = [
     ),
     (
         "classify --folds 2 --metric l1 --class-weight Gentoo=3 --min-share 0.9 -k 7",
-        KNeighborsClassifier(7, metric="l1", class_weight={"Gentoo": 3}, min_share=0.9),
+        KNeighborsClassifier(
+            7, metric="l1", include_ties=True, class_weight={"Gentoo": 3}, min_share=0.9
+        ),
         {"cv": 2},
     ),
-    ("classify --folds 2 --rule minimum_distance", MinimumDistanceClassifier(), {"cv": 2}),
+    (
+        "classify --folds 2 --rule minimum_distance",
+        MinimumDistanceClassifier(metric="hvdm"),
+        {"cv": 2},
+    ),
     (
         "classify --folds 2 --select wilson:k=5,hart",
-        SelectedClassifier([WilsonEditing(5), HartCondensing()]),
+        SelectedClassifier([WilsonEditing(5, metric="hvdm"), HartCondensing()]),
         {"cv": 2},
     ),
     (
         "regress --folds 2 -t body_mass_g --feature-weights sex=3",
-        TableModel(KNeighborsRegressor("loo"), target="body_mass_g", feature_weights={"sex": 3}),
+        TableModel(task="regress", target="body_mass_g", feature_weights={"sex": 3}),
         {"cv": 2},
     ),
     ("select -m wilson --metric gower", WilsonEditing(metric="gower"), {"cv": 0}),
-    ("select -k 5", TableModel(["wilson", HartCondensing()], n_neighbors=5), {"cv": 0}),
+    (
+        "select -k 5",
+        TableModel(["wilson", HartCondensing(metric="hvdm")], n_neighbors=5),
+        {"cv": 0},
+    ),
     ("cluster -k 3 -t class", TableModel(KMeans(3), target="class"), {}),
     ("cluster -k 2-4 -t class", TableModel(KMeans(), n_clusters=range(2, 5), target="class"), {}),
 ]

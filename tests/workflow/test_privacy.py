@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from vecinos import KMeans, TableIndex, TableModel, load, save
-from vecinos.workflow.model import trainer
+from vecinos.workflow.tasks import classify
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -104,7 +104,7 @@ def test_clusters_of_documents_hold_no_word_of_a_single_one(tmp_path):
 
 
 def unforgetting(model, table, monkeypatch):
-    monkeypatch.setattr(trainer, "without_dropped_rows", lambda model, *_: model)
+    monkeypatch.setattr(classify, "without_dropped_rows", lambda model, *_: model)
     return TableModel(**model.get_params()).fit(table)
 
 

@@ -88,11 +88,11 @@ def test_arguments_name_classes_in_the_frames_type():
     ]
 
 
-def test_an_estimators_settings_hold_and_the_rest_is_decided(penguins):
+def test_an_estimators_settings_hold(penguins):
     given = KNeighborsClassifier(weights="rank")
     model = TableModel(given).fit(penguins)
     fitted = model.estimator_
-    assert (fitted.n_neighbors, fitted.weights, fitted.metric) == (5, "rank", "hvdm")
+    assert (fitted.n_neighbors, fitted.weights, fitted.metric) == (5, "rank", "euclidean")
     assert not hasattr(given, "n_features_in_")
     assert any("n_neighbors='loo'" in note for note in model.notes_)
     assert TableModel(KNeighborsRegressor(p=1), target="year").fit(penguins).estimator_.p == 1

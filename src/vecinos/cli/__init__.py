@@ -1,11 +1,8 @@
 """The `vecinos` command. It calls the library and holds no algorithm.
 
 `commands` declares each command as a dataclass of arguments, built from the groups in `options`.
-Neither imports anything heavy, so help is quick. The call is in the module of the command's name,
-whose `run(args)` returns a `console.Result`; it is imported only once the arguments have parsed.
-
-The commands that learn turn their options into a model's `keywords`, check their `outputs`, and
-call `workflow` through `evaluations`.
+Neither imports anything heavy, so help is quick. The function of the command's name checks its
+`outputs`, passes its `keywords` to the library, and returns what `console` is to print.
 """
 
 import atexit
@@ -80,13 +77,12 @@ def _run(words: Sequence[str]) -> int:
     # Imported here, so that a Ctrl-C meanwhile is as quiet as a later one.
     from vecinos.cli import console
     from vecinos.cli.app import execute, parse
-    from vecinos.cli.commands import COMMANDS
 
     with console.session():
-        args = parse(COMMANDS, words)
+        args = parse(words)
         if isinstance(args, int):
             return args
-        console.show(execute(args), as_json=args.output.json)
+        console.show(execute(args), as_json=args.json)
         sys.stdout.flush()
     return 0
 

@@ -1,37 +1,52 @@
 """From words to a command's dataclass of arguments, and from there to the module that runs it."""
 
-import dataclasses
-import inspect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from vecinos import __version__
 from vecinos.cli import console
+from vecinos.cli.commands import COMMANDS, name_of
+from vecinos.workflow.evaluation.summary import Summary
+
+if TYPE_CHECKING:
+    from vecinos.workflow.evaluation.result import Evaluation
+
+_HEADINGS = [
+    "Arguments",
+    "Question",
+    "Clustering",
+    "Ratings",
+    "Columns",
+    "Text",
+    "Rule",
+    "Distance",
+]
+_HEADINGS += ["Rejection", "Selection", "Evaluation", "Output", "Reading", "Options"]
 
 
-def parse(commands: Sequence[type], words: Sequence[str]) -> Any:
-    """An instance of one of `commands`, or an exit status if there is nothing more to do."""
+def parse(words: Sequence[str]) -> Any:
+    """An instance of one of the `COMMANDS`, or an exit status if there is nothing more to do."""
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,  # Rich's help takes longer to import than all the rest
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_vecinos)
-    for command in commands:
-        app.command(command.__name__.lower(), cls=_Command)(_as_function(command))
+    for command in COMMANDS:
+        app.command(name_of(command), cls=_Command)(command)
     root = typer.main.get_command(app)
     return root.main(list(words) or ["--help"], "vecinos", standalone_mode=False)
 
 
-def execute(args: Any) -> console.Result:
+def execute(args: Any) -> "Evaluation | Summary":
     """Run a parsed command."""
-    module = import_module(f"vecinos.cli.{type(args).__name__.lower()}")
-    result: console.Result = module.run(args)
+    module = import_module(f"vecinos.cli.{COMMANDS[type(args)]}")
+    result: Evaluation | Summary = getattr(module, name_of(type(args)))(args)
     return result
 
 
@@ -47,40 +62,6 @@ def _vecinos(
     ] = False,
 ) -> None:
     """Learn from a table by its rows' nearest neighbours. Start with: vecinos demo"""
-
-
-def _as_function(command: type) -> Callable[..., Any]:
-    """Typer reads a function's signature, so spell out the command's groups of options as one."""
-
-    def build(**values: Any) -> Any:
-        return _build(command, values)
-
-    parameters = list(_parameters(command))
-    build.__doc__ = command.__doc__
-    build.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    vars(build)["__signature__"] = inspect.Signature(parameters)
-    return build
-
-
-def _is_group(annotation: Any) -> bool:
-    return isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
-
-
-def _parameters(group: type) -> Iterator[inspect.Parameter]:
-    for parameter in inspect.signature(group).parameters.values():
-        if _is_group(parameter.annotation):
-            yield from _parameters(parameter.annotation)
-        else:
-            yield parameter
-
-
-def _build(group: type, values: dict[str, Any]) -> Any:
-    return group(
-        **{
-            name: _build(field.annotation, values) if _is_group(field.annotation) else values[name]
-            for name, field in inspect.signature(group).parameters.items()
-        }
-    )
 
 
 class _Command(TyperCommand):
@@ -101,6 +82,6 @@ class _Command(TyperCommand):
             if record := parameter.get_help_record(ctx):
                 usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
                 sections[getattr(parameter, "rich_help_panel", None) or usual].append(record)
-        for heading, records in sections.items():
+        for heading in sorted(sections, key=lambda heading: _HEADINGS.index(heading.split()[0])):
             with formatter.section(heading):
-                formatter.write_dl(records)
+                formatter.write_dl(sections[heading])

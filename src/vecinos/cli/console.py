@@ -7,38 +7,36 @@ import io
 import json
 import os
 import re
+import shlex
 import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from vecinos.cli.flags import spell
-from vecinos.runtime.errors import Message
+from vecinos.runtime.errors import Argument, Message
 from vecinos.runtime.notes import Caution, listening
-from vecinos.workflow.evaluation.summary import Summary, printable
+from vecinos.workflow.evaluation.summary import printable
 
+_COMMANDS = {"KNeighborsClassifier": "classify", "KNeighborsRegressor": "regress"}
 _NUMBERS = re.compile(r"\d[\d,.]*")
 
 _said: set[str] = set()  # what would count as a repeat of a line on standard error
+_written: set[str] = set()  # where the command's tables have gone
 _parameters: list[Any] = []  # the running command's
 
 
-@dataclass
-class Result(Summary):
-    """A command's answer. With `aside`, standard output holds a table, so it goes to the other."""
-
-    aside: bool = False
-
-
-def show(result: Result, as_json: bool = False) -> None:
+def show(result: Any, as_json: bool = False) -> None:
+    """Print an evaluation or a summary: on standard error, if a table has gone to the other."""
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
-    elif result.blocks:
-        print(result.text(), file=sys.stderr if result.aside else sys.stdout, flush=True)
+    elif text := str(result):
+        print(text, file=sys.stderr if "-" in _written else sys.stdout, flush=True)
+
+
+def wrote(path: str) -> None:
+    _written.add(path)
 
 
 def spell_for(parameters: Sequence[Any]) -> None:
@@ -47,7 +45,7 @@ def spell_for(parameters: Sequence[Any]) -> None:
 
 
 def spelt(message: str) -> str:
-    return Message(message).spelt(partial(spell, parameters=_parameters))
+    return Message(message).spelt(_as_flag)
 
 
 def note(message: str) -> None:
@@ -78,6 +76,7 @@ def shows_progress() -> bool:
 def session() -> Iterator[None]:
     """For the length of one command, show the library's notes and warnings as plain lines."""
     _said.clear()
+    _written.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if not shows_progress():
@@ -101,3 +100,22 @@ def _say_once(line: str, key: str) -> None:
     if key not in _said:
         _said.add(key)
         print(printable(line), file=sys.stderr, flush=True)
+
+
+def _as_flag(argument: Argument) -> str:
+    """The argument as one of the running command's options, or unchanged if it is none of them."""
+    name, value = argument
+    if name == "estimator" and (command := _COMMANDS.get(type(value).__name__)):
+        return f"vecinos {command}"
+    found = next((parameter for parameter in _parameters if parameter.name == name), None)
+    if found is None:
+        return str(argument)
+    if found.param_type_name == "argument":
+        return str(found.metavar)
+    flag: str = (
+        found.secondary_opts[0] if value is False and found.secondary_opts else found.opts[0]
+    )
+    if found.is_flag or value is None or value is ...:
+        return flag
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"

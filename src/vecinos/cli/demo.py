@@ -5,9 +5,9 @@ from pathlib import Path
 
 from vecinos.cli import console, outputs
 from vecinos.cli.app import execute, parse
-from vecinos.cli.commands import COMMANDS, Demo
-from vecinos.cli.console import Result
+from vecinos.cli.commands import DemoArgs
 from vecinos.tables import open_table, write_table
+from vecinos.workflow.evaluation.summary import Summary
 
 PENGUINS = Path(__file__).with_name("data") / "penguins.csv"
 
@@ -19,23 +19,23 @@ _STEPS = {
 }
 
 
-def run(args: Demo) -> Result:
-    outputs.check_outputs(args.output, [str(PENGUINS)])
-    if args.output.table is not None:
+def demo(args: DemoArgs) -> Summary:
+    outputs.check_outputs(args, str(PENGUINS))
+    if args.output is not None:
         table = open_table(PENGUINS)
-        write_table(table, args.output.table)
-        if args.output.table != "-":
-            console.note(f"wrote {len(table)} rows to {args.output.table!r}")
+        write_table(table, args.output)
+        if args.output != "-":
+            console.note(f"wrote {len(table)} rows to {args.output!r}")
         console.note(_CREDIT)
-        return Result({"rows": len(table)})
+        return Summary({"rows": len(table)})
 
     facts: dict[str, object] = {}
     for step, (title, command) in enumerate(_STEPS.items(), 1):
-        if not args.output.json:
-            console.show(Result(blocks=[f"{step}. {title}", f"$ vecinos {command}", ""]))
+        if not args.json:
+            console.show(Summary(blocks=[f"{step}. {title}", f"$ vecinos {command}", ""]))
         with chdir(PENGUINS.parent):
-            result = execute(parse(COMMANDS, command.split()))
-        facts = result.facts | facts
-        if not args.output.json:
-            console.show(Result(blocks=[*result.blocks, ""]))
-    return Result(facts, ["To try these yourself: vecinos demo -o penguins.csv", _CREDIT])
+            result = execute(parse(command.split()))
+        facts = result.to_dict() | facts
+        if not args.json:
+            console.show(f"{result}\n")
+    return Summary(facts, ["To try these yourself: vecinos demo -o penguins.csv", _CREDIT])

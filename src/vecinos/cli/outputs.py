@@ -1,41 +1,31 @@
 """The files that a command writes: checked before it does any work, and written after."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from vecinos.cli import console
-from vecinos.cli.console import Result
-from vecinos.cli.options import Matches, Printing, Reading, given
+from vecinos.cli.options import Asking, ReadingFlags, keywords
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import picture_format, refuse_overwriting, refuse_replacing_a_workbook
 from vecinos.storage import files
-from vecinos.tables import Table, check_destination, limits, open_table
-from vecinos.tables.writing import is_workbook
+from vecinos.tables import check_destination
 from vecinos.workflow.evaluation.result import Evaluation
 
+_OUTPUTS = {"-o": "output"} | {f"--{n}": n for n in ("dropped", "save", "report", "figures")}
 _TABLES = ("-o", "--dropped")
 
 
-def check_outputs(
-    output: Printing, inputs: Sequence[str | None], dropped: str | None = None
-) -> None:
+def check_outputs(args: Any, *inputs: str | None) -> None:
     """Refuse a path that cannot be written, or that is an input or another output."""
     if inputs.count("-") > 1:
         raise InputError("only one table can come from standard input")
     # A shell may have put a file behind standard input.
     sources = ["/dev/stdin" if path == "-" else path for path in inputs if path is not None]
-    wanted = {
-        "-o": getattr(output, "table", None),
-        "--dropped": dropped,
-        "--save": getattr(output, "save", None),
-        "--report": getattr(output, "report", None),
-        "--figures": getattr(output, "figures", None),
-    }
-    taken = {"-": "--json"} if output.json else {}
-    for option, path in wanted.items():
-        if path is None:
+    taken = {"-": "--json"} if args.json else {}
+    for option, name in _OUTPUTS.items():
+        if (path := getattr(args, name, None)) is None:
             continue
         place = path if path == "-" else os.path.realpath(path)
         if taken.setdefault(place, option) != option:
@@ -49,20 +39,10 @@ def check_outputs(
             check_destination(path)
         else:
             refuse_replacing_a_workbook(path)
-    if (figures := wanted["--figures"]) is not None:
-        picture_format(figures)
-    elif getattr(output, "plot", None) and wanted["--report"] is None:
+    if getattr(args, "figures", None) is not None:
+        picture_format(args.figures)
+    elif getattr(args, "plot", None) and args.report is None:
         raise InputError("--plot chooses the axes of a report, so it needs --report or --figures")
-
-
-def check_room(destination: str | None, rows: Table | int) -> None:
-    """Refuse a workbook for more rows than it holds."""
-    if not (destination and is_workbook(destination)):
-        return
-    if isinstance(rows, int):
-        limits.check_sheet(rows + 1, 0)
-    elif rows._grid.cells.height >= limits.SHEET_ROWS:
-        check_room(destination, len(open_table(rows)))
 
 
 def _check_file(path: Path, sources: list[str]) -> None:
@@ -81,23 +61,23 @@ def _check_file(path: Path, sources: list[str]) -> None:
     raise InputError(f"cannot write {str(path)!r}: {cause}")
 
 
-def check_question(questions: Mapping[str, Any], k: int | None, output: Matches) -> bool:
+def check_question(questions: Mapping[str, Any], args: Asking) -> bool:
     """Whether `search` or `recommend` has its one question. It needs none if it saves."""
     *others, last = questions
     asked = sum(value is not None for value in questions.values())
-    if asked > 1 or (not asked and output.save is None):
+    if asked > 1 or (not asked and args.save is None):
         raise InputError(f"give one of {', '.join(others)} and {last}, or only --save")
-    for option, value in ("-k", k), ("-o", output.table):
+    for option, value in ("-k", args.n), ("-o", args.output):
         if value is not None and not asked:
             console.note(f"{option} has no effect without {', '.join(others)} or {last}")
     return bool(asked)
 
 
-def check_saved(path: str, settings: Collection[str], reading: Reading | None) -> None:
+def check_saved(path: str, settings: Collection[str], reading: ReadingFlags | None) -> None:
     """Refuse the settings that would change a saved model, and note those that read no table."""
     for name in settings:
         raise InputError(f"{path!r} is a saved model, so ", Argument(name), " cannot change it")
-    for name in given(reading) if reading else ():
+    for name in keywords(reading, ReadingFlags) if reading else ():
         console.note(Message(Argument(name), f" has no effect on the saved model {path!r}"))
 
 
@@ -107,39 +87,36 @@ def save(model: Any, path: str | None) -> None:
         console.note(f"saved the model as {path!r}")
 
 
-def extras(args: Any) -> dict[str, Any]:
-    return {name: getattr(args, name, False) for name in ("explain", "probabilities", "ranges")}
-
-
 def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | None:
     """With no score for NEW, or with columns that were asked for, the table is the result."""
-    facts = evaluation._outcome.summary.facts
-    path: str | None = args.output.table
-    if path is not None or new is None or (args.output.json and "predictions" in facts):
+    facts = evaluation.summary.facts
+    path: str | None = args.output
+    if path is not None or new is None or (args.json and "predictions" in facts):
         return path
-    if "scored" in facts and not any(extras(args).values()):
+    adds_columns = any(getattr(args, name, 0) for name in ("explain", "probabilities", "ranges"))
+    if "scored" in facts and not adds_columns:
         return None
-    if args.output.json:
+    if args.json:
         raise InputError("--json cannot hold a folder's predictions; write them with -o")
     return "-"
 
 
-def deliver(evaluation: Evaluation, output: Printing, **tables: str | None) -> Result:
+def deliver(evaluation: Evaluation, args: Any, **tables: str | None) -> Evaluation:
     """`tables` says where each kind of rows goes, if anywhere."""
-    save(evaluation.model, getattr(output, "save", None))
+    save(evaluation.model, getattr(args, "save", None))
     refusals = []  # which must not cost the other files
     for rows, path in tables.items():
         try:
             if path is not None:
                 evaluation.write(path, rows)
+                console.wrote(path)
         except InputError as error:
             refusals += ["; ", error.message]
-    if (path := getattr(output, "report", None)) is not None:
+    if (path := getattr(args, "report", None)) is not None:
         evaluation.notes = [type(n)(console.spelt(n.shared())) for n in evaluation.notes]
         evaluation.to_html(path)
-    if (path := getattr(output, "figures", None)) is not None:
+    if (path := getattr(args, "figures", None)) is not None:
         evaluation.write_figures(path)
     if refusals:
         raise InputError(*refusals[1:])
-    summary = evaluation._outcome.summary
-    return Result(summary.facts, summary.blocks, aside="-" in tables.values())
+    return evaluation

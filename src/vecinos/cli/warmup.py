@@ -1,10 +1,11 @@
 """`vecinos warmup`"""
 
-from vecinos.cli.commands import Warmup
-from vecinos.cli.console import Result, shows_progress
-from vecinos.workflow.warmup import warmup
+import vecinos
+from vecinos.cli.commands import WarmupArgs
+from vecinos.cli.console import shows_progress
+from vecinos.workflow.evaluation.summary import Summary
 
 
-def run(args: Warmup) -> Result:
-    folder = warmup(verbose=shows_progress())
-    return Result({"cache": str(folder)}, [f"The compiled code is in {folder}"])
+def warmup(args: WarmupArgs) -> Summary:
+    folder = vecinos.warmup(verbose=shows_progress())
+    return Summary({"cache": str(folder)}, [f"The compiled code is in {folder}"])

@@ -5,15 +5,15 @@ from typing import Any, Self
 from vecinos.distributed.chunks import refuse
 from vecinos.distributed.labels import coded, labelled_corpus
 from vecinos.distributed.predictor import ShardedPredictor
-from vecinos.distributed.search import refused
 from vecinos.neighbors import classifier
-from vecinos.neighbors.rules.election import Voting
+from vecinos.neighbors.classifier_mixins import NeighborsClassifier
+from vecinos.neighbors.decisions import Classification, tie_seed
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.validation import check_class_weight, check_weighted_classes
-from vecinos.storage.estimator import atomic
+from vecinos.storage.estimator import atomic, snapshot
 
 
-class KNeighborsClassifier(ShardedPredictor, classifier.KNeighborsClassifier):
+class KNeighborsClassifier(NeighborsClassifier, ShardedPredictor):
     """`vecinos.KNeighborsClassifier` on Dask arrays, with its answers.
 
     Rows, labels and weights stay on the workers. Predictions are NumPy arrays for queries in
@@ -22,8 +22,8 @@ class KNeighborsClassifier(ShardedPredictor, classifier.KNeighborsClassifier):
 
     The parameters are those of `vecinos.KNeighborsClassifier`, except that `n_jobs` counts the
     threads within one task (None is 1). These are refused: metrics and feature weights that learn
-    from the rows, `n_neighbors="loo"`, `rule="class_mean_distance"`, a y with several columns,
-    `partial_fit`, `remove` and `explain`.
+    from the rows, `n_neighbors="loo"`, `rule="class_mean_distance"` and a y with several columns.
+    It has no `partial_fit`, `remove` or `explain`.
 
     Examples
     --------
@@ -35,29 +35,41 @@ class KNeighborsClassifier(ShardedPredictor, classifier.KNeighborsClassifier):
     ['a', 'a', 'b', 'b', 'b', 'b']
     """
 
-    remove = refused("remove")
+    __init__ = classifier.KNeighborsClassifier.__init__
+    _seed = 0
 
-    def _voting(self) -> Voting:
-        voting = super()._voting()
-        if voting.rule.is_per_class:
+    def _decision(self, k: int | None) -> Classification:
+        decision = Classification(self, self._targets, k, self._seed)
+        if decision.voting.rule.is_per_class:
             refuse(f"rule={self.rule!r}")
-        return voting
+        return decision
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Load and check each chunk on a worker, keep it there, and count the classes."""
-        self._check_options(self._check_n_neighbors(), 1)
+        self._check_n_neighbors()
         class_weight = check_class_weight(self.class_weight)
         shards, classes = labelled_corpus(self, X, y, sample_weight)
         check_weighted_classes(class_weight, classes.labels)
-        self._answers(classes.labels)
         summary = Labels(classes.labels[:, None], classes.weights, class_weight, classes.sizes)
         can_vote = summary.statistics[0].priors > 0
         shards.revise(coded, classes=classes.labels, can_vote=can_vote)
-        self._draw_seed()
+        self._seed = tie_seed(self)
         self._hold_targets(shards, summary, int(classes.sizes[can_vote].sum()))
-        self._check_fitted_options()
+        self._decision(self.n_neighbors_).warn_of_unused(self)
         return self
+
+    @snapshot
+    def predict(self, X: Any) -> Any:
+        """The class of each row of X, or the reject label."""
+        decision = self._decision(self._default_k())
+        return self._answer(X, decision.voting, decision.predict)
+
+    @snapshot
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the score."""
+        decision = self._decision(self._default_k())
+        return self._answer(X, decision.voting, decision.shares)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, added up on the workers. A rejection counts as an error."""

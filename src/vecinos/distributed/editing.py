@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import aligned, as_rows, chunks_of, is_lazy
 from vecinos.distributed.labels import coded, labelled_corpus
-from vecinos.distributed.released import OpensReleasedPickles
 from vecinos.distributed.shards import Shard
 from vecinos.distributed.tasks import Task, compute, persist, stacked, task, task_threads
 from vecinos.encoding.arguments import check_count
@@ -29,7 +28,7 @@ from vecinos.selection.editing.predictions import (
 from vecinos.storage.estimator import atomic
 
 
-class WilsonEditing(OpensReleasedPickles, wilson.WilsonEditing):
+class WilsonEditing(wilson.WilsonEditing):
     """`vecinos.WilsonEditing` on Dask arrays, keeping exactly the same rows.
 
     Every chunk is searched in every shard. The parameters are those of `vecinos.WilsonEditing`,

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import dask
 import numpy as np
+from sklearn.base import RegressorMixin
 
 from vecinos.distributed.chunks import aligned, as_rows
 from vecinos.distributed.corpus import ShardedCorpus
@@ -12,12 +13,13 @@ from vecinos.distributed.predictor import ShardedPredictor
 from vecinos.distributed.shards import Shard
 from vecinos.neighbors import regressor
 from vecinos.neighbors.averaging import weighted_mean
+from vecinos.neighbors.decisions import Regression
 from vecinos.neighbors.targets import Values
 from vecinos.runtime.arrays import Floats
-from vecinos.storage.estimator import atomic
+from vecinos.storage.estimator import atomic, snapshot
 
 
-class KNeighborsRegressor(ShardedPredictor, regressor.KNeighborsRegressor):
+class KNeighborsRegressor(RegressorMixin, ShardedPredictor):
     """`vecinos.KNeighborsRegressor` on Dask arrays, with its answers.
 
     Parameters, laziness and refusals are as in `vecinos.distributed.KNeighborsClassifier`, but y
@@ -33,10 +35,16 @@ class KNeighborsRegressor(ShardedPredictor, regressor.KNeighborsRegressor):
     array([15.])
     """
 
+    __init__ = regressor.KNeighborsRegressor.__init__
+
+    def _decision(self) -> Regression:
+        k = self._default_k()
+        return Regression(self, self._targets, k, self._is_flat)
+
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Load and check each chunk on a worker, and keep it there."""
-        self._check_ranks(self._voting(), self._check_n_neighbors())
+        self._check_n_neighbors()
         check_has_targets(y)
         X, y, sample_weight = aligned(as_rows(self, X, True), y=y, sample_weight=sample_weight)
         shards = ShardedCorpus(self, X, y, sample_weight)
@@ -45,8 +53,14 @@ class KNeighborsRegressor(ShardedPredictor, regressor.KNeighborsRegressor):
         )
         self._is_flat = y.ndim == 1
         self._hold_targets(shards, Values(means, weights), int(counts.sum()))
-        self._check_ranks(self._voting(), self.n_neighbors_)
+        self._decision()
         return self
+
+    @snapshot
+    def predict(self, X: Any) -> Any:
+        """The prediction for each row of X; with None, for each training row from the others."""
+        decision = self._decision()
+        return self._answer(X, decision.voting, decision.predict)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as scikit-learn defines it, added up on the workers."""

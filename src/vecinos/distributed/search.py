@@ -1,7 +1,7 @@
 """Nearest-neighbour search over shards, and what the estimators built on it share."""
 
 from operator import attrgetter
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import dask
 import dask.array as da
@@ -10,31 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import as_rows, is_lazy, refuse
 from vecinos.distributed.corpus import Queries, ShardedCorpus
-from vecinos.distributed.released import OpensReleasedPickles
 from vecinos.distributed.self_search import edges_to_others, nearest_others
 from vecinos.distributed.tasks import Task, compute, stacked, task
 from vecinos.encoding.arguments import check_count
 from vecinos.metrics.fitting import Distance
-from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
 from vecinos.search import nearest_neighbors
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
-from vecinos.search.radius import check_radius
+from vecinos.search.radius import RadiusEstimator, check_radius
 from vecinos.storage.estimator import atomic, snapshot
 
 
-def refused(name: str) -> Any:
-    """A method in the place of one that only the plain estimator has."""
-
-    def method(*args: Any, **kwargs: Any) -> NoReturn:
-        refuse(name, "Use the estimator of the same name in vecinos.")
-
-    method.__doc__ = "Not available on Dask arrays."
-    return method
-
-
-class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
-    """Takes the place of `NeighborsEstimator` beneath a plain estimator's parameters."""
+class ShardedEstimator(NeighborsEstimator):
+    """An estimator whose rows are in shards, where a plain one has a corpus."""
 
     _shards: ShardedCorpus
 
@@ -45,14 +33,12 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
         self._shards, self._n_visible = shards, n_visible
 
     @property
-    def corpus_(self) -> NoReturn:
-        check_is_fitted(self)
-        refuse("A function that needs all the training rows at hand")
-
-    @property
     def n_samples_fit_(self) -> int:
         check_is_fitted(self)
         return len(self._shards)
+
+    def _n_ids(self) -> int:
+        return self.n_samples_fit_
 
     def _blocks(self, X: Any, k: int, n_rows: int) -> Queries:
         if k > (n_others := n_rows - (X is None)):
@@ -111,7 +97,7 @@ class ShardedEstimator(OpensReleasedPickles, NeighborsEstimator):
         return "_shards" in vars(self)
 
 
-class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
+class NearestNeighbors(ShardedEstimator, RadiusEstimator):
     """`vecinos.NearestNeighbors` on a Dask array, with exactly its answers.
 
     Each chunk stays on its worker and is indexed there once. A search sends the queries to every
@@ -120,7 +106,7 @@ class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
 
     The parameters are those of `vecinos.NearestNeighbors`, except that `n_jobs` counts the threads
     within one task (None is 1). A radius search is computed at once, and its whole answer comes to
-    the client. Metrics that learn from the rows, `add` and `remove` are refused.
+    the client. Metrics that learn from the rows are refused. It has no `add` or `remove`.
 
     Examples
     --------
@@ -130,6 +116,8 @@ class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
     >>> NearestNeighbors(n_neighbors=2).fit(X).kneighbors([[28]])
     (array([[2., 8.]]), array([[2, 1]]))
     """
+
+    __init__ = nearest_neighbors.NearestNeighbors.__init__
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -157,12 +145,3 @@ class NearestNeighbors(ShardedEstimator, nearest_neighbors.NearestNeighbors):
         if X is None and shards.metric.is_symmetric and not np.ndim(radius):
             return edges_to_others(shards, check_radius(radius, shards.metric).item(), self.n_jobs)
         return shards.within(self._blocks(X, 0, len(shards)), radius, self.n_jobs)
-
-    def _ids(self, positions: Ints) -> Ints:
-        return positions
-
-    def _n_ids(self) -> int:
-        return self.n_samples_fit_
-
-    add = refused("add")
-    remove = refused("remove")

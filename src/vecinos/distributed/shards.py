@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from vecinos.distributed.held_rows import HeldRows
-from vecinos.distributed.released import current_metric
 from vecinos.distributed.tasks import task_threads
 from vecinos.encoding.arguments import check_sample_weight
 from vecinos.metrics.base import Metric
@@ -19,6 +18,7 @@ from vecinos.search.choice import build_index
 from vecinos.search.heap import NO_ROW, NO_TAGS, REMOVED, Skip
 from vecinos.search.index import Index, Neighbours
 from vecinos.search.radius import as_edges
+from vecinos.storage.legacy.dask_pickles import current_metric
 
 # From y and its length to checked targets (rows, outputs).
 CheckTargets = Callable[[Any, int], Array]

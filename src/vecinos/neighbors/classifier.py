@@ -3,25 +3,23 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_ids, check_random_state, check_sample_weight
+from vecinos.encoding.arguments import check_ids, check_sample_weight
 from vecinos.encoding.containers import Table, check_columns, take_rows
 from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
-from vecinos.neighbors.classification import NeighborsClassifier, predict_labels, predict_shares
-from vecinos.neighbors.explanation import Explanation, explain_election
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.classifier_mixins import NeighborsClassifier
+from vecinos.neighbors.decisions import Classification, tie_seed
+from vecinos.neighbors.explanation import Explanation
 from vecinos.neighbors.predictor import Predictor
-from vecinos.neighbors.rules.election import Election, Voting, check_voting
-from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels
-from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels
+from vecinos.neighbors.tuning.feature_weights import LEVELS
 from vecinos.neighbors.validation import (
     check_class_weight,
     check_labels,
@@ -29,8 +27,7 @@ from vecinos.neighbors.validation import (
     check_weighted_classes,
 )
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.errors import Argument, InputError
-from vecinos.runtime.notes import warn
+from vecinos.runtime.errors import InputError
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
@@ -158,49 +155,9 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
 
     _seed = 0
     _removed = np.empty(0, np.int64)  # ids, ascending
-    _fallback = "the class priors"
 
-    def _voting(self) -> Voting:
-        return check_voting(self.weights, self.include_ties, self.rule, self.tie_break, self._seed)
-
-    def _rejection(self) -> Rejection:
-        return Rejection(self.max_distance, self.min_votes, self.min_margin, self.min_share)
-
-    def _least_k(self) -> int:
-        return self._rejection().least_k
-
-    def _n_classes(self) -> int:
-        return int(np.count_nonzero(self._targets.statistics[0].priors))
-
-    def _check_options(self, k: int | None, n_outputs: int) -> None:
-        """Refuse options that do not combine. `k` is None until it is learnt."""
-        voting, rejection = self._voting(), self._rejection()
-        self._check_ranks(voting, k)
-        rejection.check(voting.rule, k, declared(self.metric).may_be_negative)
-        single = {
-            "Rejection": rejection.is_on,
-            "class_weight": self.class_weight is not None,
-            f"rule={self.rule!r}": voting.rule.is_per_class,
-        }
-        if n_outputs > 1 and any(single.values()):
-            option = next(name for name, is_used in single.items() if is_used)
-            raise InputError(f"{option} needs y to have a single column, not {n_outputs}.")
-
-    def _check_fitted_options(self) -> None:
-        """`_check_options` for the k that was learnt, and warn of those that have no effect."""
-        self._check_options(self.n_neighbors_, self._targets.n_outputs)
-        voting, weights = self._voting(), self._targets.statistics[0].weights
-        self._rejection().warn_if_misleading(voting, self.n_neighbors_)
-        if self.n_neighbors == 1 and voting.has_one_voter(1) and np.ptp(weights[weights > 0]):
-            problem = " cannot change the vote of a single neighbour. Raise "
-            warn(Argument("class_weight"), problem, Argument("n_neighbors"), ".")
-        if not (learns_levels(self) or np.array_equal(self.feature_levels, LEVELS)):
-            needed = Argument("feature_weights", "levels")
-            warn(Argument("feature_levels"), " has no effect without ", needed, ".")
-
-    def _answers(self, classes: Array) -> Array:
-        """The classes and then, if queries can be rejected, the label for that."""
-        return with_reject_label(classes, self.reject_label) if self._rejection().is_on else classes
+    def _decision(self, targets: Labels, k: int | None) -> Classification:
+        return Classification(self, targets, k, self._seed)
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -217,21 +174,14 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
 
     def _start_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
         y, weights = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
-        self._check_options(self._check_n_neighbors(), y.shape[1])
-        self._draw_seed()
-        self._removed = np.empty(0, np.int64)
+        self._seed, self._removed = tie_seed(self), np.empty(0, np.int64)
         return Labels(y, weights, check_class_weight(self.class_weight))
 
-    def _draw_seed(self) -> None:
-        if self._voting().tie_break.is_random:
-            self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-
     def _fit_labels(self, table: Table, labels: Labels) -> None:
-        self._answers(labels.classes[0])
         # Codes shift when a class is added, so a metric that keeps labels gets the real ones.
         reads_labels = declared(self.metric).needs_labels and labels.n_outputs == 1
         self._fit(table, labels, labels.classes[0][labels.codes] if reads_labels else None)
-        self._check_fitted_options()
+        self._decision(labels, self.n_neighbors_).warn_of_unused(self)
 
     @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -257,6 +207,7 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         rows = self._corpus.add(table, y[:, 0])
         labels.append(y, weights)
         labels.declare(announced)
+        self._decision(labels, None)  # which refuses a class that is the reject label
         if isinstance(self.feature_weights, str):
             self._fit_labels(self._corpus.table, labels)
         else:
@@ -304,10 +255,9 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         return listed[:, 0]
 
     def _check_additions(self, labels: Labels, y: Array) -> None:
-        """Refuse labels that cannot join the classes, before anything is changed."""
+        """Refuse labels that cannot join the classes."""
         labels.check_outputs(y)
         check_same_kind(y[:, 0], labels.classes[0])
-        self._answers(y[:, 0])
 
     @snapshot
     def predict(self, X: Any) -> Array:
@@ -315,19 +265,8 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
 
         With None, each training row is classified by the others.
         """
-        rejection, labels = self._checked_rejection(), self._targets
-        answers = [self._answers(labels.classes[0])] if rejection.is_on else labels.classes
-        decide = partial(predict_labels, labels.statistics, rejection, answers)
-        if labels.n_outputs == 1:
-            return cast(Array, self._answer(X, decide, answers[0].dtype))
-        return cast(Array, self._answer(X, decide, np.result_type(*answers), labels.n_outputs))
-
-    def _checked_rejection(self) -> Rejection:
-        """The thresholds, which may have been set since `fit`."""
-        rejection, is_2d = self._rejection(), self.outputs_2d_
-        if rejection.is_on or (is_2d and self._voting().rule.is_per_class):
-            self._check_options(self._default_k(), self._targets.n_outputs)
-        return rejection
+        decision, search = self._search(X)
+        return cast(Array, decision.predict(search))
 
     @snapshot
     def predict_proba(self, X: Any) -> Any:
@@ -335,35 +274,26 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
 
         Rejection plays no part. The winner of a tie is raised by the last bit, to be the argmax.
         """
-        self._checked_rejection()
-        decide = partial(predict_shares, self._targets.statistics)
-        width = sum(map(len, self._targets.classes))
-        return self._by_output(self._answer(X, decide, np.float64, width))
+        decision, search = self._search(X)
+        return self._by_output(decision.shares(search))
 
     @snapshot
     def explain(self, X: Any) -> Explanation:
         """The rows behind each prediction, and why a query was rejected. See `Explanation`."""
-        rejection, labels = self._checked_rejection(), self._targets
-        if self.outputs_2d_:
-            raise InputError("explain needs y to have had a single column.")
-
-        def explain(found: Neighbourhoods, voting: Voting) -> tuple[Explanation, int]:
-            election = Election(found, voting, labels.statistics[0])
-            reasons = rejection.reasons(election)
-            told = explain_election(found, election, self._answers(self.classes_), reasons)
-            return replace(told, indices=self._ids(told.indices)), election.n_unanswered
-
-        return self._explanation(X, explain)
+        decision, search = self._search(X)
+        told: Explanation = decision.explain(search)
+        return replace(told, indices=self._ids(told.indices))
 
     @snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. A rejection counts as an error, except where y holds the reject label."""
-        if not self._rejection().is_on:
+        check_is_fitted(self)
+        if not (decision := self._decision(self._targets, None)).rejection.is_on:
             return super().score(X, y, sample_weight)
         predicted, truth = self.predict(X), np.asarray(y, object).ravel()
         if len(truth) != len(predicted):
             raise InputError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")
-        known = truth[truth != self._answers(self.classes_)[-1]]
+        known = truth[truth != decision.answers[0][-1]]
         check_same_kind(np.array(known.tolist()), self.classes_)
         is_right = predicted == truth
         return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
@@ -383,4 +313,4 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        self._check_options(self._default_k(), self._targets.n_outputs)
+        self._decision(self._targets, self._default_k())

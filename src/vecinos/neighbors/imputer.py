@@ -98,8 +98,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
     def _voting(self) -> Voting:
         k = check_count("n_neighbors", self.n_neighbors)
         voting = check_voting(self.weights, include_ties=False, tie_break="mean_distance")
-        if isinstance(voting.weights, np.ndarray) and len(voting.weights) != k:
-            raise InputError(f"weights has {len(voting.weights)} numbers, but n_neighbors is {k}.")
+        voting.check_ranks(k, k)
         return voting
 
     def _table(self, X: Any, reset: bool) -> Table:

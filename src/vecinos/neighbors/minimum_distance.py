@@ -14,12 +14,11 @@ from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.metrics.registry import read_metric
 from vecinos.metrics.standardised import Mahalanobis
-from vecinos.neighbors.classification import Classifier
+from vecinos.neighbors.classifier_mixins import Classifier
 from vecinos.neighbors.explanation import Explanation, explain_election
 from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Neighbourhoods
-from vecinos.neighbors.predictor import warn_of_no_voter
 from vecinos.neighbors.representatives import medoid, representative
-from vecinos.neighbors.rules.election import Election, Voting, class_statistics
+from vecinos.neighbors.rules.election import Election, Voting, class_statistics, warn_of_no_voter
 from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import refuse_negative
 from vecinos.neighbors.tuning.feature_weights import fit_labelled_metric

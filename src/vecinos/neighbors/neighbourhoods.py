@@ -1,10 +1,15 @@
 """Queries' neighbours with their targets: all that a rule is given, on one machine or on many."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.runtime.progress import batches
+from vecinos.runtime.threads import map_chunks
 
 SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a batch of queries
 _SLOTS_PER_TASK = 1 << 17  # so that a vote works within the CPU's cache
@@ -37,6 +42,40 @@ class Neighbourhoods(NamedTuple):
 
 
 Batch = tuple[Ints, Neighbourhoods]  # some queries' positions, and their neighbourhoods
+
+
+class Search(NamedTuple):
+    """The neighbourhoods of some queries, as they are found. Batches follow no order."""
+
+    n_queries: int
+    batches: Iterable[Batch]
+    threads: int = 1
+
+    def answers(
+        self, decide: Callable[[Neighbourhoods], tuple[Array, int]], dtype: DTypeLike, *widths: int
+    ) -> tuple[Array, int]:
+        """An array (queries, *widths) of what `decide` gives, and the sum of its counts."""
+        answers, total = np.empty((self.n_queries, *widths), dtype), 0
+
+        def answer(places: Ints, found: Neighbourhoods, part: slice) -> int:
+            answers[places[part]], count = decide(found.of(part))
+            return count
+
+        for places, found in self.batches:
+            step = found.queries_per_task(answers[:1].size)
+            if 0 < len(places) <= step:
+                answers[places], count = decide(found)
+            else:
+                task = partial(answer, places, found)
+                count = sum(map_chunks(task, len(places), step, self.threads))
+            total += count
+        return answers, total
+
+    def in_parts(self) -> Iterator[Batch]:
+        """The batches, cut small enough to be decided within the CPU's cache."""
+        for places, found in self.batches:
+            for part in batches(len(places), found.queries_per_task()):
+                yield places[part], found.of(part)
 
 
 def overflowing(distances: Floats) -> Bools:

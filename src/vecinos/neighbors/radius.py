@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import Any, Generic, Self
 
 import numpy as np
@@ -10,10 +9,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice
-from vecinos.neighbors.averaging import means_by_k
-from vecinos.neighbors.classification import NeighborsClassifier, predict_shares
-from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods
-from vecinos.neighbors.predictor import Decide, TargetsType, fill_answers
+from vecinos.neighbors.classifier_mixins import NeighborsClassifier
+from vecinos.neighbors.decisions import class_shares, weighted_means
+from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods, Search
+from vecinos.neighbors.predictor import TargetsType
 from vecinos.neighbors.rules.election import NO_CLASS, Election, Voting, check_voting
 from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.neighbors.rules.ties import TIE_BREAKS
@@ -46,16 +45,14 @@ class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
         check_radius(self.radius, self.metric)
         return check_voting(self.weights, include_ties=False)
 
-    def _answer(self, X: Any, decide: Decide, dtype: type, width: int) -> tuple[Array, int]:
-        """An array (queries, width) of what `decide` gives, and how many queries had no voter."""
-        corpus, voting, threads = self.corpus_, self._voting(), thread_count(self.n_jobs)
+    def _search(self, X: Any) -> Search:
+        corpus, threads = self.corpus_, thread_count(self.n_jobs)
         corpus, queries, skip = corpus.leaving_out() if X is None else (corpus, *self._queries(X))
         found = corpus.within(
             queries, self.radius, threads=threads, skip=skip, verbose=self.verbose
         )
         batches = (batch for balls in found for batch in _neighbourhoods(balls, self._targets))
-        answers: Array = np.empty((queries.shape[0], width), dtype)
-        return answers, fill_answers(answers, batches, decide, voting, threads)
+        return Search(queries.shape[0], batches, threads)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -156,27 +153,26 @@ feature_weights, verbose
             for classes, label in zip(self._targets.classes, labels, strict=True)
         ]
 
-    def _answer(self, X: Any, decide: Decide, dtype: type, width: int) -> tuple[Array, int]:
-        answers, n_outliers = super()._answer(X, decide, dtype, width)
+    def _check_outliers(self, n_outliers: int) -> None:
         if n_outliers and self.outlier_label is None:
             problem = f"No neighbors found for {n_outliers} of the queries. Raise "
             raise InputError(
                 problem, Argument("radius"), ", or set ", Argument("outlier_label"), "."
             )
-        return answers, n_outliers
 
     @snapshot
     def predict(self, X: Any) -> Array:
         """The class of each row of X. With None, each training row is classified by the others."""
 
-        def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
+        def decide(found: Neighbourhoods) -> tuple[Array, int]:
             outputs = enumerate(self._targets.statistics)
             elections = [Election(found, voting, each, output) for output, each in outputs]
             codes = [np.where(each.answered, each.winners, NO_CLASS) for each in elections]
             return np.column_stack(codes), elections[0].n_unanswered
 
-        choices = self._choices()
-        codes = self._answer(X, decide, np.int64, len(choices))[0]
+        choices, voting = self._choices(), self._voting()
+        codes, n_outliers = self._search(X).answers(decide, np.int64, len(choices))
+        self._check_outliers(n_outliers)
         columns = list(map(np.take, choices, codes.T))
         return np.column_stack(columns) if self.outputs_2d_ else np.asarray(columns[0])
 
@@ -191,8 +187,8 @@ feature_weights, verbose
             each._replace(priors=1.0 * (choices[: len(each.sizes)] == choices[-1]))
             for choices, each in outputs
         ]
-        decide, width = partial(predict_shares, statistics), sum(map(len, self._targets.classes))
-        shares, n_outliers = self._answer(X, decide, np.float64, width)
+        shares, n_outliers = class_shares(self._search(X), self._voting(), statistics)
+        self._check_outliers(n_outliers)
         if n_outliers and not all(each.priors.any() for each in statistics):
             warn(f"The outlier label is no class, so {n_outliers} queries got probabilities of 0.")
         return self._by_output(shares)
@@ -229,13 +225,8 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
     @snapshot
     def predict(self, X: Any) -> Floats:
         """The prediction for each row of X; with None, for each training row from the others."""
-
-        def decide(found: Neighbourhoods, voting: Voting) -> tuple[Array, int]:
-            means, answered = means_by_k(found, voting, np.array([np.nan]), np.array([found.k]))
-            return means[:, 0], int(np.count_nonzero(~answered))
-
-        check_is_fitted(self)
-        means, n_unanswered = self._answer(X, decide, np.float64, self._targets.n_outputs)
+        search, nothing = self._search(X), np.full(self._targets.n_outputs, np.nan)
+        means, n_unanswered = weighted_means(search, self._voting(), nothing)
         if n_unanswered:
             warn(f"{n_unanswered} of the queries have no neighbors within the radius, and got NaN.")
         return self._shaped(means)

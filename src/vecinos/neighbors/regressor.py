@@ -1,25 +1,21 @@
 """The k-NN regressor."""
 
 from copy import copy
-from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_sample_weight
 from vecinos.encoding.containers import check_columns
 from vecinos.encoding.copies import own_copy
-from vecinos.neighbors.averaging import means_by_k
-from vecinos.neighbors.explanation import Explanation, explain_mean
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.decisions import Regression
+from vecinos.neighbors.explanation import Explanation
 from vecinos.neighbors.predictor import Predictor
-from vecinos.neighbors.rules.election import Voting, check_voting
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Values
-from vecinos.neighbors.validation import check_values
-from vecinos.runtime.arrays import Array, Floats
+from vecinos.neighbors.validation import check_groups, check_values
+from vecinos.runtime.arrays import Floats
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
@@ -43,6 +39,8 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
     Attributes
     ----------
     n_neighbors_ : int
+    targets_ : ndarray
+        Those of the rows held.
     feature_weights_ : ndarray of shape (n_features,) or None
     n_samples_fit_, n_features_in_, feature_names_in_, effective_metric_, effective_metric_params_
         As in `NearestNeighbors`.
@@ -84,10 +82,12 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
         self.feature_weights = feature_weights
         self.verbose = verbose
 
-    _fallback = "the mean target"
+    def _decision(self, targets: Values, k: int | None) -> Regression:
+        return Regression(self, targets, k, self._is_flat)
 
-    def _voting(self) -> Voting:
-        return check_voting(self.weights, self.include_ties)
+    @property
+    def targets_(self) -> Floats:
+        return self._targets.values[:, 0] if self._is_flat else self._targets.values
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -96,13 +96,12 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
         `y` may have several columns. A row's `sample_weight` multiplies its part in a mean, and a
         row of weight 0 is never a neighbour.
         """
-        self._check_ranks(self._voting(), self._check_n_neighbors())
         table = self._training_table(X)
         values = check_values(y, table.shape[0])
         targets = Values(values, check_sample_weight(sample_weight, len(values)))
-        self._fit(table, targets)
         self._is_flat = np.asarray(y).ndim == 1
-        self._check_ranks(self._voting(), self.n_neighbors_)
+        self._fit(table, targets)
+        self._decision(targets, self.n_neighbors_)  # which checks the weights against that k
         return self
 
     @atomic
@@ -130,36 +129,22 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
     @snapshot
     def predict(self, X: Any) -> Floats:
         """The prediction for each row of X; with None, for each training row from the others."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        widths = () if self._is_flat else (self._targets.n_outputs,)
-        decide = partial(_predict, self._targets.mean, widths)
-        return cast(Floats, self._answer(X, decide, np.float64, *widths))
+        decision, search = self._search(X)
+        return cast(Floats, decision.predict(search))
 
     @snapshot
-    def explain(self, X: Any) -> Explanation:
-        """The neighbours behind each prediction, and their shares in it. See `Explanation`."""
+    def explain(self, X: Any, *, groups: Any = None) -> Explanation:
+        """The neighbours behind each prediction, and their shares in it. See `Explanation`.
 
-        def explain(found: Neighbourhoods, voting: Voting) -> tuple[Explanation, int]:
-            means, n_unanswered = _predict(self._targets.mean, (-1,), found, voting)
-            targets = self._shaped(found.targets[:, : found.k])
-            return explain_mean(found, voting, targets, self._shaped(means)), n_unanswered
-
-        return self._explanation(X, explain)
+        With None for X, each training row is left out, and so are the others of its `groups`.
+        """
+        tags = None if groups is None else check_groups(groups, self.n_samples_fit_)
+        decision, search = self._search(X, tags)
+        return cast(Explanation, decision.explain(search))
 
     def _write_state(self) -> Record:
-        return super()._write_state() | {"targets": self._shaped(self._targets.values)}
+        return super()._write_state() | {"targets": self.targets_}
 
     def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Values:
         self._is_flat = np.ndim(record["targets"]) == 1
         return Values.read(record, n_rows, weights)
-
-    def _shaped(self, by_output: Array) -> Array:
-        return by_output[..., 0] if self._is_flat else by_output
-
-
-def _predict(
-    fallback: Floats, widths: tuple[int, ...], found: Neighbourhoods, voting: Voting
-) -> tuple[Floats, int]:
-    means, answered = means_by_k(found, voting, fallback, np.array([found.k]))
-    return means.reshape(len(means), *widths), len(means) - int(np.count_nonzero(answered))

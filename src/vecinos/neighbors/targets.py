@@ -1,5 +1,6 @@
 """What the training rows are to predict: class labels or numeric values."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -39,6 +40,10 @@ class Targets(ABC):
     def sample_weights(self) -> Floats | None:
         """None while all are 1."""
         return None if self._weights is None else self._weights.values
+
+    def root_k(self, n_rows: float) -> int:
+        """What `n_neighbors="sqrt"` means for so many rows."""
+        return max(1, round(math.sqrt(n_rows)))
 
     def weights_of(self, rows: Ints) -> Floats:
         return np.ones(len(rows)) if self.sample_weights is None else self.sample_weights[rows]
@@ -179,6 +184,9 @@ class Labels(Targets):
         else:
             weights = np.array([self.class_weight.get(c, 1) for c in classes.tolist()], float)
         return class_statistics(sizes, totals[1], weights)
+
+    def root_k(self, n_rows: float) -> int:
+        return super().root_k(n_rows / np.count_nonzero(self.statistics[0].priors))
 
     def costs(self, rows: Ints) -> Floats:
         return self.weights_of(rows) * self.statistics[0].weights[self.codes[rows]]

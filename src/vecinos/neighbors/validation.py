@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
+from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import is_missing
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -139,3 +140,12 @@ def check_groups(groups: Any, n_rows: int) -> Ints:
     if len(seen) < 2:
         raise InputError("groups holds a single group, so leaving it out leaves no rows.")
     return codes
+
+
+def check_n_neighbors(n_neighbors: Any) -> int | None:
+    """The number of neighbours if it is given, and None if it is to be learnt."""
+    if not isinstance(n_neighbors, str):
+        return check_count("n_neighbors", n_neighbors)
+    if n_neighbors not in ("sqrt", "loo"):
+        raise InputError(f"n_neighbors must be an integer, 'sqrt' or 'loo', not {n_neighbors!r}.")
+    return None

@@ -64,6 +64,15 @@ class Corpus:
         return self._n_rows
 
     @property
+    def width(self) -> int:
+        return int(self._tables[0].shape[1])
+
+    @property
+    def dtype(self) -> Any:
+        """That of the first rows, where they are an array."""
+        return self._tables[0].dtype
+
+    @property
     def table(self) -> Table:
         """All rows, in the user's container. After `add`, this makes a copy."""
         return stack_rows(self._tables)

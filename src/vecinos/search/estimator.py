@@ -47,6 +47,8 @@ class CorpusEstimator(Estimator):
             hasattr(X, "kneighbors") or hasattr(X, "radius_neighbors")
         ):
             check_is_fitted(X)
+            if not hasattr(X, "_fit_X"):
+                raise InputError(f"The rows of this {type(X).__name__} are not at hand. Pass them.")
             X = X._fit_X
         return as_table(self._without_padding(X))
 

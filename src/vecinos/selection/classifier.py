@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.containers import check_columns
 from vecinos.metrics.fitting import Distance, declared
-from vecinos.neighbors.classification import Classifier
 from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.neighbors.classifier_mixins import Classifier
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters

@@ -42,10 +42,10 @@ class Ids:
     def position(self, id: Any) -> int:
         if isinstance(id := python_value(id), Hashable) and id in self._positions:
             return self._positions[id]
-        twin = next((known for known in self._positions if str(known) == str(id)), None)
+        namesake = next((known for known in self._positions if str(known) == str(id)), None)
         hint = f"ids look like {next(iter(self._positions))!r}"
-        if twin is not None:
-            hint = f"there is {twin!r}, of type {type(twin).__name__}"
+        if namesake is not None:
+            hint = f"there is {namesake!r}, of type {type(namesake).__name__}"
         raise InputError(f"Unknown {self.noun} {id!r}: it has no ratings ({hint}).")
 
     def positions(self, ids: Any) -> Ints:

@@ -18,7 +18,7 @@ from vecinos.similarity.holdout import hide_likes, hit_rate, popular_hit_rate
 from vecinos.similarity.ids import Ids
 from vecinos.similarity.likes import as_ratings, least_like, like_matrix, strengths_of
 from vecinos.similarity.ranking import Ranking, most_liked, most_voted
-from vecinos.similarity.votes import by_item, neighbours, votes_of
+from vecinos.similarity.votes import by_item, nearest_items, votes_of
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
@@ -149,7 +149,7 @@ class ItemRecommender(Estimator, kind="recommender"):
         own = np.array([self._items.position(item)])
         if self._corpus is None:
             self._corpus = by_item(self._likes)
-        found = neighbours(self._corpus, own, n, thread_count(self.n_jobs), allowed)
+        found = nearest_items(self._corpus, own, n, thread_count(self.n_jobs), allowed)
         return self.items_[found.indices], found.data
 
     @snapshot

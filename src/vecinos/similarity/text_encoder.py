@@ -69,35 +69,35 @@ class TextEncoder(TransformerMixin, Estimator, kind="text_encoder"):
     def transform(self, texts: Iterable[str]) -> Any:
         """A row for each document."""
         check_is_fitted(self)
-        return _at_unit_length(self._vectoriser.encode(as_texts(texts)))
+        return _at_unit_length(self._encoder.encode(as_texts(texts)))
 
     @snapshot
     def transform_queries(self, texts: Iterable[str]) -> Any:
         """A row for each query. It differs from `transform` only for a model that has prompts."""
         check_is_fitted(self)
-        return _at_unit_length(self._vectoriser.encode_queries(as_texts(texts)))
+        return _at_unit_length(self._encoder.encode_queries(as_texts(texts)))
 
     @snapshot
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The n-grams, or for a model textencoder0, textencoder1 and so on."""
         check_is_fitted(self)
-        if isinstance(self._vectoriser, NgramEncoder):
-            return np.array(self._vectoriser.ngrams, object)
+        if isinstance(self._encoder, NgramEncoder):
+            return np.array(self._encoder.ngrams, object)
         return np.array([f"textencoder{at}" for at in range(self.n_features_out_)], object)
 
     def _learn(self, texts: list[str]) -> Any:
         """Fit in place, and return the texts' vectors at their own lengths."""
         thread_count(self.n_jobs)
-        self._vectoriser, vectors = learn_text(texts, self.model, self.n_jobs, self.verbose)
+        self._encoder, vectors = learn_text(texts, self.model, self.n_jobs, self.verbose)
         self.n_features_out_: int = vectors.shape[1]
         return vectors
 
     def _write_state(self) -> Record:
-        return {"width": self.n_features_out_} | write_encoder(self._vectoriser)
+        return {"width": self.n_features_out_} | write_encoder(self._encoder)
 
     def _read_state(self, record: Record) -> None:
         self.n_features_out_ = width = fields.count(record, "width", least=1)
-        self._vectoriser = read_encoder(record, width, self.n_jobs, self.verbose)
+        self._encoder = read_encoder(record, width, self.n_jobs, self.verbose)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count, check_mask, python_value
-from vecinos.encoding.text import as_texts
+from vecinos.encoding.text import as_texts, learn_text
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -18,11 +18,11 @@ from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.heap import Skip
 from vecinos.search.index import NO_SKIP
-from vecinos.similarity.cosine import as_text_scores, cosine_corpus
-from vecinos.similarity.text_encoder import TextEncoder
+from vecinos.similarity.text_corpus import TextCorpus
+from vecinos.storage.encoders import read_encoder
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
-from vecinos.storage.tables import read_table, write_table
+from vecinos.storage.tables import read_table
 
 
 @parameters
@@ -61,7 +61,7 @@ class TextIndex(Estimator, kind="text_index"):
     verbose: bool = False
 
     @atomic
-    def fit(self, texts: Iterable[str], y: Any = None) -> Self:
+    def fit(self, texts: Iterable[str] | TextCorpus, y: Any = None) -> Self:
         """Index some documents.
 
         Parameters
@@ -70,9 +70,10 @@ class TextIndex(Estimator, kind="text_index"):
             The documents. An empty or missing one keeps its id, and scores 0 for every query.
         y : ignored
         """
-        self._encoder = TextEncoder(self.model, n_jobs=self.n_jobs, verbose=self.verbose)
-        self._corpus = cosine_corpus(self._encoder._learn(as_texts(texts)))
-        self.n_texts_ = len(self._corpus)
+        if not isinstance(texts, TextCorpus):
+            thread_count(self.n_jobs)
+            texts = TextCorpus(*learn_text(as_texts(texts), self.model, self.n_jobs, self.verbose))
+        self.corpus_, self.n_texts_ = texts, len(texts)
         return self
 
     @snapshot
@@ -103,8 +104,7 @@ class TextIndex(Estimator, kind="text_index"):
         n, mask = self._limits(n, where)
         if not (texts := as_texts(queries)):
             return np.empty((0, n), np.int64), np.empty((0, n))
-        vectors = self._encoder._vectoriser.encode_queries(texts)
-        return self._best(self._corpus.metric.prepare(vectors), n, mask)
+        return self._best(self.corpus_.queries(texts), n, mask)
 
     @snapshot
     def similar_texts(self, id: int, n: int = 10, *, where: Any = None) -> tuple[Ints, Floats]:
@@ -114,19 +114,18 @@ class TextIndex(Estimator, kind="text_index"):
         if isinstance(id, bool) or not isinstance(id, Integral) or not 0 <= id < self.n_texts_:
             raise InputError(f"id must be an integer from 0 to {self.n_texts_ - 1}, not {id!r}.")
         own, (n, mask) = np.array([id], np.int64), self._limits(n, where, left_out=id)
-        ids, scores = self._best(self._corpus.rows[own], n, mask, Skip(own))
+        ids, scores = self._best(self.corpus_.rows[own], n, mask, Skip(own))
         return ids[0], scores[0]
 
     def _write_state(self) -> Record:
-        return {"vectors": write_table(self._corpus.table)} | self._encoder._write_state()
+        return self.corpus_.write_texts()
 
     def _read_state(self, record: Record) -> None:
         vectors = read_table(record["vectors"])
-        self._encoder = TextEncoder(self.model, n_jobs=self.n_jobs, verbose=self.verbose)
-        self._encoder._read_state({"width": vectors.shape[1]} | record)
-        require(self._encoder.n_features_out_ == vectors.shape[1], "the width is not the vectors'")
-        self._corpus = cosine_corpus(vectors)
-        self.n_texts_ = len(self._corpus)
+        width = vectors.shape[1]
+        require(record.get("width", width) == width, "the width is not the vectors'")
+        self.corpus_ = TextCorpus(read_encoder(record, width, self.n_jobs, self.verbose), vectors)
+        self.n_texts_ = len(self.corpus_)
 
     def _limits(self, n: int, where: Any, left_out: int | None = None) -> tuple[int, Bools | None]:
         """How many documents a query will get, and the checked mask."""
@@ -141,7 +140,7 @@ class TextIndex(Estimator, kind="text_index"):
         if not n:
             return np.empty((queries.shape[0], 0), np.int64), np.empty((queries.shape[0], 0))
         threads = thread_count(self.n_jobs)
-        found = self._corpus.nearest(
+        found = self.corpus_.nearest(
             queries, n, threads=threads, skip=skip, where=where, verbose=self.verbose
         )
-        return found.rows, as_text_scores(found.distances, queries)
+        return found.rows, self.corpus_.scores(found.distances, queries)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.progress import progress
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import NO_ROW, REMOVED, Skip
-from vecinos.similarity.cosine import as_similarity, cosine_corpus
+from vecinos.similarity.cosine import as_similarity
 
 _ITEMS_AT_ONCE = 4096
 # Far enough from 0 for the engine's screen to dismiss the many items that share no user.
@@ -21,10 +22,10 @@ def by_item(likes: Any) -> Corpus:
     vectors.eliminate_zeros()
     # That one person likes two things says less when that person likes thousands.
     n_likes = np.bincount(vectors.indices, minlength=vectors.shape[1])
-    return cosine_corpus(vectors, 1 / np.sqrt(np.maximum(n_likes, 1)))
+    return Corpus(vectors, None, Distance("cosine", feature_weights=1 / np.sqrt(n_likes.clip(1))))
 
 
-def neighbours(
+def nearest_items(
     corpus: Corpus, items: Ints, k: int, threads: int, allowed: Bools | None = None
 ) -> Any:
     """A CSR row for each item: its similarity to the k nearest that share a user, best first."""
@@ -48,7 +49,7 @@ def votes_of(corpus: Corpus, k: int, threads: int, verbose: bool) -> Any:
     with progress("Comparing items", len(corpus), verbose) as advance:
         for start in range(0, len(corpus), _ITEMS_AT_ONCE):
             items = np.arange(start, min(start + _ITEMS_AT_ONCE, len(corpus)))
-            blocks.append(neighbours(corpus, items, k, threads))
+            blocks.append(nearest_items(corpus, items, k, threads))
             advance(len(items))
     votes = sparse.vstack(blocks, format="csr").power(2)
     votes.data /= np.repeat(votes.sum(axis=1), np.diff(votes.indptr))

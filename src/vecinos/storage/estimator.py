@@ -15,7 +15,7 @@ from vecinos.metrics.registry import read_metric
 from vecinos.storage import fields
 from vecinos.storage.archive import VERSION
 from vecinos.storage.fields import Record, require
-from vecinos.storage.legacy import pickles
+from vecinos.storage.legacy import dask_pickles, pickles
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -108,6 +108,8 @@ class Estimator(BaseEstimator):
         attributes = dict(pickled)
         state = attributes.pop(_STATE, {"version": VERSION} if "_learnt" in pickled else None)
         state = state or pickles.extract_state(self._kind, attributes)
+        if self._kind is None:
+            dask_pickles.rename_attributes(attributes)
         require(state["version"] <= VERSION, "This pickle is from a newer vecinos. Upgrade it.")
         self.__dict__.update(attributes)
         if "metric" in state:

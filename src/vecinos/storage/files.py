@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import vecinos
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import (
     StrPath,
@@ -12,6 +11,7 @@ from vecinos.runtime.files import (
 )
 from vecinos.storage.archive import RefusalError, open_archive, write_archive
 from vecinos.storage.fields import require
+from vecinos.storage.legacy.commands import table_estimator
 from vecinos.storage.models import read_model, write_model
 from vecinos.storage.values import Encoder, decode
 
@@ -73,12 +73,4 @@ def load(path: StrPath) -> Any:
         model = read_model(decode(archive.content["model"], archive.array))
         description = decode(archive.content["description"], archive.array)
         require(isinstance(description, dict | None), "the description is not an object")
-        return model if description is None else _whole(model, description)
-
-
-def _whole(estimator: Any, description: dict[str, Any]) -> Any:
-    """Up to release 0.2, a command saved a plain estimator with a description of its table."""
-    if "cells" in description:
-        return vecinos.TableIndex._around(estimator, description)
-    kind = vecinos.TableRecommender if "titles" in description else vecinos.TableModel
-    return kind._around(estimator, description)
+        return model if description is None else table_estimator(model, description)

@@ -9,13 +9,16 @@ from typing import Any
 import polars as pl
 
 from vecinos.runtime.errors import Message
+from vecinos.runtime.files import StrPath
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting
+from vecinos.tables import limits
 from vecinos.tables.formats.grid import Grid
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw import RawTable
 from vecinos.tables.reading import lay_out, read_grid
 from vecinos.tables.schema import Schema
+from vecinos.tables.writing import is_workbook
 
 TableLike = Any  # a path, a Table, a pandas or Polars frame, a matrix, a dict or a list of dicts
 
@@ -151,3 +154,13 @@ def open_table(table: TableLike, schema: Schema | None = None) -> RawTable:
     if not isinstance(table, Table):
         table = Table(table, ReadOptions())
     return lay_out(table._source, table._grid, table._options, schema)
+
+
+def check_room(destination: StrPath | None, rows: Table | int) -> None:
+    """Refuse a workbook for more rows than it holds, before the work of making them."""
+    if not (destination and is_workbook(destination)):
+        return
+    if isinstance(rows, int):
+        limits.check_sheet(rows + 1, 0)
+    elif rows._grid.cells.height >= limits.SHEET_ROWS:
+        check_room(destination, len(open_table(rows)))

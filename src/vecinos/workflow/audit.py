@@ -16,12 +16,13 @@ from vecinos.tables.documents import wordiest_column
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.audit_findings import Finding, Inspector
 from vecinos.workflow.checks.leaks import leaking_columns
-from vecinos.workflow.evaluation.result import Evaluation, Outcome, Rows, source_of
+from vecinos.workflow.evaluation.result import Evaluation, OutputRows, source_of
 from vecinos.workflow.evaluation.summary import Grid, Summary
 from vecinos.workflow.model.distances import refuse_for_text
+from vecinos.workflow.model.options import Columns
 from vecinos.workflow.model.predictions import read_new
 from vecinos.workflow.model.privacy import shown_columns
-from vecinos.workflow.model.training_data import Columns, Examples, as_array, find_all, unlabelled
+from vecinos.workflow.model.training_data import TrainingData, as_array, find_all, unlabelled
 
 Findings = dict[str, list[Finding]]  # by the keys of `_KINDS`, for the checks that were made
 
@@ -41,26 +42,24 @@ _MOST_CLASSES = 20  # in a column of numbers
 class Audit(Evaluation):
     """What `audit` returns. Its report lists more findings than its text, and their rows too."""
 
-    def __init__(
-        self, table: RawTable, shown: list[str], findings: Findings, facts: Any, notes: Any
-    ) -> None:
+    def __init__(self, table: RawTable, shown: list[str], findings: Findings, facts: Any) -> None:
         self._table, self._shown, self._findings = table, shown, findings
         self._counts = {_KINDS[kind][0]: len(found) for kind, found in findings.items()}
         self._counts["duplicate row"] -= len(facts["duplicates"])  # a group's first repeats nothing
         counts = ", ".join(count(size, noun) for noun, size in self._counts.items())
         line = f"In {count(len(table), 'row')}: {counts}"
         summary = Summary(facts, [line, *_grids(table, findings, _ROWS_PRINTED, [])])
-        rows: dict[str, Any] = {"all": partial(_rows, table, findings)}
-        super().__init__(None, Outcome("Audit", source_of(table), summary, rows=rows), notes)
+        super().__init__("Audit", source_of(table), summary)
+        self.rows["all"] = partial(_rows, table, findings)
 
     def to_html(self, path: StrPath) -> None:
         table = self._table
         grids = _grids(table, self._findings, _ROWS_REPORTED, self._shown[:_CELLS_REPORTED])
         tiles = {f"{noun.capitalize()}s": f"{size:,}" for noun, size in self._counts.items()}
-        source = f"{self._outcome.source}, {count(len(table), 'row')}"
-        outcome = Outcome("Audit", source, Summary({}, [*grids]))
-        outcome.draw = lambda page: page.summary(tiles)
-        Evaluation(None, outcome, self.notes).to_html(path)
+        source = f"{self.source}, {count(len(table), 'row')}"
+        report = Evaluation("Audit", source, Summary({}, [*grids]))
+        report.draw = lambda page: page.summary(tiles)
+        report._with_notes(self.notes).to_html(path)
 
 
 def audit(
@@ -113,24 +112,24 @@ def audit(
             refuse_for_text({name: value for name, value in given.items() if value}, text)
         elif features is None and not keep:
             text = _lone_documents(raw, {*find_all(raw, ignore), *find_all(raw, target)})
-        columns = Columns(target, features, ignore, keep, text=text)
-        examples, shown = unlabelled(raw, columns), shown_columns(raw, columns)
-        if len(examples) < 2:
+        columns = Columns(target=target, features=features, ignore=ignore, keep=keep, text=text)
+        data, shown = unlabelled(raw, columns), shown_columns(raw, columns)
+        if len(data) < 2:
             raise InputError(f"{raw.source} has only one row, so there is none to compare it with")
-        other = None if against is None else read_new(against, examples.schema)
-        inspector = Inspector(examples, bool(verbose))
-        findings = _check_target(examples, inspector)
+        other = None if against is None else read_new(against, data.schema)
+        inspector = Inspector(data, bool(verbose))
+        findings = _check_target(data, inspector)
         if other is not None:
             findings["overlap"] = inspector.overlap(other)
         findings["outliers"], groups = inspector.outliers(), inspector.duplicates(shown)
         findings["duplicates"] = [finding for group in groups for finding in group]
-    facts: dict[str, Any] = {"rows": len(examples), "features": examples.schema.names}
+    facts: dict[str, Any] = {"rows": len(data), "features": data.schema.names}
     facts["duplicates"] = [[finding.row for finding in group] for group in groups]
     for kind in "outliers", "suspects", "overlap":
         facts[kind] = [finding.row for finding in findings.get(kind, [])]
     facts["leaks"] = [finding.column for finding in findings.get("leaks", [])]
     facts["findings"] = _records(raw, findings)
-    return Audit(raw, shown, findings, facts, notes)
+    return Audit(raw, shown, findings, facts)._with_notes(notes)
 
 
 def _lone_documents(table: RawTable, unwanted: set[str]) -> str | None:
@@ -140,8 +139,8 @@ def _lone_documents(table: RawTable, unwanted: set[str]) -> str | None:
     return name if words >= _WORDS_IN_A_DOCUMENT else None
 
 
-def _check_target(examples: Examples, inspector: Inspector) -> Findings:
-    table, target = examples.table, examples.schema.target
+def _check_target(data: TrainingData, inspector: Inspector) -> Findings:
+    table, target = data.table, data.schema.target
     if target is None:
         note("labels and leaks are checked only with ", Argument("target", ...))
         return {}
@@ -154,7 +153,7 @@ def _check_target(examples: Examples, inspector: Inspector) -> Findings:
         )
     y, known = as_array(values), values.is_not_null().to_numpy()
     detail = f"it alone gives {quote(target)} away"
-    leaks = leaking_columns(examples.X.filter(known), y[known])
+    leaks = leaking_columns(data.X.filter(known), y[known])
     findings = {"leaks": [Finding(None, name, detail) for name in leaks]}
     if not is_quantity:
         return findings | {"suspects": inspector.suspects(y)}
@@ -172,7 +171,7 @@ def _records(table: RawTable, findings: Findings) -> list[dict[str, Any]]:
     ]
 
 
-def _rows(table: RawTable, findings: Findings) -> Rows:
+def _rows(table: RawTable, findings: Findings) -> OutputRows:
     """Each finding beside the cells of its row. A column's finding has none."""
     records = _records(table, findings)
     rows = pl.Series([record["row"] for record in records], dtype=pl.Int64)
@@ -183,7 +182,7 @@ def _rows(table: RawTable, findings: Findings) -> Rows:
     }
     marked = {name: added["column"] == name for name in table.names}
     lines = table.lines[rows.fill_null(0).to_numpy()]
-    return Rows(replace(table, cells=cells, lines=lines), added, marked)
+    return OutputRows(replace(table, cells=cells, lines=lines), added, marked)
 
 
 def _grids(table: RawTable, findings: Findings, most: int, names: list[str]) -> Iterator[Grid]:

@@ -16,11 +16,12 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.selection.editing.doubt import N_NEAREST, doubts_of
 from vecinos.tables.wording import listing
-from vecinos.workflow.checks.extreme_values import extreme_values, stray_batch
+from vecinos.workflow.checks.extreme_values import extreme_values, separate_batch
 from vecinos.workflow.evaluation.result import source_of
 from vecinos.workflow.model.distances import TableDistance, choose_distance, text_distance
+from vecinos.workflow.model.options import DistanceOptions
 from vecinos.workflow.model.predictions import NewRows
-from vecinos.workflow.model.training_data import Examples, column_of
+from vecinos.workflow.model.training_data import TrainingData, column_of
 from vecinos.workflow.tasks.cluster_profiles import in_words
 
 _MOST_PLACES = 200  # for categories one-hot
@@ -46,20 +47,20 @@ class Finding(NamedTuple):
 class Inspector:
     """A table's rows under one distance, with each row's nearest others."""
 
-    def __init__(self, examples: Examples, verbose: bool) -> None:
-        self._examples, self._extreme = examples, _extreme_cells(examples.X)
+    def __init__(self, data: TrainingData, verbose: bool) -> None:
+        self._data, self._extreme = data, _extreme_cells(data.X)
         self._ranges = {}
         for name in {name for _, name in self._extreme}:
             extreme = [row for row, column in self._extreme if column == name]
-            ordinary = np.delete(column_of(examples.X, name).to_numpy(), extreme)
+            ordinary = np.delete(column_of(data.X, name).to_numpy(), extreme)
             self._ranges[name] = np.nanmin(ordinary), np.nanmax(ordinary)
-        numbers = (cells.name for cells in examples.X if cells.dtype.is_numeric())
-        self._medians = {name: column_of(examples.X, name).median() or 0 for name in numbers}
-        complete = replace(examples, X=self._complete(examples.X))
+        numbers = (cells.name for cells in data.X if cells.dtype.is_numeric())
+        self._medians = {name: column_of(data.X, name).median() or 0 for name in numbers}
+        complete = replace(data, X=self._complete(data.X))
         self._encoding, distance = _distance_for(complete).fit(complete)
         self._search: dict[str, Any] = distance | {"verbose": verbose}
         self._X = self._encoding.apply(complete.X)
-        k = min(N_NEAREST, len(examples) - 1)
+        k = min(N_NEAREST, len(data) - 1)
         self._index = NearestNeighbors(n_neighbors=k, **self._search).fit(self._X)
         distances, self._neighbours = self._index.kneighbors()
         self._radius = max(_near_radius(distances), _radius_of_many_copies(distances))
@@ -75,13 +76,13 @@ class Inspector:
         """With no missing cell, which would put a row far from all, and even from its copies."""
         X, fills = (
             self._tame(X),
-            self._medians | dict.fromkeys(self._examples.schema.categorical, ""),
+            self._medians | dict.fromkeys(self._data.schema.categorical, ""),
         )
         return X.with_columns(column_of(X, n).fill_null(its).alias(n) for n, its in fills.items())
 
     def _told_apart(self, group: list[int]) -> list[list[int]]:
         """Extreme values are alike once tamed, so their own values part a group of them."""
-        X, parts = self._examples.X, defaultdict(list)
+        X, parts = self._data.X, defaultdict(list)
         names = [
             name
             for name, (low, high) in self._ranges.items()
@@ -93,10 +94,10 @@ class Inspector:
 
     def duplicates(self, shown: list[str]) -> list[list[Finding]]:
         """Groups, the largest first. Each row is told which `shown` cells set it apart."""
-        table = self._examples.table
+        table = self._data.table
         # As typed, so that an id or a label that differs is named too.
         cells = pl.DataFrame({name: table.texts(name) for name in table.plain_names})
-        if self._encoding.text is None and _agree_by_chance(self._examples.X):
+        if self._encoding.text is None and _agree_by_chance(self._data.X):
             warn("the features are too few to tell rows apart, so only whole rows are duplicates")
             labels = find_duplicates(np.column_stack([c.alias("").rank("dense") for c in cells]))
         else:
@@ -108,7 +109,7 @@ class Inspector:
         firsts = [group[0] for group in groups for _ in group[1:]]
         copies = [row for group in groups for row in group[1:]]
         compared = {name: column_of(cells, name) for name in shown}
-        compared |= {c.name: c for c in self._examples.X if c.name not in compared}
+        compared |= {c.name: c for c in self._data.X if c.name not in compared}
         cells = pl.DataFrame(compared)
         details = iter(_differences(cells[copies], cells[firsts], table.lines[firsts]))
         return [
@@ -122,7 +123,7 @@ class Inspector:
         blamed: dict[int, str | None] = {}
         for row, column in self._extreme:
             blamed.setdefault(row, column)
-        if len(self._examples) > 2 * N_NEAREST:
+        if len(self._data) > 2 * N_NEAREST:
             factors = -LocalOutlierFactor(**self._search).fit(self._X).negative_outlier_factor_
             rows = np.argsort(-factors, kind="stable")[: np.count_nonzero(factors > _LEAST_FACTOR)]
             for row, name in self._blame(rows, factors[rows]):
@@ -130,10 +131,10 @@ class Inspector:
         return [Finding(row, name, self._contrast(row, name)) for row, name in blamed.items()]
 
     def _blame(self, rows: Ints, factors: Floats) -> list[tuple[int, str | None]]:
-        schema = self._examples.schema
+        schema = self._data.schema
         if self._encoding.text is not None or schema.vectors:
             return [(row, None) for row in rows[factors * _LEAST_GAP >= _LEAST_PRODUCT].tolist()]
-        X = self._tame(self._examples.X)
+        X = self._tame(self._data.X)
         # A rare category, or the rare side of a flag, is no fault.
         names = [name for name in self._medians if column_of(X, name).drop_nulls().n_unique() > 2]
         gaps = np.zeros((len(names), len(rows)))
@@ -150,8 +151,8 @@ class Inspector:
     def _contrast(self, row: int, name: str | None) -> str:
         if name is None:
             return "unlike any other row"
-        cells, column_type = column_of(self._examples.X, name), self._examples.schema.types[name]
-        typed = column_of(self._examples.table.cells, name)[row]
+        cells, column_type = column_of(self._data.X, name), self._data.schema.types[name]
+        typed = column_of(self._data.table.cells, name)[row]
         low, high = self._ranges.get(name, (-math.inf, math.inf))
         if not low <= cells[row] <= high:
             least, most = in_words(low, column_type), in_words(high, column_type)
@@ -183,7 +184,7 @@ class Inspector:
             rivals, votes = np.unique(around[row][around[row] != labels[row]], return_counts=True)
             most = f"{votes.max()} of its {around.shape[1]} nearest rows"
             detail = f"{classes[labels[row]]}, but {most} are {classes[rivals[votes.argmax()]]}"
-            found.append(Finding(int(known[row]), self._examples.schema.target, detail))
+            found.append(Finding(int(known[row]), self._data.schema.target, detail))
         return found
 
     def overlap(self, other: NewRows) -> list[Finding]:
@@ -197,7 +198,7 @@ class Inspector:
         rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= self._radius)]
         lines = other.table.lines[twins[rows]]
         details = _differences(
-            self._examples.X[rows], X[twins[rows]], lines, f" of {source_of(other.table)}"
+            self._data.X[rows], X[twins[rows]], lines, f" of {source_of(other.table)}"
         )
         return [Finding(row, None, text) for row, text in zip(rows.tolist(), details, strict=True)]
 
@@ -209,17 +210,17 @@ def _extreme_cells(X: pl.DataFrame) -> list[tuple[int, str]]:
     for name in (cells.name for cells in X if cells.dtype.is_numeric()):
         values = column_of(X, name).to_numpy().astype(np.float64)
         values[[row for row, column in extreme if column == name]] = np.nan
-        batches += [(row, name) for row in stray_batch(values).tolist()]
+        batches += [(row, name) for row in separate_batch(values).tolist()]
     return extreme + batches
 
 
-def _distance_for(examples: Examples) -> TableDistance:
-    schema = examples.schema
+def _distance_for(data: TrainingData) -> TableDistance:
+    schema = data.schema
     if any(column_type.kind == "text" for column_type in schema.types.values()):
-        return text_distance(examples, None, False)
-    places = sum(column_of(examples.X, name).n_unique() for name in schema.categorical)
+        return text_distance(data, None, False)
+    places = sum(column_of(data.X, name).n_unique() for name in schema.categorical)
     metric = "euclidean" if places <= _MOST_PLACES else "heom"
-    return choose_distance(examples, None if schema.vectors else metric)
+    return choose_distance(data, DistanceOptions(metric=None if schema.vectors else metric))
 
 
 def _agree_by_chance(X: pl.DataFrame) -> bool:

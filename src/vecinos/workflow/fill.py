@@ -17,10 +17,11 @@ from vecinos.tables.values.missing import is_certain
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.checks.extreme_values import extreme_values
-from vecinos.workflow.evaluation.result import Evaluation, Outcome, Rows, source_of
+from vecinos.workflow.evaluation.result import Evaluation, OutputRows, source_of
 from vecinos.workflow.evaluation.summary import Grid, Summary, amount, percent
-from vecinos.workflow.model.settings import checked_seed
-from vecinos.workflow.model.training_data import Columns, Examples, column_of, unlabelled
+from vecinos.workflow.model.options import Columns
+from vecinos.workflow.model.specification import checked_seed
+from vecinos.workflow.model.training_data import TrainingData, column_of, unlabelled
 
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 500  # of each column's cells
 _FEWEST_TO_JUDGE = 10
@@ -70,9 +71,9 @@ def fill(
     with collecting(warnings_too=True) as notes:
         raw = open_table(table)
         ignored = [*as_list(ignore), *raw.vectors]
-        examples = unlabelled(raw, Columns(features=features, ignore=ignored, keep=keep))
-        X = examples.X
-        _refuse_doubtful_codes(examples.schema)
+        data = unlabelled(raw, Columns(features=features, ignore=ignored, keep=keep))
+        X = data.X
+        _refuse_doubtful_codes(data.schema)
         imputer = KNNImputer(n_neighbors=n_neighbors, metric="heom", verbose=bool(verbose))
         missing = {name: column_of(X, name).is_null().to_numpy() for name in X.columns}
         empty = {name: mask for name, mask in missing.items() if mask.any() and not mask.all()}
@@ -81,9 +82,10 @@ def fill(
             usual = "each column's median or commonest category"
             note(f"filling {count(blank, 'row')} with every feature missing from {usual}")
         rows = _filled_rows(raw, _sources(X, empty, imputer), empty)
-        summary = _summary(examples, empty, _test(X, [*empty], imputer, seed))
-    outcome = Outcome("Filled cells", source_of(raw), summary, rows={"all": lambda: rows})
-    return Evaluation(None, outcome, notes)
+        summary = _summary(data, empty, _test(X, [*empty], imputer, seed))
+    evaluation = Evaluation("Filled cells", source_of(raw), summary)
+    evaluation.rows["all"] = lambda: rows
+    return evaluation._with_notes(notes)
 
 
 def _refuse_doubtful_codes(schema: Schema) -> None:
@@ -137,7 +139,7 @@ def _holders(cells: pl.Series, values: pl.Series) -> Ints:
     return rows.to_numpy()[np.searchsorted(halves[:-1] + halves[1:], values.to_numpy())]
 
 
-def _filled_rows(table: RawTable, sources: dict[str, Ints], empty: dict[str, Bools]) -> Rows:
+def _filled_rows(table: RawTable, sources: dict[str, Ints], empty: dict[str, Bools]) -> OutputRows:
     columns, marks = [], np.full(len(table), "", object)
     for name, mask in empty.items():
         rows = np.arange(len(table))
@@ -145,7 +147,7 @@ def _filled_rows(table: RawTable, sources: dict[str, Ints], empty: dict[str, Boo
         columns.append(column_of(table.cells, name).gather(rows).alias(name))
         marks[mask] += f", {name}"
     added = {"filled": np.array([mark[2:] or None for mark in marks], object)}
-    return Rows(replace(table, cells=table.cells.with_columns(columns)), added, empty)
+    return OutputRows(replace(table, cells=table.cells.with_columns(columns)), added, empty)
 
 
 def _test(
@@ -172,19 +174,19 @@ def _test(
 
 
 def _summary(
-    examples: Examples, empty: dict[str, Bools], scores: dict[str, dict[str, Any]]
+    data: TrainingData, empty: dict[str, Bools], scores: dict[str, dict[str, Any]]
 ) -> Summary:
     columns = {name: {"filled": int(empty[name].sum())} | its for name, its in scores.items()}
     total = sum(its["filled"] for its in columns.values())
     filled = {name: np.flatnonzero(mask) for name, mask in empty.items()}
-    facts = {"rows": len(examples), "features": examples.schema.names, "filled": filled}
+    facts = {"rows": len(data), "features": data.schema.names, "filled": filled}
     facts["columns"] = columns
     if not total:
         return Summary(facts, ["No cell to fill"])
     judged = {name: its for name, its in scores.items() if its["held_out"] >= _FEWEST_TO_JUDGE}
     if poor := [name for name, its in judged.items() if not _beats_baseline(its)]:
         warn(f"neighbours fill {listing(poor, 5)} no better than one value for all rows would")
-    types = examples.schema.types
+    types = data.schema.types
     rows = [
         [name, f"{its['filled']:,}", f"{its['held_out']:,}", *_scores(its, types[name])]
         for name, its in columns.items()

@@ -1,18 +1,18 @@
 """`TableRecommender`: from a table of ratings to suggestions."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from vecinos.encoding.containers import is_frame
 from vecinos.encoding.tokenisers import words_of
+from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import StrPath
-from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.runtime.parameters import parameters
 from vecinos.similarity.likes import least_like
@@ -26,12 +26,19 @@ from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.ratings import read_items, read_ratings, read_titles
 from vecinos.workflow.table_estimator import TableEstimator
 
-Entry = dict[str, Any]  # an item's id as text, and its title, score and reasons if it has them
+_EXPLAINED: dict[str, Any] = {
+    "user": pl.String,
+    "rank": pl.Int64,
+    "item": pl.String,
+    "score": pl.Float64,
+    "because": pl.List(pl.String),
+    "contributions": pl.List(pl.Float64),
+}
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """A fitted recommender and its items' titles. It takes and gives ids as text."""
+class Catalog:
+    """A fitted recommender and its items' titles. It finds ids as people type them."""
 
     estimator: ItemRecommender
     titles: dict[str, str]
@@ -69,8 +76,9 @@ class Catalogue:
         note(f"{quote(typed)} is taken for item {quote(found[0])}")
         return found[0]
 
-    def find_all(self, noun: str, typed: Any) -> list[str]:
-        return [self.find(noun, str(each)) for each in as_list(typed)]
+    def find_all(self, noun: str, typed: Any) -> list[Any]:
+        """The estimator's own ids."""
+        return [self.ids[noun][self.find(noun, str(each))] for each in as_list(typed)]
 
     def allowed(self, among: Any) -> Among:
         """The estimator's ids of the items in a list or a table."""
@@ -88,38 +96,6 @@ class Catalogue:
             raise InputError(Argument("among"), f" has no item with ratings; those are {have}")
         return known
 
-    def similar(self, items: list[str], n: int, among: Among) -> list[Entry]:
-        if len({*items}) != 1:
-            return self.for_likes(items, n, among)
-        found = self.estimator.similar_items(self.ids["item"][items[0]], n, among=among)
-        return self._entries(*found)
-
-    def for_likes(self, items: list[str], n: int, among: Among) -> list[Entry]:
-        liked = [self.ids["item"][item] for item in items]
-        return self._entries(*self.estimator.recommend_for(liked, n, among=among))
-
-    def suggested(self, user: str, n: int, among: Among) -> list[Entry]:
-        suggestions = self.estimator.explain(self.ids["user"][user], n, among=among)
-        return [
-            self.entry(item) | {"score": score, "because": self._entries(because, parts)}
-            for item, score, because, parts in suggestions
-        ]
-
-    def for_all(self, users: list[str] | None, n: int, among: Among) -> pl.DataFrame:
-        ids = None if users is None else [self.ids["user"][user] for user in users]
-        frame = self.estimator.recommend_all(ids, n, among=among)
-        if self.titles:
-            titles = pl.col("item").cast(pl.String).replace_strict(self.titles, default=None)
-            frame = frame.insert_column(3, titles.alias("title"))
-        return frame.cast(pl.Schema(self.types))
-
-    def entry(self, item: Any) -> Entry:
-        return {"item": str(item)} | ({"title": self.titles.get(str(item))} if self.titles else {})
-
-    def _entries(self, items: Iterable[Any], scores: Iterable[float]) -> list[Entry]:
-        pairs = zip(items, scores, strict=True)
-        return [self.entry(item) | {"score": float(score)} for item, score in pairs]
-
     @cached_property
     def types(self) -> dict[str, Any]:
         """Ids are whole numbers in a frame if all of them are written as such."""
@@ -127,16 +103,18 @@ class Catalogue:
         whole = {noun: t.cast(pl.Int64, strict=False).cast(pl.String) for noun, t in texts.items()}
         return {noun: pl.Int64 if t.equals(whole[noun]) else pl.String for noun, t in texts.items()}
 
-    def frame(self, entries: list[Entry], *, for_users: bool) -> pl.DataFrame:
-        schema = {"user": pl.String, "rank": pl.Int64, "item": pl.String, "title": pl.String}
-        frame = pl.DataFrame(entries, schema | {"score": pl.Float64, "because": pl.List(pl.String)})
-        user, item = self.types["user"], self.types["item"]
-        frame = frame.cast({"user": user, "item": item, "because": pl.List(item)})
-        return frame.drop(["title"] * (not self.titles) + ["user", "because"] * (not for_users))
+    def shown(self, suggestions: pl.DataFrame) -> pl.DataFrame:
+        """The estimator's suggestions, with the items' titles and with ids of the usual `types`."""
+        if self.titles:
+            titles = pl.col("item").cast(pl.String).replace_strict(self.titles, default=None)
+            suggestions.insert_column(suggestions.columns.index("item") + 1, titles.alias("title"))
+        types = self.types | {"because": pl.List(self.types["item"])}
+        return suggestions.cast({name: types[name] for name in types.keys() & suggestions.columns})
 
-    def ranked(self, entries: list[Entry]) -> pl.DataFrame:
-        ranked = [entry | {"rank": rank} for rank, entry in enumerate(entries, 1)]
-        return self.frame(ranked, for_users=False)
+    def ranked(self, items: Array, scores: Floats) -> pl.DataFrame:
+        names = pl.Series(map(str, items), dtype=pl.String)
+        ranks = np.arange(1, len(items) + 1)
+        return self.shown(pl.DataFrame({"rank": ranks, "item": names, "score": scores}))
 
     def description(self) -> Record:
         return {"titles": [[*pair] for pair in self.titles.items()]}
@@ -161,6 +139,8 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     ----------
     estimator_ : ItemRecommender
         It knows the ids as text.
+    titles_ : dict of str to str
+        Each item's title, by its id.
     notes_ : list of str
         What `fit` read and decided.
 
@@ -211,14 +191,18 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
             if ratings is not None and (least := estimator.min_rating_) is not None:
                 likes = count(int((ratings >= least).sum()), "like")
                 note(f"{likes}: ratings of {least:g} and up", see("min_rating"))
-            catalogue = Catalogue(estimator.set_params(verbose=False), {})
-            self._content = catalogue if titles is None else catalogue.with_titles(titles)
+            catalog = Catalog(estimator.set_params(verbose=False), {})
+            self._content = catalog if titles is None else catalog.with_titles(titles)
         self.notes_ = notes
         return self
 
     @property
-    def estimator_(self) -> Any:
+    def estimator_(self) -> ItemRecommender:
         return self._fitted().estimator
+
+    @property
+    def titles_(self) -> dict[str, str]:
+        return dict(self._fitted().titles)
 
     @snapshot
     def recommend(self, users: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
@@ -230,21 +214,26 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
             `user`, `rank` from 1, `item`, any `title`, `score`, and in `because` the user's own
             items that voted for it, the weightiest first.
         """
-        catalogue = self._fitted()
-        allowed = catalogue.allowed(among)
-        entries = [
-            entry | {"user": user, "rank": rank, "because": [e["item"] for e in entry["because"]]}
-            for user in catalogue.find_all("user", users)
-            for rank, entry in enumerate(catalogue.suggested(user, n, allowed), 1)
+        return self.explain(users, n, among=among).drop("contributions")
+
+    @snapshot
+    def explain(self, users: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
+        """`recommend`, with the `contributions` to the score of the items in `because`."""
+        catalog = self._fitted()
+        explain = partial(catalog.estimator.explain, n=n, among=catalog.allowed(among))
+        rows = [
+            (str(user), rank, str(item), score, [*map(str, because)], parts.tolist())
+            for user in catalog.find_all("user", users)
+            for rank, (item, score, because, parts) in enumerate(explain(user), 1)
         ]
-        return catalogue.frame(entries, for_users=True)
+        return catalog.shown(pl.DataFrame(rows, _EXPLAINED, orient="row"))
 
     @snapshot
     def recommend_all(self, users: Any = None, n: int = 10, *, among: Any = None) -> pl.DataFrame:
         """`recommend` without `because`, and far quicker, for these users or for all."""
-        catalogue = self._fitted()
-        found = None if users is None else catalogue.find_all("user", users)
-        return catalogue.for_all(found, n, catalogue.allowed(among))
+        catalog = self._fitted()
+        found = None if users is None else catalog.find_all("user", users)
+        return catalog.shown(self.estimator_.recommend_all(found, n, among=catalog.allowed(among)))
 
     @snapshot
     def recommend_for(self, items: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
@@ -252,9 +241,9 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
 
         The columns are those of `like`.
         """
-        catalogue = self._fitted()
-        found = catalogue.find_all("item", items)
-        return catalogue.ranked(catalogue.for_likes(found, n, catalogue.allowed(among)))
+        catalog = self._fitted()
+        liked, allowed = catalog.find_all("item", items), catalog.allowed(among)
+        return catalog.ranked(*self.estimator_.recommend_for(liked, n, among=allowed))
 
     @snapshot
     def like(self, items: Any, n: int = 10, *, among: Any = None) -> pl.DataFrame:
@@ -265,23 +254,29 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
         suggestions : polars.DataFrame
             `rank` from 1, `item`, any `title`, and `score`.
         """
-        catalogue = self._fitted()
-        found = catalogue.find_all("item", items)
-        return catalogue.ranked(catalogue.similar(found, n, catalogue.allowed(among)))
+        catalog = self._fitted()
+        if len({*(found := catalog.find_all("item", items))}) != 1:
+            return self.recommend_for(found, n, among=among)
+        allowed = catalog.allowed(among)
+        return catalog.ranked(*self.estimator_.similar_items(found[0], n, among=allowed))
+
+    @snapshot
+    def find(self, users: Any = None, items: Any = None) -> list[str]:
+        """The ids, as text, of some users or of some items as they were typed."""
+        noun, typed = ("item", items) if users is None else ("user", users)
+        return [*map(str, self._fitted().find_all(noun, typed))]
 
     @snapshot
     def evaluate(self, n: int = 10, *, among: Any = None, random_state: Any = 0) -> dict[str, Any]:
         """Held-out hits beside those of the most liked items, as in `ItemRecommender`."""
-        catalogue = self._fitted()
-        allowed = catalogue.allowed(among)
-        return catalogue.estimator.evaluate(n, among=allowed, random_state=random_state)
+        allowed = self._fitted().allowed(among)
+        return self.estimator_.evaluate(n, among=allowed, random_state=random_state)
 
-    def _fitted(self) -> Catalogue:
-        check_polars_works()
-        catalogue: Catalogue = super()._fitted()
-        return catalogue
+    def _fitted(self) -> Catalog:
+        catalog: Catalog = super()._fitted()
+        return catalog
 
     @staticmethod
-    def _described(estimator: Any, description: Record) -> Catalogue:
+    def _described(estimator: Any, description: Record) -> Catalog:
         pairs = description["titles"] if description else []
-        return Catalogue(estimator, {str(item): str(title) for item, title in pairs})
+        return Catalog(estimator, {str(item): str(title) for item, title in pairs})

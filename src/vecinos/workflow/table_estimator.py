@@ -1,4 +1,4 @@
-"""What the estimators on tables share: their saved state, and their commands' files."""
+"""What the estimators on tables share: their saved state, and their notes."""
 
 import os
 from typing import Any, ClassVar, Self
@@ -13,15 +13,12 @@ from vecinos.runtime.notes import Caution
 from vecinos.storage.estimator import Estimator, atomic
 from vecinos.storage.fields import Record
 from vecinos.storage.files import load
-from vecinos.storage.models import read_model, read_unfitted
+from vecinos.storage.models import read_model
 from vecinos.workflow.evaluation.summary import Summary
 
 
 class TableEstimator(Estimator):
-    """An estimator on a table. What it learns is a plain estimator and a description of the table.
-
-    Up to release 0.2, a command saved that plain estimator, with the description beside it.
-    """
+    """An estimator on a table. It learns a plain estimator and a description of the table."""
 
     _plain: ClassVar[tuple[type, ...]]
     _not_plain: ClassVar[str] = ""  # what to say of any other estimator
@@ -32,11 +29,6 @@ class TableEstimator(Estimator):
     def _described(estimator: Any, description: Record) -> Any:
         """The content that has this description, which is empty for a plain estimator."""
         raise NotImplementedError
-
-    @staticmethod
-    def _arguments_of(content: Any) -> dict[str, Any]:
-        """For a file of the first release, which does not list its command's options."""
-        return {}
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -56,10 +48,7 @@ class TableEstimator(Estimator):
     def _around(cls, estimator: Any, description: Record) -> Self:
         """The whole of a plain estimator and its description."""
         check_polars_works()
-        content = cls._described(estimator, description)
-        owner = read_unfitted(description["owner"]) if "owner" in description else None
-        arguments = owner.get_params(deep=False) if owner else cls._arguments_of(content)
-        return cls(**arguments)._adopt(content, _read_notes(description))
+        return cls()._adopt(cls._described(estimator, description), _read_notes(description))
 
     @atomic
     def _adopt(self, content: Any, notes: list[Message]) -> Self:

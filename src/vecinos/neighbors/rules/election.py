@@ -15,6 +15,7 @@ from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE, TieBreak, break_
 from vecinos.neighbors.rules.weights import Weights, check_weights, is_uniform, weigh
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.notes import warn
 
 NO_CLASS = -1
 
@@ -47,6 +48,14 @@ class Voting(NamedTuple):
 
     def has_one_voter(self, k: int) -> bool:
         return k == 1 and not (self.include_ties or self.rule.is_per_class)
+
+    def check_ranks(self, k: int | None, n_neighbors: Any) -> None:
+        """Weights by rank must number k; where k is learnt, they may number more."""
+        if k is None or not isinstance(self.weights, np.ndarray):
+            return
+        count = len(self.weights)
+        if count < k or (count > k and not isinstance(n_neighbors, str)):
+            raise InputError(f"weights has {count} numbers, but n_neighbors is {k}.")
 
 
 def check_voting(
@@ -136,3 +145,11 @@ class Election:
             probabilities[cells] = shares
         probabilities[~self.answered] = self.priors
         return probabilities
+
+
+def warn_of_no_voter(count: int, fallback: str) -> None:
+    if count:
+        warn(
+            f"{count} of the queries had no neighbour with a finite distance and a weight above "
+            f"0, and got {fallback}."
+        )

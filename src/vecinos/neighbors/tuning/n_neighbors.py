@@ -96,7 +96,7 @@ def fit_source(
     if not learns_levels(model):
         model.set_params(n_neighbors=len(model.weights) if np.ndim(model.weights) == 1 else 2)
     model.fit(X, y, sample_weight)
-    return model._source()
+    return model._source(model._decision(model._targets, None).voting)
 
 
 def _check_candidates(candidates: Any, source: NeighbourSource) -> Ints:

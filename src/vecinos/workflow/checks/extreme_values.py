@@ -8,7 +8,7 @@ import polars as pl
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.notes import warn
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.model.training_data import Examples
+from vecinos.workflow.model.training_data import TrainingData
 
 _FEWEST_ROWS = 20
 _EXTREME_GAP = 10
@@ -58,7 +58,7 @@ def _beyond_a_gap(values: Floats) -> list[tuple[int, float]]:
     return [(int(row), distances[row] / ordinary) for row in extreme]
 
 
-def stray_batch(values: Floats) -> Ints:
+def separate_batch(values: Floats) -> Ints:
     """The cells of a minority that a wide gap parts from the rest, as a batch in another unit is.
 
     They are too many to be extreme, and they are one another's neighbours. A change of unit shifts
@@ -89,10 +89,10 @@ def _start_of_batch(ascending: Floats, tail: float) -> float:
     return np.inf
 
 
-def warn_of_extreme_values(examples: Examples) -> None:
-    table, cells = examples.table, extreme_values(examples.X)
+def warn_of_extreme_values(data: TrainingData) -> None:
+    table, cells = data.table, extreme_values(data.X)
     for cell in cells[:_MOST_WARNINGS]:
-        row = int(examples.rows[cell.row])
+        row = int(data.rows[cell.row])
         warn(
             f"line {table.lines[row]}, column {quote(cell.column)}: "
             f"{quote(table.texts(cell.column)[row])} is {cell.ratio:,.0f} times as far from the "

@@ -7,7 +7,7 @@ from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument
 from vecinos.runtime.notes import warn
 from vecinos.tables.wording import quote
-from vecinos.workflow.model.training_data import Examples, column_of
+from vecinos.workflow.model.training_data import TrainingData, column_of
 
 _CELLS_SAMPLED = 1_000_000
 _FEWEST_ROWS = 20
@@ -70,9 +70,9 @@ def _agreement(column: pl.Series, ranks: Array, chance: float) -> float:
     return float(1 - (found - least) / room)
 
 
-def warn_of_leaks(examples: Examples) -> None:
-    target = examples.schema.target
-    for name in leaking_columns(examples.X, examples.y)[:_MOST_WARNINGS]:
+def warn_of_leaks(data: TrainingData) -> None:
+    target = data.schema.target
+    for name in leaking_columns(data.X, data.y)[:_MOST_WARNINGS]:
         warn(
             f"column {quote(name)} alone gives {quote(target)} away; if it is not known before the "
             "answer is, the score is too good to be true, so try ",

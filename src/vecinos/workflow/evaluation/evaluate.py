@@ -7,12 +7,11 @@ from sklearn.base import clone
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import collecting
 from vecinos.tables import TableLike, open_table
-from vecinos.workflow.evaluation.folds import USUAL_FOLDS
-from vecinos.workflow.evaluation.result import Evaluation, Outcome, Request
-from vecinos.workflow.model.settings import checked_seed, given_arguments, prepare
+from vecinos.workflow.evaluation.result import Evaluation, Request
+from vecinos.workflow.model.fitted_model import FittedModel
+from vecinos.workflow.model.specification import checked_seed
 from vecinos.workflow.model.table_model import TableModel
-from vecinos.workflow.tasks.clustering import evaluate_clusters
-from vecinos.workflow.tasks.supervised import evaluate_fitted, evaluate_supervised
+from vecinos.workflow.tasks.registry import task_for
 
 
 def evaluate(
@@ -86,47 +85,29 @@ def evaluate(
     if test is None and (explain or probabilities):
         extra = Argument("explain" if explain else "probabilities")
         raise InputError(extra, " needs ", Argument("test"), ", a table to predict")
-    if test is not None and cv and cv != USUAL_FOLDS:
+    if test is not None and request.has_own_folds:
         alone = " is for testing on the training table alone, so it does not go with "
         raise InputError(Argument("cv"), alone, Argument("test"))
     if importance and table is None:
         raise InputError(Argument("importance"), " needs the table to learn from")
+    if table is None and (test is None or plot is not None or scheduler is not None):
+        raise InputError("with no table to learn from, give test, and no plot or scheduler")
+    evaluation: Evaluation
     with collecting(warnings_too=True) as notes:
-        if table is not None:
-            outcome = _learn(model, table, request, scheduler)
-            model = clone(model)._adopt(outcome.model, notes)
-        elif test is None or plot is not None or scheduler is not None:
-            raise InputError("with no table to learn from, give test, and no plot or scheduler")
+        if table is None:
+            evaluation = model._apply(request)
         else:
-            _check_task(model._fitted().task, request)
-            outcome = evaluate_fitted(model._fitted(), request, model.verbose)
-    return Evaluation(model, outcome, notes)
+            evaluation, fitted = _learn(model, table, request, scheduler)
+            model = clone(model)._adopt(fitted, notes)
+    evaluation.model = model
+    return evaluation._with_notes(notes)
 
 
-def _check_task(task: str, request: Request) -> None:
-    if request.ranges and task != "regress":
-        raise InputError(Argument("ranges"), " needs a model that predicts a number")
-    if request.importance and task == "cluster":
-        raise InputError(Argument("importance"), " needs a model with a target to predict")
+def _learn(
+    model: TableModel, table: TableLike, request: Request, scheduler: Any
+) -> tuple[Evaluation, FittedModel]:
+    if scheduler is None:
+        return task_for(model, open_table(table), request.seed).evaluate(request)
+    from vecinos.workflow.tasks.on_dask import evaluate_folder
 
-
-def _learn(model: TableModel, table: TableLike, request: Request, scheduler: Any) -> Outcome:
-    settings = given_arguments(model)
-    if request.seed and getattr(model.estimator, "random_state", None) is None:
-        settings.setdefault("random_state", request.seed)
-    has_own_folds = bool(request.cv) and request.cv != USUAL_FOLDS
-    if scheduler is not None:
-        from vecinos.workflow.tasks.on_dask import evaluate_folder, refuse
-
-        if has_own_folds:
-            refuse(Argument("cv"))
-        if request.ranges or request.importance:
-            refuse(Argument("ranges" if request.ranges else "importance"))
-        return evaluate_folder(scheduler, settings, table, request)
-    examples, trainer = prepare(settings, open_table(table))
-    _check_task(trainer.task, request)
-    if trainer.task != "cluster":
-        return evaluate_supervised(examples, trainer, request)
-    if has_own_folds:
-        raise InputError("clusters are not cross-validated, so they take no ", Argument("cv"))
-    return evaluate_clusters(examples, trainer, request)
+    return evaluate_folder(scheduler, model, table, request)

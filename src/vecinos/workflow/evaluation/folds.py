@@ -13,7 +13,7 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import warn
 from vecinos.runtime.progress import progress
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.model.training_data import Examples
+from vecinos.workflow.model.training_data import TrainingData
 
 Fold = tuple[Ints, Ints]  # positions to learn from, and positions to test on
 
@@ -22,50 +22,46 @@ _MOST_STRATA = 2000  # scikit-learn stratifies by a Python loop over the classes
 _MANY_COPIES = 0.05  # as a share of the rows
 
 
-def make_folds(examples: Examples, cv: Any, seed: int) -> list[Fold]:
+def make_folds(data: TrainingData, cv: Any, seed: int) -> list[Fold]:
     """Shuffled folds that keep groups whole and, as far as they can, the classes' shares."""
     if hasattr(cv, "get_n_splits"):
-        return _split(examples, cv)
+        return _split(data, cv)
     if not isinstance(cv, int | np.integer):
         takes = " takes a number of folds or a splitter of scikit-learn, not "
         raise InputError(Argument("cv"), f"{takes}{cv!r}")
-    groups = examples.groups
-    units, unit = (len(examples), "row") if groups is None else (len(np.unique(groups)), "group")
+    groups = data.groups
+    units, unit = (len(data), "row") if groups is None else (len(np.unique(groups)), "group")
     n_folds = min(USUAL_FOLDS, units) if cv == USUAL_FOLDS else int(cv)
     if not 2 <= n_folds <= units:
-        has = f"{examples.table.source} has {count(units, unit)} to learn from"
+        has = f"{data.table.source} has {count(units, unit)} to learn from"
         need = f"from 2 folds to one for each {unit}"
         raise InputError(f"cross-validation needs {need}, and {has}", see("cv"))
     stratified = (
-        examples.has_classes
-        and _check_classes(examples) >= n_folds
-        and len(examples.class_sizes) <= _MOST_STRATA
+        data.has_classes
+        and _check_classes(data) >= n_folds
+        and len(data.class_sizes) <= _MOST_STRATA
     )
     if groups is None:
-        _warn_of_copies(examples)
+        _warn_of_copies(data)
         splitter = StratifiedKFold if stratified else KFold
     else:
         splitter = StratifiedGroupKFold if stratified and units <= _MOST_STRATA else GroupKFold
     with warnings.catch_warnings():
         # A class smaller than the number of folds is merely absent from some of them.
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        split = splitter(n_folds, shuffle=True, random_state=seed).split(
-            examples.rows, examples.y, groups
-        )
+        split = splitter(n_folds, shuffle=True, random_state=seed).split(data.rows, data.y, groups)
         return [(train, test) for train, test in split if len(train) and len(test)]
 
 
-def _split(examples: Examples, splitter: Any) -> list[Fold]:
+def _split(data: TrainingData, splitter: Any) -> list[Fold]:
     try:
-        folds = [*splitter.split(examples.rows, examples.y, examples.groups)]
+        folds = [*splitter.split(data.rows, data.y, data.groups)]
     except ValueError as error:
         advice = see("group") if "groups" in str(error) else ""
         raise InputError(Argument("cv"), f" cannot split these rows: {error}", advice) from None
     # Splits that were made beforehand count the rows with no target too.
-    if any(max(part, default=0) >= len(examples) for fold in folds for part in fold):
-        positions = (
-            np.flatnonzero(np.isin(examples.rows, part)) for fold in folds for part in fold
-        )
+    if any(max(part, default=0) >= len(data) for fold in folds for part in fold):
+        positions = (np.flatnonzero(np.isin(data.rows, part)) for fold in folds for part in fold)
         folds = [*zip(positions, positions, strict=True)]
     if not (folds := [(train, test) for train, test in folds if len(train) and len(test)]):
         raise InputError(Argument("cv"), " gives no rows to test")
@@ -82,24 +78,24 @@ def first_folds(folds: list[Fold], n_rows: int) -> list[Fold]:
     return folds[: 1 + np.searchsorted(np.cumsum([len(test) for _, test in folds]), n_rows)]
 
 
-def describe_folds(folds: list[Fold], examples: Examples) -> str:
-    grouped = "" if examples.groups is None else " by group"
+def describe_folds(folds: list[Fold], data: TrainingData) -> str:
+    grouped = "" if data.groups is None else " by group"
     return f"{len(folds):,}-fold cross-validation{grouped}"
 
 
 def each_fold(
-    examples: Examples, folds: list[Fold], verbose: bool
-) -> Iterator[tuple[Examples, Examples]]:
+    data: TrainingData, folds: list[Fold], verbose: bool
+) -> Iterator[tuple[TrainingData, TrainingData]]:
     with progress("Cross-validating", len(folds), verbose) as advance:
         for train, test in folds:
-            yield examples.take(train), examples.take(test)
+            yield data.take(train), data.take(test)
             advance(1)
 
 
-def _warn_of_copies(examples: Examples) -> None:
+def _warn_of_copies(data: TrainingData) -> None:
     """A row is easy to predict from its own copy in another fold."""
-    X, rows = examples.X, len(examples)
-    keys = pl.DataFrame({"features": X.hash_rows(), "target": examples.y})
+    X, rows = data.X, len(data)
+    keys = pl.DataFrame({"features": X.hash_rows(), "target": data.y})
     if (copies := rows - keys.n_unique()) <= _MANY_COPIES * rows:
         return
     # Where the columns have few values, rows coincide by chance, and so will new ones.
@@ -113,17 +109,17 @@ def _warn_of_copies(examples: Examples) -> None:
         )
 
 
-def _check_classes(examples: Examples) -> int:
+def _check_classes(data: TrainingData) -> int:
     """The size of the largest class, once it is clear that the classes can be tested."""
-    sizes = examples.class_sizes
+    sizes = data.class_sizes
     alone = [label for label, size in sizes.items() if size == 1]
     if len(alone) == len(sizes):
-        own = f"every row has its own value of {quote(examples.schema.target)}"
+        own = f"every row has its own value of {quote(data.schema.target)}"
         raise InputError(f"{own}, so none can be predicted from the others", see("target"))
     if alone:
         warn(f"a class with a single row is always missed when tested: {listing(alone, 5)}")
-    if examples.groups is not None:
-        pairs = pl.DataFrame({"label": examples.y, "group": examples.groups}).unique()
+    if data.groups is not None:
+        pairs = pl.DataFrame({"label": data.y, "group": data.groups}).unique()
         labels = pairs.get_column("label")
         if confined := sorted({*labels.filter(labels.is_unique())} - {*alone}):
             warn(f"a class in a single group is always missed when tested: {listing(confined, 5)}")

@@ -1,18 +1,18 @@
 """Which columns matter: what a score on held-out rows loses when a column is shuffled."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
 from vecinos.runtime.arrays import Array
-from vecinos.runtime.notes import note
 from vecinos.workflow.evaluation.folds import Fold, each_fold, first_folds
-from vecinos.workflow.evaluation.scores import Trial, auc, join, r_squared
+from vecinos.workflow.evaluation.scores import Trial, join
 from vecinos.workflow.evaluation.summary import Grid, Summary, percent, ratio
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.trainer import Trainer
-from vecinos.workflow.model.training_data import Examples
+from vecinos.workflow.model.specification import Specification
+from vecinos.workflow.model.training_data import TrainingData
 
-_MOST_COLUMNS = 200
 _COLUMNS_LISTED = 15
 _QUERIES = 30_000  # about; shared out among the columns
 _MOST_ROWS = 2000
@@ -20,18 +20,19 @@ _MOST_SHUFFLES = 5
 
 
 def column_importance(
-    trainer: Trainer, examples: Examples, model: FittedModel, folds: list[Fold]
+    data: TrainingData,
+    folds: list[Fold],
+    fit: Callable[[TrainingData], FittedModel],
+    rare_class: str | None,
+    measure_of: Callable[[list[Trial]], tuple[str, Array]],
+    spec: Specification,
 ) -> Summary:
-    """Breiman's permutation importance, with the k of `model` in each fold.
+    """Breiman's permutation importance. `measure_of` names a score, and gives each trial's.
 
     A held-out cell is swapped for one from anywhere in its column, so a fold may be of any size.
     """
-    X, names = examples.X, examples.schema.names
-    if trainer.distance.kind.is_pairwise or not 1 < len(names) <= _MOST_COLUMNS:
-        note(f"columns are ranked by importance only where there are 2 to {_MOST_COLUMNS} features")
-        return Summary()
-    trainer = trainer.with_k_of(model)
-    n_rows, generator = min(_MOST_ROWS, _QUERIES // len(names)), np.random.default_rng(trainer.seed)
+    X, names = data.X, data.schema.names
+    n_rows, generator = min(_MOST_ROWS, _QUERIES // len(names)), np.random.default_rng(spec.seed)
     folds = [
         (train, generator.permutation(test)[:n_rows]) for train, test in first_folds(folds, n_rows)
     ]
@@ -39,16 +40,15 @@ def column_importance(
     n_shuffles = min(max(n_rows // n_tested, 1), _MOST_SHUFFLES)
 
     parts = []  # for each fold, a trial of its rows as they are, and then one for each column
-    for train, test in each_fold(examples, folds, trainer.verbose):
+    for train, test in each_fold(data, folds, spec.verbose):
         test = test.take(np.tile(np.arange(len(test)), n_shuffles))
         donors = X[generator.choice(len(X), len(test), replace=len(test) > len(X))]
         rows = pl.concat([test.X, *map(test.X.with_columns, donors)])
-        fitted = trainer.fit(train, in_fold=True)[0]
-        predicted, shares = fitted.predict_ranked(rows, model.rare_class)
+        predicted, shares = fit(train).predict_ranked(rows, rare_class)
         trial = Trial(np.tile(test.y, len(names) + 1), predicted, "", shares=shares)
         parts.append([trial.take(at) for at in np.arange(len(rows)).reshape(-1, len(test))])
     trials = [*map(join, zip(*parts, strict=True))]
-    measure, scores = _scores(trials, model)
+    measure, scores = measure_of(trials)
     losses = scores[0] - scores[1:]
     say = percent if measure == "accuracy" else ratio
     ranked = np.argsort(-losses, kind="stable")[:_COLUMNS_LISTED]
@@ -59,12 +59,3 @@ def column_importance(
     )
     grid = Grid("Which columns matter", ["column", f"{measure} lost"], listed, caption=caption)
     return Summary({"importance": dict(zip(names, losses.tolist(), strict=True))}, [grid])
-
-
-def _scores(trials: list[Trial], model: FittedModel) -> tuple[str, Array]:
-    """Accuracy hardly moves where one of two classes is rare, and AUC does."""
-    if model.task == "regress":
-        return "R²", np.array([r_squared(trial) for trial in trials])
-    if not np.isnan(areas := np.array([auc(trial, model) for trial in trials])).any():
-        return "AUC", areas
-    return "accuracy", np.array([np.mean(trial.truth == trial.predicted) for trial in trials])

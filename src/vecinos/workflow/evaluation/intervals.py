@@ -1,13 +1,12 @@
 """A range for each prediction of a number, and how often such ranges hold the truth."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vecinos.neighbors.averaging import means_by_k
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.neighbors.explanation import Explanation
+from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.workflow.evaluation.summary import Summary, amount, percent
 from vecinos.workflow.model.fitted_model import FittedModel
@@ -22,41 +21,28 @@ def predict_ranges(model: FittedModel, features: pl.DataFrame) -> dict[str, Floa
     training row is predicted by the others, less those of its group, and its error divided by its
     neighbours' spread. The ranges are the multiple of that spread that holds nine in ten of them.
     """
-    regressor = model.estimator
-    truth = regressor._targets.values[:, 0]
-    predicted, spreads = _left_out(regressor, model.groups)
-    errors = np.abs(predicted - truth)
+    regressor, groups, truth = model.estimator, model.groups, model.estimator.targets_
+    if regressor.n_neighbors_ > len(truth) - (1 if groups is None else np.bincount(groups).max()):
+        outside = "" if groups is None else ", without those of any one group"
+        raise InputError(Argument("ranges"), f" needs more training rows than neighbours{outside}")
+    left_out = regressor.explain(None, groups=groups)
+    errors, spreads = np.abs(left_out.prediction - truth), _spread(left_out)
     floor = errors.mean() or 1.0  # a few neighbours may agree by luck
     ratios = np.sort(errors / (floor + spreads))
     multiple = ratios[min(math.ceil(COVERAGE * (len(ratios) + 1)), len(ratios)) - 1]
     lows, highs = [], []
     for found in map(regressor.explain, model.batches(features)):
-        margin = multiple * (floor + _spread(found.prediction, found.labels, found.distances))
+        margin = multiple * (floor + _spread(found))
         lows.append(found.prediction - margin)
         highs.append(found.prediction + margin)
     least = 0 if truth.min() >= 0 else -math.inf
     return {"low": np.concatenate(lows).clip(least), "high": np.concatenate(highs)}
 
 
-def _left_out(regressor: Any, groups: Ints | None) -> tuple[Floats, Floats]:
-    """Each training row's prediction and spread, had neither it nor its group been fitted."""
-    k, n_rows = regressor.n_neighbors_, regressor.n_samples_fit_
-    if k > n_rows - (1 if groups is None else np.bincount(groups).max()):
-        outside = "" if groups is None else ", without those of any one group"
-        raise InputError(Argument("ranges"), f" needs more training rows than neighbours{outside}")
-    source, queries, skip = regressor._source().leaving_out(groups)
-    predicted, spreads = np.empty((2, n_rows))
-    for rows, found in source.neighbourhoods(queries, skip, k):
-        means = means_by_k(found, source.voting, regressor._targets.mean, np.array([k]))[0]
-        predicted[rows] = means.ravel()
-        spreads[rows] = _spread(predicted[rows], found.targets[:, :k, 0], found.distances[:, :k])
-    return predicted, spreads
-
-
-def _spread(predicted: Floats, targets: Floats, distances: Floats) -> Floats:
+def _spread(found: Explanation) -> Floats:
     """How far the neighbours' targets lie from their prediction, on average."""
-    is_real = np.isfinite(distances)
-    deviations = np.where(is_real, np.abs(targets - predicted[:, None]), 0)
+    is_real = np.isfinite(found.distances)
+    deviations = np.where(is_real, np.abs(found.labels - found.prediction[:, None]), 0)
     return np.asarray(deviations.sum(axis=1) / is_real.sum(axis=1).clip(1))
 
 

@@ -1,4 +1,4 @@
-"""What a job finds, and the `Evaluation` that shows it to the user."""
+"""What a job is asked for, and the `Evaluation` that holds and shows what it finds."""
 
 import os
 import re
@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import (
@@ -25,8 +26,8 @@ from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import Caution, note
 from vecinos.tables import RawTable, write_table
 from vecinos.tables.wording import count, quote, unique_names
+from vecinos.workflow.evaluation.folds import USUAL_FOLDS
 from vecinos.workflow.evaluation.summary import Grid, Summary, amount, number, percent, ratio
-from vecinos.workflow.model.fitted_model import FittedModel
 
 if TYPE_CHECKING:
     from vecinos.report.page import Page
@@ -61,9 +62,13 @@ class Request(NamedTuple):
     ranges: bool = False
     importance: bool = False
 
+    @property
+    def has_own_folds(self) -> bool:
+        return bool(self.cv) and self.cv != USUAL_FOLDS
+
 
 @dataclass(frozen=True)
-class Rows:
+class OutputRows:
     """Rows of the user's table, and the columns that we put beside them."""
 
     table: RawTable
@@ -79,25 +84,16 @@ class Rows:
             note(f"wrote {count(len(self.table), 'row')} to {os.fspath(path)!r}")
 
 
-@dataclass
-class Outcome:
-    """A job's findings. Rows and figures are worked out only if they are asked for."""
-
-    title: str
-    source: str
-    summary: Summary
-    model: FittedModel | None = None
-    rows: dict[str, Callable[[], Any]] = field(default_factory=dict)
-    draw: Callable[["Page"], None] | None = None
-    appendix: Callable[[], Summary] = Summary  # findings too slow for any but a report
-
-
 def source_of(table: RawTable) -> str:
     return table.path.name if table.path else table.source
 
 
 def named_series(name: str, values: Array) -> pl.Series:
     return pl.Series(name, values.tolist() if values.dtype == object else values, strict=False)
+
+
+def _draw_nothing(page: "Page") -> None:
+    pass
 
 
 class Evaluation:
@@ -114,9 +110,26 @@ class Evaluation:
         What was read and decided, and any warnings.
     """
 
-    def __init__(self, model: Any, outcome: Outcome, notes: list[Message]) -> None:
-        self.model, self.notes, self._outcome = model, notes, outcome
-        self._inputs = inputs_of([*notes, *getattr(model, "notes_", ())])
+    def __init__(self, title: str, source: str, summary: Summary) -> None:
+        self.title, self.source, self.summary = title, source, summary
+        self.model: Any = None
+        self.notes: list[Message] = []
+        # Rows and figures are worked out only if they are asked for.
+        self.rows: dict[str, Callable[[], Any]] = {}
+        self.draw: Callable[[Page], None] = _draw_nothing
+        self.appendix: Callable[[], Summary] = Summary  # findings too slow for any but a report
+
+    def _with_notes(self, notes: list[Message]) -> Self:
+        self.notes = notes
+        self._inputs = inputs_of([*notes, *getattr(self.model, "notes_", ())])
+        return self
+
+    def _add_answers(self, table: RawTable, columns: Mapping[str, Array]) -> None:
+        """The predictions for some new rows, and then any other columns."""
+        self.rows["all"] = partial(OutputRows, table, columns)
+        (_, self.summary.facts["predictions"]), *others = columns.items()
+        if others:
+            self.summary.facts["columns"] = dict(others)
 
     @property
     def predictions(self) -> Array:
@@ -127,7 +140,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, under the keys and in the types of the command's JSON."""
-        return self._outcome.summary.to_dict()
+        return self.summary.to_dict()
 
     def to_frame(self, rows: str = "all") -> pl.DataFrame:
         """The rows that were answered, with the answers beside them.
@@ -138,7 +151,7 @@ class Evaluation:
             The last two are the training rows that a selection kept, with any label that it
             changed, and the others, with `dropped_by` and `reason`.
         """
-        chosen: Rows = self._rows(rows).local()
+        chosen: OutputRows = self._rows(rows).local()
         added = {name: np.asarray(values) for name, values in chosen.added.items()}
         if "prediction" in added:
             added["prediction"] = self.model._typed(added["prediction"])
@@ -157,17 +170,15 @@ class Evaluation:
         check_polars_works()
         refuse_overwriting(path, self._inputs)
         refuse_replacing_a_workbook(path)
-        outcome, facts = self._outcome, self._outcome.summary.facts
         notes = [note.shared() for note in self.notes]
-        facts = facts | facts.get("cross_validation", {})
+        facts = self.summary.facts | self.summary.facts.get("cross_validation", {})
         tiles = _TILES | {"rmse": ("RMS error", partial(amount, unit=facts.get("unit")))}
-        page, blocks = Page(outcome.title, outcome.source), outcome.summary.blocks
+        page, blocks = Page(self.title, self.source), self.summary.blocks
         page.summary({name: say(facts[key]) for key, (name, say) in tiles.items() if key in facts})
         page.notes((f"Warning: {line}" for line in notes if isinstance(line, Caution)), True)
         page.notes(block for block in blocks if isinstance(block, str))
-        if outcome.draw is not None:
-            outcome.draw(page)
-        for block in blocks + outcome.appendix().blocks:
+        self.draw(page)
+        for block in blocks + self.appendix().blocks:
             if isinstance(block, Grid):
                 page.table(block.title, block.header, block.rows, block.caption)
         page.heading("What was read and decided")
@@ -184,9 +195,8 @@ class Evaluation:
 
         check_polars_works()
         path, files = Path(path), []
-        page = Page(self._outcome.title, format=picture_format(path))
-        if self._outcome.draw is not None:
-            self._outcome.draw(page)
+        page = Page(self.title, format=picture_format(path))
+        self.draw(page)
         for title, picture in page.pictures.items():
             files.append(path.with_stem("-".join([path.stem, *re.findall(r"\w+", title.lower())])))
             refuse_overwriting(files[-1], self._inputs)
@@ -196,14 +206,14 @@ class Evaluation:
         return files
 
     def __repr__(self) -> str:
-        return self._outcome.summary.text()
+        return str(self.summary)
 
     def _repr_html_(self) -> str:
-        return self._outcome.summary.html(self.notes)
+        return self.summary.html(self.notes)
 
     def _rows(self, which: str) -> Any:
         check_polars_works()
-        if which not in (known := self._outcome.rows):
+        if which not in (known := self.rows):
             has = " or ".join(map(repr, known)) or "none"
             raise InputError(Argument("rows"), f" is {quote(which)}, but this evaluation has {has}")
         return known[which]()

@@ -47,11 +47,6 @@ def join(trials: Sequence[Trial]) -> Trial:
     )
 
 
-def score(trial: Trial, model: FittedModel) -> Summary:
-    """The figures, with a warning where they do not justify using the model."""
-    return (_score_classes if model.task == "classify" else _score_numbers)(trial, model)
-
-
 def r_squared(trial: Trial) -> float:
     rmse, deviation = _rms(trial.predicted - trial.truth), _rms(trial.truth - trial.truth.mean())
     return 1 - (rmse / deviation) * (rmse / deviation) if deviation else math.nan
@@ -72,7 +67,8 @@ def gains(trial: Trial, model: FittedModel) -> tuple[Floats, Floats]:
     return found * is_rare.mean() + others * (1 - is_rare.mean()), found
 
 
-def _score_numbers(trial: Trial, model: FittedModel) -> Summary:
+def score_numbers(trial: Trial, model: FittedModel) -> Summary:
+    """The figures, with a warning where they do not justify using the model."""
     errors, spread = trial.predicted - trial.truth, trial.truth - trial.truth.mean()
     mae, rmse, r2, unit = float(np.abs(errors).mean()), _rms(errors), r_squared(trial), trial.unit
     summary = Summary(
@@ -97,7 +93,8 @@ def _rms(values: Floats) -> float:
     return largest * math.sqrt(np.square(values / largest).mean()) if largest else 0.0
 
 
-def _score_classes(trial: Trial, model: FittedModel) -> Summary:
+def score_classes(trial: Trial, model: FittedModel) -> Summary:
+    """The figures, with a warning where they do not justify using the model."""
     learnt = model.class_sizes
     classes = [*class_sizes(np.concatenate([[*learnt], np.unique(trial.truth)]))]
     predicted = trial.predicted

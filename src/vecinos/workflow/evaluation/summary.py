@@ -69,7 +69,7 @@ class Summary:
         """The facts in the types of JSON."""
         return {key: _plain(value) for key, value in self.facts.items()}
 
-    def text(self) -> str:
+    def __str__(self) -> str:
         lines: list[str] = []
         for before, block in zip(["", *self.blocks], self.blocks, strict=False):
             if lines and (isinstance(block, Grid) or isinstance(before, Grid)):

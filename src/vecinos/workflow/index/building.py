@@ -1,8 +1,8 @@
 """Deciding what a `TableIndex` compares in a table, and which of its cells it keeps."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -14,49 +14,63 @@ from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
 from vecinos.storage import fields
 from vecinos.storage.fields import Record
+from vecinos.storage.legacy.table_indexes import read_untyped_metadata
 from vecinos.tables import RawTable, TableLike, choose_features, documents, open_table
 from vecinos.tables.options import as_list
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.collection import Collection
 from vecinos.workflow.index.documents import Documents
-from vecinos.workflow.index.metadata import Cells, read_ids
-from vecinos.workflow.index.rows import Records, spells_vector, split_values
+from vecinos.workflow.index.metadata import Metadata, read_ids, read_metadata
+from vecinos.workflow.index.rows import FeatureRows, spells_vector, split_values
 from vecinos.workflow.model import distances
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.settings import Settings
-from vecinos.workflow.model.training_data import Columns, unlabelled
+from vecinos.workflow.model.options import Columns, DistanceOptions, given
+from vecinos.workflow.model.training_data import unlabelled
 
-_DISTANCE = ("metric", "p", "metric_params", "feature_weights", "scale")
 _OPENING = 200  # characters that show a file
 _FEATURES_SHOWN = 12
 _WORDS_IN_A_TEXT = 3  # with fewer to a cell, a column holds names
 _WORDS_IN_A_NOTE = 10
 
 
-def build_collection(source: TableLike, settings: Settings) -> Collection:
-    table, is_text = _open(source, settings)
-    settings = {"text": "text"} | settings if is_text else settings
-    id = table.find(settings["id"]) if "id" in settings else None
+@dataclass(eq=False, repr=False, kw_only=True)
+class IndexOptions(DistanceOptions):
+    """Those of a `TableIndex`, which documents them."""
+
+    id: str | int | None = None
+    text: str | int | None = None
+    vectors: str | int | None = None
+    features: Any = None
+    ignore: Any = None
+    keep: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
+
+
+def build_collection(source: TableLike, options: IndexOptions) -> Collection:
+    table, is_text = _open(source, options)
+    options = replace(options, text="text") if is_text and options.text is None else options
+    id = None if options.id is None else table.find(options.id)
     if id is not None:
         read_ids(table, id)
-    if column := _vector_column(table, settings):
-        return _vectors(table, column, id, settings)
-    if column := text_column(table, settings):
-        return _documents(table, column, id, settings, shorten=documents.is_folder(source))
-    if "text_model" in settings:
+    if column := _vector_column(table, options):
+        return _vectors(table, column, id, options)
+    if column := text_column(table, options):
+        return _documents(table, column, id, options, shorten=documents.is_folder(source))
+    if options.text_model is not None:
         raise InputError(f"{table.source} has no column of text to embed", see("text"))
-    return _records(table, id, settings)
+    return _feature_rows(table, id, options)
 
 
-def upsert_into(collection: Collection, source: TableLike, settings: Settings) -> Collection:
-    table, cells = _open(source, settings)[0], collection.cells
+def upsert_into(collection: Collection, source: TableLike, options: IndexOptions) -> Collection:
+    table, cells = _open(source, options)[0], collection.metadata
     known = {table.match(name): name for name in [*cells.schema, *collection.features]}
     renamed = pl.DataFrame({known.get(column.name, column.name): column for column in table.cells})
     table = replace(table, cells=renamed)
     for name in sorted({str(cells.id), *collection.features} - {*table.names}):
         raise InputError(f"{table.source} lacks the column {quote(name)} of the index")
-    ignored = [*cells.ignored, *map(str, as_list(settings.get("ignore")))]
+    ignored = [*cells.ignored, *map(str, as_list(options.ignore))]
     hidden = {*collection.features, *map(table.match, ignored)} - {*cells.schema}
     shown = _shortened(table) if documents.is_folder(source) else table
     return collection.upserted(table, _without(shown, hidden - {cells.id}))
@@ -64,29 +78,29 @@ def upsert_into(collection: Collection, source: TableLike, settings: Settings) -
 
 def read_collection(estimator: Any, description: Record) -> Collection:
     """The reverse of `Collection.description`."""
-    if not isinstance(estimator, TextIndex):
-        if not description:
-            raise InputError("a plain NearestNeighbors does not say how to read a query")
-        cells = Cells.described(description, estimator.n_samples_fit_)
-        return Records.described(estimator, cells, description)
     if not description:
-        return Documents.of(
-            estimator, Cells.of(RawTable(pl.DataFrame(), "the index"), None), "text"
-        )
-    cells = Cells.described(description, estimator.n_texts_)
-    n_changed = fields.count({"n_changed": 0} | description, "n_changed")
-    return Documents.of(estimator, cells, str(description["column"]), n_changed)
+        if not isinstance(estimator, TextIndex):
+            raise InputError("a plain NearestNeighbors does not say how to read a query")
+        no_columns = Metadata.of(RawTable(pl.DataFrame(), "the index"), None)
+        return Documents(estimator.corpus_, no_columns, "text")
+    read = read_metadata if "types" in description else read_untyped_metadata
+    metadata, corpus = read(description, len(estimator.corpus_)), estimator.corpus_
+    if not isinstance(estimator, TextIndex):
+        return FeatureRows.described(estimator, metadata, description)
+    corpus.n_changed = fields.count({"n_changed": 0} | description, "n_changed")
+    return Documents(corpus, metadata, str(description["column"]))
 
 
-def text_column(table: RawTable, settings: Mapping[str, Any], queries: Sequence[str] = ()) -> Any:
+def text_column(table: RawTable, options: IndexOptions, queries: Sequence[str] = ()) -> Any:
     """The column to search for words, or False if rows are compared. Typed queries tell which."""
-    if (text := settings.get("text")) is not None:
+    if (text := options.text) is not None:
         return text is not False and table.find(text)
-    if "text_model" not in settings and settings.keys() & {*_DISTANCE, "features"}:
+    compares_rows = options.features is not None or given(options, DistanceOptions)
+    if compares_rows and options.text_model is None:
         return False
-    unwanted = table.find_all([*as_list(settings.get("ignore")), *as_list(settings.get("id"))])
+    unwanted = table.find_all([*as_list(options.ignore), *as_list(options.id)])
     name, words = documents.wordiest_column(table, unwanted)
-    if name is None or "text_model" in settings:
+    if name is None or options.text_model is not None:
         return name or False
     if table.vectors and queries and all(map(spells_vector, queries)):
         return False
@@ -101,55 +115,56 @@ def text_column(table: RawTable, settings: Mapping[str, Any], queries: Sequence[
     return False if is_row and numeric else name
 
 
-def _open(source: TableLike, settings: Settings) -> tuple[RawTable, bool]:
+def _open(source: TableLike, options: IndexOptions) -> tuple[RawTable, bool]:
     """The table, and whether it was made of plain texts."""
     if documents.is_folder(source):
         return documents.read_folder(source), True
-    if not settings.keys() & {"text", "vectors"} and documents.is_prose(source):
+    if options.text is None and options.vectors is None and documents.is_prose(source):
         return documents.read_lines(source), True
     return open_table(source), False
 
 
-def _vector_column(table: RawTable, settings: Settings) -> str | None:
+def _vector_column(table: RawTable, options: IndexOptions) -> str | None:
     """Unasked, only a column of fractions or of a fixed length, since lists may be of codes."""
-    if "vectors" in settings:
-        return table.find(settings["vectors"])
-    if settings.get("text", False) is not False or settings.keys() & {"features", "text_model"}:
+    if options.vectors is not None:
+        return table.find(options.vectors)
+    if options.text or given(options).keys() & {"features", "text_model"}:
         return None
     types: Any = table.cells.schema
     names = [n for n in table.vectors if types[n] == pl.Array or types[n].inner.is_float()]
-    names = [name for name in names if name not in table.find_all(settings.get("ignore"))]
+    names = [name for name in names if name not in table.find_all(options.ignore)]
     if len(names) > 1:
         raise InputError(f"{table.source} has vectors in {listing(names)}", see("vectors"))
     return next(iter(names), None)
 
 
-def _vectors(table: RawTable, column: str, id: str | None, settings: Settings) -> Collection:
-    for name in sorted(settings.keys() & {"features", "keep"}):
+def _vectors(table: RawTable, column: str, id: str | None, options: IndexOptions) -> Collection:
+    for name in sorted(given(options).keys() & {"features", "keep"}):
         alone = f"the vectors of {quote(column)} are compared alone, so "
         raise InputError(alone, Argument(name), " does not apply")
-    if settings.get("text"):
+    if options.text:
         note(Argument("text"), " has no effect beside ", Argument("vectors"))
     note(f"searching the vectors of {quote(column)}", see("vectors", "text"))
     if column not in table.vectors:
         vectors = table.column(column, ColumnType("vector")).values.alias(column)
         table = replace(table, cells=table.cells.with_columns(vectors))
-    return _records(table, id, settings | {"features": [column]})
+    return _feature_rows(table, id, replace(options, features=[column]))
 
 
 def _documents(
-    table: RawTable, column: str, id: str | None, settings: Settings, *, shorten: bool
+    table: RawTable, column: str, id: str | None, options: IndexOptions, *, shorten: bool
 ) -> Collection:
-    distances.refuse_for_text(settings, column)
-    if "scale" in settings:
+    distances.refuse_for_text(given(options), column)
+    if not options.scale:
         note(Argument("scale", False), " has no effect on a column of documents")
-    model = settings.get("text_model")
+    model = options.text_model
     vectors = distances.describe_vectors(model)
     note(f"searching {quote(column)} by {vectors}", see("text", "text_model"))
-    index = TextIndex(model, n_jobs=settings.get("n_jobs"), verbose="verbose" in settings)
-    index.fit(table.texts(column)).set_params(verbose=False)
-    cells = _shown(_shortened(table) if shorten else table, [], id, settings)
-    return Documents.of(index, cells, column)
+    index = TextIndex(model, n_jobs=options.n_jobs, verbose=options.verbose).fit(
+        table.texts(column)
+    )
+    cells = _shown(_shortened(table) if shorten else table, [], id, options)
+    return Documents(index.corpus_, cells, column)
 
 
 def _shortened(folder: RawTable) -> RawTable:
@@ -158,29 +173,26 @@ def _shortened(folder: RawTable) -> RawTable:
     return replace(folder, cells=cells)
 
 
-def _records(table: RawTable, id: str | None, settings: Settings) -> Collection:
-    features, ignore, keep = (
-        table.find_all(settings.get(n)) for n in ("features", "ignore", "keep")
-    )
+def _feature_rows(table: RawTable, id: str | None, options: IndexOptions) -> Collection:
+    features, ignore, keep = map(table.find_all, (options.features, options.ignore, options.keep))
     if not features:
         ignore += [id] if id is not None and id not in keep else []
         ignore += _labels(table, ignore, keep)
-    examples = unlabelled(table, Columns(features=features, ignore=ignore, keep=keep))
-    given = {name: settings[name] for name in _DISTANCE if name in settings}
-    distance = distances.choose_distance(examples, **given)
+    data = unlabelled(table, Columns(features=features, ignore=ignore, keep=keep))
+    distance = distances.choose_distance(data, options)
     if distance.kind.is_pairwise:
-        metric = Argument("metric", settings["metric"])
+        metric = Argument("metric", options.metric)
         raise InputError("a search computes its own distances, so it takes no ", metric)
-    encoding, arguments = distance.fit(examples)
-    estimator = NearestNeighbors(**arguments, n_jobs=settings.get("n_jobs"))
-    estimator.fit(encoding.apply(examples.X))
-    names = examples.schema.names
-    hidden = names if len(names) > _FEATURES_SHOWN or examples.schema.vectors else []
-    cells = _shown(table, hidden, id, settings)
+    encoding, arguments = distance.fit(data)
+    estimator = NearestNeighbors(**arguments, n_jobs=options.n_jobs)
+    estimator.fit(encoding.apply(data.X))
+    names = data.schema.names
+    hidden = names if len(names) > _FEATURES_SHOWN or data.schema.vectors else []
+    cells = _shown(table, hidden, id, options)
     encoder = None
-    if "text_model" in settings:
-        encoder = EmbeddingEncoder(settings["text_model"], settings.get("n_jobs"))
-    return Records.of(FittedModel(examples.schema, encoding, estimator), cells, encoder)
+    if options.text_model is not None:
+        encoder = EmbeddingEncoder(options.text_model, options.n_jobs)
+    return FeatureRows.of(FittedModel(data.schema, encoding, estimator), cells, encoder)
 
 
 def _labels(table: RawTable, ignore: list[str], keep: list[str]) -> list[str]:
@@ -194,10 +206,10 @@ def _labels(table: RawTable, ignore: list[str], keep: list[str]) -> list[str]:
     return labels
 
 
-def _shown(table: RawTable, hidden: list[str], id: str | None, settings: Settings) -> Cells:
+def _shown(table: RawTable, hidden: list[str], id: str | None, options: IndexOptions) -> Metadata:
     """The columns that the index keeps."""
-    ignored = [name for name in table.find_all(settings.get("ignore")) if name != id]
-    return Cells.of(_without(table, {*hidden, *ignored} - {id}), id, ignored)
+    ignored = [name for name in table.find_all(options.ignore) if name != id]
+    return Metadata.of(_without(table, {*hidden, *ignored} - {id}), id, ignored)
 
 
 def _without(table: RawTable, names: Container[str | None]) -> RawTable:

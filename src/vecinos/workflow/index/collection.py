@@ -25,7 +25,7 @@ from vecinos.tables import RawTable, Table
 from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.index.filters import passing
-from vecinos.workflow.index.metadata import ABSENT, Cells, read_ids
+from vecinos.workflow.index.metadata import ABSENT, Metadata, read_ids
 
 Names = Sequence[Any] | pl.Series  # what to call each query
 
@@ -60,7 +60,7 @@ class Collection(ABC):
 
     measure: ClassVar[str] = "distance"
     corpus: Corpus
-    cells: Cells
+    metadata: Metadata
 
     def __len__(self) -> int:
         return self.corpus.n_visible
@@ -84,8 +84,8 @@ class Collection(ABC):
         """The names and the corpus's X for a `RawTable`, or for queries that are no table."""
 
     @abstractmethod
-    def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
-        """A collection that is ready to take these rows, and their X."""
+    def _encode_new(self, table: RawTable) -> Any:
+        """What the corpus takes to add these rows."""
 
     def _is_table(self, queries: Any) -> bool:
         return isinstance(queries, os.PathLike | Table) or is_frame(queries)
@@ -100,12 +100,14 @@ class Collection(ABC):
         rows = self.corpus.metric.prepare(X) if len(names) else X
         if not exclude_self:
             return Queries(names, rows)
-        if table is not None and self.cells.id is not None and table.match(self.cells.id):
-            ids = read_ids(table, table.find(self.cells.id))
+        if table is not None and self.metadata.id is not None and table.match(self.metadata.id):
+            ids = read_ids(table, table.find(self.metadata.id))
             return Queries(ids, rows, self._positions(ids))
-        if table is None or self.cells.id is not None or len(table) != len(self):
+        if table is None or self.metadata.id is not None or len(table) != len(self):
             needs = (
-                f"the column {quote(self.cells.id)}" if self.cells.id else "the index's own rows"
+                f"the column {quote(self.metadata.id)}"
+                if self.metadata.id
+                else "the index's own rows"
             )
             raise InputError(Argument("exclude_self"), f" needs a table of queries with {needs}")
         return Queries(names, rows, np.arange(len(self)))
@@ -117,7 +119,7 @@ class Collection(ABC):
 
     def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
         self._check(limits)
-        where = None if limits.where is None else passing(self.cells, limits.where)
+        where = None if limits.where is None else passing(self.metadata, limits.where)
         if not (len(queries.names) and len(self)):
             none = np.empty(0, np.int64)
             return Matches(none, none, none, np.empty(0))
@@ -141,7 +143,7 @@ class Collection(ABC):
             return 0
         rows = len(self)
         if limits.where is not None:
-            rows = int(passing(self.cells, limits.where)[self.corpus.visible()].sum())
+            rows = int(passing(self.metadata, limits.where)[self.corpus.visible()].sum())
         return len(queries.names) * min(limits.n, rows - (queries.own is not None))
 
     def _check(self, limits: Limits) -> None:
@@ -156,14 +158,13 @@ class Collection(ABC):
 
     def upserted(self, table: RawTable, shown: RawTable) -> Self:
         """With the rows of `table` in place of any that have their ids. `shown` has their cells."""
-        cells, start = self.cells.extended(shown), len(self.corpus)
+        cells, start = self.metadata.extended(shown), len(self.corpus)
         added = cells.take(np.arange(start, start + len(shown)))
         old = self._positions(added.get_column(str(cells.id)))
-        ready, X = self._encode_new(table)
-        corpus = copy(ready.corpus)
-        corpus.add(X)
+        corpus = copy(self.corpus)
+        corpus.add(self._encode_new(table))
         corpus.hide(old[old != ABSENT])
-        return replace(ready, corpus=corpus, cells=cells)._tidied(len(table))
+        return replace(self, corpus=corpus, metadata=cells)._tidied(len(table))
 
     def without(self, ids: Any) -> Self:
         corpus, positions = copy(self.corpus), self.find(ids)
@@ -175,29 +176,31 @@ class Collection(ABC):
 
     def compacted(self) -> Self:
         """The same, without the rows that were removed or replaced."""
-        if len(self) == len(self.corpus):
+        if len(self) == len(self.corpus) and not self.corpus.is_worth_compacting():
             return self
-        cells = self.cells.only(self.corpus.visible())
-        return replace(self, corpus=self.corpus.compacted(), cells=cells)
+        cells = self.metadata.only(self.corpus.visible())
+        return replace(self, corpus=self.corpus.compacted(), metadata=cells)
 
     def find(self, ids: Any) -> Ints:
         """The positions of the rows with these ids."""
         positions = self._positions(ids := as_series(ids))
         for at in np.flatnonzero(positions == ABSENT).tolist():
-            raise InputError(f"no row has {quote(ids[at])} in {quote(self.cells.id)}")
+            raise InputError(f"no row has {quote(ids[at])} in {quote(self.metadata.id)}")
         return positions
 
     def _positions(self, ids: pl.Series) -> Ints:
-        positions = self.cells.find(ids)
+        positions = self.metadata.find(ids)
         return np.where(self.corpus.is_hidden(positions), ABSENT, positions)
 
-    def locate(self, like: str) -> tuple[int, bool]:
-        """The position of a row, and whether `like` was taken for its number from 1.
+    def locate_all(self, ids: pl.Series) -> tuple[Ints, list[str]]:
+        """The positions of some rows, and what to call each."""
+        if self.metadata.id is not None:
+            return self.find(ids), [*map(str, ids)]
+        located = [self._locate(str(id)) for id in ids]
+        return np.array([row for row, _ in located], np.int64), [name for _, name in located]
 
-        With no key column, a row is also found by a cell that it alone has.
-        """
-        if self.cells.id is not None:
-            return int(self.find(like)[0]), False
+    def _locate(self, like: str) -> tuple[int, str]:
+        """With no key column, a row is found by its number from 1, or a cell that it alone has."""
         numbered = re.fullmatch(r"(row )?([0-9]{1,18})", like)
         holders = self._holders(like, only_keys=numbered is not None)
         if numbered and 1 <= (number := int(numbered[2])) <= len(self):
@@ -209,7 +212,7 @@ class Collection(ABC):
                         Argument("id", name),
                         " for the other",
                     )
-            return number - 1, True
+            return number - 1, f"row {number}"
         if len(holders) != 1:
             raise InputError(
                 f"give a row's number from 1 to {len(self):,}, or a cell that one row has, such as "
@@ -218,12 +221,12 @@ class Collection(ABC):
             )
         row, name = holders.popitem()
         note(f"{quote(like)} is taken for the {quote(name)} of row {row + 1:,}", see("id"))
-        return row, False
+        return row, like
 
     def _holders(self, cell: str, only_keys: bool) -> dict[int, str]:
         """The rows that have this cell, each with the column."""
         holders: dict[int, str] = {}
-        table = self.cells.table
+        table = self.metadata.table
         for name in reversed(table.plain_names):
             if not (only_keys and name in self.features):
                 cells = table.texts(name)
@@ -233,4 +236,4 @@ class Collection(ABC):
         return holders
 
     def description(self) -> Record:
-        return self.cells.description()
+        return self.metadata.description()

@@ -11,12 +11,12 @@ from vecinos.runtime.errors import Argument, InputError
 from vecinos.tables import RawTable
 from vecinos.tables.values.conversion import as_series, converted
 from vecinos.tables.wording import listing, quote
-from vecinos.workflow.index.metadata import Cells
+from vecinos.workflow.index.metadata import Metadata
 
 _WHERE = Argument("where")
 
 
-def passing(cells: Cells, where: Any) -> Bools:
+def passing(cells: Metadata, where: Any) -> Bools:
     """The rows that pass a filter. A condition on a missing value is not met."""
     if not isinstance(where, Mapping | pl.Expr):
         takes = " takes a dict of columns and values, or a Polars expression, not "
@@ -37,10 +37,12 @@ def _evaluate(frame: pl.DataFrame, condition: pl.Expr) -> Bools:
     return np.broadcast_to(passes.to_series().fill_null(False).to_numpy(), frame.height).copy()
 
 
-def _match(cells: Cells, where: Mapping[str, Any]) -> Bools:
+def _match(cells: Metadata, where: Mapping[str, Any]) -> Bools:
     frame = cells.frame()
     mask = np.ones(frame.height, bool)
     for name, wanted in where.items():
+        if name not in frame.columns:  # never a position, which would not count as the file's do
+            name = cells.table.match(str(name)) or name
         if name not in frame.columns:
             kept = f"which is none of the columns kept: {listing(frame.columns)}"
             raise InputError(_WHERE, f" names {quote(name)}, {kept}")
@@ -49,7 +51,7 @@ def _match(cells: Cells, where: Mapping[str, Any]) -> Bools:
     return mask
 
 
-def _as_its_type(given: pl.Series, column: pl.Series, cells: Cells) -> pl.Series:
+def _as_its_type(given: pl.Series, column: pl.Series, cells: Metadata) -> pl.Series:
     """The values that a column could hold, read as its own cells were."""
     name, dtype = column.name, getattr(column.dtype, "inner", column.dtype)
     if dtype.is_nested():

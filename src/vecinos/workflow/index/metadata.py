@@ -13,7 +13,7 @@ from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.storage.fields import Record, require
-from vecinos.tables import RawTable, ReadOptions, Schema
+from vecinos.tables import RawTable
 from vecinos.tables.options import Dialect
 from vecinos.tables.raw import STORED_ROW_NUMBERS
 from vecinos.tables.values.columns import as_text, read_categories
@@ -28,7 +28,7 @@ _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than looking in them 
 
 
 @dataclass(frozen=True)
-class _Segment:
+class Segment:
     frame: pl.DataFrame  # in natural types
     written: dict[str, pl.Series]  # as typed, the columns that `frame` spells otherwise
 
@@ -37,9 +37,9 @@ class _Segment:
             return pl.repeat(None, self.frame.height, dtype=pl.String, eager=True)
         return self.written[name] if name in self.written else as_text(column_of(self.frame, name))
 
-    def take(self, rows: Ints) -> "_Segment":
+    def take(self, rows: Ints) -> "Segment":
         written = {name: cells.gather(rows) for name, cells in self.written.items()}
-        return _Segment(self.frame[rows], written)
+        return Segment(self.frame[rows], written)
 
     def find(self, id: str, ids: pl.Series) -> Ints:
         """The last position of each id."""
@@ -58,7 +58,7 @@ class _Segment:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Metadata:
     """A row of cells for each position of a `Corpus`, in segments that merge as its do.
 
     Attributes
@@ -69,14 +69,14 @@ class Cells:
         The columns that the index leaves out of any rows that it is given.
     """
 
-    segments: tuple[_Segment, ...]
+    segments: tuple[Segment, ...]
     id: str | None = None
     types: dict[str, ColumnType] = field(default_factory=dict)
     dialect: Dialect = field(default_factory=Dialect)
     ignored: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: RawTable, id: str | None, ignored: Iterable[str] = ()) -> "Cells":
+    def of(cls, table: RawTable, id: str | None, ignored: Iterable[str] = ()) -> "Metadata":
         return cls((), id, {}, table.dialect, [*ignored]).extended(table)
 
     @cached_property
@@ -122,7 +122,7 @@ class Cells:
             start += segment.frame.height
         return positions
 
-    def extended(self, table: RawTable) -> "Cells":
+    def extended(self, table: RawTable) -> "Metadata":
         """With a copy of more rows. A column's type widens where a new cell needs that."""
         cells, columns, written = self, [], {}
         for name in (name for name in table.names if not STORED_ROW_NUMBERS.fullmatch(name)):
@@ -135,14 +135,14 @@ class Cells:
         held = self.schema.names() if self.segments else []
         if absent := [name for name in held if name not in table.names]:
             note(f"{table.source} lacks {listing(absent)}, so its rows have no values there")
-        segments, last = [*cells.segments], _Segment(pl.DataFrame(columns), written)
+        segments, last = [*cells.segments], Segment(pl.DataFrame(columns), written)
         while segments and segments[-1].frame.height < max(
             2 * last.frame.height, _SMALLEST_SEGMENT
         ):
             last = _merged([segments.pop(), last])
         return replace(cells, segments=(*segments, last))
 
-    def _admit(self, table: RawTable, name: str) -> tuple["Cells", pl.Series]:
+    def _admit(self, table: RawTable, name: str) -> tuple["Metadata", pl.Series]:
         """A new column's values, and the cells with that column in a type that holds both."""
         held = self.schema.get(name) if self.segments else None
         if held is None or not any(
@@ -169,7 +169,7 @@ class Cells:
         cell = values[row : row + 1].to_list()[0]
         raise InputError(f"{place}: {quote(cell)} is not of its type, {held}")
 
-    def _admit_first(self, table: RawTable, name: str) -> tuple["Cells", pl.Series]:
+    def _admit_first(self, table: RawTable, name: str) -> tuple["Metadata", pl.Series]:
         """The first values of a column settle its type."""
         values, types = column_of(table.cells, name), self.types
         if not table.has_types:
@@ -208,7 +208,7 @@ class Cells:
         values = table.natural(name, column_type)
         return values.cast(pl.Datetime("ms")).dt.replace_time_zone("UTC") if zone else values
 
-    def _with_column(self, name: str, values_of: Any) -> "Cells":
+    def _with_column(self, name: str, values_of: Any) -> "Metadata":
         segments = [
             replace(segment, frame=segment.frame.with_columns(values_of(segment).alias(name)))
             if name in segment.frame
@@ -232,50 +232,24 @@ class Cells:
             "ignored": self.ignored,
         }
 
-    @classmethod
-    def described(cls, description: Record, n_rows: int) -> "Cells":
-        """The reverse of `description`. An earlier release's cells are read as their table was."""
-        frame, id = _from_parquet(description["cells"]), description.get("id")
-        dialect = Dialect(**description["dialect"])
-        require(
-            dialect.is_sound() and id in (None, *frame.columns), "the table is not well described"
-        )
-        require(not frame.width or frame.height == n_rows, "the cells are not the rows'")
-        if "types" not in description:
-            options, has_types = description.get("reading", {}), bool(description.get("has_types"))
-            table = RawTable(
-                frame, "the index", dialect, ReadOptions(**options), has_types=has_types
-            )
-            return cls._as_released(table, id, description.get("schema"))
-        written = _from_parquet(description["written"])
-        types = {
-            name: ColumnType.from_json(column_type) for name, column_type in description["types"]
-        }
-        is_text = {*written.dtypes} <= {pl.String} and written.height in (0, n_rows)
-        require(
-            is_text and {*written.columns} <= {*types} <= {*frame.columns}, "a column is missing"
-        )
-        segment = _Segment(frame, {cells.name: cells.alias("") for cells in written})
-        return cls((segment,), id, types, dialect, [*map(str, description["ignored"])])
 
-    @classmethod
-    def _as_released(cls, table: RawTable, id: str | None, schema: Any) -> "Cells":
-        """Version 1 kept no types with its cells, but its features' types read those columns."""
-        learnt = Schema.from_json(schema).types if schema else {}
-        types = {
-            name: found
-            for name, found in learnt.items()
-            if name in table.names and name != id and found.kind in ("number", "date")
-        }
-        cells = cls.of(table, id)
-        (segment,) = cells.segments
-        for name in types.keys() & cells.types.keys():
-            values = table.natural(name, types[name])
-            if values.dtype == pl.String:  # such as section 1.10, which was then a number
-                values = table.column(name, types[name]).values
-            written = segment.written | {name: column_of(table.cells, name)}
-            segment = _Segment(segment.frame.with_columns(values.alias(name)), written)
-        return replace(cells, segments=(segment,), types=cells.types | types)
+def read_metadata(description: Record, n_rows: int) -> Metadata:
+    """The reverse of `Metadata.description`."""
+    frame, written = (from_parquet(description[key]) for key in ("cells", "written"))
+    id, dialect = described_table(description, frame, n_rows)
+    types = {name: ColumnType.from_json(column_type) for name, column_type in description["types"]}
+    is_text = {*written.dtypes} <= {pl.String} and written.height in (0, n_rows)
+    require(is_text and {*written.columns} <= {*types} <= {*frame.columns}, "a column is missing")
+    segment = Segment(frame, {cells.name: cells.alias("") for cells in written})
+    return Metadata((segment,), id, types, dialect, [*map(str, description["ignored"])])
+
+
+def described_table(description: Record, frame: pl.DataFrame, n_rows: int) -> tuple[Any, Dialect]:
+    """The key column and the dialect of some saved cells, checked."""
+    id, dialect = description.get("id"), Dialect(**description["dialect"])
+    require(dialect.is_sound() and id in (None, *frame.columns), "the table is not well described")
+    require(not frame.width or frame.height == n_rows, "the cells are not the rows'")
+    return id, dialect
 
 
 def read_ids(table: RawTable, column: str | int) -> pl.Series:
@@ -296,13 +270,13 @@ def read_ids(table: RawTable, column: str | int) -> pl.Series:
     return ids.alias(name)
 
 
-def _merged(segments: Iterable[_Segment]) -> _Segment:
+def _merged(segments: Iterable[Segment]) -> Segment:
     first, *others = segments = [*segments]
     if not others:
         return first
     names = dict.fromkeys(name for segment in segments for name in segment.written)
     written = {name: pl.concat([segment.texts(name) for segment in segments]) for name in names}
-    return _Segment(_stacked(segment.frame for segment in segments).rechunk(), written)
+    return Segment(_stacked(segment.frame for segment in segments).rechunk(), written)
 
 
 def _stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -317,13 +291,11 @@ def _as_parquet(frame: pl.DataFrame) -> Any:
     return np.frombuffer(content.getvalue(), np.uint8) if frame.width else []
 
 
-def _from_parquet(stored: Any) -> pl.DataFrame:
-    if not isinstance(stored, np.ndarray):  # no columns, or lists of texts as in release 0.1
-        cells = pl.DataFrame({name: pl.Series(texts, dtype=pl.String) for name, texts in stored})
-        require(not any(column.has_nulls() for column in cells), "a cell is missing")
-        return cells
+def from_parquet(stored: Any) -> pl.DataFrame:
     from vecinos.tables.formats.arrow import read_parquet
 
+    if not len(stored):
+        return pl.DataFrame()
     grid = read_parquet(stored.tobytes())
     grid.cells.columns = list(grid.header or ())
     return grid.cells

@@ -25,25 +25,25 @@ from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.index.collection import Collection, Names
 from vecinos.workflow.index.documents import open_texts, query_texts
-from vecinos.workflow.index.metadata import Cells
+from vecinos.workflow.index.metadata import Metadata
 from vecinos.workflow.model.fitted_model import FittedModel
 
 
 @dataclass(frozen=True)
-class Records(Collection):
+class FeatureRows(Collection):
     model: FittedModel  # whose estimator is unfitted, since `corpus` has the rows
 
     @staticmethod
-    def of(model: FittedModel, cells: Cells, encoder: Vectoriser | None = None) -> "Records":
+    def of(model: FittedModel, cells: Metadata, encoder: Vectoriser | None = None) -> "FeatureRows":
         """From a model with a fitted `NearestNeighbors`."""
-        parts = model.estimator._corpus, cells, replace(model, estimator=clone(model.estimator))
-        return Vectors(*parts, encoder) if model.schema.vectors else Records(*parts)
+        parts = model.estimator.corpus_, cells, replace(model, estimator=clone(model.estimator))
+        return Vectors(*parts, encoder) if model.schema.vectors else FeatureRows(*parts)
 
     @staticmethod
-    def described(estimator: Any, cells: Cells, description: Record) -> "Records":
+    def described(estimator: Any, cells: Metadata, description: Record) -> "FeatureRows":
         encoder = description.get("query_encoder")
         encoder = encoder and read_encoder(encoder, estimator.n_features_in_)
-        return Records.of(FittedModel.described(estimator, description), cells, encoder)
+        return FeatureRows.of(FittedModel.described(estimator, description), cells, encoder)
 
     @property
     def features(self) -> list[str]:
@@ -82,8 +82,8 @@ class Records(Collection):
         is_plain = all(its.kind == "number" and not its.missing for its in schema.types.values())
         return is_plain and not schema.missing and numbers.shape[1] == len(schema.types)
 
-    def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
-        return self, self._features([table])
+    def _encode_new(self, table: RawTable) -> Any:
+        return self._features([table])
 
     def _features(self, tables: list[RawTable]) -> Any:
         schema, encoding = self.model.schema, self.model.encoding
@@ -120,7 +120,7 @@ class Records(Collection):
 
 
 @dataclass(frozen=True)
-class Vectors(Records):
+class Vectors(FeatureRows):
     encoder: Vectoriser | None  # the model that made the vectors, for queries in words
 
     def _open(self, source: Any) -> RawTable:
@@ -165,12 +165,12 @@ class Vectors(Records):
             raise InputError(needs, see("text_model", "text"))
         return self.encoder.encode_queries(texts)
 
-    def _encode_new(self, table: RawTable) -> tuple[Self, Any]:
+    def _encode_new(self, table: RawTable) -> Any:
         """New vectors take the type of those held, so that a list cannot double their memory."""
-        vectors, dtype = self._features([table]), self.corpus._tables[0].dtype
+        vectors, dtype = self._features([table]), self.corpus.dtype
         with np.errstate(all="ignore"):
             narrow = vectors.astype(dtype, copy=False)
-        return self, narrow if dtype.kind == "f" or (narrow == vectors).all() else vectors
+        return narrow if dtype.kind == "f" or (narrow == vectors).all() else vectors
 
     def description(self) -> Record:
         encoder = self.encoder and write_encoder(self.encoder)

@@ -1,16 +1,15 @@
 """`TableIndex`: from a table to the documents, vectors or rows most like a query."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 from sklearn.base import clone
 
 from vecinos.encoding.arguments import check_count, check_flag
 from vecinos.encoding.containers import is_frame
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.runtime.files import StrPath
+from vecinos.runtime.files import StrPath, inputs_of, refuse_overwriting
 from vecinos.runtime.notes import collecting
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
@@ -19,16 +18,24 @@ from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
+from vecinos.tables.table import check_room
 from vecinos.tables.values.conversion import as_series
-from vecinos.tables.wording import listing, unique_names
-from vecinos.workflow.index.building import build_collection, read_collection, upsert_into
+from vecinos.tables.wording import listing
+from vecinos.workflow.evaluation.summary import Summary
+from vecinos.workflow.index.building import (
+    IndexOptions,
+    build_collection,
+    read_collection,
+    upsert_into,
+)
 from vecinos.workflow.index.collection import Collection, Limits, Queries
-from vecinos.workflow.model.settings import given_arguments
+from vecinos.workflow.index.matches import frame_of_matches, report_matches
+from vecinos.workflow.model.options import given
 from vecinos.workflow.table_estimator import TableEstimator
 
 
 @parameters
-class TableIndex(TableEstimator, kind="table_index"):
+class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
     """Exact search among a table's documents, vectors or rows, as `vecinos search` does it.
 
     Columns are given by name, or by position from 1. An index starts empty. Any threads may
@@ -86,22 +93,6 @@ class TableIndex(TableEstimator, kind="table_index"):
     ['A stolen card']
     """
 
-    _: KW_ONLY
-    id: str | int | None = None
-    text: str | int | None = None
-    vectors: str | int | None = None
-    features: Any = None
-    ignore: Any = None
-    keep: Any = None
-    metric: Any = None
-    p: float | None = None
-    metric_params: dict[str, Any] | None = None
-    feature_weights: Any = None
-    scale: bool = True
-    text_model: Any = None
-    n_jobs: int | None = None
-    verbose: bool = False
-
     _plain = TextIndex, NearestNeighbors
     _described = staticmethod(read_collection)
     _content = None  # until there are rows
@@ -111,14 +102,18 @@ class TableIndex(TableEstimator, kind="table_index"):
         """Open a file of `vecinos.save` or of the command. `id` gives it another key column."""
         index = super().load(path)
         if id is not None and index.set_params(id=id).n_rows_:
-            index._content = replace(index._fitted(), cells=index._fitted().cells.keyed_by(id))
+            index._content = replace(
+                index._fitted(), metadata=index._fitted().metadata.keyed_by(id)
+            )
         return index
 
     @atomic
     def fit(self, table: TableLike) -> Self:
         """Index a table, each text file of a folder, or each line of a .txt file of prose."""
         with collecting() as notes:
-            content = None if _is_empty(table) else build_collection(table, given_arguments(self))
+            content = (
+                None if _is_empty(table) else build_collection(table, IndexOptions(**given(self)))
+            )
         self._content, self.notes_ = content, notes
         return self
 
@@ -134,7 +129,7 @@ class TableIndex(TableEstimator, kind="table_index"):
             fitted = clone(self).fit(table)
             self._content, self.notes_ = fitted._content, fitted.notes_
         elif not _is_empty(table):
-            self._content = upsert_into(self._fitted(), table, given_arguments(self))
+            self._content = upsert_into(self._fitted(), table, self)
         return self
 
     @atomic
@@ -221,19 +216,43 @@ class TableIndex(TableEstimator, kind="table_index"):
         """
         limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
         collection = self._holding(ids)
-        if collection.cells.id is not None:
-            return self._matches(collection.own_queries(ids, collection.find(ids)), limits)
-        positions = np.array([collection.locate(str(one))[0] for one in ids], np.int64)
-        return self._matches(collection.own_queries(ids, positions), limits)
+        return self._matches(collection.own_queries(ids, collection.locate_all(ids)[0]), limits)
+
+    @snapshot
+    def report(
+        self,
+        queries: Any = None,
+        n: int = 10,
+        *,
+        like: Any = None,
+        where: Any = None,
+        min_score: float | None = None,
+        max_distance: float | None = None,
+        exclude_self: bool = False,
+        output: StrPath | None = None,
+    ) -> Summary:
+        """`search` for `queries`, or else `like`, as `vecinos search` shows it.
+
+        The cells are as they were typed. With `output`, the matches are written to that table.
+        Print the result, or call its `to_dict()` for the command's JSON.
+        """
+        limits = Limits(check_count("n", n), where, min_score, max_distance)
+        collection = self._holding(ids := as_series([] if like is None else like))
+        if like is None:
+            asked = collection.read_queries(queries, check_flag("exclude_self", exclude_self))
+        else:
+            positions, names = collection.locate_all(ids)
+            asked = collection.own_queries(names, positions)
+        if output is not None:
+            refuse_overwriting(output, inputs_of(self.notes_))
+            check_room(output, collection.expected_matches(asked, limits))
+        found = collection.nearest(asked, limits, thread_count(self.n_jobs))
+        return report_matches(collection, asked.names, found, output)
 
     def _matches(self, queries: Queries, limits: Limits) -> pl.DataFrame:
         collection = self._fitted()
         found = collection.nearest(queries, limits, thread_count(self.n_jobs))
-        query = pl.Series(queries.names, strict=False).gather(found.queries)
-        columns = {"query": query, "rank": found.ranks}
-        columns |= {"row": found.rows + 1} if collection.cells.id is None else {}
-        columns[collection.measure] = found.measures
-        return with_cells(columns, collection.cells.take(found.rows))
+        return frame_of_matches(collection, queries.names, found)
 
     def _no_matches(self) -> pl.DataFrame:
         """Only the arguments say what the columns would be."""
@@ -248,7 +267,7 @@ class TableIndex(TableEstimator, kind="table_index"):
         return self._fitted()
 
     def _check_id(self, method: str) -> None:
-        if (self._content.cells.id if self._content else self.id) is None:
+        if (self._content.metadata.id if self._content else self.id) is None:
             raise InputError(
                 f"{method} needs an index with a key column: give ", Argument("id", ...)
             )
@@ -270,12 +289,6 @@ class TableIndex(TableEstimator, kind="table_index"):
         self._content, self.notes_ = None, []
         if record:
             super()._read_state(record)
-
-
-def with_cells(matches: dict[str, Any], cells: pl.DataFrame) -> pl.DataFrame:
-    """The two side by side. A column of the user's that is called rank becomes rank_2."""
-    names = unique_names([*matches, *cells.columns])
-    return pl.DataFrame(dict(zip(names, [*matches.values(), *cells], strict=True)))
 
 
 def _is_empty(table: TableLike) -> bool:

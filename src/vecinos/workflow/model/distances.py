@@ -1,7 +1,7 @@
 """Which distance a table gets, and how its columns are encoded for that distance."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -22,7 +22,8 @@ from vecinos.runtime.notes import note
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.model.encoding import Encoding
-from vecinos.workflow.model.training_data import Examples, column_of, one_of
+from vecinos.workflow.model.options import DistanceOptions
+from vecinos.workflow.model.training_data import TrainingData, column_of, one_of
 
 TEXT_METRIC = "cosine"
 _LEARNT_WEIGHTS = ("mutual_info", "levels")
@@ -51,30 +52,30 @@ class TableDistance:
     def kind(self) -> type[Metric]:
         return declared(self.arguments["metric"])
 
-    def fit(self, examples: Examples) -> tuple[Encoding, dict[str, Any]]:
+    def fit(self, data: TrainingData) -> tuple[Encoding, dict[str, Any]]:
         """The encoding learnt from these rows, and an estimator's arguments for its output."""
-        schema, arguments = examples.schema, dict(self.arguments)
+        schema, arguments = data.schema, dict(self.arguments)
         categories = {
-            name: column_of(examples.X, name).drop_nulls().unique().sort().to_list()
+            name: column_of(data.X, name).drop_nulls().unique().sort().to_list()
             for name in schema.categorical
         }
         columns, vectorizer = schema.names, None
         if self.kind.is_pairwise:
-            columns = np.take(columns, examples.rows).tolist()
+            columns = np.take(columns, data.rows).tolist()
         elif not (self.kind.takes_categories or schema.vectors):
-            vectorizer = self._vectorizer(examples)
+            vectorizer = self._vectorizer(data)
             if isinstance(weights := arguments.get("feature_weights"), list):
                 arguments["feature_weights"] = np.take(weights, vectorizer.sources).tolist()
         elif schema.categorical:
             arguments["categorical_features"] = schema.categorical
         return Encoding(columns, vectorizer, categories), arguments
 
-    def _vectorizer(self, examples: Examples) -> Vectorizer:
+    def _vectorizer(self, data: TrainingData) -> Vectorizer:
         if self.kind.in_radians:
             return Vectorizer([None] * 2, [None] * 2, [0.0] * 2, [math.degrees(1)] * 2)
         vectorizer = fit_vectorizer(
-            examples.X,
-            examples.schema.categorical,
+            data.X,
+            data.schema.categorical,
             scale=self.scale,
             centre=self.kind.may_centre,
             fill=not self.kind.takes_missing,
@@ -110,9 +111,9 @@ class TextDistance(TableDistance):
     embedding: EmbeddingEncoder | None = None
     only_shared: bool = False
 
-    def fit(self, examples: Examples) -> tuple[Encoding, dict[str, Any]]:
-        encoder = self.embedding or self._ngrams(as_texts(examples.X.to_series()))
-        return Encoding(examples.schema.names, None, {}, encoder), self.arguments
+    def fit(self, data: TrainingData) -> tuple[Encoding, dict[str, Any]]:
+        encoder = self.embedding or self._ngrams(as_texts(data.X.to_series()))
+        return Encoding(data.schema.names, None, {}, encoder), self.arguments
 
     def _ngrams(self, texts: list[str]) -> NgramEncoder:
         encoder, vectors = learn_text(texts, None)
@@ -125,9 +126,9 @@ class TextDistance(TableDistance):
         return encoder.only(is_shared)
 
 
-def text_distance(examples: Examples, text_model: Any, verbose: bool) -> TextDistance:
+def text_distance(data: TrainingData, text_model: Any, verbose: bool) -> TextDistance:
     note(f"cosine distance between {describe_vectors(text_model)}")
-    texts = as_texts(examples.X.to_series())
+    texts = as_texts(data.X.to_series())
     embedding = None if text_model is None else _CachingEncoder(text_model, texts, verbose)
     return TextDistance({"metric": TEXT_METRIC}, False, embedding)
 
@@ -138,9 +139,9 @@ def describe_vectors(text_model: Any) -> str:
     return f"the embeddings of {EmbeddingEncoder(text_model).model!r}"
 
 
-def refuse_for_text(given: Mapping[str, Any], column: str) -> None:
-    """`given` has the arguments that the user has set."""
-    for name in "metric", "p", "metric_params", "feature_weights", "features", "keep", "plot":
+def refuse_for_text(given: Container[str], column: str) -> None:
+    """`given` has the names of the arguments that the user has set."""
+    for name in "metric", "p", "metric_params", "feature_weights", "features", "keep":
         if name in given:
             text = f"{quote(column)} is compared as text, so "
             raise InputError(text, Argument(name), " does not apply")
@@ -150,37 +151,30 @@ def metric_name(metric: Any) -> str:
     return metric if isinstance(metric, str) else getattr(metric, "__name__", "custom")
 
 
-def choose_distance(
-    examples: Examples,
-    metric: Any = None,
-    p: float | None = None,
-    metric_params: dict[str, Any] | None = None,
-    feature_weights: Any = None,
-    scale: bool = True,
-) -> TableDistance:
-    """Decide what the arguments leave open, and say so."""
-    scale = check_flag("scale", scale)
+def choose_distance(data: TrainingData, options: DistanceOptions) -> TableDistance:
+    """Decide what the options leave open, and say so."""
+    metric, p, scale = options.metric, options.p, check_flag("scale", options.scale)
     if metric is None:
-        metric = "minkowski" if p is not None else _default_metric(examples, scale)
+        metric = "minkowski" if p is not None else _default_metric(data, scale)
     if not callable(metric):
         metric = metric_class(metric).name
     kind, name = declared(metric), metric_name(metric)
     if p is not None and kind is not metric_class("minkowski"):
         power = Argument("metric", "minkowski")
         raise InputError(Argument("p"), " is the power of ", power, f", not of {name}")
-    _check_columns(kind, name, examples)
-    has_numbers = len(examples.schema.categorical) < examples.X.width
-    has_numbers &= not examples.schema.vectors
+    _check_columns(kind, name, data)
+    has_numbers = len(data.schema.categorical) < data.X.width
+    has_numbers &= not data.schema.vectors
     if not scale and not (has_numbers and kind.may_scale and not kind.scales_columns):
         note(Argument("scale", False), f" has no effect on the {name} distance of these columns")
-    weights = _feature_weights(feature_weights, examples)
-    optional = {"p": p, "metric_params": metric_params, "feature_weights": weights}
+    weights = _feature_weights(options.feature_weights, data)
+    optional = {"p": p, "metric_params": options.metric_params, "feature_weights": weights}
     arguments = {key: value for key, value in optional.items() if value is not None}
     distance = TableDistance({"metric": metric} | arguments, scale and kind.may_scale)
-    if examples.schema.vectors:
+    if data.schema.vectors:
         note(f"{name} distance between the vectors as they are")
         return replace(distance, scale=False)
-    note(f"{name} distance{_treatment(distance, examples)}")
+    note(f"{name} distance{_treatment(distance, data)}")
     return distance
 
 
@@ -191,48 +185,45 @@ def checked_weight(value: Any, argument: str) -> float:
     return float(value)
 
 
-def _default_metric(examples: Examples, scale: bool) -> str:
-    if examples.schema.vectors:
+def _default_metric(data: TrainingData, scale: bool) -> str:
+    if data.schema.vectors:
         return TEXT_METRIC
-    if not scale or not (examples.schema.categorical or _missing(examples)):
+    if not scale or not (data.schema.categorical or _missing(data)):
         return "euclidean"
-    return "hvdm" if examples.has_classes else "heom"
+    return "hvdm" if data.has_classes else "heom"
 
 
-def _missing(examples: Examples) -> int:
-    return sum(column.null_count() for column in examples.X)
+def _missing(data: TrainingData) -> int:
+    return sum(column.null_count() for column in data.X)
 
 
-def _check_columns(kind: type[Metric], name: str, examples: Examples) -> None:
-    X, categorical, metric = examples.X, examples.schema.categorical, Argument("metric", name)
-    if kind.needs_labels and not examples.has_classes:
+def _check_columns(kind: type[Metric], name: str, data: TrainingData) -> None:
+    X, categorical, metric = data.X, data.schema.categorical, Argument("metric", name)
+    if kind.needs_labels and not data.has_classes:
         raise InputError(metric, " needs classes; use heom or gower")
-    if examples.schema.vectors and (kind.is_pairwise or kind.in_radians):
+    if data.schema.vectors and (kind.is_pairwise or kind.in_radians):
         raise InputError(metric, " needs columns of numbers, not one of vectors")
-    if kind.is_pairwise and (categorical or X.width != len(examples.table)):
+    if kind.is_pairwise and (categorical or X.width != len(data.table)):
         raise InputError(
             metric,
-            f" needs a column of distances for each of the {len(examples.table):,} rows, in their "
+            f" needs a column of distances for each of the {len(data.table):,} rows, in their "
             f"order, but has {count(X.width, 'feature')}",
         )
     if kind.in_radians and (
-        X.width != 2
-        or categorical
-        or _missing(examples)
-        or (abs(X.to_series().to_numpy()) > 90).any()
+        X.width != 2 or categorical or _missing(data) or (abs(X.to_series().to_numpy()) > 90).any()
     ):
         need = " needs two columns with no missing values, latitude and then longitude in degrees"
         raise InputError(metric, need, see("features"))
 
 
-def _feature_weights(weights: Any, examples: Examples) -> str | list[float] | None:
-    argument, names = "feature_weights", examples.schema.names
+def _feature_weights(weights: Any, data: TrainingData) -> str | list[float] | None:
+    argument, names = "feature_weights", data.schema.names
     if weights is None:
         return None
-    if examples.schema.vectors:
+    if data.schema.vectors:
         raise InputError(Argument(argument), " does not apply to a column of vectors")
     if isinstance(weights, str):
-        if one_of(weights, argument, _LEARNT_WEIGHTS) and examples.schema.target is None:
+        if one_of(weights, argument, _LEARNT_WEIGHTS) and data.schema.target is None:
             raise InputError(Argument(argument, weights), " needs a target; give numbers instead")
         return weights
     # A pandas Series is no Mapping, but its index may hold names.
@@ -246,10 +237,10 @@ def _feature_weights(weights: Any, examples: Examples) -> str | list[float] | No
     return [checked_weight(weight, argument) for weight in listed]
 
 
-def _treatment(distance: TableDistance, examples: Examples) -> str:
-    kind, categorical = distance.kind, len(examples.schema.categorical)
-    missing = _missing(examples)
-    has_numbers = categorical < examples.X.width
+def _treatment(distance: TableDistance, data: TrainingData) -> str:
+    kind, categorical = distance.kind, len(data.schema.categorical)
+    missing = _missing(data)
+    has_numbers = categorical < data.X.width
     if kind.scales_columns and kind.takes_categories:
         takes = [count(categorical, "categorical column")] * bool(categorical)
         takes += [count(missing, "missing value")] * bool(missing)
@@ -263,7 +254,7 @@ def _treatment(distance: TableDistance, examples: Examples) -> str:
     scaling = "standardised" if kind.may_centre else "scaled"
     steps = [f"numbers {scaling if distance.scale else 'as they are'}"] * has_numbers
     steps += ["categories one-hot"] * bool(categorical)
-    filled = sum(column.null_count() for column in examples.X if column.dtype.is_numeric())
+    filled = sum(column.null_count() for column in data.X if column.dtype.is_numeric())
     if filled and not kind.takes_missing:
         steps.append(f"{count(filled, 'missing value')} filled with the median")
     return f", with {', '.join(steps)}"

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_clusterer
 
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.neighbors.classifier import KNeighborsClassifier
@@ -21,12 +21,6 @@ from vecinos.workflow.model.distances import metric_name
 from vecinos.workflow.model.encoding import Encoding
 
 _BATCH_ROWS = 50_000
-
-
-def task_of(estimator: Any) -> str:
-    if is_classifier(estimator):
-        return "classify"
-    return "regress" if is_regressor(estimator) else "cluster"
 
 
 @dataclass(frozen=True)
@@ -64,10 +58,6 @@ class FittedModel:
     groups: Ints | None = None
 
     @property
-    def task(self) -> str:
-        return task_of(self.estimator)
-
-    @property
     def voter(self) -> Any:
         """The estimator that holds the neighbours, which is inside one that selects rows first."""
         return getattr(self.estimator, "classifier_", self.estimator)
@@ -96,17 +86,17 @@ class FittedModel:
     def facts(self) -> dict[str, Any]:
         """What every evaluation says of its model."""
         voter = self.voter
-        facts = {"features": self.schema.names, "metric": metric_name(self.settings.metric)}
-        if self.task == "cluster":
-            return facts | {"n_clusters": len(voter.cluster_centers_)}
-        optional = {
-            "target": self.schema.target,
+        facts = {
+            "features": self.schema.names,
+            "metric": metric_name(self.settings.metric),
+            "target": None if is_clusterer(voter) else self.schema.target,
             "classes": [*self.class_sizes] or None,
             "n_neighbors": getattr(voter, "n_neighbors_", None),
+            "n_clusters": getattr(voter, "n_clusters", None),
             "max_distance": getattr(voter, "max_distance", None),
             "kept": None if self.kept is None else len(self.kept),
         }
-        return facts | {key: value for key, value in optional.items() if value is not None}
+        return {key: value for key, value in facts.items() if value is not None}
 
     def predict(self, features: pl.DataFrame, verbose: bool = False) -> Array:
         return np.concatenate([*map(self.estimator.predict, self.batches(features, verbose))])
@@ -145,23 +135,6 @@ class FittedModel:
                 reject_label = "rejected"
             values = with_reject_label(values, reject_label)
         return values.take(codes[which])
-
-    def arguments(self) -> dict[str, Any]:
-        """Those of a `TableModel` that learns the like, for a file that does not list its own."""
-        schema, vectorizer, text = self.schema, self.encoding.vectorizer, self.encoding.text
-        arguments = {"estimator": clone(self.estimator), "target": schema.target}
-        if schema.id or schema.blank_label:
-            arguments |= {"id": schema.id, "blank_label": schema.blank_label}
-        if hasattr(self.settings, "include_ties"):
-            arguments["include_ties"] = self.settings.include_ties
-        if text is not None:
-            return arguments | {"text": schema.names[0], "text_model": getattr(text, "model", None)}
-        if vectorizer is not None:
-            arguments["scale"] = {*vectorizer.scales} != {1}
-            if isinstance(weights := getattr(self.settings, "feature_weights", None), list):
-                firsts = np.searchsorted(vectorizer.sources, range(len(schema.names)))
-                arguments["feature_weights"] = np.take(weights, firsts, mode="clip").tolist()
-        return arguments | {"features": schema.names, "categorical": schema.categorical}
 
     def description(self) -> dict[str, Any]:
         """All but the estimator, as plain values and arrays."""
@@ -219,6 +192,6 @@ class FittedModel:
             and (self.extents is None or self.extents.shape == (3, len(self.schema.types)))
             and (self.ids is None or len(self.ids) == len(self.lines))
             and (self.groups is None or len(self.groups) == len(self.lines) == rows)
-            and (self.task == "classify") == (min(self.class_sizes.values(), default=0) > 0)
+            and is_classifier(self.estimator) == (min(self.class_sizes.values(), default=0) > 0)
             and (self.class_values is None or len(self.class_values) == len(self.class_sizes))
         )

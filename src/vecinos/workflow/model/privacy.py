@@ -9,7 +9,8 @@ import numpy as np
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.tables import RawTable
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.training_data import Columns, Examples, column_of, find_all
+from vecinos.workflow.model.options import Columns
+from vecinos.workflow.model.training_data import TrainingData, column_of, find_all
 
 # A category that no kept row has is as far from each of them as an unseen one.
 _ONLY_COMPARE_CATEGORIES = ("gower", "heom", "hamming")
@@ -26,14 +27,14 @@ def shown_columns(table: RawTable, columns: Columns) -> list[str]:
 
 
 def without_dropped_rows(
-    model: FittedModel, examples: Examples, fit: Callable[[Examples], FittedModel]
+    model: FittedModel, data: TrainingData, fit: Callable[[TrainingData], FittedModel]
 ) -> FittedModel:
     """A selection's model, less the ids, words and categories that only dropped rows had.
 
     Words and categories stay where a prediction could depend on them. `fit` made the model.
     """
     assert model.kept is not None
-    kept, text, metric = examples.take(model.kept), model.encoding.text, model.facts()["metric"]
+    kept, text, metric = data.take(model.kept), model.encoding.text, model.facts()["metric"]
     if isinstance(text, NgramEncoder):
         # Such words only lengthen a query, which divides all its cosines by one number.
         if _goes_by_order(model.voter, weights=("uniform", "dudani")):
@@ -44,10 +45,10 @@ def without_dropped_rows(
         and getattr(model.settings, "p", None) != np.inf
         and _goes_by_order(model.voter, weights=("uniform",))
     ):
-        model = _with_nameless_categories(model, examples, kept, fit)
+        model = _with_nameless_categories(model, data, kept, fit)
     if model.ids is None:
         return model
-    is_kept = np.isin(examples.rows, kept.rows)
+    is_kept = np.isin(data.rows, kept.rows)
     return replace(model, ids=[id if it else "" for id, it in zip(model.ids, is_kept, strict=True)])
 
 
@@ -59,7 +60,10 @@ def _goes_by_order(voter: Any, weights: tuple[str, ...]) -> bool:
 
 
 def _with_nameless_categories(
-    model: FittedModel, examples: Examples, kept: Examples, fit: Callable[[Examples], FittedModel]
+    model: FittedModel,
+    data: TrainingData,
+    kept: TrainingData,
+    fit: Callable[[TrainingData], FittedModel],
 ) -> FittedModel:
     """Each selector's distance lists the categories too, so all are fitted again on other names."""
     categories, renamed = {}, []
@@ -68,10 +72,10 @@ def _with_nameless_categories(
         categories[name] = [value for value in known if value in held]
         if gone := [value for value in known if value not in held]:
             blanks = [f"(dropped category {at})" for at in range(len(gone))]
-            renamed.append(column_of(examples.X, name).replace(gone, blanks).alias(name))
+            renamed.append(column_of(data.X, name).replace(gone, blanks).alias(name))
     if not renamed:
         return model
-    again = fit(replace(examples, X=examples.X.with_columns(renamed)))
+    again = fit(replace(data, X=data.X.with_columns(renamed)))
     if not np.array_equal(
         again.estimator.sample_indices_, model.estimator.sample_indices_
     ):  # one-hot places add up in another order

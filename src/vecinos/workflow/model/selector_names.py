@@ -13,7 +13,7 @@ from vecinos.runtime.notes import note
 from vecinos.selection.base import Selector
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import listing, quote
-from vecinos.workflow.model.training_data import Examples
+from vecinos.workflow.model.training_data import TrainingData
 
 _SET_BY_THE_MODEL = {*Distance._fields, "protect", "reject_label", "random_state"}
 _SET_BY_THE_MODEL |= {"n_jobs", "verbose"}
@@ -33,9 +33,9 @@ class Method(NamedTuple):
         marks = getattr(self.selector, "rejected", None) == "mark"
         return (self.selector.reject_label or "rejected") if marks else None
 
-    def build(self, distance: dict[str, Any], examples: Examples, verbose: bool = False) -> Any:
+    def build(self, distance: dict[str, Any], data: TrainingData, verbose: bool = False) -> Any:
         """A selector for these rows, which in a fold may lack a class that is protected."""
-        protect = [label for label in self.selector.protect or () if label in examples.class_sizes]
+        protect = [label for label in self.selector.protect or () if label in data.class_sizes]
         return clone(self.selector).set_params(**distance, protect=protect or None, verbose=verbose)
 
 
@@ -54,7 +54,7 @@ def split_at(marks: str, items: Any) -> list[Any]:
 
 
 def resolve_methods(
-    links: list[Any], examples: Examples, shared: dict[str, Any], seed: int
+    links: list[Any], data: TrainingData, shared: dict[str, Any], seed: int
 ) -> list[Method]:
     """`shared` has the arguments for every selector that takes them, `protect` among them."""
     methods, used = [], set[str]()
@@ -69,7 +69,7 @@ def resolve_methods(
         if takes.get("random_state", seed) is None:
             arguments["random_state"] = seed
         if protect := as_list(takes["protect"]) + as_list(shared.get("protect")):
-            arguments["protect"] = _classes(protect, examples)
+            arguments["protect"] = _classes(protect, data)
         if takes.get("reject_label") is not None:
             arguments["reject_label"] = str(takes["reject_label"])
         if "min_votes" in takes and isinstance(k := arguments.get("n_neighbors"), int):
@@ -112,13 +112,13 @@ def _literal(text: str) -> object:
     return {"true": True, "false": False, "none": None}.get(text, text)
 
 
-def _classes(values: list[Any], examples: Examples) -> list[str]:
+def _classes(values: list[Any], data: TrainingData) -> list[str]:
     """Text that is no class may be a list of them."""
     labels = []
     for value in values:
-        is_list = isinstance(value, str) and value not in examples.class_sizes
+        is_list = isinstance(value, str) and value not in data.class_sizes
         parts = filter(None, map(str.strip, value.split(","))) if is_list else [value]
-        labels += [examples.label_of(part, "protect") for part in parts]
+        labels += [data.label_of(part, "protect") for part in parts]
     return labels
 
 

@@ -1,6 +1,5 @@
 """`TableModel`"""
 
-from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,6 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import collecting
 from vecinos.runtime.parameters import parameters
 from vecinos.storage.estimator import atomic, snapshot
@@ -21,20 +19,17 @@ from vecinos.tables.wording import count, unique_names
 from vecinos.workflow.evaluation.result import Evaluation, Request, named_series
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.predictions import (
-    NewRows,
-    against_training,
-    check_extras,
-    predict_columns,
-    read_new,
-)
-from vecinos.workflow.model.settings import given_arguments, prepare, task_named
+from vecinos.workflow.model.options import TableOptions
+from vecinos.workflow.model.predictions import NewRows, against_training, read_new
 from vecinos.workflow.table_estimator import TableEstimator
-from vecinos.workflow.tasks.supervised import describe_model, evaluate_fitted
+from vecinos.workflow.tasks.base import Task
+from vecinos.workflow.tasks.classify import Classify
+from vecinos.workflow.tasks.registry import task_asked, task_for, task_of
+from vecinos.workflow.tasks.select import compare_methods
 
 
 @parameters
-class TableModel(TableEstimator, kind="table_model"):
+class TableModel(TableOptions, TableEstimator, kind="table_model"):
     """An estimator that learns from a whole table: what the commands build.
 
     It chooses the features, the distance and k, encodes the columns, and reads new tables as it
@@ -47,9 +42,8 @@ class TableModel(TableEstimator, kind="table_model"):
     ----------
     estimator : estimator, default=None
         None is the task's, with k chosen from the data. Otherwise a classifier of ours, a
-        `KNeighborsRegressor`, a `KMeans`, or what `select` takes, for 1-NN on the rows kept. Its
-        `n_neighbors` or `n_clusters` holds, and so does any argument that is not at its default.
-        The others are decided from the table. A keyword below wins over the estimator's.
+        `KNeighborsRegressor`, a `KMeans`, or what `select` takes, for 1-NN on the rows kept. All
+        its arguments hold, those at their defaults too, unless a keyword below takes their place.
     task : {"classify", "regress", "select", "cluster"}, default=None
         None is the estimator's. With no estimator, a target of measurements is regressed, and any
         other classified.
@@ -93,7 +87,9 @@ class TableModel(TableEstimator, kind="table_model"):
     protect, shuffle
         For every selector that takes them.
     n_clusters : int, "auto" or candidates, default=None
-        For a `KMeans`. "auto" is the best by silhouette.
+        None and "auto" are the best by silhouette.
+    init, n_init, max_iter, tol, refine
+        As in `KMeans`, but that starting centres are in the table's own units, and may be a frame.
     random_state : int, default=None
         None is the estimator's seed, or else 0.
     n_jobs : int, default=None
@@ -122,47 +118,6 @@ class TableModel(TableEstimator, kind="table_model"):
     'hvdm distance, which takes 1 categorical column and scales the numbers itself'
     """
 
-    estimator: Any = None
-    _: KW_ONLY
-    task: str | None = None
-    target: Any = None
-    features: Any = None
-    ignore: Any = ()
-    keep: Any = ()
-    categorical: Any = ()
-    group: Any = None
-    sample_weight: Any = None
-    id: Any = None
-    blank_label: str | None = None
-    text: Any = None
-    text_model: StrPath | None = None
-    metric: Any = None
-    p: float | None = None
-    metric_params: dict[str, Any] | None = None
-    feature_weights: Any = None
-    scale: bool = True
-    n_neighbors: Any = None
-    weights: Any = None
-    include_ties: bool | None = None
-    rule: str | None = None
-    prototype: str | None = None
-    tie_break: str | None = None
-    class_weight: Any = None
-    min_votes: int | str | None = None
-    min_margin: int | None = None
-    min_share: float | None = None
-    max_distance: float | None = None
-    false_accept_rate: float | None = None
-    false_reject_rate: float | None = None
-    reject_label: Any = None
-    select: Any = None
-    protect: Any = None
-    shuffle: bool = False
-    n_clusters: Any = None
-    random_state: int | None = None
-    n_jobs: int | None = None
-    verbose: bool = False
-
     _plain = ClassifierMixin, RegressorMixin, ClusterMixin
     _not_plain = "which predicts nothing"
 
@@ -170,13 +125,12 @@ class TableModel(TableEstimator, kind="table_model"):
     def fit(self, table: TableLike, y: Any = None) -> Self:
         """Learn from the rows that have a target, in the table or in `y`. Clusters take all."""
         with collecting() as notes:
-            settings, opened = given_arguments(self), open_table(table)
+            opened, changes = open_table(table), dict[str, Any]()
             if y is not None:
                 cells = _as_target(y, opened)
-                settings["target"] = _name_for(cells, self.target, opened)
-                opened = opened.with_column(settings["target"], cells)
-            examples, trainer = prepare(settings, opened)
-            self._content, self.notes_ = trainer.fit(examples)[0], notes
+                changes["target"] = _name_for(cells, self.target, opened)
+                opened = opened.with_column(changes["target"], cells)
+            self._content, self.notes_ = task_for(self, opened, **changes).fit()[0], notes
         return self
 
     @snapshot
@@ -188,7 +142,7 @@ class TableModel(TableEstimator, kind="table_model"):
     def predict_proba(self, table: TableLike) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
         model = self._fitted()
-        check_extras(model.estimator, explain=False, probabilities=True)
+        Task.check_request(model.estimator, Request(probabilities=True))
         shares = map(
             model.estimator.predict_proba, model.batches(self._read(table).X, self.verbose)
         )
@@ -211,7 +165,7 @@ class TableModel(TableEstimator, kind="table_model"):
         if y is not None and (target := model.schema.target) is not None:
             table = open_table(table, model.schema)
             table = table.with_column(table.match(target) or target, _as_target(y, table))
-        facts = evaluate_fitted(model, Request(test=table), False).summary.facts
+        facts = self._apply(Request(test=table)).summary.facts
         if "scored" not in facts:
             raise InputError("a score needs a model with a target, and a table with that column")
         return float(facts["accuracy" if "accuracy" in facts else "r2"])
@@ -223,7 +177,7 @@ class TableModel(TableEstimator, kind="table_model"):
         ----------
         table : path, Table, or pandas or Polars frame
         methods : list, or dict from names, default=None
-            Each is what `select` takes, but in a list's text a comma separates rivals, as in
+            Each is what `select` takes, but in a list's text a comma separates alternatives, as in
             "drop3,wilson+hart". None is nine common ones. `n_neighbors` is their own.
         cv : int, default=10
 
@@ -232,11 +186,9 @@ class TableModel(TableEstimator, kind="table_model"):
         evaluation
             As from `evaluate`, with `methods` in its `to_dict()`, and no model or predictions.
         """
-        from vecinos.workflow.tasks.comparison import compare_methods
-
         with collecting(warnings_too=True) as notes:
-            outcome = compare_methods(given_arguments(self), open_table(table), methods, cv)
-        return Evaluation(None, outcome, notes)
+            evaluation = compare_methods(self, open_table(table), methods, cv)
+        return evaluation._with_notes(notes)
 
     @property
     def estimator_(self) -> Any:
@@ -252,14 +204,11 @@ class TableModel(TableEstimator, kind="table_model"):
 
     def __sklearn_tags__(self) -> Tags:
         """Until a target shows otherwise it is a classifier, whose folds are stratified."""
-        tags, task = super().__sklearn_tags__(), task_named(self.task, self.estimator)
-        match self._content.task if hasattr(self, "notes_") else task:
-            case "cluster":
-                tags.estimator_type = "clusterer"
-            case "regress":
-                tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-            case _:
-                tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags = super().__sklearn_tags__()
+        task = task_of(self._content.estimator) if hasattr(self, "notes_") else task_asked(self)
+        tags.estimator_type = (task or Classify).estimator_type
+        tags.classifier_tags = ClassifierTags() if tags.estimator_type == "classifier" else None
+        tags.regressor_tags = RegressorTags() if tags.estimator_type == "regressor" else None
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
@@ -272,9 +221,13 @@ class TableModel(TableEstimator, kind="table_model"):
         return against_training(read_new(table, model.schema), model)
 
     def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
+        model, request = self._fitted(), Request(explain=explain)
+        Task.check_request(model.voter, request)
+        return task_of(model.estimator).predict(model, self._read(table), request, self.verbose)
+
+    def _apply(self, request: Request) -> Evaluation:
         model = self._fitted()
-        check_extras(model.voter, explain, probabilities=False)
-        return predict_columns(model, self._read(table), explain, verbose=self.verbose)
+        return task_of(model.estimator).apply(model, request, self.verbose)
 
     def _typed(self, labels: Array, rejects: bool = True) -> Array:
         given = (value for name, value in self.get_params().items() if "reject_label" in name)
@@ -287,7 +240,7 @@ class TableModel(TableEstimator, kind="table_model"):
         return np.arange(len(classes)) if classes.dtype == object else np.argsort(classes)
 
     def _summary(self) -> Summary:
-        return describe_model(self._content)
+        return task_of(self.estimator_).describe(self._content)
 
     @staticmethod
     def _described(estimator: Any, description: Record) -> FittedModel:
@@ -297,10 +250,6 @@ class TableModel(TableEstimator, kind="table_model"):
                 "table; open it with vecinos.load, or save a TableModel"
             )
         return FittedModel.described(estimator, description)
-
-    @staticmethod
-    def _arguments_of(content: FittedModel) -> dict[str, Any]:
-        return content.arguments()
 
 
 def _as_target(y: Any, table: RawTable) -> pl.Series:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from vecinos.tables.options import as_list
 from vecinos.tables.values.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
+from vecinos.workflow.model.options import Columns
 
 _PREDICTION = re.compile(r"prediction(?:_\d+)?")
 _LONGEST_LABEL = 500
@@ -28,23 +29,8 @@ _FEW_FRACTIONS = 10  # half-star ratings are classes
 _OTHER_TARGET = Message(" (", Argument("target", ...), " names another column)")
 
 
-class Columns(NamedTuple):
-    """The arguments that name columns. Each is a name or a position from 1, or a list of them."""
-
-    target: Any = None
-    features: Any = None
-    ignore: Any = None
-    keep: Any = None
-    categorical: Any = None
-    group: Any = None
-    sample_weight: Any = None
-    text: Any = None
-    id: Any = None
-    blank_label: Any = None  # not a column, but the class of the target's empty cells
-
-
 @dataclass(frozen=True)
-class Examples:
+class TrainingData:
     """Some rows of a table, as features and what goes with them."""
 
     table: RawTable
@@ -108,7 +94,7 @@ class Examples:
         )
 
 
-def unlabelled(table: RawTable, columns: Columns) -> Examples:
+def unlabelled(table: RawTable, columns: Columns) -> TrainingData:
     """All the rows. A target is only kept out of the features."""
     table = _with_categories(table, columns)
     target, text = _find(table, columns.target), _find(table, columns.text)
@@ -119,17 +105,17 @@ def unlabelled(table: RawTable, columns: Columns) -> Examples:
         schema = schema_of(table, {text: ColumnType("text")}, target)
     X = schema.features(table)
     note(f"using {_describe(schema)}")
-    return Examples(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
+    return TrainingData(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
 
 
-def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Examples:
+def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> TrainingData:
     """The rows that have a class, or a number if the target is `numeric`, and a weight above 0."""
     table = _with_categories(table, columns)
     target = find_target(table, columns.target)
     if columns.sample_weight is None and table.declared_weight not in find_all(
         table, columns.ignore
     ):
-        columns = columns._replace(sample_weight=table.declared_weight)
+        columns = replace(columns, sample_weight=table.declared_weight)
     parts = columns.group, columns.sample_weight, columns.text, columns.id
     group, weight, text, id_column = (_find(table, name) for name in parts)
     _check_target(target, [group, weight, text, id_column, *find_all(table, columns.ignore)])
@@ -144,7 +130,7 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     else:
         schema = schema_of(table, {text: ColumnType("text")}, target)
     schema = replace(schema, id=id_column, blank_label=blank_label, target_type=column_type)
-    everyone = Examples(
+    everyone = TrainingData(
         table,
         schema,
         np.arange(len(table)),
@@ -159,20 +145,20 @@ def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Exa
     if not usable.any():
         weighted = " and a weight above 0" if weight else ""
         raise InputError(f"{table.source} has no row with a value in {quote(target)}{weighted}")
-    examples = everyone if usable.all() else everyone.take(np.flatnonzero(usable))
-    if len(examples.class_sizes) == 1:
-        only = f"column {quote(target)} has only one class, {quote(examples.y[0])}"
+    data = everyone if usable.all() else everyone.take(np.flatnonzero(usable))
+    if len(data.class_sizes) == 1:
+        only = f"column {quote(target)} has only one class, {quote(data.y[0])}"
         blank = "; ", Argument("blank_label", "no"), " makes a class of its empty cells"
         advice = blank if targets.has_nulls() else [_OTHER_TARGET]
         raise InputError(f"{only}, so there is nothing to learn", *advice)
 
     _warn_of_predictions(schema)
-    what = "a number" if numeric else f"{len(examples.class_sizes):,} classes"
+    what = "a number" if numeric else f"{len(data.class_sizes):,} classes"
     note(f"learning {quote(target)} ({what}) from {_describe(schema)}")
-    if left_out := len(table) - len(examples):
+    if left_out := len(table) - len(data):
         lack = f"no value in {quote(target)}" + (" or a weight of 0" if weight else "")
         note(f"not learning from {count(left_out, 'row')} with {lack}")
-    return examples
+    return data
 
 
 def find_target(table: RawTable, target: Any) -> str:

@@ -1,1 +1,1 @@
-"""What `evaluate` tests, says and draws for each kind of model."""
+"""A class for each kind of model: how it is fitted, scored, described and drawn."""

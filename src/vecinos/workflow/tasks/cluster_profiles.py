@@ -8,35 +8,37 @@ import polars as pl
 from vecinos.runtime.arrays import Ints
 from vecinos.tables.values.types import ColumnType
 from vecinos.workflow.evaluation.summary import amount
-from vecinos.workflow.model.training_data import Examples, column_of
+from vecinos.workflow.model.training_data import TrainingData, column_of
 
-_MOST_TRAITS = 3
+_MOST_DIFFERENCES = 3
 _LEAST_EFFECT = 0.25
 
 
-class Trait(NamedTuple):
+class Difference(NamedTuple):
     effect: float  # the cluster's difference from the table, in the table's standard deviations
     cluster: int
     words: str
 
 
-def describe_clusters(examples: Examples, names: list[str], labels: Ints, k: int) -> list[str]:
+def describe_clusters(data: TrainingData, names: list[str], labels: Ints, k: int) -> list[str]:
     """A sentence for each cluster, on the columns in which it differs most from all the rows."""
-    traits: list[Trait] = []
+    differences: list[Difference] = []
     for name in names:
-        column_type = examples.schema.types[name]
-        cells = pl.DataFrame({"cluster": labels, "value": column_of(examples.X, name)}).drop_nulls()
+        column_type = data.schema.types[name]
+        cells = pl.DataFrame({"cluster": labels, "value": column_of(data.X, name)}).drop_nulls()
         if cells["value"].n_unique() > 1:
-            traits += (
+            differences += (
                 _shares(cells, name)
                 if column_type.kind == "category"
                 else _means(cells, name, column_type)
             )
     phrases: list[list[str]] = [[] for _ in range(k)]
-    for trait in sorted(traits, key=lambda trait: -round(trait.effect, 9)):
-        if trait.effect >= _LEAST_EFFECT:
-            phrases[trait.cluster].append(trait.words)
-    return [f"{'; '.join(its[:_MOST_TRAITS]) or 'no one column sets it apart'}." for its in phrases]
+    for difference in sorted(differences, key=lambda difference: -round(difference.effect, 9)):
+        if difference.effect >= _LEAST_EFFECT:
+            phrases[difference.cluster].append(difference.words)
+    return [
+        f"{'; '.join(its[:_MOST_DIFFERENCES]) or 'no one column sets it apart'}." for its in phrases
+    ]
 
 
 def in_words(value: float, column_type: ColumnType) -> str:
@@ -48,12 +50,12 @@ def in_words(value: float, column_type: ColumnType) -> str:
     return moment[11:] if 0 <= value < 1 else moment[:10]
 
 
-def _means(cells: pl.DataFrame, name: str, column_type: ColumnType) -> list[Trait]:
+def _means(cells: pl.DataFrame, name: str, column_type: ColumnType) -> list[Difference]:
     values = cells["value"].to_numpy()
     overall, deviation = values.mean(), values.std() or np.inf
     sides = ("earlier", "later") if column_type.kind == "date" else ("lower", "higher")
     return [
-        Trait(
+        Difference(
             abs(mean - overall) / deviation,
             cluster,
             f"{name} is {sides[int(mean > overall)]} "
@@ -63,7 +65,7 @@ def _means(cells: pl.DataFrame, name: str, column_type: ColumnType) -> list[Trai
     ]
 
 
-def _shares(cells: pl.DataFrame, name: str) -> list[Trait]:
+def _shares(cells: pl.DataFrame, name: str) -> list[Difference]:
     """Each cluster's category with the largest gain in share."""
     rows, share, overall = pl.col("len"), pl.col("share"), pl.col("overall")
     counts = cells.group_by("cluster", "value").len()
@@ -73,7 +75,7 @@ def _shares(cells: pl.DataFrame, name: str) -> list[Trait]:
     ranked = shares.sort(overall - share, "value").unique("cluster", keep="first")
     # A half is the largest deviation that a share can have.
     return [
-        Trait(
+        Difference(
             (its - usual) / 0.5,
             cluster,
             f"{name} is more often {value} ({its:.0%} against {usual:.0%})",

@@ -17,7 +17,7 @@ import polars as pl
 from vecinos import distributed
 from vecinos.distributed import columns, parquet
 from vecinos.distributed.parquet import ParquetFolder
-from vecinos.distributed.tasks import compute
+from vecinos.distributed.tasks import Task, compute
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.confusion import adjusted_rand
 from vecinos.runtime.arrays import Array, Ints
@@ -28,36 +28,40 @@ from vecinos.tables.values.spellings import folded
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.checks.extreme_values import warn_of_extreme_values
 from vecinos.workflow.checks.leaks import warn_of_leaks
-from vecinos.workflow.evaluation.candidates import errors_by_k
-from vecinos.workflow.evaluation.result import Outcome, Request, Rows
-from vecinos.workflow.evaluation.scores import Trial, score
+from vecinos.workflow.evaluation.result import Evaluation, OutputRows, Request
+from vecinos.workflow.evaluation.scores import Trial, score_classes
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.initial_centers import encoded_start
-from vecinos.workflow.model.predictions import distances_to_centres, read_new
-from vecinos.workflow.model.settings import Settings, prepare, task_named
-from vecinos.workflow.model.trainer import ERROR_RATES, NEIGHBORS_SAMPLE, Trainer
-from vecinos.workflow.model.training_data import Examples, as_array, find_target
-from vecinos.workflow.tasks.clustering import summarise
-from vecinos.workflow.tasks.supervised import answer, describe_model
+from vecinos.workflow.model.options import TableOptions, given
+from vecinos.workflow.model.predictions import read_new
+from vecinos.workflow.model.specification import checked_seed
+from vecinos.workflow.model.training_data import as_array, find_target
+from vecinos.workflow.tasks.cluster import Cluster, distances_to_centres
+from vecinos.workflow.tasks.cluster_summary import summarize
+from vecinos.workflow.tasks.registry import task_asked, task_for
+from vecinos.workflow.tasks.supervised import NEIGHBORS_SAMPLE
 
-_LOCAL_ONLY = ["text", "text_model", "select", "group", "sample_weight", *ERROR_RATES]
-_LOCAL_ONLY += ["id", "blank_label"]
+_LOCAL_ONLY = {"text", "text_model", "select", "group", "sample_weight", "id", "blank_label"}
+_LOCAL_ONLY |= {"false_accept_rate", "false_reject_rate", "explain", "plot", "ranges", "importance"}
+
+# A model, the folder that it has answered, and the answers.
+_Answered = tuple[FittedModel, ParquetFolder, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class FolderRows:
-    """`Rows` that are on the workers."""
+    """`OutputRows` that are on the workers."""
 
     client: Any
     folder: ParquetFolder
     added: Mapping[str, Any]
 
-    def local(self) -> Rows:
+    def local(self) -> OutputRows:
         self.folder.check_fits_on_the_client()
         with self.client.as_current():
             added = dict(zip(self.added, compute([*self.added.values()]), strict=True))
-            return Rows(self.folder.take(np.arange(len(self.folder))), added)
+            return OutputRows(self.folder.take(np.arange(len(self.folder))), added)
 
     def write(self, path: StrPath) -> None:
         if not parquet.names_a_folder(path):
@@ -71,65 +75,44 @@ def refuse(what: str | Argument) -> NoReturn:
     raise InputError(what, " cannot be distributed, so it does not go with ", Argument("scheduler"))
 
 
-def evaluate_folder(client: Any, settings: Settings, source: Any, request: Request) -> Outcome:
+def evaluate_folder(
+    client: Any, options: TableOptions, source: Any, request: Request
+) -> tuple[Evaluation, FittedModel]:
     """With no `request.test`, each row is classified by the others, in place of the folds."""
     if not hasattr(client, "as_current"):
         raise InputError(Argument("scheduler"), f" must be a Dask client, not {client!r}")
-    for name in _LOCAL_ONLY:
-        if name in settings:
-            refuse(Argument(name))
-    for name in "explain", "plot":
-        if getattr(request, name):
-            refuse(Argument(name))
-    estimator = settings.get("estimator")
-    clusters = task_named(settings.get("task"), estimator) == "cluster"
+    if request.has_own_folds:
+        refuse(Argument("cv"))
+    for name in sorted(_LOCAL_ONLY & (given(options, TableOptions) | given(request)).keys()):
+        refuse(Argument(name))
     folder = parquet.open_folder(source)
+    evaluation = Evaluation("On Dask", folder.path.name, Summary())
+    work = _cluster if task_asked(options) is Cluster else _classify
     with client.as_current():
-        rows, sizes = _sample(folder, settings.get("random_state", 0)), {}
-        if not clusters:
-            target = find_target(folder.take(np.arange(1)), settings.get("target"))
-            pairs = columns.count_pairs(folder, target)
-            # A row of each class, so that the arguments may name those too rare to be drawn.
-            rows = np.union1d(rows, pairs["first"].to_numpy())
-            sizes = dict(pairs.select("label", "rows").iter_rows())
-            _warn_of_spellings(target, pairs["label"].sort())
-        sample, trainer = prepare(settings, folder.take(rows))
-        if trainer.methods or not (clusters or isinstance(trainer.estimator, KNeighborsClassifier)):
-            refuse("selection" if trainer.methods else f"a {type(trainer.estimator).__name__}")
-        if clusters and request.test is not None:
-            refuse(Argument("test"))
-        model, choice = _configure(folder, sample, trainer)
-        outcome = Outcome("On Dask", folder.path.name, Summary())
-        if clusters:
-            added = _cluster(outcome, model, choice, folder, trainer.verbose)
-        else:
-            model = replace(model, class_sizes={name: sizes[name] for name in sample.class_sizes})
-            folder, added = _classify(outcome, model, folder, request)
-    outcome.summary.extend(errors_by_k(choice, trainer))
-    outcome.rows.setdefault("all", partial(FolderRows, client, folder, added))
-    return outcome
+        model, folder, added = work(evaluation, options, folder, request)
+    evaluation.rows.setdefault("all", partial(FolderRows, client, folder, added))
+    return evaluation, model
 
 
 def _warn_of_spellings(target: str, labels: pl.Series) -> None:
-    if twins := labels.filter(folded(labels).is_duplicated()).to_list():
+    if alike_labels := labels.filter(folded(labels).is_duplicated()).to_list():
         alike = f"column {quote(target)} has classes that differ only by case or punctuation, "
-        warn(alike, "which ", Argument("scheduler"), f" keeps apart: {listing(twins, 4)}")
+        warn(alike, "which ", Argument("scheduler"), f" keeps apart: {listing(alike_labels, 4)}")
 
 
-def _sample(folder: ParquetFolder, seed: int) -> Ints:
+def _sample(folder: ParquetFolder, options: TableOptions, request: Request) -> Ints:
     most = min(NEIGHBORS_SAMPLE, parquet.CELLS_ON_THE_CLIENT // len(folder.names))
     if most >= len(folder):
         return np.arange(len(folder))
     note(f"choosing the features, and any k, on a sample of {most:,} rows")
+    seed = request.seed if options.random_state is None else checked_seed(options.random_state)
     return np.sort(np.random.default_rng(seed).choice(len(folder), most, replace=False))
 
 
-def _configure(
-    folder: ParquetFolder, sample: Examples, trainer: Trainer
-) -> tuple[FittedModel, Any]:
+def _configure(folder: ParquetFolder, task: Task) -> tuple[FittedModel, Any]:
     """A model with the whole folder's encoding, whose estimator is local and not yet fitted."""
-    schema, distance = sample.schema, trainer.distance
-    trainer.check_size(sample.table.source, len(folder))
+    sample, schema, distance = task.data, task.data.schema, task.distance
+    task.check_size(len(folder))
     if schema.vectors:
         refuse("a column of vectors")
     if schema.categorical:
@@ -146,25 +129,35 @@ def _configure(
         target = schema.target if sample.has_classes else None
         whole = columns.rescaled(rough, folder, schema, target, distance.kind.may_centre)
         encoding = encoding._replace(vectorizer=whole)
-    estimator, choice = trainer.configure(encoding.apply(sample.X), sample, arguments)
+    estimator, choice = task.configure(encoding.apply(sample.X), sample, arguments)
     if choice is not None:
-        trainer.announce(choice, sample)
+        task.announce(choice)
     return FittedModel(schema, encoding, estimator, class_values=sample.class_values), choice
 
 
 def _classify(
-    outcome: Outcome, model: FittedModel, folder: ParquetFolder, request: Request
-) -> tuple[ParquetFolder, dict[str, Any]]:
-    """Fill in the outcome. Return the folder that was answered, and the answers."""
-    schema, vectorizer, target = model.schema, model.encoding.vectorizer, str(model.schema.target)
+    evaluation: Evaluation, options: TableOptions, folder: ParquetFolder, request: Request
+) -> _Answered:
+    target = find_target(folder.take(np.arange(1)), options.target)
+    pairs = columns.count_pairs(folder, target)
+    _warn_of_spellings(target, pairs["label"].sort())
+    # A row of each class, so that the arguments may name those too rare to be drawn.
+    rows = np.union1d(_sample(folder, options, request), pairs["first"].to_numpy())
+    task = task_for(options, folder.take(rows), request.seed)
+    if task.methods or not isinstance(task.estimator, KNeighborsClassifier):
+        refuse("selection" if task.methods else f"a {task.kind.__name__}")
+    model, choice = _configure(folder, task)
+    sizes = dict(pairs.select("label", "rows").iter_rows())
+    model = replace(model, class_sizes={name: sizes[name] for name in task.data.class_sizes})
+    schema, vectorizer, summary = model.schema, model.encoding.vectorizer, evaluation.summary
     classes, n_rows = np.array([*model.class_sizes]), sum(model.class_sizes.values())
     # A row with no label is given any, and no weight. It is then predicted, but never a neighbour.
     y = columns.labels(folder, target, classes.dtype, str(classes[0]))
     weights = columns.has_label(folder, target) if n_rows < len(folder) else None
     estimator = distributed.KNeighborsClassifier(**model.estimator.get_params())
     estimator.fit(columns.vectors(folder, schema, vectorizer), y, weights)
-    outcome.model = model = replace(model, estimator=estimator)
-    outcome.summary.facts = {"rows": n_rows} | model.facts()
+    model = replace(model, estimator=estimator)
+    summary.facts = {"rows": n_rows} | model.facts()
 
     added: dict[str, Any] = {}
     test, how, scored = request.test, "by leave-one-out", None
@@ -178,23 +171,27 @@ def _classify(
             shares = estimator.predict_proba(X).T
             added |= {f"probability_{c}": shares[at] for at, c in enumerate(estimator.classes_)}
     else:
-        answer(outcome, model, read_new(test, schema, "classify"), request, verbose=False)
+        task.answer(evaluation, model, read_new(test, schema), request, verbose=False)
     if scored is not None:
         added["prediction"] = added["prediction"].persist()
         if len(pairs := columns.count_pairs(folder, scored, added["prediction"])):
             truth, predicted, counts = _arrays(pairs)
-            outcome.summary.extend(score(Trial(truth, predicted, how, counts), model))
-    outcome.summary.extend(describe_model(model))
-    return folder, added
+            summary.extend(score_classes(Trial(truth, predicted, how, counts), model))
+    summary.extend(task.describe(model))
+    summary.extend(task.listed_errors(choice))
+    return model, folder, added
 
 
 def _cluster(
-    outcome: Outcome, model: FittedModel, choice: Any, folder: ParquetFolder, verbose: bool
-) -> dict[str, Any]:
-    """Fill in the outcome, and return the answers."""
+    evaluation: Evaluation, options: TableOptions, folder: ParquetFolder, request: Request
+) -> _Answered:
+    if request.test is not None:
+        refuse(Argument("test"))
+    task = task_for(options, folder.take(_sample(folder, options, request)), request.seed)
+    model, choice = _configure(folder, task)
     schema, kmeans = model.schema, model.estimator
     X = columns.vectors(folder, schema, model.encoding.vectorizer)
-    changes = {"verbose": verbose, "init": encoded_start(kmeans.init, model.encoding)}
+    changes = {"verbose": task.spec.verbose, "init": encoded_start(kmeans.init, model.encoding)}
     remote = distributed.KMeans(**kmeans.get_params() | changes).fit(X)
     clusters = remote.labels_
     # A plain estimator without the labels is small enough to save or to send.
@@ -202,7 +199,6 @@ def _cluster(
         vars(remote), labels_=np.empty(0, np.int32), verbose=False, init=kmeans.init
     )
     distances = columns.by_row(partial(distances_to_centres, kmeans), X).persist()
-    outcome.model = replace(model, radius=float(distances.max()))
 
     sizes, means = columns.cluster_means(folder, schema, clusters, kmeans.n_clusters)
     present = np.where(sizes, sizes, np.nan)
@@ -210,8 +206,10 @@ def _cluster(
     agreement = None
     if schema.target is not None:
         agreement = adjusted_rand(*_arrays(columns.count_pairs(folder, schema.target, clusters)))
-    outcome.summary = summarise(model, choice, sizes, profiles, agreement)
-    return {"cluster": clusters, "distance": distances}
+    evaluation.summary = summarize(model, choice, sizes, profiles, agreement)
+    evaluation.summary.extend(task.listed_errors(choice))
+    model = replace(model, radius=float(distances.max()))
+    return model, folder, {"cluster": clusters, "distance": distances}
 
 
 def _arrays(pairs: pl.DataFrame) -> tuple[Array, Array, Ints]:

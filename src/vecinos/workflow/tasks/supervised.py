@@ -1,17 +1,21 @@
-"""Evaluating a classifier, a regressor or a selection: on new rows, or by cross-validation."""
+"""What classifying and regressing share: choosing k, and testing on new rows or on folds."""
 
+from abc import abstractmethod
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
+from sklearn.base import is_regressor
 
+import vecinos
+from vecinos.encoding.containers import take_rows
+from vecinos.neighbors.rules.registry import RULES
+from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables import RawTable
-from vecinos.tables.values.spellings import as_in_training
-from vecinos.tables.values.types import ColumnType
+from vecinos.tables.raw import RawTable
 from vecinos.tables.wording import count, quote
-from vecinos.workflow.evaluation.candidates import errors_by_k
 from vecinos.workflow.evaluation.folds import (
     USUAL_FOLDS,
     Fold,
@@ -23,219 +27,338 @@ from vecinos.workflow.evaluation.folds import (
 )
 from vecinos.workflow.evaluation.importance import column_importance
 from vecinos.workflow.evaluation.intervals import predict_ranges
-from vecinos.workflow.evaluation.result import Outcome, Request, Rows, source_of
-from vecinos.workflow.evaluation.scores import Trial, join, score
+from vecinos.workflow.evaluation.result import Evaluation, OutputRows, Request, source_of
+from vecinos.workflow.evaluation.scores import Trial, join
 from vecinos.workflow.evaluation.summary import Grid, Summary, number, percent
+from vecinos.workflow.model.distances import TextDistance
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.predictions import (
-    NewRows,
-    against_training,
-    check_extras,
-    predict_columns,
-    read_new,
-)
-from vecinos.workflow.model.trainer import Trainer
-from vecinos.workflow.model.training_data import Examples, as_array
-from vecinos.workflow.tasks import figures
-from vecinos.workflow.tasks.selected_rows import Selection
+from vecinos.workflow.model.predictions import NewRows, against_training, explanations, read_new
+from vecinos.workflow.model.training_data import TrainingData, as_array, one_of
+from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidates, table_by_k
+from vecinos.workflow.tasks.figures import MOST_PANELS, Maps, draw_error_by_k
 
-_WEIGHTS_LISTED = 15
+if TYPE_CHECKING:
+    from vecinos.report.page import Page
+
+LARGEST_K = 50
+# Leave-one-out costs the square of the rows, in each fold. Beyond this many it takes a sample.
+NEIGHBORS_SAMPLE = 20_000
 _STAND_IN_ROWS = 2000  # enough to know an accuracy to about a point
 _CHEAP_CHOICE = 1_000_000  # cells compared; past it, choosing k in each fold slows a prediction
+_MOST_RANKED = 200  # columns
+_WEIGHTS_LISTED = 15
 
 
-def evaluate_supervised(examples: Examples, trainer: Trainer, request: Request) -> Outcome:
-    check_extras(trainer.estimator, request.explain, request.probabilities)
-    axes = figures.plot_columns(request.plot, examples, trainer)
-    new, folds = None, []
-    if request.test is not None:
-        new = read_new(request.test, examples.schema, trainer.task)
-        if new.truth is not None and new.table.cells.equals(examples.table.cells):
-            leave = "the score is on the rows learnt from; leave "
-            warn(leave, Argument("test"), " out to cross-validate")
-    elif request.cv:
-        folds = make_folds(examples, request.cv, request.seed)
-    has_folds = request.importance or (request.cv and (new is None or new.truth is None))
-    uses_groups = has_folds or trainer.chooses or trainer.task == "regress"  # for its ranges
-    if examples.groups is not None and not uses_groups:
-        note(Argument("group"), " has no effect but to leave its column out: there are no folds")
-    if not has_folds and (request.seed or trainer.seed) and not trainer.is_random(examples):
-        note(Argument("random_state"), " has no effect: nothing here is random")
+class Supervised(Task):
+    """A task with a target."""
 
-    model, choice = trainer.fit(examples)
-    summary, trial = Summary({"rows": len(examples)} | model.facts()), None
-    verb = "Classifying" if examples.has_classes else "Predicting"
-    title = "Selecting rows" if trainer.only_selects else f"{verb} {quote(model.schema.target)}"
-    outcome = Outcome(title, source_of(examples.table), summary, model)
-    if folds:
-        trial = _cross_validate(trainer, examples, model, folds, request)
-        summary.facts["folds"] = len(folds)
-        summary.extend(score(trial, model))
-    outcome.rows["all"] = partial(_every_row, model, examples, trial, folds, request, trainer)
-    if new is not None:
-        trial = answer(outcome, model, new, request, trainer.verbose)
+    count_name = "n_neighbors"
+    verb: ClassVar[str]  # for the title
+    error_name: ClassVar[str]  # of what leave-one-out measures
+
+    @staticmethod
+    @abstractmethod
+    def read_truth(table: RawTable, model: FittedModel, target: str) -> pl.Series: ...
+
+    @staticmethod
+    @abstractmethod
+    def score(trial: Trial, model: FittedModel) -> Summary: ...
+
+    @staticmethod
+    @abstractmethod
+    def measure(model: FittedModel, trials: list[Trial]) -> tuple[str, Array]:
+        """The name of the score by which columns are ranked, and its value in each trial."""
+
+    @staticmethod
+    @abstractmethod
+    def draw_trial(model: FittedModel, trial: Trial, page: "Page") -> None: ...
+
+    def _complete(self, parameters: dict[str, Any], fewest: int = 1) -> list[int] | None:
+        rule = RULES[parameters.get("rule", "vote")]
+        k, weights = parameters.pop("n_neighbors", None), parameters.get("weights")
+        is_plain = bool(self.methods) and k is None  # condensing answers for plain 1-NN
+        if self.spec.kind is None:
+            parameters.setdefault("include_ties", not is_plain and rule.takes_ties)
+            if isinstance(self.distance, TextDistance) and rule.takes_weights:
+                parameters.setdefault("weights", "dudani")
+        if isinstance(k, str) and one_of(k, "n_neighbors", ["sqrt", "loo"]) == "sqrt":
+            parameters["n_neighbors"] = k
+            return None
+        if k is not None and not isinstance(k, str):
+            candidates = checked_counts(k, "n_neighbors")
+        elif isinstance(weights, list | tuple | np.ndarray) and (ranks := len(weights)):
+            candidates = [ranks] if k is None else [*range(1, ranks + 1)]
+        else:
+            candidates = [fewest] if is_plain else [*range(fewest, max(fewest, LARGEST_K) + 1)]
+        if candidates == [1] and weights is not None:
+            note(Argument("weights"), " has no effect on a single neighbour", see("n_neighbors"))
+        return candidates
+
+    def _choose(self, estimator: Any, X: Any, data: TrainingData) -> Any:
+        if self._samples(data, NEIGHBORS_SAMPLE):
+            sample = data.sample(NEIGHBORS_SAMPLE, self.spec.seed)
+            X, data = take_rows(X, sample), data.take(sample)
+        groups = data.groups
+        left_out = 1 if groups is None else np.unique(groups, return_counts=True)[1].max()
+        if not (candidates := [k for k in self.candidates or () if k <= len(data) - left_out]):
+            return None
+        return vecinos.choose_n_neighbors(
+            estimator, X, data.y, candidates, groups=groups, sample_weight=data.weights
+        )
+
+    def announce(self, choice: Any) -> None:
+        how = "leave-one-out" if self.data.groups is None else "leave-one-group-out"
+        if self._samples(self.data, NEIGHBORS_SAMPLE):
+            how += f" on a sample of {NEIGHBORS_SAMPLE:,} rows"
+        note(f"k = {choice.best} is the best of {describe_candidates(choice)} by {how}")
+
+    def _errors_by_k(self, choice: Any) -> Summary:
+        title, header = f"{self.error_name.capitalize()} by k", ["k", "leave-one-out", "training"]
+        errors = {"error": choice.errors, "train_error": choice.train_errors}
+        say = percent if self.data.has_classes else number
+        return table_by_k(title, header, choice.candidates, errors, say)
+
+    def _fit(self, data: TrainingData, in_fold: bool) -> tuple[FittedModel, Any]:
+        encoding, distance = self.distance.fit(data)
+        X = encoding.apply(data.X)
+        estimator, choice = self.configure(X, data, distance)
+        if choice is not None and not in_fold:
+            self.announce(choice)
+        estimator = self._fit_estimator(estimator, X, data, distance, in_fold)
+        lines = data.table.lines[data.rows]
+        return self._remember(FittedModel(data.schema, encoding, estimator, lines), data), choice
+
+    def _fit_estimator(
+        self, estimator: Any, X: Any, data: TrainingData, distance: dict[str, Any], in_fold: bool
+    ) -> Any:
+        weights = {} if data.weights is None else {"sample_weight": data.weights}
+        return estimator.fit(X, data.y, **weights)
+
+    @abstractmethod
+    def _remember(self, model: FittedModel, data: TrainingData) -> FittedModel:
+        """The model, with what it must know of its rows besides their features and targets."""
+
+    def with_k_of(self, model: FittedModel) -> Self:
+        return self.among([model.settings.n_neighbors]) if self.chooses else self
+
+    def evaluate(self, request: Request) -> tuple[Evaluation, FittedModel]:
+        self.check_request(self.estimator, request)
+        data, new, folds, trial = self.data, None, [], None
+        maps = Maps.of(data, self.distance, request.plot)
+        if request.test is not None:
+            new = read_new(request.test, data.schema)
+        elif request.cv:
+            folds = make_folds(data, request.cv, request.seed)
+
+        model, choice = self.fit()
+        summary = Summary({"rows": len(data)} | model.facts())
+        title = f"{self.verb} {quote(data.schema.target)}"
+        evaluation = Evaluation(title, source_of(data.table), summary)
+        if folds:
+            trial = self._cross_validate(model, folds, request)
+            summary.facts["folds"] = len(folds)
+            summary.extend(self.score(trial, model))
+        evaluation.rows["all"] = partial(self._every_row, model, trial, folds, request)
+        if new is not None:
+            trial = self.answer(evaluation, model, new, request, self.spec.verbose)
+            if trial is not None and new.table.cells.equals(data.table.cells):
+                leave = "the score is on the rows learnt from; leave "
+                warn(leave, Argument("test"), " out to cross-validate")
+        if not (request.importance or folds or (request.cv and trial is None)):
+            self._note_unused_without_folds(request)
         if trial is None and request.cv:
-            trial = _stand_in(summary, trainer, examples, model, request)
-    if trainer.methods:
-        selection = Selection(examples, trainer.methods, model.estimator)
-        outcome.rows |= {"kept": selection.kept_rows, "dropped": selection.dropped_rows}
-    summary.extend(selection.summary() if trainer.only_selects else describe_model(model))
-    summary.extend(errors_by_k(choice, trainer))
-    importance = partial(_importance, trainer, examples, model, folds, request.seed)
-    if request.importance:
-        summary.extend(importance())
-    elif trial is not None and len(examples.schema.names) > 1:
-        outcome.appendix = importance
-    drawn = choice, trial, axes, new if request.explain else None
-    outcome.draw = partial(figures.supervised, examples, trainer, model, *drawn)
-    return outcome
+            trial = self._stand_in(summary, model, request)
+        self._describe_fit(evaluation, model)
+        summary.extend(self.listed_errors(choice))
+        importance = partial(self._importance, model, folds, request.seed)
+        if request.importance:
+            summary.extend(importance())
+        elif trial is not None and len(data.schema.names) > 1:
+            evaluation.appendix = importance
+        explained = new if request.explain else None
+        evaluation.draw = partial(self._draw, model, choice, trial, maps, explained)
+        return evaluation, model
 
+    def _describe_fit(self, evaluation: Evaluation, model: FittedModel) -> None:
+        evaluation.summary.extend(self.describe(model))
 
-def evaluate_fitted(model: FittedModel, request: Request, verbose: bool) -> Outcome:
-    """Answer `request.test` with a model that is already fitted."""
-    check_extras(model.voter, request.explain, request.probabilities)
-    new = read_new(request.test, model.schema, model.task)
-    summary = Summary({"rows": len(new.table)} | model.facts())
-    outcome = Outcome("Predicting", source_of(new.table), summary, model)
-    if (trial := answer(outcome, model, new, request, verbose)) is not None:
-        outcome.draw = partial(figures.tested, model, trial)
-    return outcome
+    def _note_unused_without_folds(self, request: Request) -> None:
+        if self.data.groups is not None and self.data.has_classes and not self.chooses:
+            no_folds = " has no effect but to leave its column out: there are no folds"
+            note(Argument("group"), no_folds)
+        is_random = (
+            getattr(self.estimator, "tie_break", None) == "random"
+            or (self.chooses and self._samples(self.data, NEIGHBORS_SAMPLE))
+            or any(method.is_random for method in self.methods)
+        )
+        if (request.seed or self.spec.seed) and not is_random:
+            note(Argument("random_state"), " has no effect: nothing here is random")
 
+    def _cross_validate(self, model: FittedModel, folds: list[Fold], request: Request) -> Trial:
+        """For each row that the folds test, the answer of a model that has not learnt from it."""
+        how, parts = f"by {describe_folds(folds, self.data)}", []
+        unit = self.unit(model, self.data.table)
+        try:
+            for train, test in each_fold(self.data, folds, self.spec.verbose):
+                fitted = self.fit_fold(train)
+                predicted, shares = fitted.predict_ranked(test.X, model.rare_class)
+                ranges = predict_ranges(fitted, test.X) if request.ranges else {}
+                parts.append(Trial(test.y, predicted, how, None, shares, **ranges, unit=unit))
+        except InputError as error:
+            where = "in a fold of the cross-validation: "
+            raise InputError(where, error.message, see("cv")) from error
+        return join(parts).take(np.argsort(tested_by(folds), kind="stable"))
 
-def answer(
-    outcome: Outcome, model: FittedModel, new: NewRows, request: Request, verbose: bool
-) -> Trial | None:
-    """Add the answers for new rows to an outcome, and their scores if the rows have labels."""
-    new, shares = against_training(new, model), None
-    columns: dict[str, Any] = {}
-    if new.truth is not None and model.rare_class is not None:
-        columns["prediction"], shares = model.predict_ranked(new.X, model.rare_class, verbose)
-    if not columns or request.explain or request.probabilities:
-        columns = predict_columns(model, new, request.explain, request.probabilities, verbose)
-    ranges = predict_ranges(model, new.X) if request.ranges else {}
-    outcome.rows["all"] = partial(Rows, new.table, columns | ranges)
-    (_, predicted), *others = (columns | ranges).items()
-    outcome.summary.facts["predictions"] = predicted
-    outcome.summary.facts |= {"columns": dict(others)} if others else {}
-    if (truth := new.truth) is None:
-        if model.task == "regress" and not request.ranges:
-            note(Argument("ranges", True), " adds a likely range for each true value")
-        return None
-    if model.task == "classify":
-        truth = as_in_training(truth, str(model.schema.target), model.class_sizes)
-    how, unit = f"in {new.table.source}", _unit(model, new.table)
-    trial = Trial(as_array(truth), predicted, how, None, shares, **ranges, unit=unit)
-    trial = trial.take(truth.is_not_null().to_numpy())
-    outcome.summary.extend(score(trial, model))
-    return trial
+    def _stand_in(self, summary: Summary, model: FittedModel, request: Request) -> Trial | None:
+        """Score on the training rows where the new ones have no labels, if that can be done.
 
+        The facts go under a key of their own, since those at the top are about the new rows.
+        """
+        data = self.data
+        keeps_k = self.chooses and len(data) ** 2 * data.X.width > _CHEAP_CHOICE
+        task = self.with_k_of(model) if keeps_k else self
+        try:
+            folds = make_folds(data, request.cv, request.seed)
+            some = first_folds(folds, _STAND_IN_ROWS)
+            trial = task._cross_validate(model, some, request)
+        except InputError as error:
+            note("the model is not scored: ", error.message)
+            return None
+        part = f"{count(len(some), 'fold')} of " if len(some) < len(folds) else ""
+        how = f"by {part}{describe_folds(folds, data)} of {data.table.source}"
+        if keeps_k:
+            how += ", with the k that was chosen on all its rows"
+        scores = self.score(trial := trial._replace(how=how), model)
+        facts = {"cross_validation": {"folds": len(some)} | scores.facts}
+        summary.extend(Summary(facts, scores.blocks))
+        return trial
 
-def describe_model(model: FittedModel) -> Summary:
-    facts = model.facts()
-    if model.task == "cluster":
-        parts = [f"K = {facts['n_clusters']}"]
-    else:
+    def _importance(self, model: FittedModel, folds: list[Fold], seed: int) -> Summary:
+        """With the k of `model` in each fold."""
+        if self.distance.kind.is_pairwise or not 1 < self.data.X.width <= _MOST_RANKED:
+            only = f"only where there are 2 to {_MOST_RANKED} features"
+            note(f"columns are ranked by importance {only}")
+            return Summary()
+        fit, measure = self.with_k_of(model).fit_fold, partial(self.measure, model)
+        try:
+            folds = folds or make_folds(self.data, USUAL_FOLDS, seed)
+            return column_importance(self.data, folds, fit, model.rare_class, measure, self.spec)
+        except InputError as error:
+            note("the columns are not ranked by importance: ", error.message)
+            return Summary()
+
+    def _every_row(
+        self, model: FittedModel, trial: Trial | None, folds: list[Fold], request: Request
+    ) -> OutputRows:
+        """Cross-validated answers where there are any, and the model's for the other rows."""
+        data, table = self.data, self.data.table
+        parts: list[dict[str, Any]] = []
+        tested, first = np.unique(data.rows[np.sort(tested_by(folds))], return_index=True)
+        if trial:
+            trial = trial.take(first)
+            parts.append({"prediction": trial.predicted, "low": trial.low, "high": trial.high})
+        if untested := len(data) - len(tested):
+            learnt = f"the model has learnt from {count(untested, 'row')} that no fold tests"
+            note(f"{learnt}, so their predictions are no test")
+        if len(others := np.setdiff1d(np.arange(len(table)), tested)):
+            X = data.schema.features(table)[others]
+            ranges = predict_ranges(model, X) if request.ranges else {}
+            parts.append({"prediction": model.predict(X, self.spec.verbose), **ranges})
+        order = np.argsort(np.concatenate([tested, others]))
+        names = ["prediction", "low", "high"] if request.ranges else ["prediction"]
+        return OutputRows(table, {n: np.concatenate([p[n] for p in parts])[order] for n in names})
+
+    def _draw(
+        self,
+        model: FittedModel,
+        choice: Any,
+        trial: Trial | None,
+        maps: Maps,
+        explained: NewRows | None,
+        page: "Page",
+    ) -> None:
+        if (curve := self._error_curve(model, choice)) is not None:
+            are_learnt = isinstance(self.distance.arguments.get("feature_weights"), str)
+            draw_error_by_k(curve, self.error_name, self.data.has_classes, are_learnt, page)
+        if trial is not None:
+            self.draw_trial(model, trial, page)
+        if self.data.has_classes and maps.exist:
+            if explained is not None and maps.are_planar:
+                maps.draw_neighbors(model, explained, page)
+            maps.draw_regions(model, self.candidates or [], page)
+
+    def _error_curve(self, model: FittedModel, choice: Any) -> Any:
+        """The errors to plot, with the model's k: those that chose it, or else some around it."""
+        is_fixed = self.methods or not isinstance(getattr(self.estimator, "weights", None), str)
+        if is_fixed or (choice is not None and len(choice.candidates) > MOST_PANELS):
+            return choice
+        k = model.voter.n_neighbors_
+        task = self.among(sorted({*range(1, LARGEST_K + 1), *(self.candidates or ()), k}))
+        encoding, distance = self.distance.fit(self.data)
+        curve = task.configure(encoding.apply(self.data.X), self.data, distance)[1]
+        return curve._replace(best=k) if curve is not None and k in curve.candidates else None
+
+    @staticmethod
+    def unit(model: FittedModel, table: RawTable) -> str:
+        """That of the target, in which errors are stated."""
+        return ""
+
+    @classmethod
+    def columns(cls, model: FittedModel, X: Any, request: Request) -> dict[str, Array]:
+        estimator = model.estimator
+        columns = {"prediction": estimator.predict(X)}
+        if request.probabilities:
+            names = (f"probability_{label}" for label in estimator.classes_)
+            columns |= dict(zip(names, estimator.predict_proba(X).T, strict=True))
+        return columns | (explanations(model, X) if request.explain else {})
+
+    @classmethod
+    def answer(
+        cls,
+        evaluation: Evaluation,
+        model: FittedModel,
+        new: NewRows,
+        request: Request,
+        verbose: bool,
+    ) -> Trial | None:
+        target = model.schema.find_target(new.table)
+        truth = None if target is None else cls.read_truth(new.table, model, target)
+        has_truth = truth is not None and truth.count() > 0
+        new, shares = against_training(new, model), None
+        columns: dict[str, Any] = {}
+        if has_truth and model.rare_class is not None:
+            columns["prediction"], shares = model.predict_ranked(new.X, model.rare_class, verbose)
+        if not columns or request.explain or request.probabilities:
+            columns = cls.predict(model, new, request, verbose)
+        ranges = predict_ranges(model, new.X) if request.ranges else {}
+        evaluation._add_answers(new.table, columns | ranges)
+        if truth is None or not has_truth:
+            if is_regressor(model.estimator) and not request.ranges:
+                note(Argument("ranges", True), " adds a likely range for each true value")
+            return None
+        how, unit = f"in {new.table.source}", cls.unit(model, new.table)
+        trial = Trial(
+            as_array(truth), columns["prediction"], how, None, shares, **ranges, unit=unit
+        )
+        trial = trial.take(truth.is_not_null().to_numpy())
+        evaluation.summary.extend(cls.score(trial, model))
+        evaluation.draw = partial(cls.draw_trial, model, trial)
+        return trial
+
+    @classmethod
+    def describe(cls, model: FittedModel) -> Summary:
+        facts = model.facts()
         parts = [f"k = {facts['n_neighbors']}" if "n_neighbors" in facts else "a prototype a class"]
-    parts.append(f"{facts['metric']} distance")
-    if "max_distance" in facts:
-        parts.append(f"answers within {number(facts['max_distance'])}")
-    if "kept" in facts:
-        kept, rows = facts["kept"], len(model.lines)
-        parts.append(f"{kept:,} of {rows:,} rows kept ({percent(kept / rows)})")
-    summary = Summary(blocks=[f"Model: {', '.join(parts)}"])
-    if isinstance(getattr(model.settings, "feature_weights", None), str):
-        summary.extend(_feature_weights(model))
-    return summary
-
-
-def _cross_validate(
-    trainer: Trainer, examples: Examples, model: FittedModel, folds: list[Fold], request: Request
-) -> Trial:
-    """For each row that the folds test, the answer of a model that has learnt nothing from it."""
-    how, unit, parts = f"by {describe_folds(folds, examples)}", _unit(model, examples.table), []
-    try:
-        for train, test in each_fold(examples, folds, trainer.verbose):
-            fitted = trainer.fit(train, in_fold=True)[0]
-            predicted, shares = fitted.predict_ranked(test.X, model.rare_class)
-            ranges = predict_ranges(fitted, test.X) if request.ranges else {}
-            parts.append(Trial(test.y, predicted, how, None, shares, **ranges, unit=unit))
-    except InputError as error:
-        raise InputError("in a fold of the cross-validation: ", error.message, see("cv")) from error
-    return join(parts).take(np.argsort(tested_by(folds), kind="stable"))
-
-
-def _stand_in(
-    summary: Summary, trainer: Trainer, examples: Examples, model: FittedModel, request: Request
-) -> Trial | None:
-    """Score on the training rows where the new ones have no labels, if that can be done.
-
-    The facts go under a key of their own, since those at the top are about the new rows.
-    """
-    keeps_k = trainer.chooses and len(examples) ** 2 * examples.X.width > _CHEAP_CHOICE
-    trainer = trainer.with_k_of(model) if keeps_k else trainer
-    try:
-        folds = make_folds(examples, request.cv, request.seed)
-        some = first_folds(folds, _STAND_IN_ROWS)
-        trial = _cross_validate(trainer, examples, model, some, request)
-    except InputError as error:
-        note("the model is not scored: ", error.message)
-        return None
-    part = f"{count(len(some), 'fold')} of " if len(some) < len(folds) else ""
-    how = f"by {part}{describe_folds(folds, examples)} of {examples.table.source}"
-    how += ", with the k that was chosen on all its rows" * keeps_k
-    scores = score(trial := trial._replace(how=how), model)
-    summary.extend(
-        Summary({"cross_validation": {"folds": len(some)} | scores.facts}, scores.blocks)
-    )
-    return trial
-
-
-def _importance(
-    trainer: Trainer, examples: Examples, model: FittedModel, folds: list[Fold], seed: int
-) -> Summary:
-    try:
-        folds = folds or make_folds(examples, USUAL_FOLDS, seed)
-        return column_importance(trainer, examples, model, folds)
-    except InputError as error:
-        note("the columns are not ranked by importance: ", error.message)
-        return Summary()
-
-
-def _unit(model: FittedModel, table: RawTable) -> str:
-    name = model.schema.find_target(table) if model.task == "regress" else None
-    shown = (
-        "" if name is None else table.column(name, ColumnType("number", unit=None)).type.unit or ""
-    )
-    learnt = model.schema.target_unit
-    # Percentages are scored as fractions by a model that learnt fractions.
-    return "" if (learnt, shown) == ("", "%") else learnt or shown
-
-
-def _every_row(
-    model: FittedModel,
-    examples: Examples,
-    trial: Trial | None,
-    folds: list[Fold],
-    request: Request,
-    trainer: Trainer,
-) -> Rows:
-    """Cross-validated answers where there are any, and the model's for the other rows."""
-    table = examples.table
-    parts: list[dict[str, Any]] = []
-    tested, first = np.unique(examples.rows[np.sort(tested_by(folds))], return_index=True)
-    if trial:
-        trial = trial.take(first)
-        parts.append({"prediction": trial.predicted, "low": trial.low, "high": trial.high})
-    if untested := len(examples) - len(tested):
-        learnt = f"the model has learnt from {count(untested, 'row')} that no fold tests"
-        note(f"{learnt}, so their predictions are no test")
-    if len(others := np.setdiff1d(np.arange(len(table)), tested)):
-        X = examples.schema.features(table)[others]
-        ranges = predict_ranges(model, X) if request.ranges else {}
-        parts.append({"prediction": model.predict(X, trainer.verbose), **ranges})
-    order = np.argsort(np.concatenate([tested, others]))
-    names = ["prediction", *["low", "high"] * request.ranges]
-    return Rows(table, {name: np.concatenate([p[name] for p in parts])[order] for name in names})
+        parts.append(f"{facts['metric']} distance")
+        if "max_distance" in facts:
+            parts.append(f"answers within {number(facts['max_distance'])}")
+        if "kept" in facts:
+            kept, rows = facts["kept"], len(model.lines)
+            parts.append(f"{kept:,} of {rows:,} rows kept ({percent(kept / rows)})")
+        summary = Summary(blocks=[f"Model: {', '.join(parts)}"])
+        if isinstance(getattr(model.settings, "feature_weights", None), str):
+            summary.extend(_feature_weights(model))
+        return summary
 
 
 def _feature_weights(model: FittedModel) -> Summary:

@@ -1,27 +1,19 @@
-"""Evaluating k-means, and describing its clusters in the table's own units."""
+"""Describing clusters in the table's own units."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from vecinos.neighbors.confusion import adjusted_rand
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, quote
-from vecinos.workflow.evaluation.candidates import errors_by_k
-from vecinos.workflow.evaluation.result import Outcome, Request, Rows, source_of
 from vecinos.workflow.evaluation.summary import Grid, Summary, number
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.predictions import NewRows, check_extras, predict_columns, read_new
-from vecinos.workflow.model.privacy import shown_columns
-from vecinos.workflow.model.trainer import Trainer
-from vecinos.workflow.model.training_data import Examples, as_array, column_of
-from vecinos.workflow.tasks import figures
+from vecinos.workflow.model.training_data import TrainingData, as_array, column_of
 from vecinos.workflow.tasks.cluster_profiles import describe_clusters, in_words
 from vecinos.workflow.tasks.cluster_topics import topics_of
-from vecinos.workflow.tasks.supervised import answer
 
 # For each cluster: a mean and the number of cells behind it, or a category and its share of them.
 Profile = tuple[list[Any], Floats]
@@ -31,36 +23,33 @@ _FEATURES_LISTED = 10
 _OTHERS_LISTED = 2
 
 
-def evaluate_clusters(examples: Examples, trainer: Trainer, request: Request) -> Outcome:
-    check_extras(trainer.estimator, request.explain, request.probabilities)
-    axes = figures.plot_columns(request.plot, examples, trainer)
-    new = None if request.test is None else read_new(request.test, examples.schema)
-    model, choice = trainer.fit(examples)
-    labels, k, schema = model.estimator.labels_, model.estimator.n_clusters, examples.schema
-    agreement = None
+def describe_clustering(
+    model: FittedModel,
+    choice: Any,
+    data: TrainingData,
+    assigned: dict[str, Array],
+    shown: list[str],
+) -> Summary:
+    """`assigned` has each row's cluster and distance. Only the `shown` columns are quoted."""
+    labels, k, schema = model.estimator.labels_, model.estimator.n_clusters, data.schema
+    agreement, sizes = None, np.bincount(labels, minlength=k)
     if schema.target is not None:
-        classes = examples.table.categories(schema.target)
+        classes = data.table.categories(schema.target)
         known = classes.is_not_null().to_numpy()
         agreement = adjusted_rand(as_array(classes)[known], labels[known])
     has_text = model.encoding.text is not None
     names = [] if has_text else [name for name in schema.names if name != schema.vectors]
-    profiles = {name: _profile(column_of(examples.X, name), labels, k) for name in names}
-    summary = summarise(model, choice, np.bincount(labels, minlength=k), profiles, agreement)
+    profiles = {name: _profile(column_of(data.X, name), labels, k) for name in names}
+    summary = summarize(model, choice, sizes, profiles, agreement)
     if has_text:
-        summary.extend(_topics(model, examples, summary.facts["sizes"]))
+        summary.extend(_topics(data, sizes, assigned))
     else:
-        others = [n for n in shown_columns(examples.table, trainer.columns) if n not in names]
-        summary.extend(_descriptions(model, examples, names, others, summary.facts["sizes"]))
-    summary.extend(errors_by_k(choice, trainer))
-    outcome = Outcome("Clustering", source_of(examples.table), summary, model)
-    outcome.rows["all"] = partial(_assigned, model, examples)
-    outcome.draw = partial(figures.clusters, examples, trainer, model, choice, axes)
-    if new is not None:
-        answer(outcome, model, new, request, trainer.verbose)
-    return outcome
+        others = [name for name in shown if name not in names]
+        summary.extend(_descriptions(model, data, names, others, sizes, assigned))
+    return summary
 
 
-def summarise(
+def summarize(
     model: FittedModel,
     choice: Any,
     sizes: Ints,
@@ -105,19 +94,24 @@ def _at_the_centres(
         centres = kmeans.cluster_centers_[:, place] * scale + vectorizer.centres[at]
         # The median that stands for missing cells is in a centre, and is not to be shown.
         centres += (means - (vectorizer.fills[at] or 0)) * (1 - present / sizes)
-        is_settled = np.abs(centres - means) <= 1e-12 * np.nanmax(np.abs(means), initial=0)
-        moved[name] = np.where(is_settled, means, centres).tolist(), present
+        has_converged = np.abs(centres - means) <= 1e-12 * np.nanmax(np.abs(means), initial=0)
+        moved[name] = np.where(has_converged, means, centres).tolist(), present
     return profiles | moved
 
 
 def _descriptions(
-    model: FittedModel, examples: Examples, names: list[str], others: list[str], sizes: Ints
+    model: FittedModel,
+    data: TrainingData,
+    names: list[str],
+    others: list[str],
+    sizes: Ints,
+    assigned: dict[str, Array],
 ) -> Summary:
-    table, (shown, which) = examples.table, _listed(sizes)
-    labels, distances = _assigned(model, examples).added.values()
-    sentences = describe_clusters(examples, names, labels, len(sizes))
+    table, (shown, which) = data.table, _listed(sizes)
+    labels, distances = assigned.values()
+    sentences = describe_clusters(data, names, labels, len(sizes))
     # A missing cell stands at the median, which makes its row typical only if most rows lack it.
-    missing = np.array([cells.alias("").is_null().to_numpy() for cells in examples.X])
+    missing = np.array([cells.alias("").is_null().to_numpy() for cells in data.X])
     order = np.lexsort((distances, missing[missing.mean(axis=1) < 0.5].sum(axis=0)))
     clusters, firsts = np.unique(labels[order], return_index=True)
     typical = dict(zip(clusters.tolist(), order[firsts].tolist(), strict=True))
@@ -134,9 +128,9 @@ def _descriptions(
     return Summary({"descriptions": sentences, "typical_lines": lines}, [*lead, *said, grid])
 
 
-def _topics(model: FittedModel, examples: Examples, sizes: Ints) -> Summary:
-    labels, distances = _assigned(model, examples).added.values()
-    topics = topics_of(examples.X.to_series(), examples.table.lines, labels, distances, len(sizes))
+def _topics(data: TrainingData, sizes: Ints, assigned: dict[str, Array]) -> Summary:
+    labels, distances = assigned.values()
+    topics = topics_of(data.X.to_series(), data.table.lines, labels, distances, len(sizes))
     shown, which = _listed(sizes)
     words = [[str(at), f"{sizes[at]:,}", ", ".join(topics[at]["words"])] for at in shown]
     central = [
@@ -164,10 +158,6 @@ def _listed(sizes: Ints) -> tuple[Ints, str]:
         return np.arange(len(sizes)), ""
     largest = np.argsort(-sizes, kind="stable")[:_CLUSTERS_LISTED]
     return largest, f" (the {_CLUSTERS_LISTED} largest)"
-
-
-def _assigned(model: FittedModel, examples: Examples) -> Rows:
-    return Rows(examples.table, predict_columns(model, NewRows(examples.table, examples.X, None)))
 
 
 def _profile(column: pl.Series, labels: Ints, k: int) -> Profile:

@@ -1,0 +1,59 @@
+"""Predicting a number."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from vecinos.neighbors.regressor import KNeighborsRegressor
+from vecinos.runtime.arrays import Array
+from vecinos.tables.raw import RawTable
+from vecinos.tables.values.types import ColumnType
+from vecinos.workflow.evaluation.scores import Trial, r_squared, score_numbers
+from vecinos.workflow.model.fitted_model import FittedModel
+from vecinos.workflow.model.specification import Specification
+from vecinos.workflow.model.training_data import TrainingData, labelled
+from vecinos.workflow.tasks.figures import draw_predictions
+from vecinos.workflow.tasks.supervised import Supervised
+
+if TYPE_CHECKING:
+    pass
+
+
+class Regress(Supervised):
+    name = "regress"
+    estimator_type = "regressor"
+    verb = "Predicting"
+    error_name = "mean squared error"
+    score = staticmethod(score_numbers)
+    draw_trial = staticmethod(draw_predictions)
+
+    @staticmethod
+    def takes(estimator: Any) -> bool:
+        return isinstance(estimator, KNeighborsRegressor)
+
+    def _estimator_class(self, spec: Specification) -> type:
+        return spec.kind or KNeighborsRegressor
+
+    def _training_data(self, table: RawTable) -> TrainingData:
+        return labelled(table, self.spec.columns, numeric=True)
+
+    def _remember(self, model: FittedModel, data: TrainingData) -> FittedModel:
+        groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+        return replace(model, ids=data.ids, groups=groups)
+
+    @staticmethod
+    def read_truth(table: RawTable, model: FittedModel, target: str) -> pl.Series:
+        return model.schema.target_numbers(table, target)
+
+    @staticmethod
+    def measure(model: FittedModel, trials: list[Trial]) -> tuple[str, Array]:
+        return "R²", np.array([*map(r_squared, trials)])
+
+    @staticmethod
+    def unit(model: FittedModel, table: RawTable) -> str:
+        name, learnt = model.schema.find_target(table), model.schema.target_unit
+        shown = name and table.column(name, ColumnType("number", unit=None)).type.unit
+        # Percentages are scored as fractions by a model that learnt fractions.
+        return "" if (learnt, shown) == ("", "%") else learnt or shown or ""
