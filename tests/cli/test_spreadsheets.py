@@ -68,7 +68,7 @@ def test_stray_labels_are_one_class():
     )
     assert evaluation.to_dict()["classes"] == ["No", "Sí"]
     assert evaluation.to_dict()["accuracy"] == 1
-    assert any("stray spellings 'SI', 'si', 'NO'" in note for note in evaluation.notes)
+    assert any("variant spellings 'SI', 'si', 'NO'" in note for note in evaluation.notes)
     assert len(TableModel().fit(read_table(table, merge_spellings=False)).classes_) == 5
 
 

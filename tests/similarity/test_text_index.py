@@ -13,7 +13,7 @@ from benchmarks.applications import top_hit_rate
 from tests.reference.similarity import text_scores
 from vecinos import TextIndex, load, save
 from vecinos.encoding import ngrams
-from vecinos.encoding.tokenisers import TOKENISERS, words_of
+from vecinos.encoding.tokenizers import TOKENIZERS, words_of
 from vecinos.storage.encoders import read_encoder, write_encoder
 
 TEXTS = ["Perdí mi tarjeta", "¿Cuál es la comisión?", "Change my PIN", "Straße nach Köln"]
@@ -108,7 +108,7 @@ def test_a_saved_index_keeps_its_tokeniser(tmp_path, monkeypatch):
     texts = ["नाम", "मान"]
     new = TextIndex().fit(texts)
     with monkeypatch.context() as patch:
-        patch.setattr(ngrams, "TOKENISERS", {1: TOKENISERS[1]})
+        patch.setattr(ngrams, "TOKENIZERS", {1: TOKENIZERS[1]})
         old = TextIndex().fit(texts)
     for index, n_perfect in (new, 1), (old, 2):
         save(index, tmp_path / "index")

@@ -10,7 +10,7 @@ from vecinos.encoding.containers import Table
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 
 
-class Fill(NamedTuple):
+class ColumnFill(NamedTuple):
     """Values for some rows of a column. Moments are in UTC, without a zone."""
 
     rows: Ints
@@ -21,24 +21,24 @@ class Fill(NamedTuple):
         return self.values.round() if among_integers and self.may_round else self.values
 
 
-def filled_array(array: Array, columns: dict[int, Fill | Floats], added: Bools) -> Array:
+def filled_array(array: Array, columns: dict[int, ColumnFill | Floats], added: Bools) -> Array:
     """As `filled_frame`, for an array of floats or objects, which it changes."""
     for at, new in columns.items():
-        rows, values = (new.rows, new.values) if isinstance(new, Fill) else (slice(None), new)
+        rows, values = (new.rows, new.values) if isinstance(new, ColumnFill) else (slice(None), new)
         array[rows, at] = values
     kept = array if len(columns) == array.shape[1] else array[:, list(columns)]
     return np.hstack([kept, added.astype(np.float32)]) if added.size else kept
 
 
 def filled_frame(
-    frame: Table, columns: dict[int, Fill | Floats], added: dict[str, Floats]
+    frame: Table, columns: dict[int, ColumnFill | Floats], added: dict[str, Floats]
 ) -> Table:
     """A new frame of some columns, by position, each filled or replaced; and then of new ones."""
     if hasattr(frame, "iloc"):
         result = frame.iloc[:, list(columns)].copy()
         for at, new in enumerate(columns.values()):
             result.isetitem(
-                at, _in_pandas(result.iloc[:, at], new) if isinstance(new, Fill) else new
+                at, _in_pandas(result.iloc[:, at], new) if isinstance(new, ColumnFill) else new
             )
         return result.assign(**added)
 
@@ -47,7 +47,7 @@ def filled_frame(
     source = nw.from_native(frame, eager_only=True)
     old = source.to_polars().get_columns()
     series = [
-        _in_polars(old[at], new) if isinstance(new, Fill) else pl.Series(old[at].name, new)
+        _in_polars(old[at], new) if isinstance(new, ColumnFill) else pl.Series(old[at].name, new)
         for at, new in columns.items()
     ]
     result = pl.DataFrame([*series, *map(pl.Series, added, added.values())])
@@ -62,7 +62,7 @@ def filled_frame(
     return table
 
 
-def _in_pandas(series: Any, fill: Fill) -> Any:
+def _in_pandas(series: Any, fill: ColumnFill) -> Any:
     import pandas as pd
 
     if not len(fill.rows):
@@ -92,7 +92,7 @@ def _in_one_dtype(series: Any, values: Any) -> tuple[Any, Any]:
     return series.astype("Float64" if is_nullable else values.dtype), values
 
 
-def _in_polars(series: Any, fill: Fill) -> Any:
+def _in_polars(series: Any, fill: ColumnFill) -> Any:
     import polars as pl
 
     if not len(fill.rows):

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from vecinos.encoding.tokenisers import TOKENISERS, Tokeniser
+from vecinos.encoding.tokenizers import TOKENIZERS, Tokenizer
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 
@@ -24,22 +24,22 @@ class NgramEncoder:
     has been forgotten is named "", and stays empty.
     """
 
-    def __init__(self, ngrams: Iterable[str], weights: Floats, tokeniser: int) -> None:
-        self.ngrams, self.weights, self.tokeniser = list(ngrams), weights, tokeniser
+    def __init__(self, ngrams: Iterable[str], weights: Floats, tokenizer: int) -> None:
+        self.ngrams, self.weights, self.tokeniser = list(ngrams), weights, tokenizer
         self.columns = {ngram: column for column, ngram in enumerate(self.ngrams) if ngram}
 
     @classmethod
     def learn(cls, texts: Sequence[str]) -> tuple[Self, Any]:
         """An encoder for these texts, and their vectors."""
-        ngrams, counts = _count_ngrams(texts, TOKENISERS[max(TOKENISERS)])
+        ngrams, counts = _count_ngrams(texts, TOKENIZERS[max(TOKENIZERS)])
         if not ngrams:
             raise InputError("Every text is empty.")
-        encoder = cls(ngrams, _root_idf(holders_of(counts), len(texts)), max(TOKENISERS))
+        encoder = cls(ngrams, _root_idf(holders_of(counts), len(texts)), max(TOKENIZERS))
         return encoder, encoder._weigh(counts)
 
     def extended(self, texts: Sequence[str], n_earlier: int) -> Self:
         """With further columns for the new n-grams of more texts. The others keep their weights."""
-        ngrams, counts = _count_ngrams(texts, TOKENISERS[self.tokeniser])
+        ngrams, counts = _count_ngrams(texts, TOKENIZERS[self.tokeniser])
         new = {ngram: at for ngram, at in ngrams.items() if ngram not in self.columns}
         if not new:
             return self
@@ -78,7 +78,7 @@ class NgramEncoder:
 
     def encode(self, texts: Sequence[str]) -> Any:
         """A CSR array with a row for each text."""
-        counts = _count_ngrams(texts, TOKENISERS[self.tokeniser], self.columns, len(self.ngrams))[1]
+        counts = _count_ngrams(texts, TOKENIZERS[self.tokeniser], self.columns, len(self.ngrams))[1]
         return self._weigh(counts)
 
     encode_queries = encode
@@ -99,11 +99,11 @@ def _root_idf(holders: Ints, n_texts: int) -> Floats:
 
 
 def _count_ngrams(
-    texts: Sequence[str], tokeniser: Tokeniser, known: Columns | None = None, width: int = 0
+    texts: Sequence[str], tokenizer: Tokenizer, known: Columns | None = None, width: int = 0
 ) -> tuple[Columns, Any]:
     # (texts × words) @ (words × n-grams) cuts each word up once, however often it occurs.
-    words, word_counts = _count(map(tokeniser.words, texts))
-    ngrams, ngram_counts = _count(map(tokeniser.ngrams, words), known, width)
+    words, word_counts = _count(map(tokenizer.words, texts))
+    ngrams, ngram_counts = _count(map(tokenizer.ngrams, words), known, width)
     return ngrams, word_counts @ ngram_counts
 
 

@@ -10,7 +10,7 @@ from vecinos.encoding.ngrams import NgramEncoder
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 
-Vectoriser = NgramEncoder | EmbeddingEncoder
+AnyTextEncoder = NgramEncoder | EmbeddingEncoder
 
 
 def as_texts(texts: Any) -> list[str]:
@@ -26,7 +26,7 @@ def as_texts(texts: Any) -> list[str]:
 
 def learn_text(
     texts: Sequence[str], model: StrPath | None, n_jobs: int | None = None, verbose: bool = False
-) -> tuple[Vectoriser, Any]:
+) -> tuple[AnyTextEncoder, Any]:
     """An encoder and the texts' vectors: character n-grams, or those of an embedding model."""
     if not any(map(str.strip, texts)):
         raise InputError("Every text is empty." if texts else "There are no texts.")

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.encoding.arguments import check_count, check_flag
 from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder, read_columns
 from vecinos.encoding.containers import Table, check_columns, column_names, is_frame
-from vecinos.encoding.filling import Fill, filled_array, filled_frame
+from vecinos.encoding.filling import ColumnFill, filled_array, filled_frame
 from vecinos.metrics.external import CallableMetric
 from vecinos.metrics.fitting import Distance, declared
 from vecinos.metrics.mixed import Gower, NanEuclidean
@@ -177,7 +177,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         asked = self._encoder.without_unranked(cells)
         for rows, at, donors in find_donors(self._corpus, asked, wanted, k, threads, self.verbose):
             filled[rows, at] = self._decide(at, donors, voting)
-        columns: dict[int, Fill | Floats] = {
+        columns: dict[int, ColumnFill | Floats] = {
             at: self._fill(at, np.flatnonzero(wanted[:, at]), filled)
             if self._n_donors[at]
             else np.zeros(len(cells))
@@ -214,13 +214,13 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         statistics = class_statistics(sizes, sizes.astype(np.float64), np.ones(len(sizes)))
         return Election(found, voting, statistics).winners
 
-    def _fill(self, at: int, rows: Ints, filled: Floats) -> Fill:
+    def _fill(self, at: int, rows: Ints, filled: Floats) -> ColumnFill:
         """Numbers as they are, and otherwise the training values whose encodings are nearest."""
         if (originals := self._originals[at]) is None:
-            return Fill(rows, filled[rows, at], at in self._integers)
+            return ColumnFill(rows, filled[rows, at], at in self._integers)
         levels = np.unique(self._corpus.table[:, at])[: len(originals)]  # NaN comes last
         nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, filled[rows, at])
-        return Fill(rows, originals[nearest])
+        return ColumnFill(rows, originals[nearest])
 
     @snapshot
     def get_feature_names_out(self, input_features: Any = None) -> Array:

@@ -2,13 +2,13 @@
 
 from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.encoding.ngrams import NgramEncoder
-from vecinos.encoding.text import Vectoriser
-from vecinos.encoding.tokenisers import TOKENISERS
+from vecinos.encoding.text import AnyTextEncoder
+from vecinos.encoding.tokenizers import TOKENIZERS
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 
-def write_encoder(encoder: Vectoriser) -> Record:
+def write_encoder(encoder: AnyTextEncoder) -> Record:
     if isinstance(encoder, EmbeddingEncoder):
         record = {"embedding_model": encoder.model, "prompts": list(encoder.prompts)}
         return record | {"fingerprint": encoder.fingerprint}
@@ -21,7 +21,7 @@ def write_encoder(encoder: Vectoriser) -> Record:
 
 def read_encoder(
     record: Record, width: int, n_jobs: int | None = None, verbose: bool = False
-) -> Vectoriser:
+) -> AnyTextEncoder:
     """An embedding model is only named here. It is opened when a text needs it."""
     if "embedding_model" in record:
         prompts = Prompts(*fields.texts({"prompts": []} | record, "prompts"))
@@ -32,6 +32,6 @@ def read_encoder(
     ngrams = fields.texts(record, "ngrams")
     known = [*filter(None, ngrams)]
     require(len(ngrams) == width and len(known) == len({*known}), "the n-grams are not the columns")
-    tokeniser = fields.count({"tokeniser": 1} | record, "tokeniser")
-    require(tokeniser in TOKENISERS, "the tokeniser is unknown")
-    return NgramEncoder(ngrams, weights, tokeniser)
+    tokenizer = fields.count({"tokeniser": 1} | record, "tokeniser")
+    require(tokenizer in TOKENIZERS, "the tokeniser is unknown")
+    return NgramEncoder(ngrams, weights, tokenizer)

@@ -14,13 +14,13 @@ A column is parsed when first asked for, so a fault in an unused column harms no
 reported through `runtime.notes`.
 
 The way through the modules: `formats` (bytes to a grid of cells) → `layout` (the header and the
-records) → `raw`, with `values` (each column's type) → `features` and `schema`. `documents` reads
-folders and files of prose. `writing`, with `workbook_writing`, goes the other way.
+records) → `raw_table`, with `values` (each column's type) → `features` and `schema`. `documents`
+reads folders and files of prose. `writing`, with `workbook_writing`, goes the other way.
 """
 
 from vecinos.tables.features import choose_features as choose_features
 from vecinos.tables.options import ReadOptions as ReadOptions
-from vecinos.tables.raw import RawTable as RawTable
+from vecinos.tables.raw_table import RawTable as RawTable
 from vecinos.tables.schema import Schema as Schema
 from vecinos.tables.table import Table as Table
 from vecinos.tables.table import TableLike as TableLike

@@ -13,7 +13,7 @@ from vecinos.runtime.notes import note, warn
 from vecinos.tables.formats.sources import read_bytes, to_utf8
 from vecinos.tables.limits import check_bytes
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.reading import naming
 from vecinos.tables.table import Table, TableLike
 from vecinos.tables.wording import count, listing

@@ -10,7 +10,7 @@ import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.schema import Schema
 from vecinos.tables.values.missing import doubtful_code
 from vecinos.tables.values.types import ColumnType

@@ -17,13 +17,13 @@ from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, tell
 from vecinos.tables.formats.arff import ARFF_START, read_arff
 from vecinos.tables.formats.delimited import read_delimited
-from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.formats.npy import array_grid, read_npy
 from vecinos.tables.formats.sources import read_bytes, to_utf8
 from vecinos.tables.formats.workbooks import XLS_START, ZIP_START, read_workbook
-from vecinos.tables.layout.records import find_table
+from vecinos.tables.layout.boundaries import find_table
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.schema import Schema
 from vecinos.tables.values.numbers import decimal_shown, may_be_lists
 from vecinos.tables.wording import count, listing, unique_names
@@ -35,7 +35,7 @@ _MARKUP_START = re.compile(
 _FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet", "skip_totals")
 
 
-def read_grid(source: Any, options: ReadOptions) -> Grid:
+def read_grid(source: Any, options: ReadOptions) -> CellGrid:
     """The cells of a file, of standard input for "-", or of a frame."""
     with naming(source):
         if isinstance(source, str | os.PathLike):
@@ -45,7 +45,7 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
         if isinstance(source, Mapping) or _is_records(source):
             source = _frame_of(source)
         if isinstance(source, pl.DataFrame):
-            return replace(Grid.whole(source.clone(), "Polars", source.columns), has_types=True)
+            return replace(CellGrid.whole(source.clone(), "Polars", source.columns), has_types=True)
         if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
             from vecinos.tables.formats.arrow import read_pandas
 
@@ -88,7 +88,7 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
-def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None) -> RawTable:
+def lay_out(origin: Any, grid: CellGrid, options: ReadOptions, schema: Schema | None) -> RawTable:
     """Find the header and the records in the grid that was read from `origin`.
 
     With the `schema` of a training table the grid is new data: what it is too short to show (its
@@ -170,7 +170,7 @@ def _path(source: Any) -> Path | None:
     return Path(source) if is_file else None
 
 
-def _parse(data: bytes, options: ReadOptions) -> Grid:
+def _parse(data: bytes, options: ReadOptions) -> CellGrid:
     if not data:
         raise InputError("is empty")
     if data.startswith((ZIP_START, XLS_START)):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import polars as pl
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing
 

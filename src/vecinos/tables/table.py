@@ -11,9 +11,9 @@ import polars as pl
 from vecinos.runtime.errors import Message
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting
-from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.reading import lay_out, read_grid
 from vecinos.tables.schema import Schema
 
@@ -56,7 +56,7 @@ class Table:
         return f"{plain}{self.frame._repr_html_()}<ul>{notes}</ul></div>"
 
     @cached_property
-    def _grid(self) -> Grid:
+    def _grid(self) -> CellGrid:
         return read_grid(self._source, self._options)
 
     @cached_property

@@ -19,7 +19,7 @@ from vecinos.runtime.errors import InputError
 from vecinos.tables.formats.sheets import NumberFormat
 from vecinos.tables.formats.workbooks import XLS_START
 from vecinos.tables.limits import check_sheet
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.columns import as_text
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import quote

@@ -16,7 +16,7 @@ import polars as pl
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write, refuse_overwriting
 from vecinos.runtime.notes import note
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.columns import as_text, is_plain
 from vecinos.tables.wording import quote, unique_names
 from vecinos.tables.workbook_writing import holds_other_work, workbook

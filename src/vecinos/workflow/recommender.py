@@ -9,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 
 from vecinos.encoding.containers import is_frame
-from vecinos.encoding.tokenisers import words_of
+from vecinos.encoding.tokenizers import words_of
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.forks import check_polars_works

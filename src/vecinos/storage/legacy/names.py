@@ -25,6 +25,9 @@ MOVED: dict[str, str] = {
     "vecinos.neighbors.choosing.NeighborsChoice": (
         "vecinos.neighbors.tuning.n_neighbors.NeighborsChoice"
     ),
+    "vecinos.tables.formats.grid.Grid": "vecinos.tables.formats.grid.CellGrid",
+    "vecinos.tables.raw.RawTable": "vecinos.tables.raw_table.RawTable",
+    "vecinos.tables.values.types.Column": "vecinos.tables.values.types.TypedColumn",
     "vecinos.workflow.index.TableIndex": "vecinos.workflow.index.table_index.TableIndex",
     "vecinos.workflow.model.TableModel": "vecinos.workflow.model.table_model.TableModel",
     "vecinos.selection.editing.verdicts.Verdicts": (

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError
-from vecinos.tables.formats.grid import Grid, parsing
+from vecinos.tables.formats.grid import CellGrid, parsing
 from vecinos.tables.limits import check_shape
 from vecinos.tables.wording import count, quote, unique_names
 
@@ -29,7 +29,7 @@ class _Attribute(NamedTuple):
     details: list[str]  # the nominal values, or the date's pattern
 
 
-def read_arff(text: str) -> Grid:
+def read_arff(text: str) -> CellGrid:
     attributes: list[_Attribute] = []
     outputs: list[str] = []
     numbered = enumerate(re.split(r"\r\n?|\n", text), 1)
@@ -69,7 +69,7 @@ def read_arff(text: str) -> Grid:
     if {*weights.values()} - {"1", "1.0"}:
         weight = unique_names([*names, "weight"])[-1]
         cells[weight], names = pl.Series([weights.get(at, "1") for at in numbers]), [*names, weight]
-    grid = Grid.whole(pl.DataFrame(cells), "ARFF", names)
+    grid = CellGrid.whole(pl.DataFrame(cells), "ARFF", names)
     index = frozenset([weight] if weight else [])
     return replace(grid, lines=numbers, target=target, weight=weight, index=index)
 

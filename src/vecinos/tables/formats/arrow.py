@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vecinos.encoding.vector_columns import holds_vectors
-from vecinos.tables.formats.grid import Grid, parsing
+from vecinos.tables.formats.grid import CellGrid, parsing
 from vecinos.tables.limits import check_shape, check_unpacked
 from vecinos.tables.wording import unique_names
 
@@ -23,7 +23,7 @@ _PERIODS = {"Y-DEC": ("Y", 0), "A-DEC": ("Y", 0), "Q-DEC": ("3M", 0), "W-SUN": (
 _PERIODS |= {"min": ("m", 0), **{unit: (unit, 0) for unit in ("M", "D", "h", "s")}}
 
 
-def read_parquet(data: bytes) -> Grid:
+def read_parquet(data: bytes) -> CellGrid:
     with parsing("Parquet file"):
         # In nanoseconds, Spark's old timestamps would wrap around after the year 2262.
         checks = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
@@ -39,7 +39,7 @@ def read_parquet(data: bytes) -> Grid:
         return arrow_grid(table, "Parquet")
 
 
-def read_pandas(frame: Any) -> Grid:
+def read_pandas(frame: Any) -> CellGrid:
     """A copy of the frame. An index that has names becomes the last columns, as in Parquet."""
     names = unique_names(map(str, frame.columns))
     columns = dict(zip(names, (column for _, column in frame.copy().items()), strict=True))
@@ -67,7 +67,7 @@ def _from_pandas(column: Any) -> Any:
         return pa.array(column.map(str, na_action="ignore"))
 
 
-def arrow_grid(table: pa.Table, description: str) -> Grid:
+def arrow_grid(table: pa.Table, description: str) -> CellGrid:
     """The cells in types that Polars can read and write, and the columns of a stored index."""
     pandas = table.schema.pandas_metadata or {}
     types = {column["field_name"]: column["numpy_type"] for column in pandas.get("columns", ())}
@@ -83,11 +83,13 @@ def arrow_grid(table: pa.Table, description: str) -> Grid:
     return _grid(table, description, types, frozenset(index))
 
 
-def _grid(table: pa.Table, description: str, types: dict[str, str], index: frozenset[str]) -> Grid:
+def _grid(
+    table: pa.Table, description: str, types: dict[str, str], index: frozenset[str]
+) -> CellGrid:
     table.validate(full=True)
     columns = zip(table.column_names, table.columns, strict=True)
     cells = {str(at): _series(c, types.get(name, "")) for at, (name, c) in enumerate(columns)}
-    grid = Grid.whole(pl.DataFrame(cells), description, table.column_names)
+    grid = CellGrid.whole(pl.DataFrame(cells), description, table.column_names)
     codes = [at for at, kind in enumerate(table.schema.types, 1) if _holds_codes(kind)]
     return replace(grid, index=index, categorical=codes, has_types=True)
 

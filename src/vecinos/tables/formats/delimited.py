@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.errors import InputError, see
-from vecinos.tables.formats.grid import Grid, Integers, text_frame
+from vecinos.tables.formats.grid import CellGrid, Integers, text_frame
 from vecinos.tables.layout.rows import ragged_error
 from vecinos.tables.limits import MAX_BYTES, check_shape
 from vecinos.tables.options import Dialect, ReadOptions
@@ -36,7 +36,7 @@ _ORANGE_ROLE = re.compile(r"(?:c|class|m|meta|i|ignore|w|weight|)(?: ?\w+=\S+)*"
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?\r?\n', re.IGNORECASE)
 
 
-def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> Grid:
+def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> CellGrid:
     """`data` is UTF-8, whatever `encoding` the file had."""
     newline = "\r\n" if b"\r\n" in data[:_SAMPLE_BYTES] else "\n"
     if b"\r" in data:
@@ -59,7 +59,7 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions) -> Grid:
         separator = _DELIMITERS.get(delimiter, repr(delimiter))
     dialect = Dialect(delimiter, None, newline, encoding not in ("utf-8", "ascii"))
     description = f"{encoding} text separated by {separator}".removeprefix("ascii ")
-    grid = Grid(cells, lines, widths, description, dialect)
+    grid = CellGrid(cells, lines, widths, description, dialect)
     _refuse_swallowed_rows(grid)
     return _with_orange_header(grid) if options.header is not False else grid
 
@@ -70,7 +70,7 @@ def _has_double_colons(data: bytes) -> bool:
     return bool(lines) and all(re.match(rb"\w+::[^:].*::", line) for line in lines[:-1] or lines)
 
 
-def _refuse_swallowed_rows(grid: Grid) -> None:
+def _refuse_swallowed_rows(grid: CellGrid) -> None:
     """Refuse a quoted cell whose lines are each like a row: two stray quotes may have made it."""
     may_be_tall = np.diff(grid.lines, append=grid.lines[-1] + 2) > 1
     suspects, delimiter = grid[np.flatnonzero(may_be_tall)[:_TALL_ROWS]], grid.dialect.delimiter
@@ -91,7 +91,7 @@ def _refuse_swallowed_rows(grid: Grid) -> None:
             )
 
 
-def _with_orange_header(grid: Grid) -> Grid:
+def _with_orange_header(grid: CellGrid) -> CellGrid:
     """Orange puts a line of kinds and a line of roles under the names."""
     top = [[(cell or "").strip() for cell in row] for row in grid.cells.head(3).rows()]
     if grid.dialect.delimiter != "\t" or len(top) < 3 or not all(top[0]):

@@ -18,7 +18,7 @@ Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     cells: pl.DataFrame
     lines: Integers  # where each row starts in the file, from 1
     widths: Integers  # how many fields each row had there

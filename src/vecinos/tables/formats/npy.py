@@ -7,12 +7,12 @@ import polars as pl
 
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
-from vecinos.tables.formats.grid import Grid, parsing
+from vecinos.tables.formats.grid import CellGrid, parsing
 from vecinos.tables.limits import check_shape
 from vecinos.tables.wording import quote
 
 
-def read_npy(data: bytes) -> Grid:
+def read_npy(data: bytes) -> CellGrid:
     stream = io.BytesIO(data)
     with parsing(".npy file"):
         old = np.lib.format.read_magic(stream) == (1, 0)
@@ -29,9 +29,9 @@ def read_npy(data: bytes) -> Grid:
         return array_grid(array.reshape(shape, order="F" if fortran_order else "C"))
 
 
-def array_grid(array: Array) -> Grid:
+def array_grid(array: Array) -> CellGrid:
     names = array.dtype.names or ()
     columns = [array[name] for name in names] if names else np.atleast_2d(array.T)
     native = (column.astype(column.dtype.newbyteorder("=")) for column in columns)
     cells = pl.DataFrame({str(at): column for at, column in enumerate(native)})
-    return Grid.whole(cells, "NumPy array", names)
+    return CellGrid.whole(cells, "NumPy array", names)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, Message, Private
-from vecinos.tables.formats.grid import Grid, parsing, text_frame
+from vecinos.tables.formats.grid import CellGrid, parsing, text_frame
 from vecinos.tables.formats.ods import ods_book
 from vecinos.tables.formats.sheets import Book, Sheet
 from vecinos.tables.formats.xls import xls_book
@@ -21,7 +21,7 @@ from vecinos.tables.wording import listing, quote
 ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_workbook(data: bytes, options: ReadOptions) -> Grid:
+def read_workbook(data: bytes, options: ReadOptions) -> CellGrid:
     with parsing("xlsx file" if data.startswith(ZIP_START) else "xls file"):
         book = _zipped(data) if data.startswith(ZIP_START) else xls_book(data)
         name, sheet = _choose_sheet(book, options.sheet)
@@ -39,7 +39,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
     if len(book) > 1 and options.sheet is None:
         others = " chooses among ", Private(f"{listing([*book])}, "), f"{len(book)} sheets"
         description = Message(f"{description}; ", Argument("sheet", ...), *others)
-    grid = Grid.whole(text_frame(rows), description, header=None)[options.skip_rows :]
+    grid = CellGrid.whole(text_frame(rows), description, header=None)[options.skip_rows :]
     dialect = Dialect(";" if decimal == "," else ",", decimal, "\n", True)
     return replace(grid, dialect=dialect, sheet=sheet)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vecinos.runtime.errors import InputError, Message, Private, see
-from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.values.dates import MONTH
 from vecinos.tables.values.numbers import CURRENCY, MISSING_WORDS, SIGNS
 from vecinos.tables.wording import count, quote
@@ -96,7 +96,7 @@ class Body:
         )
 
 
-def sample_rows(grid: Grid) -> list[Row]:
+def sample_rows(grid: CellGrid) -> list[Row]:
     rows = zip(grid.cells.rows(), grid.lines.tolist(), grid.widths.tolist(), strict=True)
     return [Row([(c or "").strip(_SPACE) for c in cells], *place) for cells, *place in rows]
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from vecinos.runtime.arrays import Bools, Floats
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.tables.formats.grid import Grid, Integers
+from vecinos.tables.formats.grid import CellGrid, Integers
 from vecinos.tables.layout.rows import Body
 from vecinos.tables.values.numbers import bare_numbers, common_unit, decimal_shown, read_numbers
 from vecinos.tables.wording import quote
@@ -36,7 +36,7 @@ _FEWEST_ROWS = 5  # with fewer beside it, a full row may be their sum by chance
 _ROWS_SAMPLED = 9
 
 
-def total_rows(grid: Grid, body: Body, skip_totals: bool, is_new: bool) -> Integers:
+def total_rows(grid: CellGrid, body: Body, skip_totals: bool, is_new: bool) -> Integers:
     """The positions of subtotals and totals. With `skip_totals`, a name is enough."""
     if summary := _summary_rows(grid, body):
         height = len(grid.lines) - summary
@@ -69,7 +69,7 @@ def total_rows(grid: Grid, body: Body, skip_totals: bool, is_new: bool) -> Integ
     return np.flatnonzero(is_total)
 
 
-def _summary_rows(grid: Grid, body: Body) -> int:
+def _summary_rows(grid: CellGrid, body: Body) -> int:
     """How many rows at the foot have the names of statistics, if one of them bears its name out.
 
     A pivot table's margin is known by its column, since it sums up other rows than those shown.
@@ -91,7 +91,7 @@ def _summary_rows(grid: Grid, body: Body) -> int:
     return 0
 
 
-def _outline_rows(grid: Grid, body: Body) -> Integers:
+def _outline_rows(grid: CellGrid, body: Body) -> Integers:
     """A last row that sums the records, which the subtotals of their groups sum again."""
     height, places = len(grid.lines), [*body.measured][-_ROWS_SAMPLED:]
     none = np.empty(0, np.int64)
@@ -134,7 +134,7 @@ def _labels(cells: pl.Series, is_measured: bool, is_first: bool) -> Bools:
 class _Numbers:
     """The measured columns, each with half of every cell's last digit."""
 
-    def __init__(self, grid: Grid, body: Body) -> None:
+    def __init__(self, grid: CellGrid, body: Body) -> None:
         self._grid = grid
         self.columns = [_read(grid, at) for at in body.measured]
 
@@ -200,7 +200,7 @@ def _is_sum(own: Floats, total: Floats, slack: Floats, size: Floats) -> Bools:
 
 
 def _doubtful(
-    grid: Grid, numbers: _Numbers, is_labelled: Bools, is_total: Bools, worded: list[int]
+    grid: CellGrid, numbers: _Numbers, is_labelled: Bools, is_total: Bools, worded: list[int]
 ) -> Bools:
     """The rows called just Total that add up to nothing, and yet do not look like records."""
     rows = np.flatnonzero(is_labelled & ~is_total)
@@ -221,12 +221,12 @@ def _doubtful(
     return doubtful
 
 
-def _are_called(grid: Grid, rows: Integers, columns: Iterable[int], pattern: str) -> Bools:
+def _are_called(grid: CellGrid, rows: Integers, columns: Iterable[int], pattern: str) -> Bools:
     labels = (grid.cells[:, at].gather(rows).str.contains(pattern) for at in columns)
     return np.asarray(np.any([cells.fill_null(False).to_numpy() for cells in labels], axis=0))
 
 
-def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools, is_new: bool) -> bool:
+def _sums_all_others(grid: CellGrid, body: Body, row: int, is_total: Bools, is_new: bool) -> bool:
     """Whether most of a row's numbers are the sums of their columns, whatever it is called."""
     others = ~is_total
     others[row] = False
@@ -256,7 +256,7 @@ def _sums_all_others(grid: Grid, body: Body, row: int, is_total: Bools, is_new: 
 
 
 def _shares_of_a_sample(
-    grid: Grid, row: int, others: Integers, places: Iterable[int]
+    grid: CellGrid, row: int, others: Integers, places: Iterable[int]
 ) -> dict[int, float]:
     """Each number of a row over the sum of a few others, or 0 if that sum is not positive.
 
@@ -271,7 +271,7 @@ def _shares_of_a_sample(
     return shares
 
 
-def _read(grid: Grid, at: int) -> tuple[Floats, Floats]:
+def _read(grid: CellGrid, at: int) -> tuple[Floats, Floats]:
     """A column's numbers, and half the last digit of each."""
     cells = grid.cells[:, at].str.strip_chars()
     shown = grid.dialect.decimal or decimal_shown(cells.head(999))

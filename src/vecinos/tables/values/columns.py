@@ -14,8 +14,8 @@ from vecinos.tables.options import Dialect, ReadOptions
 from vecinos.tables.values import dates
 from vecinos.tables.values.missing import named_codes, without_codes
 from vecinos.tables.values.numbers import ERRORS, MISSING_WORDS, bare_numbers, blank, read_numbers
-from vecinos.tables.values.readings import Reading, date_reading, number_reading
-from vecinos.tables.values.types import CellError, Column, ColumnType
+from vecinos.tables.values.readings import ColumnReading, date_reading, number_reading
+from vecinos.tables.values.types import CellError, ColumnType, TypedColumn
 from vecinos.tables.wording import name_key
 
 _FEW_CELLS = 100
@@ -37,10 +37,10 @@ class Context(NamedTuple):
 
 def read_column(
     cells: pl.Series, context: Context, column_type: ColumnType | None = None
-) -> Column:
+) -> TypedColumn:
     """The column as a type that was learnt, or as the one that its cells suggest."""
     if column_type and column_type.kind == "text":
-        return Column(column_type, as_text(cells).str.strip_chars().replace("", None))
+        return TypedColumn(column_type, as_text(cells).str.strip_chars().replace("", None))
     if column_type.kind == "vector" if column_type else holds_vectors(cells):
         return _read_vectors(cells, column_type.width if column_type else None)
     declared = isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Boolean)
@@ -60,7 +60,7 @@ def read_column(
     values = without_codes(column.values, [*named, *(column_type.missing if column_type else ())])
     if "%" in (column.type.unit, column_type and column_type.unit):
         values = _on_one_scale(values, as_text(cells), context, column_type)
-    return Column(column.type, values)
+    return TypedColumn(column.type, values)
 
 
 def is_plain(dtype: pl.DataType) -> bool:
@@ -96,8 +96,8 @@ def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     return cells if tidy.equals(distinct) else _spread(cells, distinct, tidy)
 
 
-def _as_categories(cells: pl.Series, context: Context) -> Column:
-    return Column(ColumnType("category"), read_categories(cells, context.options.missing))
+def _as_categories(cells: pl.Series, context: Context) -> TypedColumn:
+    return TypedColumn(ColumnType("category"), read_categories(cells, context.options.missing))
 
 
 def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
@@ -105,25 +105,25 @@ def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
     return cell is not None and cell.isascii() and cell.isalnum() and cell not in missing
 
 
-def _read_stored(cells: pl.Series, column_type: ColumnType | None) -> Column:
+def _read_stored(cells: pl.Series, column_type: ColumnType | None) -> TypedColumn:
     """A column that Parquet or NumPy stores as numbers or times."""
     if isinstance(cells.dtype, pl.Time | pl.Duration):
         spans = cells.cast(pl.Duration("us")) if cells.dtype == pl.Time else cells
-        return Column(ColumnType("date"), spans.dt.total_microseconds() / 86_400e6)
+        return TypedColumn(ColumnType("date"), spans.dt.total_microseconds() / 86_400e6)
     if cells.dtype.is_temporal():
         days, zone = cells.dt.epoch("ms") / 86_400e3, getattr(cells.dtype, "time_zone", None)
         if column_type and column_type.zone not in (None, dates.SEVERAL_ZONES) and zone is None:
             days = dates.in_zone(days, str(column_type.zone))
-        return Column(ColumnType("date", zone=zone), days)
+        return TypedColumn(ColumnType("date", zone=zone), days)
     numbers = cells.cast(pl.Float64)
     if np.isfinite(values := numbers.to_numpy()).all():
-        return Column(ColumnType("number"), numbers)
+        return TypedColumn(ColumnType("number"), numbers)
     if (infinite := np.isinf(values)).any():
         raise CellError(int(infinite.argmax()), "is not a finite number", see("ignore"))
-    return Column(ColumnType("number"), numbers.fill_nan(None))
+    return TypedColumn(ColumnType("number"), numbers.fill_nan(None))
 
 
-def _read_vectors(cells: pl.Series, width: int | None) -> Column:
+def _read_vectors(cells: pl.Series, width: int | None) -> TypedColumn:
     """Lists of numbers, or text that spells them as JSON or NumPy does."""
     if cells.dtype == pl.String:
         words = cells.str.extract_all(r"[^\s,\[\]]+")
@@ -139,10 +139,12 @@ def _read_vectors(cells: pl.Series, width: int | None) -> Column:
     if not np.isfinite([vectors.min(), vectors.max()]).all():
         row = np.isfinite(vectors).all(axis=1).argmin()
         raise CellError(int(row), "has a value that is not a finite number")
-    return Column(ColumnType("vector", width=found), pl.Series(vectors))
+    return TypedColumn(ColumnType("vector", width=found), pl.Series(vectors))
 
 
-def _read_written(cells: pl.Series, context: Context, column_type: ColumnType | None) -> Column:
+def _read_written(
+    cells: pl.Series, context: Context, column_type: ColumnType | None
+) -> TypedColumn:
     """Bare numbers and plain words are settled quickly, and the rest with care."""
     dialect, missing = context.dialect, context.options.missing
     is_spelt_apart = (
@@ -158,10 +160,12 @@ def _read_written(cells: pl.Series, context: Context, column_type: ColumnType | 
             return _as_categories(cells, context)
         if others.count():
             return _read_carefully(cells, context, column_type)
-    return Column(ColumnType("number", decimal=dialect.decimal), numbers)
+    return TypedColumn(ColumnType("number", decimal=dialect.decimal), numbers)
 
 
-def _read_carefully(cells: pl.Series, context: Context, column_type: ColumnType | None) -> Column:
+def _read_carefully(
+    cells: pl.Series, context: Context, column_type: ColumnType | None
+) -> TypedColumn:
     options, text = context.options, _without_missing(cells, context.options.missing)
     distinct = text.drop_nulls().unique(maintain_order=True)
     if column_type.kind == "date" if column_type else _are_dates(distinct, context):
@@ -190,7 +194,7 @@ def _read_carefully(cells: pl.Series, context: Context, column_type: ColumnType 
     if reading.doubtful is not None and reading.doubtful.any():
         first = distinct.filter(reading.doubtful)[0]
         raise CellError((text == first).arg_true()[0], reading.doubt)
-    return Column(reading.type, values)
+    return TypedColumn(reading.type, values)
 
 
 def _are_dates(cells: pl.Series, context: Context) -> bool:
@@ -204,7 +208,7 @@ def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
 
 
 def _is_plainly_values(
-    text: pl.Series, distinct: pl.Series, reading: Reading, context: Context
+    text: pl.Series, distinct: pl.Series, reading: ColumnReading, context: Context
 ) -> bool:
     """Whether these are measurements with a few words, rather than categories or codes."""
     values, words = reading.values.drop_nulls(), distinct.filter(reading.values.is_null())

@@ -4,7 +4,7 @@ import polars as pl
 
 from vecinos.tables.values.columns import unguarded
 from vecinos.tables.values.numbers import blank
-from vecinos.tables.values.types import Column
+from vecinos.tables.values.types import TypedColumn
 
 # A leading zero, more digits than a float holds, or letters that pass for an exponent.
 _CODE = r"^[-+]?0[0-9]|^-?[0-9]{16,}$|[1-9][0-9]{17}|^[0-9]+[eE][0-9]+$"
@@ -12,7 +12,7 @@ _CODE = r"^[-+]?0[0-9]|^-?[0-9]{16,}$|[1-9][0-9]{17}|^[0-9]+[eE][0-9]+$"
 _ALL_CODES = r"^\+[0-9][0-9 ]{7,}$|^[0-9]{3}(?:[ .][0-9]{3}){2}$|^\([0-9]{1,2}\)$"
 
 
-def as_natural(cells: pl.Series, column: Column) -> pl.Series:
+def as_natural(cells: pl.Series, column: TypedColumn) -> pl.Series:
     """Numbers, dates and booleans as such, and anything else as it was typed."""
     values, is_missing = column.values, column.values.is_null()
     if cells.dtype != pl.String:

@@ -35,7 +35,7 @@ _LEEWAY = 10  # times the training range, within which a new number is plausible
 _YEARS_AHEAD, _YEARS_TOO_FAR = 10, 40  # a short year between these may be past or future
 
 
-class Reading(NamedTuple):
+class ColumnReading(NamedTuple):
     """The best reading of some distinct cells, null where there is none."""
 
     type: ColumnType
@@ -46,7 +46,7 @@ class Reading(NamedTuple):
 
 def number_reading(
     cells: pl.Series, options: ReadOptions, dialect: Dialect, learnt: ColumnType | None
-) -> Reading:
+) -> ColumnReading:
     is_open = learnt is None or learnt.unit is None
     magnitudes = has_magnitudes(cells) or bool(learnt and learnt.has_magnitudes)
     unit = common_unit(cells) if is_open or not learnt else str(learnt.unit)
@@ -73,7 +73,7 @@ def number_reading(
     has_thousands = cells.str.contains(rf"[0-9][{'.,'.replace(best, '')}][0-9]{{3}}").any()
     shown = best if cells.str.contains("[0-9][.,][0-9]").any() else dialect.decimal
     column_type = ColumnType("number", unit, shown, bool(has_thousands), magnitudes)
-    return Reading(column_type, values, doubtful, DECIMAL_DOUBT)
+    return ColumnReading(column_type, values, doubtful, DECIMAL_DOUBT)
 
 
 def _without_doubtful_bare_numbers(values: pl.Series, is_bare: pl.Series, unit: str) -> pl.Series:
@@ -128,11 +128,13 @@ def _as_learnt(
 
 def date_reading(
     cells: pl.Series, options: ReadOptions, learnt: ColumnType | None, are_births: bool
-) -> Reading:
+) -> ColumnReading:
     """The training table's order breaks a tie."""
     if (may_be_minutes := dates.may_be_minutes(cells)).any():
         doubt = "may be minutes and seconds, or hours and minutes; write all three"
-        return Reading(ColumnType("date"), cells.is_not_null().cast(float), may_be_minutes, doubt)
+        return ColumnReading(
+            ColumnType("date"), cells.is_not_null().cast(float), may_be_minutes, doubt
+        )
     parts = dates.parts_of(cells)
     trained = learnt.date_order if learnt else None
     orders = [options.date_order] if options.date_order else _orders(parts, trained)
@@ -151,7 +153,7 @@ def date_reading(
             first = "the year" if other == "ymd" else "the month"
             either = Argument("date_order", best), " or ", Argument("date_order", other)
             choice = Message(f"may have the day or {first} first; say which: ", *either)
-            return Reading(ColumnType("date"), readings[best], differs, choice)
+            return ColumnReading(ColumnType("date"), readings[best], differs, choice)
 
     ahead = (dates.short_years(parts, best) - this_year) % 100
     is_between = ahead.is_between(_YEARS_AHEAD, _YEARS_TOO_FAR, "none")
@@ -166,10 +168,10 @@ def date_reading(
     if learnt and learnt.zone and (is_local := dates.lack_a_zone(parts)).any():
         if learnt.zone == dates.SEVERAL_ZONES:
             doubt = "has no time zone, and the training table's times have several; add its own"
-            return Reading(column_type, values, is_local, doubt)
+            return ColumnReading(column_type, values, is_local, doubt)
         values = dates.in_zone(values, learnt.zone).zip_with(is_local, values)
     doubt = "may be of this century or of the last; write its year in full"
-    return Reading(column_type, values, None if is_past or last_year else is_between, doubt)
+    return ColumnReading(column_type, values, None if is_past or last_year else is_between, doubt)
 
 
 def _orders(parts: pl.DataFrame, trained: str | None) -> list[str]:

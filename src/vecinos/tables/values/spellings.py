@@ -42,7 +42,7 @@ def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[st
     if usual:
         taken = f"{listing([*usual], 5)}, taken for {listing([*usual.values()], 5)}"
         note(
-            f"{its} the stray spellings {taken} (",
+            f"{its} the variant spellings {taken} (",
             Argument("merge_spellings", False),
             " keeps them)",
         )

@@ -76,7 +76,7 @@ class ColumnType:
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     type: ColumnType
     values: pl.Series  # Float64, String for categories and text, or Array; missing ones are nulls
 

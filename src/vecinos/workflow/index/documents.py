@@ -10,7 +10,7 @@ from scipy import sparse
 
 from vecinos.encoding.arguments import python_value
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
-from vecinos.encoding.text import Vectoriser, as_texts
+from vecinos.encoding.text import AnyTextEncoder, as_texts
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -43,7 +43,7 @@ class Documents(Collection):
 
     measure = "score"
     column: str
-    encoder: Vectoriser
+    encoder: AnyTextEncoder
     n_changed: int = 0  # since the n-grams were weighed
     holders: Holders | None = None  # counted at the first change
 

@@ -15,7 +15,7 @@ from vecinos.runtime.notes import note
 from vecinos.storage.fields import Record, require
 from vecinos.tables import RawTable, ReadOptions, Schema
 from vecinos.tables.options import Dialect
-from vecinos.tables.raw import STORED_ROW_NUMBERS
+from vecinos.tables.raw_table import STORED_ROW_NUMBERS
 from vecinos.tables.values.columns import as_text, read_categories
 from vecinos.tables.values.conversion import common_type, converted, sortable, widened
 from vecinos.tables.values.types import ColumnType

@@ -13,7 +13,7 @@ import polars as pl
 from sklearn.base import clone
 
 from vecinos.encoding.containers import as_table
-from vecinos.encoding.text import Vectoriser
+from vecinos.encoding.text import AnyTextEncoder
 from vecinos.encoding.vector_columns import VectorError, spread_vectors
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, see
@@ -34,7 +34,7 @@ class Records(Collection):
     model: FittedModel  # whose estimator is unfitted, since `corpus` has the rows
 
     @staticmethod
-    def of(model: FittedModel, cells: Cells, encoder: Vectoriser | None = None) -> "Records":
+    def of(model: FittedModel, cells: Cells, encoder: AnyTextEncoder | None = None) -> "Records":
         """From a model with a fitted `NearestNeighbors`."""
         parts = model.estimator._corpus, cells, replace(model, estimator=clone(model.estimator))
         return Vectors(*parts, encoder) if model.schema.vectors else Records(*parts)
@@ -121,7 +121,7 @@ class Records(Collection):
 
 @dataclass(frozen=True)
 class Vectors(Records):
-    encoder: Vectoriser | None  # the model that made the vectors, for queries in words
+    encoder: AnyTextEncoder | None  # the model that made the vectors, for queries in words
 
     def _open(self, source: Any) -> RawTable:
         return open_table(source) if self.encoder is None else open_texts(source)

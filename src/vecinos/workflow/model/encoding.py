@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import polars as pl
 
-from vecinos.encoding.text import Vectoriser, as_texts
+from vecinos.encoding.text import AnyTextEncoder, as_texts
 from vecinos.encoding.vector_columns import spread_vectors
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.runtime.notes import warn
@@ -17,7 +17,7 @@ class Encoding(NamedTuple):
     columns: list[str]
     vectorizer: Vectorizer | None  # None where the distance takes the columns as they are
     categories: dict[str, list[str]]  # as seen in training
-    text: Vectoriser | None = None  # for one column of documents
+    text: AnyTextEncoder | None = None  # for one column of documents
     is_selected: bool = False  # then `categories` may be those of the kept rows alone
 
     def apply(self, features: pl.DataFrame) -> Any:

@@ -26,7 +26,7 @@ from vecinos.tables.values.missing import codes_beyond, codes_in, without_codes
 from vecinos.tables.values.natural import as_natural
 from vecinos.tables.values.readings import DECIMAL_DOUBT
 from vecinos.tables.values.spellings import usual_spellings
-from vecinos.tables.values.types import CellError, Column, ColumnType
+from vecinos.tables.values.types import CellError, ColumnType, TypedColumn
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -46,10 +46,12 @@ class RawTable:
     index: frozenset[str] = frozenset()  # the columns that hold a pandas frame's index
     declared_target: str | None = None  # the default target, if it is not the last column
     declared_weight: str | None = None  # the column of the rows' weights, by the file's word
-    has_types: bool = False  # as in `Grid`
+    has_types: bool = False  # as in `CellGrid`
     sheet: Sheet | None = None
     places: dict[str, int] = field(default_factory=dict)  # each column's in the sheet
-    _read: dict[tuple[str, ColumnType | None], Column] = field(default_factory=dict, init=False)
+    _read: dict[tuple[str, ColumnType | None], TypedColumn] = field(
+        default_factory=dict, init=False
+    )
 
     def __post_init__(self) -> None:
         if not len(self.lines):
@@ -119,7 +121,7 @@ class RawTable:
                     names.append(self.find(part))
         return list(dict.fromkeys(names))
 
-    def column(self, name: str, column_type: ColumnType | None = None) -> Column:
+    def column(self, name: str, column_type: ColumnType | None = None) -> TypedColumn:
         """A column read as a type that was learnt, or as the one that its cells suggest."""
         if column_type is None and name in self._categorical:
             column_type = ColumnType("category")
@@ -143,7 +145,7 @@ class RawTable:
         values = without_codes(column.values, codes)
         low, high = cast(tuple[float, float], (values.min(), values.max()))
         column_type = replace(column.type, extent=(low, high), missing=codes)
-        self._read[name, column_type] = Column(column_type, values)
+        self._read[name, column_type] = TypedColumn(column_type, values)
         return column_type
 
     def use(self, name: str, column_type: ColumnType) -> pl.Series:
@@ -253,7 +255,7 @@ class RawTable:
             cell = f"{place}: {'the list' if is_listed else quote(cells[error.row])} "
             raise InputError(cell, error.message, advice if may_be_header else "") from None
 
-    def _comment(self, name: str, column: Column) -> None:
+    def _comment(self, name: str, column: TypedColumn) -> None:
         its = f"column {quote(name)}"
         if column.type.unit:
             note(f"{its} is read as numbers in {quote(column.type.unit)}")

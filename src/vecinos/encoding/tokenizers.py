@@ -25,7 +25,7 @@ _UNSPACED = (
 _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 
 
-class Tokeniser(NamedTuple):
+class Tokenizer(NamedTuple):
     words: Callable[[str], list[str]]
     ngrams: Callable[[str], list[str]]
 
@@ -69,4 +69,4 @@ def _words_split_at_marks(text: str) -> list[str]:
 
 
 # A saved encoder keeps the version that it learnt with, so none of these may ever change.
-TOKENISERS = {1: Tokeniser(_words_split_at_marks, _stretches), 2: Tokeniser(words_of, ngrams_of)}
+TOKENIZERS = {1: Tokenizer(_words_split_at_marks, _stretches), 2: Tokenizer(words_of, ngrams_of)}

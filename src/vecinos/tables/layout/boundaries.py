@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vecinos.runtime.errors import InputError, Message, see
-from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.layout.header import lacks_class_name, read_top
 from vecinos.tables.layout.rows import Body, Row, is_blank, ragged_error, sample_rows, skipped
 from vecinos.tables.layout.totals import total_rows
@@ -21,8 +21,8 @@ _FOOTNOTE = re.compile(r"(?i)[*†#]|\(\W+\)|(?:sources?|notes?|fuentes?|notas?)
 
 
 def find_table(
-    grid: Grid, options: ReadOptions, expected: Collection[str] | None
-) -> tuple[Grid, list[str]]:
+    grid: CellGrid, options: ReadOptions, expected: Collection[str] | None
+) -> tuple[CellGrid, list[str]]:
     """The grid's rows of data, with their header, and notes on what was set aside.
 
     `expected` holds the training table's column names if this is new data, whose rows are all
@@ -69,13 +69,13 @@ def find_table(
     return _without_unused_columns(grid, header), notes
 
 
-def _has_all_fields(grid: Grid, body: Body) -> NDArray[np.bool_]:
+def _has_all_fields(grid: CellGrid, body: Body) -> NDArray[np.bool_]:
     """In a table of one column a blank line is a row, unless it follows every other line."""
     is_double_spaced = body.width == 1 and 2 * grid.cells[:, 0].count() <= len(grid.lines) + 1 > 6
     return (grid.widths >= body.width) & (not is_double_spaced)
 
 
-def _is_from_a_spreadsheet(grid: Grid) -> bool:
+def _is_from_a_spreadsheet(grid: CellGrid) -> bool:
     return grid.dialect.byte_order_mark or grid.dialect.delimiter == ";"
 
 
@@ -97,7 +97,7 @@ def _footer(rows: Sequence[Row], body: Body) -> Sequence[Row]:
     return rows[end:]
 
 
-def _without_doubled_tabs(grid: Grid, body: Body) -> Grid | None:
+def _without_doubled_tabs(grid: CellGrid, body: Body) -> CellGrid | None:
     """Where tabs align the columns: some rows are too long, and all fill as many cells."""
     if all(is_blank(column).all() for column in grid.cells.get_columns()[body.width :]):
         return None
@@ -109,7 +109,7 @@ def _without_doubled_tabs(grid: Grid, body: Body) -> Grid | None:
     )
 
 
-def _checked(grid: Grid, body: Body) -> Grid:
+def _checked(grid: CellGrid, body: Body) -> CellGrid:
     """A field too few or too many shifts the cells after it, so neither is let through."""
     ragged = grid.widths <= body.used[-1]
     for column in grid.cells.get_columns()[body.width :]:
@@ -131,7 +131,7 @@ def _empty_rows(cells: pl.DataFrame) -> NDArray[np.bool_]:
     return is_empty
 
 
-def _without_unused_columns(grid: Grid, header: Sequence[str]) -> Grid:
+def _without_unused_columns(grid: CellGrid, header: Sequence[str]) -> CellGrid:
     """Drop the columns with neither a name nor a cell. Without a header, positions must hold."""
     columns = grid.cells.get_columns()
     if header:
