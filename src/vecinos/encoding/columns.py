@@ -15,6 +15,7 @@ from scipy import sparse
 from vecinos.encoding.containers import (
     Table,
     as_table,
+    cells,
     column_names,
     is_frame,
     is_missing,
@@ -25,6 +26,7 @@ from vecinos.runtime.errors import InputError
 
 _EXACT = 2**53  # float64 holds every integer up to this
 _FEW_ROWS = 1000
+_USE_A_MIXED_METRIC = "Use metric='gower', 'heom' or 'hvdm', which take categories."
 
 
 class Column(NamedTuple):
@@ -135,17 +137,13 @@ def categorical_mask(table: Table, features: Any) -> Bools:
 def as_numbers(X: Any) -> Array:
     """A dense array of numbers, NaN where missing. A numeric array is returned as it is."""
     table = as_table(X)
-    if sparse.issparse(table):
-        table = table.toarray()
     if not is_frame(table) or _is_plainly_numeric(table):
-        array = np.asarray(table)
+        array = cells(table)
         if array.dtype.kind in "fiub":
             return array
     out = np.full(table.shape, np.nan)
     for at, column in enumerate(read_columns(table)):
-        if column.values.dtype.kind in "OU" and not _can_parse(column.values):
-            _refuse_text(column, "Use metric='gower', 'heom' or 'hvdm', which take categories.")
-        out[column.present, at] = _as_float(column.values)
+        out[column.present, at] = _parsed(column, _USE_A_MIXED_METRIC)
     return out
 
 
@@ -171,8 +169,8 @@ def _rounded(values: Array) -> list[int]:
     """The positions of the integers that float64 cannot hold."""
     if values.dtype != object and (values.dtype.kind not in "iu" or _magnitude(values) <= _EXACT):
         return []
-    cells = enumerate(values.tolist())
-    return [at for at, c in cells if isinstance(c, int | np.integer) and int(c) != float(c)]
+    numbered = enumerate(values.tolist())
+    return [at for at, c in numbered if isinstance(c, int | np.integer) and int(c) != float(c)]
 
 
 def _hashed(integers: Array) -> Floats:
@@ -198,11 +196,9 @@ def read_columns(table: Table, marker: Any = None) -> Iterator[Column]:
 
 def _columns(table: Table) -> Iterator[Column]:
     if is_frame(table):
-        for series in nw.from_native(table, eager_only=True).iter_columns():
-            yield _frame_column(series)
+        yield from map(_frame_column, nw.from_native(table, eager_only=True).iter_columns())
         return
-    array = table.toarray() if sparse.issparse(table) else table
-    for at, values in enumerate(array.T):
+    for at, values in enumerate(cells(table).T):
         present = _present(values := values.astype(str) if values.dtype.kind == "S" else values)
         yield Column(f"Column {at}", values[present], present, False)
 
@@ -285,16 +281,16 @@ def _can_parse(values: Array) -> bool:
     return True
 
 
-def _refuse_text(column: Column, advice: str) -> None:
+def _parsed(column: Column, advice: str) -> Floats:
     values = column.values
-    example = next(values[at] for at in range(len(values)) if not _can_parse(values[at : at + 1]))
-    raise InputError(f"{column.label} holds text, such as {str(example)!r}. {advice}")
+    if values.dtype.kind in "OU" and not _can_parse(values):
+        text = next(values[at] for at in range(len(values)) if not _can_parse(values[at : at + 1]))
+        raise InputError(f"{column.label} holds text, such as {str(text)!r}. {advice}")
+    return _as_float(values)
 
 
 def _numbers(column: Column) -> Floats:
-    if column.values.dtype.kind in "OU" and not _can_parse(column.values):
-        _refuse_text(column, "This metric was fitted to take numbers there.")
-    numbers = _as_float(column.values)
+    numbers = _parsed(column, "This metric was fitted to take numbers there.")
     if not (np.abs(numbers) <= 1e300).all():
         raise InputError(f"{column.label} contains infinity, or a value beyond ±1e+300.")
     return numbers
@@ -335,9 +331,8 @@ def _name(value: Any) -> str:
     """One name for 1, 1.0 and True, since one missing value changes a column's dtype."""
     if isinstance(value, np.timedelta64):  # an Integral, but `int` takes it only in nanoseconds
         value = value.astype("m8[ns]")
-    if isinstance(value, Integral | np.bool_):
-        return str(int(value))
-    if isinstance(value, float | np.floating) and value.is_integer():
+    is_whole = isinstance(value, float | np.floating) and value.is_integer()
+    if is_whole or isinstance(value, Integral | np.bool_):
         return str(int(value))
     return str(value)
 

@@ -108,7 +108,7 @@ def column_names(table: Table) -> list[str] | None:
     """A frame's column names, if they are text."""
     if not is_frame(table):
         return None
-    names = list(table.column_names if _is_arrow(table) else table.columns)
+    names = list(table.column_names if nw.dependencies.is_pyarrow_table(table) else table.columns)
     return names if all(isinstance(name, str) for name in names) else None
 
 
@@ -125,10 +125,6 @@ def with_levels(frame: Table, levels: dict[int, Array]) -> Table:
         if (column := frame.iloc[:, at].astype(object)).dropna().isin(own).all():
             frame.isetitem(at, column.astype(library.CategoricalDtype(own, ordered=True)))
     return frame
-
-
-def _is_arrow(table: Table) -> bool:
-    return nw.dependencies.is_pyarrow_table(table)
 
 
 def check_columns(estimator: Any, X: Any, reset: bool) -> Table:
@@ -175,9 +171,7 @@ def stack_rows(tables: Sequence[Table]) -> Table:
 
 def cells(table: Table) -> Array:
     """Any table as a dense array, of objects if need be."""
-    if sparse.issparse(table):
-        table = table.toarray()
-    return np.asarray(table)
+    return np.asarray(table.toarray() if sparse.issparse(table) else table)
 
 
 def _frame_like(model: Table, table: Table) -> Table:
@@ -203,7 +197,7 @@ def _stack_frames(first: Table, others: list[Table]) -> Table:
         coded = library.selectors.enum() | library.selectors.categorical()
         frames = [frame.with_columns(coded.cast(library.String)) for frame in (first, *others)]
         return library.concat(frames, how="vertical_relaxed")
-    if _is_arrow(first):
+    if nw.dependencies.is_pyarrow_table(first):
         return library.concat_tables([first, *others], promote_options="permissive")
     stacked = library.concat([first, *others], ignore_index=True).infer_objects()
     stacked = stacked.astype(dict.fromkeys(first.select_dtypes("category").columns, "category"))

@@ -131,10 +131,6 @@ def _check_extra() -> None:
         raise InputError("An embedding model needs fastembed: install the extra 'embeddings'.")
 
 
-def _folder_of(model: str) -> Path:
-    return Path(model) if Path(model).is_dir() else _download(model)
-
-
 def fingerprint_of(folder: Path) -> str:
     """A hash of what decides a model's vectors: its network and weights, tokenizer and pooling."""
     network = folder / (_network_in(folder) or _NETWORKS[0])
@@ -157,7 +153,10 @@ def _network_in(folder: Path) -> str | None:
     return next((name for name in _NETWORKS if (folder / name).is_file()), None)
 
 
-def _download(model: str) -> Path:
+def _folder_of(model: str) -> Path:
+    """The model's own folder, or the one that Hugging Face downloads it to."""
+    if Path(model).is_dir():
+        return Path(model)
     _check_extra()
     from huggingface_hub import snapshot_download
 

@@ -37,9 +37,8 @@ def filled_frame(
     if hasattr(frame, "iloc"):
         result = frame.iloc[:, list(columns)].copy()
         for at, new in enumerate(columns.values()):
-            result.isetitem(
-                at, _in_pandas(result.iloc[:, at], new) if isinstance(new, ColumnFill) else new
-            )
+            cells = _in_pandas(result.iloc[:, at], new) if isinstance(new, ColumnFill) else new
+            result.isetitem(at, cells)
         return result.assign(**added)
 
     import polars as pl
@@ -56,9 +55,8 @@ def filled_frame(
     table = result.to_arrow()
     for place, (at, column) in enumerate(zip(columns, series, strict=True)):
         if column.dtype == old[at].dtype:
-            table = table.set_column(
-                place, frame.field(at), table[place].cast(frame.field(at).type)
-            )
+            field = frame.field(at)
+            table = table.set_column(place, field, table[place].cast(field.type))
     return table
 
 

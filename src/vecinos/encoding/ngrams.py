@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from copy import copy
-from itertools import compress
+from itertools import compress, count
 from typing import Any, Self
 
 import numpy as np
@@ -45,9 +45,7 @@ class NgramEncoder:
             return self
         weights = _root_idf(holders_of(counts)[[*new.values()]], n_earlier + len(texts))
         encoder = copy(self)
-        encoder.columns = self.columns | {
-            ngram: at for at, ngram in enumerate(new, len(self.ngrams))
-        }
+        encoder.columns = self.columns | dict(zip(new, count(len(self.ngrams))))
         encoder.ngrams, encoder.weights = [*self.ngrams, *new], np.append(self.weights, weights)
         return encoder
 

@@ -1,6 +1,7 @@
 """Rows as vectors of comparable numbers: complete, scaled, and with categories one-hot."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -87,14 +88,12 @@ class Vectorizer:
 
     @classmethod
     def from_json(cls, content: Any) -> Self:
-        try:
+        with suppress(TypeError, ValueError, OverflowError):
             vectorizer = cls(**content)
             *lists, is_sparse = vars(vectorizer).values()
             columns = zip(*lists, strict=True)
             if isinstance(is_sparse, bool) and all(_is_sound(*column) for column in columns):
                 return vectorizer
-        except (TypeError, ValueError, OverflowError):
-            pass
         raise InputError("the description of the columns' scaling is damaged")
 
 
@@ -113,16 +112,16 @@ def fit_vectorizer(
     """
     coding = fit_column_encoder(X, categorical_features)
     fills: list[float | None] = []
-    centres, scales = [], []
+    centers, scales = [], []
     for known, cells in zip(coding.categories, coding.encode(X).T, strict=True):
         is_number = known is None
         values = cells[~np.isnan(cells)]
         values = values if len(values) else np.zeros(1)
         mean, deviation = _moments(values) if is_number and scale else (0.0, 1.0)
         fills.append(float(np.median(values)) if is_number and fill else None)
-        centres.append(mean if centre else 0.0)
+        centers.append(mean if centre else 0.0)
         scales.append(deviation)
-    return Vectorizer(coding.categories, fills, centres, scales)
+    return Vectorizer(coding.categories, fills, centers, scales)
 
 
 def _moments(values: Floats) -> tuple[float, float]:
@@ -134,9 +133,9 @@ def _moments(values: Floats) -> tuple[float, float]:
     return unit * float(small.mean()), unit * float(small.std()) or 1.0
 
 
-def _is_sound(known: Any, fill: Any, centre: Any, scale: Any) -> bool:
+def _is_sound(known: Any, fill: Any, center: Any, scale: Any) -> bool:
     if known is None:
         fill_is_sound = fill is None or math.isfinite(fill)
-        return fill_is_sound and math.isfinite(centre) and 0 < scale < math.inf
+        return fill_is_sound and math.isfinite(center) and 0 < scale < math.inf
     in_order = known == sorted({str(name) for name in known})
-    return bool(in_order and (fill, centre, scale) == (None, 0, 1))
+    return bool(in_order and (fill, center, scale) == (None, 0, 1))

@@ -19,7 +19,7 @@ from vecinos.report.scene import (
     cells,
     dots,
     frame,
-    name_centres,
+    name_centers,
     name_classes,
     rows_drawn,
     scene_of,
@@ -56,25 +56,25 @@ def plot_clusters(
         As in `plot_decision_regions`.
     """
     scene = scene_of(X, labels, columns, scale)
-    plane, centres, has_cells = scene.plane, scene.means(), False
+    plane, marked, has_cells = scene.plane, scene.means(), False
     if plane.is_whole_table and centers is not None:
-        centres, numbers = np.asarray(centers, np.float64), scene.classes.tolist()
-        if centres.shape[1:] != (2,) or not {*numbers} <= {*range(len(centres))}:
+        marked, numbers = np.asarray(centers, np.float64), scene.classes.tolist()
+        if marked.shape[1:] != (2,) or not {*numbers} <= {*range(len(marked))}:
             raise InputError("centers must have a row of two numbers for each label, from 0.")
-        centres = centres[scene.classes.astype(np.int64)]
-    if plane.is_whole_table and 1 < len(centres) <= style.MOST_SHAPES:
-        distances = cdist(plane.points / plane.units, centres / plane.units)
+        marked = marked[scene.classes.astype(np.int64)]
+    if plane.is_whole_table and 1 < len(marked) <= style.MOST_SHAPES:
+        distances = cdist(plane.points / plane.units, marked / plane.units)
         own = np.take_along_axis(distances, scene.codes[:, None], axis=1).ravel()
         has_cells = np.allclose(own, distances.min(axis=1), rtol=1e-9, atol=0)
 
-    ax = frame(ax, scene, centres, equal=has_cells)
+    ax = frame(ax, scene, marked, equal=has_cells)
     dots(ax, scene, rows_drawn(ax, scene))
     if has_cells:
-        cells(ax, centres, scene.colours, plane.units)
-    if style.fits_legend(len(centres)):
-        stars(ax, centres, scene.colours)
-        name_centres(ax, scene, centres + np.array([0, 0.07]) * np.ptp(ax.get_ylim()))
-    name_classes(ax, scene, [])
+        cells(ax, marked, scene.colors, plane.units)
+    if style.fits_legend(len(marked)):
+        stars(ax, marked, scene.colors)
+        name_centers(ax, scene, marked + np.array([0, 0.07]) * np.ptp(ax.get_ylim()))
+    name_classes(ax, scene)
     return ax
 
 
@@ -183,7 +183,7 @@ def _run(
         kmeans.set_params(init=np.asarray(kmeans.init) / units)
     steps = kmeans_steps(kmeans, scene.plane.points / units)
     steps = [step._replace(centres=step.centres * units) for step in steps]
-    return scene._replace(colours=style.palette(kmeans.n_clusters)), steps
+    return scene._replace(colors=style.palette(kmeans.n_clusters)), steps
 
 
 def _draw_step(
@@ -192,8 +192,8 @@ def _draw_step(
     step, paths = steps[at], np.array([step.centres for step in steps])
     ax = frame(ax, scene, paths[0], equal=True)
     dots(ax, scene._replace(codes=step.labels), rows_drawn(ax, scene))
-    cells(ax, step.centres, scene.colours, scene.plane.units)
-    stars(ax, paths[at + has_moved], scene.colours)
+    cells(ax, step.centres, scene.colors, scene.plane.units)
+    stars(ax, paths[at + has_moved], scene.colors)
     across, up = paths[: at + 1].transpose(2, 0, 1)
     ax.plot(across, up, ".-", color=style.INK, linewidth=1, markersize=4, zorder=3.5)
     if at + 1 < len(steps):
@@ -201,7 +201,7 @@ def _draw_step(
         for start, end in zip(paths[at], paths[at + 1], strict=True):
             if (start != end).any():
                 ax.annotate("", end, start, arrowprops=arrow, zorder=5)
-    ax.set_title(f"step {at}: error {step.error:,.6g}", loc="left", fontsize=11)
+    style.add_title(ax, f"step {at}: error {step.error:,.6g}")
     return ax
 
 

@@ -31,17 +31,14 @@ def plot_error_by_k(choice: Any, *, label: str = "error", ax: Axes | None = None
     >>> ax = plot_error_by_k(choice)
     """
     ax = styled(ax)
-    is_best = np.isclose(
-        choice.errors[list(choice.candidates).index(choice.best)], min(choice.errors), atol=0
-    )
+    error = choice.errors[list(choice.candidates).index(choice.best)]
+    is_best = np.isclose(error, min(choice.errors), atol=0)
     entries = [
         (_curve(ax, choice.candidates, choice.errors, BLUE), "leave-one-out"),
         (_curve(ax, choice.candidates, choice.train_errors, ORANGE), "training"),
         (_ring(ax, choice, choice.errors), f"{'best' if is_best else 'used'}: k = {choice.best}"),
     ]
-    _count_axis(ax, choice.candidates, "number of neighbours, k")
-    ax.set_ylabel(plain(label, 50))
-    write_amounts(ax.yaxis)
+    _label_axes(ax, choice.candidates, "number of neighbours, k", plain(label, 50))
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     add_legend(ax, entries)
     return ax
@@ -86,18 +83,16 @@ def _by_n_clusters(ax: Axes | None, choice: Any, scores: Any, label: str) -> Axe
     ax = styled(ax)
     _curve(ax, choice.candidates, scores, BLUE)
     best = _ring(ax, choice, scores)
-    _count_axis(ax, choice.candidates, "number of clusters, K")
-    ax.set_ylabel(label)
-    write_amounts(ax.yaxis)
+    _label_axes(ax, choice.candidates, "number of clusters, K", label)
     add_legend(ax, [(best, f"best silhouette: K = {choice.best}")])
     return ax
 
 
-def _curve(ax: Axes, counts: Any, scores: Any, colour: str) -> Line2D:
+def _curve(ax: Axes, counts: Any, scores: Any, color: str) -> Line2D:
     order = np.argsort(counts)
     marker = "o" if len(order) <= _MOST_MARKERS else ""
     points = np.take(counts, order), np.take(scores, order)
-    return ax.plot(*points, color=colour, marker=marker, markersize=3.5, linewidth=1.8)[0]
+    return ax.plot(*points, color=color, marker=marker, markersize=3.5, linewidth=1.8)[0]
 
 
 def _ring(ax: Axes, choice: Any, scores: Any) -> Line2D:
@@ -105,8 +100,9 @@ def _ring(ax: Axes, choice: Any, scores: Any) -> Line2D:
     return ax.plot(choice.best, score, "o", markersize=11, fillstyle="none", color=INK)[0]
 
 
-def _count_axis(ax: Axes, counts: Any, label: str) -> None:
-    ax.set_xlabel(label)
+def _label_axes(ax: Axes, counts: Any, xlabel: str, ylabel: str) -> None:
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    write_amounts(ax.yaxis)
     if max(counts) >= _LOGARITHMIC_SPAN * min(counts):
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -86,7 +86,7 @@ def plot_decision_regions(
     predicted = model.predict(_pixels(ax) / plane.units)
     code_of = {name: code for code, name in enumerate(scene.classes.tolist())}
     regions = np.reshape([code_of.get(name, -1) for name in predicted.tolist()], _GRID)
-    image = np.vstack([tints(scene.colours), to_rgba(_REJECTED)])[regions]
+    image = np.vstack([tints(scene.colors), to_rgba(_REJECTED)])[regions]
     extent = (*ax.get_xlim(), *ax.get_ylim())
     ax.imshow(image, extent=extent, origin="lower", aspect=ax.get_aspect(), interpolation="none")
 
@@ -97,11 +97,11 @@ def plot_decision_regions(
         dots(ax, scene, drawn[fitted[drawn]], edge=style.INK)
         dots(ax, scene, drawn[~fitted[drawn]], "X", faint=True)
     if hasattr(model, "n_neighbors_"):
-        ax.set_title(f"k = {model.n_neighbors_}", loc="left", fontsize=11)
+        style.add_title(ax, f"k = {model.n_neighbors_}")
     marks: Entries = [(Patch(color=_REJECTED), "rejected")] if regions.min() < 0 else []
     if has_prototypes:
-        colours = scene.colours[np.searchsorted(scene.classes, model.classes_)]
-        stars(ax, model.prototypes_ * plane.units, colours)
+        colors = scene.colors[np.searchsorted(scene.classes, model.classes_)]
+        stars(ax, model.prototypes_ * plane.units, colors)
         marks.append((key(style.INK, "*"), "prototype"))
     name_classes(ax, scene, marks)
     return ax
@@ -168,20 +168,20 @@ def plot_neighbors(
         heights = distances_to(pixels).reshape(_GRID)
         ax.contour(across, up, heights, [radius], colors=style.MUTED, linestyles="--")
     spokes = [[query, point] for point in points[voters]]
-    ax.add_collection(LineCollection(spokes, colors=scene.colours[scene.codes[voters]], lw=1))
+    ax.add_collection(LineCollection(spokes, colors=scene.colors[scene.codes[voters]], lw=1))
     dots(ax, scene, np.setdiff1d(rows_drawn(ax, scene), voters), faint=True)
     dots(ax, scene, voters, edge=style.INK)
     ax.plot(*query, "P", color=style.INK, markeredgecolor="w", markersize=10, zorder=4)
 
     answer = f"rejected ({told.reason})" if told.rejected else style.plain(told.prediction, 18)
-    ax.set_title(f"k = {model.n_neighbors_} → {answer}", loc="left", fontsize=11)
+    style.add_title(ax, f"k = {model.n_neighbors_} → {answer}")
     counts = np.bincount(scene.codes[voters], minlength=len(scene.classes))
     listed = np.arange(len(counts))
     if len(counts) > _MOST_VOTES_LISTED:
         listed = np.argsort(-told.scores, kind="stable")[:_MOST_VOTES_LISTED]
         listed = listed[counts[listed] > 0]
     votes = [
-        (key(scene.colours[at]), f"{scene.classes[at]}: {counts[at]} ({told.scores[at]:.0%})")
+        (key(scene.colors[at]), f"{scene.classes[at]}: {counts[at]} ({told.scores[at]:.0%})")
         for at in listed
     ]
     style.add_legend(ax, votes)
@@ -213,8 +213,8 @@ def plot_voronoi(
     sites = sites[style.sample(len(sites))]
     dots(ax, scene, sites, edge=style.INK)
     dots(ax, scene, drawn[~is_site[drawn]], "X", faint=True)
-    cells(ax, scene.plane.points[sites], scene.colours[scene.codes[sites]], scene.plane.units)
-    name_classes(ax, scene, [])
+    cells(ax, scene.plane.points[sites], scene.colors[scene.codes[sites]], scene.plane.units)
+    name_classes(ax, scene)
     return ax
 
 

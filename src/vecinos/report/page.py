@@ -70,15 +70,10 @@ class Page:
             caption += f" The first {len(cells)} of {len(rows):,} rows are shown."
         if len(names) < len(header):
             caption += f" The first {len(names)} of {len(header):,} columns are shown."
-        self._card(
-            "table",
-            title,
-            f"{caption} {self._explain(title, *names, *(row[0] for row in cells))}",
-            wide=sum(max(map(len, column)) + 3 for column in columns) > _NARROW_TABLE,
-            header=names,
-            rows=cells,
-            numeric=[all(map(_NUMBER.fullmatch, column[1:])) for column in columns],
-        )
+        caption += f" {self._explain(title, *names, *(row[0] for row in cells))}"
+        wide = sum(max(map(len, column)) + 3 for column in columns) > _NARROW_TABLE
+        numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+        self._card("table", title, caption, wide=wide, rows=[names, *cells], numeric=numeric)
 
     @contextmanager
     def figure(self, title: str, caption: str = "", wide: bool = False) -> Iterator[Axes]:

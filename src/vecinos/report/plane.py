@@ -34,7 +34,8 @@ def plane_of(table: Table, columns: Sequence[Any] | None, scale: bool) -> Plane:
     names = column_names(table) or [f"column {at}" for at in range(table.shape[1])]
     if columns is not None:
         chosen = _positions(columns, column_names(table) or [], table.shape[1])
-        return _two_columns(_take_columns(table, chosen), [names[at] for at in chosen], scale)
+        pair = nw.from_native(table)[:, chosen].to_native() if is_frame(table) else table[:, chosen]
+        return _two_columns(pair, [names[at] for at in chosen], scale)
     if sparse.issparse(table) and table.shape[1] > 2:
         rows = table[:, np.unique(table.indices)] if table.nnz > 2 else table[:, :3]
         rows = rows.astype(np.float64)
@@ -51,20 +52,15 @@ def plane_of(table: Table, columns: Sequence[Any] | None, scale: bool) -> Plane:
 def _positions(columns: Sequence[Any], names: list[str], width: int) -> list[int]:
     if isinstance(columns, str) or len(columns) != 2:
         raise InputError(f"columns must be two names or positions, not {columns!r}.")
+    chosen = []
     for column in columns:
-        if not (
-            column in names or (isinstance(column, Integral) and -width <= int(column) < width)
-        ):
+        at = names.index(column) if column in names else column
+        if not (isinstance(at, Integral) and -width <= int(at) < width):
             raise InputError(f"columns lists {column!r}, which is not a column of X.")
-    return [names.index(column) if column in names else int(column) % width for column in columns]
-
-
-def _take_columns(table: Table, positions: list[int]) -> Table:
-    if len(set(positions)) < len(positions):
+        chosen.append(int(at) % width)
+    if chosen[0] == chosen[1]:
         raise InputError("columns must be two different columns.")
-    if is_frame(table):
-        return nw.from_native(table, eager_only=True)[:, positions].to_native()
-    return table[:, positions]
+    return chosen
 
 
 def _two_columns(table: Table, names: list[str], scale: bool) -> Plane:
@@ -106,9 +102,8 @@ def _widened(points: Floats) -> Floats:
 
 
 def _components(rows: Any) -> Plane:
-    is_sparse = sparse.issparse(rows)
     fitted = rows
-    if not is_sparse:
+    if not sparse.issparse(rows):
         fitted = rows[sample(len(rows), max(200, _MOST_FITTED_CELLS // rows.shape[1]))]
     elif min(rows.shape) <= 2:  # too small for the sparse solver
         return _components(rows.toarray())

@@ -20,6 +20,7 @@ from vecinos.runtime.errors import InputError
 _MOST_ROWS = 20_000  # projected, and given to an estimator
 _MOST_CELLS = 20_000_000
 _MOST_NAMES = 200
+_FAINT = {"alpha": 0.3, "linewidths": 0, "zorder": 2}
 _LEAST_SIDES = np.array([1.2, 0.6])  # the width as a share of the height, and the reverse
 
 Entries = list[tuple[Artist, object]]
@@ -30,7 +31,7 @@ class Scene(NamedTuple):
     rows: Ints  # which of the table's rows the plane holds
     classes: Array
     codes: Ints  # the class of each point
-    colours: Floats  # of each class
+    colors: Floats  # of each class
     is_kept: Array  # for each of the table's rows
 
     @property
@@ -105,50 +106,40 @@ def rows_drawn(ax: Axes, scene: Scene) -> Ints:
 def dots(
     ax: Axes, scene: Scene, which: Ints, marker: str = "o", faint: bool = False, edge: str = "w"
 ) -> None:
+    points, colors = scene.plane.points[which], scene.colors[scene.codes[which]]
     area = style.dot_area(len(which))
-    across, up = scene.plane.points[which].T
-    ax.scatter(
-        across,
-        up,
-        s=area * (1.4 if marker == "X" else 1),
-        c=scene.colours[scene.codes[which]],
-        marker=marker,
-        alpha=0.3 if faint else 1,
-        edgecolors=edge,
-        linewidths=0 if faint else area / 60,
-        zorder=2 if faint else 3,
-        rasterized=len(which) > style.MOST_SHAPES,
-    )
+    size = 1.4 * area if marker == "X" else area
+    look = _FAINT if faint else {"alpha": 1, "linewidths": area / 60, "zorder": 3}
+    style.scatter(ax, points, s=size, c=colors, marker=marker, edgecolors=edge, **look)
 
 
-def key(colour: Any, marker: str = "o") -> Line2D:
-    return Line2D([], [], color=colour, marker=marker, markeredgewidth=0, markersize=7, ls="")
+def key(color: Any, marker: str = "o") -> Line2D:
+    return Line2D([], [], color=color, marker=marker, markeredgewidth=0, markersize=7, ls="")
 
 
-def name_classes(ax: Axes, scene: Scene, more: Entries) -> None:
+def name_classes(ax: Axes, scene: Scene, more: Sequence[tuple[Artist, object]] = ()) -> None:
     """A legend, or where there are too many colours to tell apart, names on the plot itself."""
-    entries: Entries = []
     if style.fits_legend(len(scene.classes)):
-        entries += zip(map(key, scene.colours), scene.classes, strict=True)
+        more = [*zip(map(key, scene.colors), scene.classes, strict=True), *more]
     else:
-        name_centres(ax, scene, scene.means())
-    if entries or more:
-        style.add_legend(ax, entries + more)
+        name_centers(ax, scene, scene.means())
+    if more:
+        style.add_legend(ax, more)
 
 
-def name_centres(ax: Axes, scene: Scene, centres: Floats) -> None:
+def name_centers(ax: Axes, scene: Scene, centers: Floats) -> None:
     """Larger classes go first, and a name that would cover another is left out."""
     largest = np.argsort(-np.bincount(scene.codes), kind="stable")[:_MOST_NAMES]
-    style.add_names(ax, centres[largest], scene.classes[largest])
+    style.add_names(ax, centers[largest], scene.classes[largest])
 
 
-def stars(ax: Axes, points: Floats, colours: Floats) -> None:
+def stars(ax: Axes, points: Floats, colors: Floats) -> None:
     """Mark centres or prototypes: the more, the smaller."""
     (across, up), area = points.T, np.clip(2800 / len(points), 30, 230)
-    ax.scatter(across, up, s=area, c=colours, marker="*", edgecolors=style.INK, zorder=4)
+    ax.scatter(across, up, s=area, c=colors, marker="*", edgecolors=style.INK, zorder=4)
 
 
-def cells(ax: Axes, sites: Floats, colours: Floats, units: Floats) -> None:
+def cells(ax: Axes, sites: Floats, colors: Floats, units: Floats) -> None:
     """Tint and outline the Voronoi cell of each site. Of equal sites, the first has the cell."""
     corners = np.column_stack([ax.get_xlim(), ax.get_ylim()]) / units
     middle, size = corners.mean(axis=0), np.ptp(corners, axis=0).max()
@@ -160,10 +151,10 @@ def cells(ax: Axes, sites: Floats, colours: Floats, units: Floats) -> None:
         vertices = diagram.vertices[diagram.regions[region]]  # in no promised order
         across, up = (vertices - site).T
         polygons.append((vertices[np.argsort(np.arctan2(up, across))] * size + middle) * units)
-    shapes = PolyCollection(polygons, facecolors=tints(colours[first]), edgecolors=style.MUTED)
+    shapes = PolyCollection(polygons, facecolors=tints(colors[first]), edgecolors=style.MUTED)
     shapes.set(linewidth=0.5, zorder=0, rasterized=len(polygons) > style.MOST_SHAPES)
     ax.add_collection(shapes, autolim=False)
 
 
-def tints(colours: Floats) -> Floats:
-    return 1 - 0.25 * (1 - colours)
+def tints(colors: Floats) -> Floats:
+    return 1 - 0.25 * (1 - colors)

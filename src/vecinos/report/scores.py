@@ -59,10 +59,8 @@ def plot_confusion(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
 def _paired(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     actual, predicted = np.ravel(y_true), np.ravel(y_pred)
     if len(actual) != len(predicted) or not len(actual):
-        raise InputError(
-            f"y_true and y_pred must have one length, above 0, not {len(actual)} and "
-            f"{len(predicted)}."
-        )
+        lengths = f"{len(actual)} and {len(predicted)}"
+        raise InputError(f"y_true and y_pred must have one length, above 0, not {lengths}.")
     return actual, predicted
 
 
@@ -79,17 +77,17 @@ def _draw_matrix(ax: Axes, counts: Ints, labels: list[str]) -> None:
     # The root lets a rare error be seen beside a full diagonal.
     depth = np.sqrt(counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))
     right = np.eye(n_rows, n_columns, dtype=bool)[..., None]
-    colours = np.where(right, colormaps["Blues"](0.8 * depth), colormaps["Reds"](0.8 * depth))
-    colours[counts == 0] = to_rgba("#f6f7f9")
+    colors = np.where(right, colormaps["Blues"](0.8 * depth), colormaps["Reds"](0.8 * depth))
+    colors[counts == 0] = to_rgba("#f6f7f9")
     edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
-    ax.pcolormesh(*edges, colours, edgecolors="white", linewidth=0.8)
+    ax.pcolormesh(*edges, colors, edgecolors="white", linewidth=0.8)
 
     width, height = 72 * style.inches(ax) / (n_columns, n_rows)  # of a cell, in points
     size = min(11, 0.8 * height, 1.4 * width / len(str(counts.max())))
     for row, column in np.argwhere(counts):
-        colour = "white" if depth[row, column] > 0.72 else style.INK
+        color = "white" if depth[row, column] > 0.72 else style.INK
         count = str(counts[row, column])
-        ax.text(column, row, count, ha="center", va="center", fontsize=size, color=colour)
+        ax.text(column, row, count, ha="center", va="center", fontsize=size, color=color)
 
     size = min(9, height, width)
     slant: dict[str, Any] = {}
@@ -110,26 +108,17 @@ def plot_predictions(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axe
     y_true, y_pred : array-like of shape (n_samples,)
     ax : matplotlib.axes.Axes, default=None
     """
-    actual, predicted = (values.astype(float) for values in _paired(y_true, y_pred))
-    drawn = style.sample(len(actual))
-    ax = style.styled(ax)
-    ax.scatter(
-        actual[drawn],
-        predicted[drawn],
-        s=style.dot_area(len(drawn)),
-        color=style.BLUE,
-        alpha=0.55,
-        linewidths=0,
-        rasterized=len(drawn) > style.MOST_SHAPES,
-    )
-    both = [actual[drawn], predicted[drawn]]
-    ends = [np.nanmin(both), np.nanmax(both)]
+    pairs = np.column_stack([values.astype(float) for values in _paired(y_true, y_pred)])
+    drawn = pairs[style.sample(len(pairs))]
+    ax, area = style.styled(ax), style.dot_area(len(drawn))
+    style.scatter(ax, drawn, s=area, color=style.BLUE, alpha=0.55, linewidths=0)
+    ends = [np.nanmin(drawn), np.nanmax(drawn)]
     (diagonal,) = ax.plot(ends, ends, color=style.INK, linewidth=1, linestyle="--")
     ax.set(xlabel="actual", ylabel="predicted")
     style.write_amounts(ax.xaxis, ax.yaxis)
     style.add_legend(ax, [(diagonal, "no error")])
-    if len(drawn) < len(actual):
-        style.add_footnote(ax, f"{len(drawn):,} of {len(actual):,} rows drawn")
+    if len(drawn) < len(pairs):
+        style.add_footnote(ax, f"{len(drawn):,} of {len(pairs):,} rows drawn")
     return ax
 
 
@@ -150,8 +139,8 @@ def plot_accuracy_by_storage(comparison: Any, *, ax: Axes | None = None) -> Axes
     # A mark grows for each later one at its place, so that it shows from behind them.
     sizes = 9 + 4 * np.triu((points[:, None] == points).all(axis=2), 1).sum(axis=1)
     marks = []
-    for point, size, colour, marker in zip(points, sizes, style.palette(len(names)), cycle(_MARKS)):
-        marks += ax.plot(*point, marker, color=colour, markersize=size, markeredgecolor="white")
+    for point, size, color, marker in zip(points, sizes, style.palette(len(names)), cycle(_MARKS)):
+        marks += ax.plot(*point, marker, color=color, markersize=size, markeredgecolor="white")
     ax.margins(y=0.1)
     ax.set(xlabel="rows kept", ylabel="accuracy", xlim=(-0.03, 1.03))
     ax.xaxis.set_major_formatter(PercentFormatter(1))

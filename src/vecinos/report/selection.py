@@ -82,30 +82,28 @@ def plot_selection_stages(
     answers = (label for one in model.selectors_ for label in one.output_classes().tolist())
     classes = dict.fromkeys([*scene.classes.tolist(), *answers])
     codes = {label: at for at, label in enumerate(classes)}
-    scene = scene._replace(classes=np.array([*codes], object), colours=style.palette(len(codes)))
+    scene = scene._replace(classes=np.array([*codes], object), colors=style.palette(len(codes)))
 
     first, *others = axes = style.panels(axes, 1 + len(model.selectors_))
     dots(frame(first, scene), scene, rows_drawn(first, scene))
-    first.set_title(f"{scene.total:,} rows", loc="left", fontsize=11)
-    name_classes(first, scene, [])
+    style.add_title(first, f"{scene.total:,} rows")
+    name_classes(first, scene)
     for ax, selector in zip(others, model.selectors_, strict=True):
         given, rows = np.isin(np.arange(scene.total), rows), rows[selector.sample_indices_]
         changed = np.full(scene.total, False)
         changed[rows] = labels[rows] != (new := selector.kept_labels().astype(object))
         labels[rows], before = new, scene
-        scene = scene._replace(
-            codes=np.array([codes[label] for label in labels[scene.rows]]),
-            is_kept=np.isin(np.arange(scene.total), rows),
-        )
+        now = np.array([codes[label] for label in labels[scene.rows]])
+        scene = scene._replace(codes=now, is_kept=np.isin(np.arange(scene.total), rows))
         marks = _draw_selection(frame(ax, scene), scene, given)
         if changed.any():
             at = np.flatnonzero(changed[scene.rows])
-            old, new = scene.colours[before.codes[at]], scene.colours[scene.codes[at]]
+            old, new = scene.colors[before.codes[at]], scene.colors[scene.codes[at]]
             (across, up), area = scene.plane.points[at].T, 1.5 * style.dot_area(4 * len(at))
             ax.scatter(across, up, area, new, marker="D", edgecolors=[*old], lw=area / 34, zorder=4)
             marks.append((key(style.INK, "D"), f"{changed.sum():,} relabelled"))
         style.add_legend(ax, marks)
-        ax.set_title(type(selector).__name__, loc="left", fontsize=11)
+        style.add_title(ax, type(selector).__name__)
     return axes
 
 

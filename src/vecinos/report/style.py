@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -24,7 +25,7 @@ AXIS_LETTERS = 40
 MOST_POINTS = 4000  # more only hide one another
 MOST_SHAPES = 600  # more dots than this go into a vector file as one picture
 
-_COLOURS = [
+_COLORS = [
     *(BLUE, ORANGE, "#12946c", "#c2358a", "#7c4dcc", "#c9a400"),
     *("#1fb0d6", "#c62828", "#7a5230", "#7fb51f", "#475569", "#f48fb1"),
 ]
@@ -100,15 +101,15 @@ def add_fallback_fonts(figure: Figure) -> None:
 
 def palette(count: int) -> Floats:
     """RGBA colours. Past the chosen few, hues step by the golden angle and so never repeat."""
-    if count <= len(_COLOURS):
-        return np.asarray(to_rgba_array(_COLOURS[:count]))
+    if count <= len(_COLORS):
+        return np.asarray(to_rgba_array(_COLORS[:count]))
     steps = np.arange(count)
     hsv = [steps * _GOLDEN_RATIO % 1, 0.85 - 0.3 * (steps % 2), 0.9 - 0.15 * (steps % 3)]
     return np.asarray(to_rgba_array(hsv_to_rgb(np.column_stack(hsv))))
 
 
 def fits_legend(count: int) -> bool:
-    return count <= len(_COLOURS)
+    return count <= len(_COLORS)
 
 
 def add_legend(ax: Axes, entries: Sequence[tuple[Artist, object]]) -> None:
@@ -158,9 +159,9 @@ def add_names(ax: Axes, places: Floats, names: Iterable[object]) -> None:
     backing = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
     taken: list[Bbox] = []
     for place, name in zip(places, map(plain, names), strict=True):
-        centre = ax.transData.transform(place) * 72 / ax.figure.dpi  # in points
+        center = ax.transData.transform(place) * 72 / ax.figure.dpi  # in points
         half = np.array([0.3 * len(name) + 0.2, 0.7]) * size
-        box = Bbox([centre - half, centre + half])
+        box = Bbox([center - half, center + half])
         if not box.count_overlaps(taken):
             taken.append(box)
             text = ax.text(place[0], place[1], name, ha="center", va="center", bbox=backing)
@@ -177,6 +178,14 @@ def sample(count: int, most: int = MOST_POINTS) -> Ints:
 def dot_area(count: int) -> float:
     """In square points: the more dots, the smaller."""
     return float(np.clip(400 / np.sqrt(max(count, 1)), 6, 36))
+
+
+def scatter(ax: Axes, points: Floats, **look: Any) -> None:
+    ax.scatter(points[:, 0], points[:, 1], rasterized=len(points) > MOST_SHAPES, **look)
+
+
+def add_title(ax: Axes, text: str) -> None:
+    ax.set_title(text, loc="left", fontsize=11)
 
 
 def add_footnote(ax: Axes, text: str) -> None:

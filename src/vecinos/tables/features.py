@@ -53,27 +53,27 @@ def choose_features(
     unwanted, forced = {target, *ignore}, {*keep, *table.find_all(table.options.categorical)}
     candidates = [name for name in table.names if name not in unwanted]
     if vectors := [name for name in table.vectors if name not in unwanted]:
-        return _vectors_alone(table, vectors, candidates, keep, target)
-    is_alone = len(candidates) == 1
+        name = _vector_column(vectors, candidates, keep)
+        return schema_of(table, {name: table.column(name).type}, target)
 
     def judge(name: str) -> ColumnType | str:
-        reason = None if name in forced else _why_not(table, name, is_alone)
-        return reason or _feature_type(table, name, name in forced)
+        if name in forced:
+            return table.learn(name, finds_codes=False)
+        return _objection(table, name, is_alone=len(candidates) == 1) or table.learn(name)
 
     # Judging a column reads it, which Polars does on one thread.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         choices = [*(pool.map if len(table) > _LONG_COLUMN else map)(judge, candidates)]
     judged = dict(zip(candidates, choices, strict=True))
     if all(isinstance(choice, str) for choice in choices):  # as in an exercise of a few rows
-        judged |= {
-            name: ColumnType("category") for name, why in judged.items() if why == _NAMES_ROWS
-        }
+        naming = [name for name, reason in judged.items() if reason == _NAMES_ROWS]
+        judged |= dict.fromkeys(naming, ColumnType("category"))
     types = {name: found for name, found in judged.items() if isinstance(found, ColumnType)}
     reasons = {name: reason for name, reason in judged.items() if isinstance(reason, str)}
     left_out = [f"column {quote(name)} is left out: {reason}" for name, reason in reasons.items()]
     if len(reasons) == len(candidates):
         causes = "".join(f"; {line}" for line in left_out[:3])
-        advice = ["keep", *["text"] * (_FREE_TEXT in reasons.values())]
+        advice = ["keep", "text"] if _FREE_TEXT in reasons.values() else ["keep"]
         remedies = see(*advice) if reasons else see("delimiter", "ignore")
         raise InputError(f"{table.source} has no column to use as a feature{causes}", remedies)
     for line in left_out:
@@ -86,42 +86,26 @@ def choose_features(
     return schema_of(table, types, target)
 
 
-def _feature_type(table: RawTable, name: str, is_forced: bool) -> ColumnType:
-    if not is_forced and looks_like_codes(table, name):
-        return ColumnType("category")
-    return table.learn(name, finds_codes=not is_forced)
-
-
 def schema_of(table: RawTable, types: dict[str, ColumnType], target: str | None) -> Schema:
-    return Schema(
-        types=types,
-        target=target,
-        columns=table.names,
-        has_header=table.has_header,
-        missing=list(table.options.missing),
-    )
+    return Schema(types, target, table.names, table.has_header, list(table.options.missing))
 
 
-def _vectors_alone(
-    table: RawTable,
-    vectors: list[str],
-    candidates: list[str],
-    keep: Collection[str],
-    target: str | None,
-) -> Schema:
+def _vector_column(vectors: list[str], candidates: list[str], keep: Collection[str]) -> str:
+    """The one column of vectors that describes the rows."""
     name = next((name for name in vectors if name in keep), vectors[0])
-    rivals = [n for n in candidates if n in keep] if name in keep else [*vectors, *keep]
-    if rivals := [other for other in rivals if other != name and other in candidates]:
-        alone = f"column {quote(name)} holds vectors, which cannot be compared together with "
-        raise InputError(alone + listing(rivals), see("features", "ignore"))
-    column_type = table.column(name).type
-    if others := [other for other in candidates if other != name]:
-        only = f"column {quote(name)} holds vectors, which are compared alone"
-        note(f"{only}, without {listing(others, 5)}", see("features"))
-    return schema_of(table, {name: column_type}, target)
+    others = [other for other in candidates if other != name]
+    wanted = [other for other in others if other in keep] if name in keep else [*vectors, *keep]
+    holds = f"column {quote(name)} holds vectors"
+    if conflicts := [other for other in wanted if other in others]:
+        together = f"{holds}, which cannot be compared together with {listing(conflicts)}"
+        raise InputError(together, see("features", "ignore"))
+    if others:
+        note(f"{holds}, which are compared alone, without {listing(others, 5)}", see("features"))
+    return name
 
 
-def _why_not(table: RawTable, name: str, is_alone: bool) -> str | None:
+def _objection(table: RawTable, name: str, is_alone: bool) -> ColumnType | str | None:
+    """Why to leave a column out, or its type if it holds codes. None leaves it as it reads."""
     if name in table.index:
         return "it is the index of a pandas frame" if table.has_types else "the file says so"
     if table.lists_filled_cells(name):
@@ -145,7 +129,7 @@ def _why_not(table: RawTable, name: str, is_alone: bool) -> str | None:
     if column.type.kind == "date" or column.type.unit:
         return None
     if looks_like_codes(table, name):
-        return "it holds ids" if _rarely_repeat(values) else None
+        return "it holds ids" if _rarely_repeat(values) else ColumnType("category")
     if is_alone or values.has_nulls():
         return None
     if name in table.unnamed and name == table.names[0] and _is_unnamed_id(table, values):
@@ -179,7 +163,7 @@ def _why_not_categories(name: str, values: pl.Series, is_first: bool) -> str | N
 
 def looks_like_codes(table: RawTable, name: str) -> bool:
     """By its name, or by a leading zero as in the postcode 08001. A month 08 is not one."""
-    column, cells = table.column(name), table.cells.get_column(name).alias("").head(_CODES_SAMPLED)
+    column, cells = table.column(name), table.cells_of(name).head(_CODES_SAMPLED)
     if column.type.kind != "number" or column.type.unit:
         return False
     is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0[0-9]{2,}\s*$").any()

@@ -35,15 +35,12 @@ class ReadOptions:
             missing=tuple(map(str, as_list(self.missing))),
             categorical=tuple(as_list(self.categorical)),
         )
+        is_count = isinstance(self.skip_rows, Integral) and int(self.skip_rows) >= 0
         for name, is_valid, wanted in (
             ("delimiter", str(self.delimiter) in _DELIMITERS, "one ASCII character, tab or space"),
             ("decimal", self.decimal in (".", ","), "'.' or ','"),
             ("header", isinstance(self.header, bool), "True or False"),
-            (
-                "skip_rows",
-                isinstance(self.skip_rows, Integral) and int(self.skip_rows) >= 0,
-                "a number of lines",
-            ),
+            ("skip_rows", is_count, "a number of lines"),
             ("merge_spellings", isinstance(self.merge_spellings, bool), "True or False"),
             ("skip_totals", isinstance(self.skip_totals, bool), "True or False"),
             ("encoding", isinstance(self.encoding, str), "a name"),

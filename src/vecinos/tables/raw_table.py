@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import filterfalse
@@ -19,17 +19,21 @@ from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, Message, Private, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.formats.grid import Integers
-from vecinos.tables.formats.sheets import Sheet
+from vecinos.tables.formats.sheets import Place, Sheet
 from vecinos.tables.options import Dialect, ReadOptions, as_list
-from vecinos.tables.values.columns import Context, as_text, is_plain, read_column
+from vecinos.tables.values.columns import as_text, is_plain, read_column
 from vecinos.tables.values.missing import codes_beyond, codes_in, without_codes
 from vecinos.tables.values.natural import as_natural
 from vecinos.tables.values.readings import DECIMAL_DOUBT
 from vecinos.tables.values.spellings import usual_spellings
-from vecinos.tables.values.types import CellError, ColumnType, TypedColumn
+from vecinos.tables.values.types import CellError, ColumnContext, ColumnType, TypedColumn
 from vecinos.tables.wording import listing, name_key, quote
 
 STORED_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_UNSAVED_FORMULA = Message(
+    "is a formula with no saved value; open the workbook in a spreadsheet, and save it",
+    see("ignore"),
+)
 
 
 @dataclass(eq=False)
@@ -49,11 +53,9 @@ class RawTable:
     has_types: bool = False  # as in `CellGrid`
     sheet: Sheet | None = None
     places: dict[str, int] = field(default_factory=dict)  # each column's in the sheet
-    _read: dict[tuple[str, ColumnType | None], TypedColumn] = field(
-        default_factory=dict, init=False
-    )
 
     def __post_init__(self) -> None:
+        self._read: dict[tuple[str, ColumnType | None], TypedColumn] = {}
         if not len(self.lines):
             self.lines = np.arange(1, len(self) + 1)
 
@@ -110,10 +112,10 @@ class RawTable:
         """As `find`, for any number of columns. Each may also be a list such as "age,7,10-12"."""
         names: list[str] = []
         for item in as_list(columns):
-            if not isinstance(item, str):
+            if not isinstance(item, str) or self.match(item):
                 names.append(self.find(item))
                 continue
-            for part in [item] if self.match(item) else filter(str.strip, item.split(",")):
+            for part in filter(str.strip, item.split(",")):
                 span = re.fullmatch(r"\s*(\d{1,9})-(\d{1,9})\s*", part)
                 if span and not self.match(part) and int(span[1]) <= int(span[2]):
                     names += map(self.find, range(int(span[1]), int(span[2]) + 1))
@@ -121,18 +123,25 @@ class RawTable:
                     names.append(self.find(part))
         return list(dict.fromkeys(names))
 
+    def cells_of(self, name: str) -> pl.Series:
+        """A column as typed. It is nameless, since Polars takes a name such as * for a pattern."""
+        return self.cells.get_column(name).alias("")
+
     def column(self, name: str, column_type: ColumnType | None = None) -> TypedColumn:
         """A column read as a type that was learnt, or as the one that its cells suggest."""
         if column_type is None and name in self._categorical:
             column_type = ColumnType("category")
         if (name, column_type) not in self._read:
             is_workbook = self.sheet is not None
-            context = Context(self.options, self.dialect, name, is_workbook, self.has_types)
+            context = ColumnContext(
+                name, column_type, self.options, self.dialect, is_workbook, self.has_types
+            )
             with self._locating(name):
-                self._refuse_formulas(name)
-                column = read_column(self._cells(name), context, column_type)
-                if column.type.kind == "number":
-                    self._refuse_doubts(name)
+                if self.sheet:
+                    self._refuse(name, self.sheet.formulas, _UNSAVED_FORMULA)
+                column = read_column(self.cells_of(name), context)
+                if self.sheet and column.type.kind == "number":
+                    self._refuse(name, self.sheet.doubts, DECIMAL_DOUBT)
             self._read[name, column_type] = self._read[name, column.type] = column
         return self._read[name, column_type]
 
@@ -172,7 +181,7 @@ class RawTable:
         return self.use(name, ColumnType("category"))
 
     def categories(self, name: str) -> pl.Series:
-        """As `labels`, for values that repeat: a stray spelling is taken for the usual one."""
+        """As `labels`, for values that repeat: a variant spelling is taken for the usual one."""
         values = self.labels(name)
         usual = usual_spellings(values, name, self.options.merge_spellings)
         return values.replace(usual) if usual else values
@@ -180,14 +189,24 @@ class RawTable:
     def texts(self, name: str) -> pl.Series:
         """A column of free text, as typed, with "" for an empty cell."""
         with self._locating(name):
-            return as_text(self._cells(name)).fill_null("")
+            return as_text(self.cells_of(name)).fill_null("")
 
     def natural(self, name: str, column_type: ColumnType | None = None) -> pl.Series:
         """A column as numbers, dates or booleans where that loses nothing, and else as typed."""
         column = self.column(name, column_type)
         if column_type is None and name in self._categorical:
             return column.values.cast(pl.Categorical)
-        return as_natural(self._cells(name), column)
+        return as_natural(self.cells_of(name), column)
+
+    def for_writing(self, name: str) -> TypedColumn:
+        """`natural`, for written numbers and dates. Any other column stays as it is, as text."""
+        cells = self.cells_of(name)
+        with suppress(InputError):
+            if cells.dtype == pl.String and not self.has_types:
+                column_type, natural = self.column(name).type, self.natural(name)
+                if natural.dtype != pl.String and column_type.kind != "category":
+                    return TypedColumn(column_type, natural)
+        return TypedColumn(ColumnType("text"), cells)
 
     def typed(self) -> pl.DataFrame:
         """Every column in its natural type, or as typed if a cell of it cannot be read."""
@@ -197,7 +216,7 @@ class RawTable:
                 columns[name] = self.natural(name)
                 self._comment(name, self.column(name))
             except InputError as error:
-                columns[name] = self._cells(name)
+                columns[name] = self.cells_of(name)
                 if is_plain(columns[name].dtype):
                     warn("a column is left as it was typed: ", Private(error.message))
         return pl.DataFrame(columns)
@@ -212,24 +231,11 @@ class RawTable:
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         return replace(self, cells=self.cells[chosen], lines=self.lines[chosen])
 
-    def _cells(self, name: str) -> pl.Series:
-        # Nameless, since Polars takes a name such as * or ^c$ for a pattern.
-        return self.cells.get_column(name).alias("")
-
-    def _refuse_formulas(self, name: str) -> None:
-        if self.sheet and (row := self._first_among(name, self.sheet.formulas)) is not None:
-            advice = "open the workbook in a spreadsheet, and save it"
-            raise CellError(row, f"is a formula with no saved value; {advice}", see("ignore"))
-
-    def _refuse_doubts(self, name: str) -> None:
-        if self.sheet and (row := self._first_among(name, self.sheet.doubts)) is not None:
-            raise CellError(row, DECIMAL_DOUBT)
-
-    def _first_among(self, name: str, cells: Collection[tuple[int, int]]) -> int | None:
-        """The first row of a column that is one of these cells of the sheet."""
+    def _refuse(self, name: str, cells: Collection[Place], problem: str) -> None:
+        """Raise for the first row of a column that is one of these cells of the sheet."""
         lines = [row + 1 for row, column in cells if column == self.places.get(name)]
-        rows = np.flatnonzero(np.isin(self.lines, lines)) if lines else ()
-        return next(map(int, rows), None)
+        if lines and (is_among := np.isin(self.lines, lines)).any():
+            raise CellError(int(is_among.argmax()), problem)
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
@@ -248,7 +254,7 @@ class RawTable:
             yield
         except CellError as error:
             place = f"{self.source}, line {self.lines[error.row]}, column {quote(name)}"
-            cells = self._cells(name)
+            cells = self.cells_of(name)
             may_be_header = error.row == 0 and not self.has_header and cells.dtype == pl.String
             advice = Message("; if that line names the columns, give ", Argument("header", True))
             is_listed = isinstance(cells.dtype, pl.List | pl.Array)

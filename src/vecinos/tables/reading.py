@@ -32,6 +32,7 @@ _SAMPLE_CELLS = 100_000
 _MARKUP_START = re.compile(
     rb"(?i)\s*(?:<(?:!doctype|\?xml|!--|html|head|meta|style|body|table|div)\b|mime-version:)"
 )
+_LAYOUT_OPTIONS = ("header", "skip_rows", "skip_totals")
 _FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet", "skip_totals")
 
 
@@ -120,7 +121,7 @@ def lay_out(origin: Any, grid: CellGrid, options: ReadOptions, schema: Schema | 
     mark = ", with decimal commas" if dialect.decimal == "," else ""
     files = InputFiles(filter(None, [_path(origin)]))
     note(f"read {size} from {source} (", grid.description, f"{mark})", files)
-    for message in [*grid.notes, *notes]:
+    for message in notes:
         tell(message if isinstance(message, Message) else Message(message))
     pairs = list(zip(header, names, strict=True))
     if renamed := [name for given, name in pairs if given and given != name]:
@@ -160,9 +161,8 @@ def naming(source: Any) -> Iterator[str]:
     try:
         yield repr(path.name) if path else name
     except InputError as error:
-        raise InputError(
-            f"{repr(str(path)) if path else name}: ", error.message
-        ) from error.__cause__
+        in_full = repr(str(path)) if path else name
+        raise InputError(f"{in_full}: ", error.message) from error.__cause__
 
 
 def _path(source: Any) -> Path | None:
@@ -174,12 +174,9 @@ def _parse(data: bytes, options: ReadOptions) -> CellGrid:
     if not data:
         raise InputError("is empty")
     if data.startswith((ZIP_START, XLS_START)):
-        return replace(
-            read_workbook(data, options), takes=("header", "skip_rows", "sheet", "skip_totals")
-        )
-    if data.startswith(b"PAR1") and (
-        data.endswith(b"PAR1") or not data[4:5].decode("latin-1").isprintable()
-    ):
+        return replace(read_workbook(data, options), takes=(*_LAYOUT_OPTIONS, "sheet"))
+    is_binary = not data[4:5].decode("latin-1").isprintable()
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or is_binary):
         from vecinos.tables.formats.arrow import read_parquet  # PyArrow is slow to import.
 
         return read_parquet(data)
@@ -191,7 +188,7 @@ def _parse(data: bytes, options: ReadOptions) -> CellGrid:
         raise InputError(f"is an HTML or XML page, whatever its name; {saving}")
     if ARFF_START.match(text):
         return replace(read_arff(text.decode()), takes=("encoding",))
-    takes = ("delimiter", "header", "skip_rows", "encoding", "skip_totals")
+    takes = (*_LAYOUT_OPTIONS, "delimiter", "encoding")
     return replace(read_delimited(text, encoding, options), takes=takes)
 
 

@@ -1,15 +1,19 @@
 """The training table's columns, and new data read against them."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import polars as pl
 
 from vecinos.runtime.errors import InputError
+from vecinos.storage.legacy.schemas import current_schema
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing
+
+_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,7 @@ class Schema:
     @property
     def vectors(self) -> str | None:
         """The column of vectors, which is then the only feature."""
-        return next(
-            (name for name, column_type in self.types.items() if column_type.kind == "vector"), None
-        )
+        return next((name for name, found in self.types.items() if found.kind == "vector"), None)
 
     @property
     def target_unit(self) -> str | None:
@@ -75,24 +77,18 @@ class Schema:
             )
         columns = {}
         for name, learnt in self.types.items():
-            at = places[name]
-            is_category = learnt.kind == "category"
-            columns[name] = table.categories(at) if is_category else table.use(at, learnt)
-        for name in self.categorical:
-            # Each program spells these its own way, and new data may come from another.
-            if not _BOOLEANS.keys().isdisjoint(columns[name].unique()):
-                columns[name] = columns[name].replace(_BOOLEANS)
+            if learnt.kind == "category":
+                columns[name] = _with_plain_booleans(table.categories(places[name]))
+            else:
+                columns[name] = table.use(places[name], learnt)
         return pl.DataFrame(columns)
 
     def find_target(self, table: RawTable) -> str | None:
         """The table's label column, if it has one with any label in it."""
-        name = None if self.target is None else self._locate(table).get(self.target)
-        if (
-            name is None
-            or table.texts(name).str.strip_chars().is_in(["", "?", *self.missing]).all()
-        ):
+        if self.target is None or (name := self._locate(table).get(self.target)) is None:
             return None
-        return name
+        is_missing = table.texts(name).str.strip_chars().is_in(["", "?", *self.missing])
+        return None if is_missing.all() else name
 
     def target_numbers(self, table: RawTable, name: str) -> pl.Series:
         """A numeric target in the unit that was learnt, as a feature would be."""
@@ -104,7 +100,7 @@ class Schema:
     def _locate(self, table: RawTable) -> dict[str, str]:
         """The table's name for each training column that it has."""
         by_name = {name: match for name in self.columns if (match := table.match(name))}
-        # An exact name is not also a loose match for its twin in another case.
+        # An exact name is not also a loose match for its duplicate in another case.
         by_name = {n: match for n, match in by_name.items() if match == n or match not in by_name}
         if table.has_header and (self.has_header or by_name.keys() >= self.types.keys()):
             return by_name
@@ -122,33 +118,20 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """Plain dicts, lists and strings. Features are a list, since JSON objects have no order."""
         content = json.loads(json.dumps(asdict(self)))
-        features = [
-            {"name": name, **column_type} for name, column_type in content.pop("types").items()
-        ]
+        features = [{"name": name, **fields} for name, fields in content.pop("types").items()]
         return {"features": features, **content}
 
     @classmethod
     def from_json(cls, content: Any) -> Self:
-        try:
-            fields = dict(content)
-            # Until types had their own, the table's decimal mark read every column of new data.
-            shared = {"decimal": fields.pop("decimal", None), "has_thousands": True}
-            fields.pop("delimiter", None)
-            if (unit := fields.pop("target_unit", None)) is not None:
-                fields["target_type"] = {"kind": "number", "unit": unit}
+        with suppress(KeyError, TypeError, ValueError):
+            fields, types = current_schema(content), {}
+            for feature in fields.pop("features"):
+                name = feature.pop("name")
+                types[name] = ColumnType.from_json(feature)
             if target := fields.get("target_type"):
-                fields["target_type"] = ColumnType.from_json(shared | dict(target))
-            # A type that does not say has the century of those days, which ended in 2068.
-            shared["last_year"] = 2068
-            features = [shared | dict(feature) for feature in fields.pop("features")]
-            names = [feature.pop("name") for feature in features]
-            schema = cls(
-                dict(zip(names, map(ColumnType.from_json, features), strict=True)), **fields
-            )
-            if schema._is_sound():
+                fields["target_type"] = ColumnType.from_json(target)
+            if (schema := cls(types, **fields))._is_sound():
                 return schema
-        except (KeyError, TypeError, ValueError):
-            pass
         raise InputError("the description of the training table's columns is damaged")
 
     def _is_sound(self) -> bool:
@@ -161,4 +144,6 @@ class Schema:
         )
 
 
-_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+def _with_plain_booleans(values: pl.Series) -> pl.Series:
+    """Each program spells these its own way, and new data may come from another."""
+    return values if _BOOLEANS.keys().isdisjoint(values.unique()) else values.replace(_BOOLEANS)

@@ -80,7 +80,7 @@ def read_table(
     merge_spellings: bool | None = None,
     skip_totals: bool | None = None,
 ) -> Table:
-    r"""Read a table as the commands do. The keywords settle what a file leaves open.
+    r"""Read a table as the commands do. The keywords decide what a file leaves open.
 
     Parameters
     ----------
@@ -107,14 +107,14 @@ def read_table(
         How to read a date such as 01/02/03.
     merge_spellings : bool, optional
         Whether a model that learns from this table takes categories that differ only by case,
-        accents, width or a final stop for one. By default it does where the variants are strays.
+        accents, width or a final stop for one. By default it does where they seem to be slips.
     skip_totals : bool, optional
         True skips every row called Total, and False none. By default their sums decide.
 
     Raises
     ------
     ValueError
-        If the file cannot be read. The message names the line, and the keyword that settles it.
+        If the file cannot be read. The message names the line, and the keyword that decides it.
 
     Examples
     --------

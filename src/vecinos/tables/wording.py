@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from vecinos.runtime.errors import Argument, Message
+
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 
 
@@ -23,12 +25,16 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def either(name: str, first: object, second: object) -> Message:
+    """The two values of an argument between which the user must choose."""
+    return Message(Argument(name, first), " or ", Argument(name, second))
+
+
 def name_key(name: str) -> str:
     """Column names match whatever their case, underscores, spacing, accents or width."""
-    words = (
-        _ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold()).replace("_", " ").split()
-    )
-    return " ".join(words).lstrip("'")  # the guard that `write_table` puts on a formula
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold())
+    # The apostrophe is the guard that `write_table` puts on a formula.
+    return " ".join(bare.replace("_", " ").split()).lstrip("'")
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -5,7 +5,6 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -21,7 +20,6 @@ from vecinos.tables.formats.workbooks import XLS_START
 from vecinos.tables.limits import check_sheet
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.columns import as_text
-from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import quote
 
 Cells = Iterator[tuple[Any, NumberFormat]]
@@ -54,9 +52,8 @@ def workbook(
 
     @cache
     def style(code: NumberFormat, is_marked: bool) -> Any:
-        return book.add_format(
-            {"num_format": code or "General"} | ({"bg_color": _MARK} if is_marked else {})
-        )
+        background = {"bg_color": _MARK} if is_marked else {}
+        return book.add_format({"num_format": code or "General"} | background)
 
     bold = book.add_format({"bold": True, "bottom": 1})
     for at, (name, cells) in enumerate(columns.items()):
@@ -85,13 +82,13 @@ def holds_other_work(path: Path) -> bool:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
             sheets = [name for name in names if re.search(r"sheets[/\\][^/]+\.xml$", name)]
-            about = (
-                archive.open(_PROPERTIES).read(_PROPERTIES_BYTES) if _PROPERTIES in names else b""
-            )
+            if len(sheets) > 1 or _PROPERTIES not in names:
+                return True
+            about = archive.open(_PROPERTIES).read(_PROPERTIES_BYTES)
     except zipfile.BadZipFile:  # It is empty, or else encrypted.
         return path.stat().st_size > 0 and path.read_bytes().startswith(XLS_START)
     times = {*re.findall(rb">([^<>]+)</dcterms:(?:created|modified)>", about)}
-    return len(sheets) > 1 or len(times) > 1 or f"creator>{_AUTHOR}<".encode() not in about
+    return len(times) > 1 or f"creator>{_AUTHOR}<".encode() not in about
 
 
 def _lengths(text: pl.Series) -> pl.Series:
@@ -143,28 +140,23 @@ def _own(table: RawTable, name: str, cells: pl.Series) -> Cells:
 
 
 def _typed(table: RawTable, name: str, cells: pl.Series) -> Cells:
-    values, code = cells, ""
-    with suppress(InputError):
-        if cells.dtype == pl.String and not table.has_types:
-            column_type, natural = table.column(name).type, table.natural(name)
-            is_typed = natural.dtype != pl.String and column_type.kind != "category"
-            if is_typed and column_type.unit == "%":
-                values, code = natural / 100, "0.00%"
-            elif is_typed and not (column_type.has_magnitudes or column_type.zone):
-                unit, values = column_type.unit, natural
-                code = f'General" {unit}"' if unit else _padding(cells, column_type)
+    column = table.for_writing(name)
+    values, unit, code = column.values, column.type.unit, ""
+    if unit == "%":
+        values, code = values / 100, "0.00%"
+    elif column.type.has_magnitudes or column.type.zone:
+        values = cells
+    elif column.type.kind == "number":
+        code = f'General" {unit}"' if unit else _padding(cells, column.type.decimal or ".")
     for value, text in zip(values, cells, strict=True):
         yield (text, 0) if value is None else (value, code)
 
 
-def _padding(cells: pl.Series, column_type: ColumnType) -> str:
+def _padding(cells: pl.Series, decimal: str) -> str:
     """The format of numbers that are padded to one number of decimals, as in 12.50."""
-    decimals = cells.str.extract(rf"[{column_type.decimal or '.'}]([0-9]+)\s*$").drop_nulls()
+    decimals = cells.str.extract(rf"[{decimal}]([0-9]+)\s*$").drop_nulls()
     places = decimals.str.len_bytes().unique()
-    is_padded = (
-        column_type.kind == "number" and len(places) == 1 and decimals.str.ends_with("0").any()
-    )
-    return f"0.{'0' * places[0]}" if is_padded else ""
+    return f"0.{'0' * places[0]}" if len(places) == 1 and decimals.str.ends_with("0").any() else ""
 
 
 def _added(values: pl.Series) -> Cells:

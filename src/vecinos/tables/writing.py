@@ -5,7 +5,6 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any
@@ -35,13 +34,12 @@ def check_destination(destination: StrPath, inputs: Iterable[StrPath] = ()) -> N
         return
     path = Path(destination)
     refuse_overwriting(path, inputs)
+    cannot = f"cannot write {str(path)!r}"
     if _format(path) in _NOT_WRITTEN:
-        raise InputError(
-            f"cannot write {str(path)!r}: tables are written as .csv, .tsv, .xlsx or .parquet"
-        )
+        raise InputError(f"{cannot}: tables are written as .csv, .tsv, .xlsx or .parquet")
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-        raise InputError(f"cannot write {str(path)!r}: {cause}")
+        raise InputError(f"{cannot}: {cause}")
     if is_workbook(path) and path.is_file() and holds_other_work(path):
         loses = f"writing {str(path)!r} would lose sheets or cells that vecinos did not write"
         raise InputError(f"{loses}; choose another name, or delete that workbook")
@@ -63,13 +61,12 @@ def write_table(
     check_destination(destination, [table.path] if table.path else [])
     added = added or {}
     names = unique_names([*table.names, *added])[len(table.names) :]
-    values = [*map(_series, added.values())]
-    if any(len(column) != len(table) for column in values):
+    columns = dict(zip(names, map(_series, added.values()), strict=True))
+    if any(len(column) != len(table) for column in columns.values()):
         raise InputError(f"each added column needs {len(table)} values, one for each row")
     for wanted, name in zip(added, names, strict=True):
         if wanted != name:
             note(f"the table has a column {quote(wanted)} already, so the new one is {quote(name)}")
-    columns = dict(zip(names, values, strict=True))
     if os.fspath(destination) == "-":
         sys.stdout.flush()
         sys.stdout.buffer.write(_delimited(table, columns, None))
@@ -77,10 +74,9 @@ def write_table(
         return names
     path = Path(destination)
     if is_workbook(path):
-        has_header = table.has_header or bool(added)
         plain = _plain_columns(table, columns)
         try:
-            content = workbook(table, plain, marked or {}, has_header)
+            content = workbook(table, plain, marked or {}, header=table.has_header or bool(added))
         except InputError as error:  # The rows may have taken hours to work out.
             spares = (path.with_name(f"{path.stem}_{number}.csv") for number in count(1))
             write_table(table, spare := next(filterfalse(os.path.lexists, spares)), added)
@@ -89,10 +85,10 @@ def write_table(
         content = _parquet(table, columns)
     else:
         content = _delimited(table, columns, path)
+    if path.suffix.lower() == ".gz":
+        content = gzip.compress(content, 6, mtime=0)
     with atomic_write(path) as stream:
-        stream.write(
-            gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content
-        )
+        stream.write(content)
     return names
 
 
@@ -111,7 +107,7 @@ def _series(values: Any) -> pl.Series:
 
 
 def _plain_columns(table: RawTable, added: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    columns = {name: table.cells.get_column(name).alias("") for name in table.names} | added
+    columns = {name: table.cells_of(name) for name in table.names} | added
     for name in table.vectors if len(table.vectors) < len(columns) else ():
         note(f"the vectors of column {quote(name)} are left out; a .parquet file would keep them")
         del columns[name]
@@ -168,10 +164,6 @@ def _parquet(table: RawTable, added: dict[str, pl.Series]) -> bytes:
 
 def _numbers_or_cells(table: RawTable, name: str) -> pl.Series:
     """Numbers as numbers, unless that would lose a code's characters or a unit."""
-    cells = table.cells.get_column(name).alias("")
-    with suppress(InputError):
-        if cells.dtype == pl.String and not table.has_types:
-            column_type, natural = table.column(name).type, table.natural(name)
-            if natural.dtype.is_numeric() and not (column_type.unit or column_type.has_magnitudes):
-                return natural
-    return cells
+    column = table.for_writing(name)
+    is_bare = column.type.kind == "number" and not (column.type.unit or column.type.has_magnitudes)
+    return column.values if is_bare else table.cells_of(name)

@@ -50,7 +50,7 @@ def read_pandas(frame: Any) -> CellGrid:
     with parsing("pandas frame"):
         table = pa.table({name: _from_pandas(column) for name, column in columns.items()})
         periods = {name: str(c.dtype) for name, c in columns.items() if c.dtype.kind == "O"}
-        return _grid(table, "pandas", periods, frozenset(columns.keys() - names))
+        return _grid(table, "pandas", periods, columns.keys() - names)
 
 
 def _from_pandas(column: Any) -> Any:
@@ -80,18 +80,16 @@ def arrow_grid(table: pa.Table, description: str) -> CellGrid:
             if len(numbers) == len(table):
                 table = table.append_column(str(stored["name"]), pa.array(numbers, pa.int64()))
                 index.add(str(stored["name"]))
-    return _grid(table, description, types, frozenset(index))
+    return _grid(table, description, types, index)
 
 
-def _grid(
-    table: pa.Table, description: str, types: dict[str, str], index: frozenset[str]
-) -> CellGrid:
+def _grid(table: pa.Table, description: str, types: dict[str, str], index: set[str]) -> CellGrid:
     table.validate(full=True)
     columns = zip(table.column_names, table.columns, strict=True)
     cells = {str(at): _series(c, types.get(name, "")) for at, (name, c) in enumerate(columns)}
     grid = CellGrid.whole(pl.DataFrame(cells), description, table.column_names)
     codes = [at for at, kind in enumerate(table.schema.types, 1) if _holds_codes(kind)]
-    return replace(grid, index=index, categorical=codes, has_types=True)
+    return replace(grid, index=frozenset(index), categorical=codes, has_types=True)
 
 
 def _holds_codes(kind: pa.DataType) -> bool:

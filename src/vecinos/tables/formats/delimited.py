@@ -22,6 +22,7 @@ from vecinos.tables.options import Dialect, ReadOptions
 from vecinos.tables.wording import count
 
 T = TypeVar("T")
+Split = tuple[pl.DataFrame, Integers, Integers]  # the cells, and each row's line and width
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SAMPLE_BYTES = 8_000
@@ -74,17 +75,15 @@ def _refuse_swallowed_rows(grid: CellGrid) -> None:
     """Refuse a quoted cell whose lines are each like a row: two stray quotes may have made it."""
     may_be_tall = np.diff(grid.lines, append=grid.lines[-1] + 2) > 1
     suspects, delimiter = grid[np.flatnonzero(may_be_tall)[:_TALL_ROWS]], grid.dialect.delimiter
-    for row, line, width in zip(
-        suspects.cells.rows(), suspects.lines, suspects.widths, strict=True
-    ):
+    rows = zip(suspects.cells.rows(), suspects.lines, suspects.widths, strict=True)
+    for row, line, width in rows:
         cells = [cell or "" for cell in row[:width]]
         lines = [text.split(delimiter) for text in delimiter.join(cells).splitlines()]
         if len(lines) < 2 or width < 2 or any(len(fields) != width for fields in lines):
             continue
         numeric = [at for at, cell in enumerate(cells) if _NUMERAL.fullmatch(cell)]
-        if all(_NUMERAL.fullmatch(fields[at]) for fields in lines for at in numeric) and (
-            numeric or len(lines) > 2
-        ):
+        are_alike = all(_NUMERAL.fullmatch(fields[at]) for fields in lines for at in numeric)
+        if are_alike and (numeric or len(lines) > 2):
             raise InputError(
                 f"line {line}: a quote makes one cell of {count(len(lines), 'line')} that each "
                 'look like a row; take it out, or quote the cell and double its own quote ("")'
@@ -145,8 +144,7 @@ def _could_separate(delimiter: str, lines: list[str]) -> bool:
     return 2 * counts.count(0) <= len(lines)
 
 
-def _split(data: bytes, delimiter: str, first_line: int) -> tuple[pl.DataFrame, Integers, Integers]:
-    """The cells, and each row's line and number of fields."""
+def _split(data: bytes, delimiter: str, first_line: int) -> Split:
     if delimiter == " ":
         data = _single_spaced(data.decode()).encode()
     if not _is_well_quoted(data, delimiter):
@@ -156,28 +154,24 @@ def _split(data: bytes, delimiter: str, first_line: int) -> tuple[pl.DataFrame, 
     # Polars takes the width from the first line, so a title or a blank there needs one above it.
     is_first_full = widths[0] == widths.max() > 1
     above = "" if is_first_full else delimiter.join(['"x"'] * widths.max()) + "\n"
-    cells = pl.read_csv(
-        above.encode() + data, has_header=False, separator=delimiter, infer_schema=False
-    )[0 if is_first_full else 1 :]
-    return cells, lines + first_line, widths
+    data = above.encode() + data
+    cells = pl.read_csv(data, has_header=False, separator=delimiter, infer_schema=False)
+    return cells if is_first_full else cells[1:], lines + first_line, widths
 
 
-def _split_tabs(data: bytes, tab: str, first_line: int) -> tuple[pl.DataFrame, Integers, Integers]:
+def _split_tabs(data: bytes, tab: str, first_line: int) -> Split:
     """Quotes are plain text where they do not wrap cells, or would join lines that are all full."""
     with suppress(InputError):
         cells, lines, widths = _split(data, tab, first_line)
-        joins_lines = len(lines) < data.rstrip().count(b"\n") + 1
-        tabs = (
-            [line.count(b"\t") for line in data.split(b"\n") if line.strip()] if joins_lines else []
-        )
+        if len(lines) > data.rstrip().count(b"\n"):  # No quote joins lines.
+            return cells, lines, widths
+        tabs = [line.count(b"\t") for line in data.split(b"\n") if line.strip()]
         if len(lines) >= len(tabs) or len({*tabs}) > 1 or not tabs[0]:
             return cells, lines, widths
     return _split_plainly(data, tab, first_line)
 
 
-def _split_plainly(
-    data: bytes, delimiter: str, first_line: int
-) -> tuple[pl.DataFrame, Integers, Integers]:
+def _split_plainly(data: bytes, delimiter: str, first_line: int) -> Split:
     rows = pl.Series([data.decode().rstrip("\r\n")]).str.split("\n")[0]
     rows = rows.str.strip_suffix("\r").str.split(delimiter)
     lines, widths = first_line + np.arange(len(rows)), rows.list.len().to_numpy().astype(np.int64)
@@ -245,18 +239,14 @@ def _measure_rows(data: bytes, delimiter: str) -> tuple[Integers, Integers]:
     return np.append(0, last_lines[:-1] + 1), np.diff(row_ends, prepend=-1)
 
 
-def _split_leniently(
-    text: str, delimiter: str, first_line: int
-) -> tuple[pl.DataFrame, Integers, Integers]:
+def _split_leniently(text: str, delimiter: str, first_line: int) -> Split:
     """Slower, for the loose quotes that Polars mistakes: 5" nail, or a space beside a quote."""
     csv.field_size_limit(MAX_BYTES - 1)
     text = re.sub(f'" +(?={re.escape(delimiter)}|\r?\n|$)', '"', text)
     # A cell such as "El Sol" bar only begins with a quote, and keeps it.
     mark = re.escape(delimiter)
-    wrapped, loose = (
-        rf'"(?:[^"]|"")*+"(?![^{mark}\r\n])',
-        rf'("[^"{mark}\n]+"[^"{mark}\r\n]++)(?!")',
-    )
+    wrapped = rf'"(?:[^"]|"")*+"(?![^{mark}\r\n])'
+    loose = rf'("[^"{mark}\n]+"[^"{mark}\r\n]++)(?!")'
     text = re.sub(rf"(?<![^{mark}\n]) *(?:{wrapped}|{loose})", _requoted, text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, starts = [], [first_line]

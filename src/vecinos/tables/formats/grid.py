@@ -33,7 +33,6 @@ class CellGrid:
     has_types: bool = False  # whether text is text by the user's own choice, as in a frame
     takes: Sequence[str] = ()  # the reading options that apply to this format but not to all
     sheet: Sheet | None = None  # `lines` and the names of `cells` are places in it
-    notes: Sequence[str] = ()
 
     @classmethod
     def whole(cls, cells: pl.DataFrame, description: str, header: Sequence[str] | None) -> Self:

@@ -17,17 +17,12 @@ _STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
 
 def ods_book(content: ElementTree.Element) -> Book:
     """Calamine tells neither the percentages of an ods file nor its merged cells."""
-    hidden = {
-        style.get(f"{_STYLE}name")
-        for style in content.iterfind(f".//*[@{_TABLE}display='false']/..")
-    }
-    return {
-        table.get(f"{_TABLE}name", ""): (
-            table.get(f"{_TABLE}style-name", "") not in hidden,
-            partial(_sheet, table),
-        )
-        for table in content.iterfind(f"*/{_OFFICE}spreadsheet/{_TABLE}table")
-    }
+    hiding = content.iterfind(f".//*[@{_TABLE}display='false']/..")
+    hidden, book = {style.get(f"{_STYLE}name") for style in hiding}, Book()
+    for table in content.iterfind(f"*/{_OFFICE}spreadsheet/{_TABLE}table"):
+        is_visible = table.get(f"{_TABLE}style-name", "") not in hidden
+        book[table.get(f"{_TABLE}name", "")] = is_visible, partial(_sheet, table)
+    return book
 
 
 def _sheet(table: ElementTree.Element) -> Sheet:
@@ -64,10 +59,11 @@ def _cell(cell: ElementTree.Element) -> tuple[Any, NumberFormat]:
         space.text = " "
     text = "\n".join("".join(line.itertext()) for line in cell.iterfind(f"{_TEXT}p"))
     kind = cell.get(f"{_OFFICE}value-type")
-    if kind in ("float", "currency", "percentage"):
+    if kind == "percentage":
+        return float(cell.attrib[f"{_OFFICE}value"]), "0.00%"
+    if kind in ("float", "currency"):
         is_padded = text.isdecimal() and text[0] == "0" and len(text) > 1
-        code = "0.00%" if kind == "percentage" else "0" * len(text) * is_padded
-        return float(cell.attrib[f"{_OFFICE}value"]), code or 0
+        return float(cell.attrib[f"{_OFFICE}value"]), "0" * len(text) if is_padded else 0
     if kind == "boolean":
         return cell.get(f"{_OFFICE}boolean-value") == "true", 0
     with suppress(ValueError):

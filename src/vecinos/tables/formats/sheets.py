@@ -59,7 +59,8 @@ class Sheet:
             return f"{number} {_unit(code)}".strip() if column in self._in_several_units else number
         if isinstance(value, timedelta):
             minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
-            sign, (hours, minutes) = "-" * (value.days < 0), divmod(int(minutes), 60)
+            hours, minutes = divmod(int(minutes), 60)
+            sign = "-" if value.days < 0 else ""
             return f"{sign}{hours:02}:{minutes:02}:{seconds:06.3f}".removesuffix(".000")
         return str(value)
 
@@ -76,7 +77,7 @@ Book = dict[str, tuple[bool, Callable[[], Sheet]]]
 
 
 def check_rectangle(height: int, width: int, filled: int) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell could multiply the memory needed."""
+    """A sheet is loaded as a full rectangle, so one far cell could multiply the memory needed."""
     check_shape(height, width)
     if height * width > 100 * filled + 10**7:
         reach = f"has a sheet of few cells that reach row {height:,} and column {width:,}"

@@ -47,10 +47,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> CellGrid:
 def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Sheet]:
     if wanted is None:
         visible = {name: read() for name, (is_visible, read) in book.items() if is_visible}
-        sizes = {
-            name: sum(len(row) - row.count("") for row in sheet.rows)
-            for name, sheet in visible.items()
-        }
+        sizes = {name: _cells_filled(sheet) for name, sheet in visible.items()}
         if not any(sizes.values()):
             raise InputError("has no visible sheet with data")
         # The first sheet, unless it is a mere cover beside the others.
@@ -63,6 +60,10 @@ def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Sheet]:
             f"has no sheet {quote(wanted)}; ", Argument("sheet"), f" takes {listing([*book])}"
         )
     return chosen, book[chosen][1]()
+
+
+def _cells_filled(sheet: Sheet) -> int:
+    return sum(len(row) - row.count("") for row in sheet.rows)
 
 
 def _zipped(data: bytes) -> Book:

@@ -6,10 +6,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook
 
 from vecinos.runtime.errors import InputError
 from vecinos.tables.formats.sheets import LONGEST_CLOCK, Book, Formats, Sheet, blank_rows, is_clock
+from vecinos.tables.formats.xlsx import calamine_book
 
 
 def xls_book(data: bytes) -> Book:
@@ -25,7 +26,7 @@ def xls_book(data: bytes) -> Book:
         )
     except Exception as error:
         if traceback.extract_tb(error.__traceback__)[-1].name == "unpack_SST_table":
-            return _values_alone(data)
+            return calamine_book(data, _values_alone)
         raise
     codes = [book.format_map[style.format_key].format_str or "General" for style in book.xf_list]
 
@@ -60,10 +61,8 @@ def xls_book(data: bytes) -> Book:
 def _check_chains(document: Any) -> None:
     """xlrd would follow a small file's damaged chain of sectors for ever, if it were a loop."""
     for stream in document.dirlist:
-        if (
-            stream.name.lower() in ("workbook", "book")
-            and stream.tot_size < document.min_size_std_stream
-        ):
+        is_small = stream.tot_size < document.min_size_std_stream
+        if is_small and stream.name.lower() in ("workbook", "book"):
             sector = stream.first_SID
             for _ in document.SSAT:
                 sector = document.SSAT[sector] if sector >= 0 else sector
@@ -71,15 +70,7 @@ def _check_chains(document: Any) -> None:
                 raise OSError("its sectors form a loop")
 
 
-def _values_alone(data: bytes) -> Book:
+def _values_alone(book: CalamineWorkbook, name: str) -> Sheet:
     """Calamine reads a file that miscounts its strings, as Excel does, but tells no formats."""
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-
-    def read(name: str) -> Sheet:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        return Sheet(sheet.to_python(skip_empty_area=False), {}).unmerged(sheet.merged_cell_ranges)
-
-    return {
-        sheet.name: (sheet.visible == SheetVisibleEnum.Visible, partial(read, sheet.name))
-        for sheet in book.sheets_metadata
-    }
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    return Sheet(sheet.to_python(skip_empty_area=False), {}).unmerged(sheet.merged_cell_ranges)

@@ -3,6 +3,7 @@
 import io
 import posixpath
 import zipfile
+from collections.abc import Callable
 from datetime import timedelta
 from functools import cache, partial
 from typing import Any
@@ -25,9 +26,17 @@ from vecinos.tables.formats.sheets import (
 _NO_NUMBER = "text, a truth value or an error"
 
 
+def calamine_book(data: bytes, read: Callable[[CalamineWorkbook, str], Sheet]) -> Book:
+    """The sheets that Calamine finds, each to be read by its name."""
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    return {
+        sheet.name: (sheet.visible == SheetVisibleEnum.Visible, partial(read, book, sheet.name))
+        for sheet in book.sheets_metadata
+    }
+
+
 def xlsx_book(data: bytes, archive: zipfile.ZipFile) -> Book:
     """Calamine reads values several times faster than openpyxl, but tells no number formats."""
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     members = {name.lower(): name for name in archive.namelist()}
 
     def part(ending: str) -> bytes:
@@ -52,8 +61,8 @@ def xlsx_book(data: bytes, archive: zipfile.ZipFile) -> Book:
     # A program that writes formulas asks for this, and stores 0 or nothing as their values.
     is_uncalculated = workbook.find("{*}calcPr[@fullCalcOnLoad]") is not None
 
-    def read(name: str) -> Sheet:
-        cells = _Cells(part(paths[name]), formats)
+    def read(book: CalamineWorkbook, name: str) -> Sheet:
+        cells = _SheetMarkup(part(paths[name]), formats)
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         rows = sheet.to_python(skip_empty_area=False)
         # Calamine takes 36 hours in the format h:mm for a day of 1900, or of 1904.
@@ -73,13 +82,10 @@ def xlsx_book(data: bytes, archive: zipfile.ZipFile) -> Book:
             rows[row][column] = value
         return Sheet(rows, cells.formats, unsaved).unmerged(sheet.merged_cell_ranges)
 
-    return {
-        sheet.name: (sheet.visible == SheetVisibleEnum.Visible, partial(read, sheet.name))
-        for sheet in book.sheets_metadata
-    }
+    return calamine_book(data, read)
 
 
-class _Cells:
+class _SheetMarkup:
     """What a sheet's XML says beside the values. It also checks how far those reach."""
 
     def __init__(self, xml: bytes, styles: dict[str, NumberFormat]) -> None:

@@ -35,8 +35,8 @@ def find_table(
         raise InputError("is empty")
     edge = _EDGE_ROWS if grid.cells.width < 1000 else _EDGE_ROWS // 5
     top, bottom = sample_rows(grid[filled[:edge]]), sample_rows(grid[filled[-edge:]])
-    body = Body(top, options.missing)
-    start, header, notes = read_top(top, body, options, expected, grid.dialect.delimiter)
+    body = Body(top, options.missing, grid.dialect.delimiter)
+    start, header, notes = read_top(top, body, options, expected)
 
     footer = _footer(bottom[start - len(filled) :], body) if start < len(filled) else []
     if footer:
@@ -104,9 +104,8 @@ def _without_doubled_tabs(grid: CellGrid, body: Body) -> CellGrid | None:
     cells = grid.cells.select(pl.concat_list(pl.all()).list.drop_nulls()).to_series()
     if (cells.list.len() != body.width).any():
         return None
-    return replace(
-        grid, cells=pl.DataFrame({str(at): cells.list.get(at) for at in range(body.width)})
-    )
+    columns = {str(at): cells.list.get(at) for at in range(body.width)}
+    return replace(grid, cells=pl.DataFrame(columns))
 
 
 def _checked(grid: CellGrid, body: Body) -> CellGrid:

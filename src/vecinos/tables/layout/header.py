@@ -8,7 +8,7 @@ from itertools import pairwise
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.layout.rows import VALUE, Body, Row, ragged_error, skipped
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.wording import name_key, quote
+from vecinos.tables.wording import either, name_key, quote
 
 LABEL_NAMES = frozenset(["class", "label", "clase", "etiqueta"])
 
@@ -17,11 +17,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 def read_top(
-    rows: Sequence[Row],
-    body: Body,
-    options: ReadOptions,
-    expected: Collection[str] | None,
-    delimiter: str,
+    rows: Sequence[Row], body: Body, options: ReadOptions, expected: Collection[str] | None
 ) -> tuple[int, list[str], list[str]]:
     """How many rows come before the data, the header's cells if there is one, and notes."""
     if options.header is not False and (levels := _column_levels(rows, body)):
@@ -32,11 +28,12 @@ def read_top(
     if has_header is None:
         has_header = _is_header(rows[start], rows[start + 1 :], body, expected)
     if not has_header:
-        if start and options.header is None and delimiter == ",":
+        if start and options.header is None and body.delimiter == ",":
             _refuse_split_numbers(rows[start - 1], body)
         is_record = body.fits if expected is not None else lambda row: not body.is_remark(row)
         start = next((at for at in range(start) if is_record(rows[at])), start)
-    top = start - (has_header and start > 0 and _groups_names(rows[start - 1], rows[start], body))
+    has_groups = has_header and start > 0 and _groups_names(rows[start - 1], rows[start], body)
+    top = start - 1 if has_groups else start
     notes: list[str] = []
     if top:
         notes.append(Message(skipped(rows[:top], "above the table"), see("skip_rows")))
@@ -51,8 +48,8 @@ def read_top(
         advice = Message(Argument("header", False), " if it is data") if body.fits(header) else lost
         doubt = f"line {header.line} is read as the header, though it has numbers"
         notes.append(Message(f"{doubt} (", advice, ")"))
-    names = _header_cells(header, body, delimiter)
-    if top < start:
+    names = _header_cells(header, body)
+    if has_groups:
         names = _joined(rows[top].cells, names)
     for at, row in enumerate(below[:_MOST_SUBHEADERS]):
         if not (later := below[at + 1 :]) or not body.fits(row):
@@ -103,10 +100,8 @@ def _groups_names(above: Row, header: Row, body: Body) -> bool:
         return False
     if not body.fits(header) or body.values(above):
         return False
-    own, joined = (
-        {names[at] for at in body.used} - {""}
-        for names in (header.cells, _joined(above.cells, header.cells[: body.width]))
-    )
+    names = _joined(above.cells, header.cells[: body.width])
+    own, joined = ({cells[at] for at in body.used} - {""} for cells in (header.cells, names))
     return len(own) < len(joined) == len(body.used)
 
 
@@ -136,11 +131,11 @@ def _is_subheader(row: Row, names: Sequence[str], later: Sequence[Row], body: Bo
     first = body.used[0]
     if _counts_columns(row) and first not in body.measured and cells[first] not in columns[first]:
         return True
+    has_groups = _has_groups(names, row, body)
     if values:
         are_years = all(_YEAR.fullmatch(cell) for cell in values) and len(values) > 1
         repeats = len({*values}) < len(values) == len(body.measured)
-        return continues and _has_groups(names, row, body) and (are_years or repeats)
-    has_groups = _has_groups(names, row, body)
+        return continues and has_groups and (are_years or repeats)
     # A survey's export spells a name out, asks its question, or has a word for any answer.
     respells = any(cells[at].replace(" ", "") == names[at] != cells[at] for at in body.used)
     answers = [at for at, seen in columns.items() if cells[at] and 3 * len(seen) <= len(records)]
@@ -174,8 +169,10 @@ def _refuse_split_numbers(above: Row, body: Body) -> None:
 def _first_row(rows: Sequence[Row], body: Body) -> int:
     """The first well-filled row, unless a better header follows (under group names, say)."""
     first = next((at for at, row in enumerate(rows) if body.is_full(row)), 0)
-    if len(rows) > first + 2 and _counts_columns(rows[first]) and body.fits(rows[first + 1]):
-        first += len(body.words(rows[first + 1])) > 1 and not body.values(rows[first + 1])
+    if len(rows) > first + 2 and _counts_columns(rows[first]):
+        below = rows[first + 1]
+        if body.fits(below) and len(body.words(below)) > 1 and not body.values(below):
+            first += 1
     best = -1
     for at, row in enumerate(rows[first:], first):
         names = len(set(row.filled)) if body.fits(row) else -1
@@ -210,9 +207,7 @@ def _is_header(
         raise InputError(
             f"line {row.line} has both numbers and words, such as {quote(words[0])}, above columns "
             "of numbers; say whether it is a header with ",
-            Argument("header", True),
-            " or ",
-            Argument("header", False),
+            either("header", True, False),
         )
     return False
 
@@ -252,13 +247,13 @@ def lacks_class_name(header: Row, body: Body) -> bool:
     )
 
 
-def _header_cells(row: Row, body: Body, delimiter: str) -> list[str]:
+def _header_cells(row: Row, body: Body) -> list[str]:
     if body.fits(row):
         return row.cells[: body.width]
     first_cells = [other.cells[0] for other in body.rows]
     # R names every column but the first, which holds its row names. Between commas, one field
     # too many is more likely a decimal comma.
-    has_row_names = delimiter != "," and len(set(first_cells)) == len(first_cells)
+    has_row_names = body.delimiter != "," and len(set(first_cells)) == len(first_cells)
     if (has_row_names and 1 < row.width == body.width - 1) or lacks_class_name(row, body):
         return ["", *row.cells[: row.width]]
     raise ragged_error(row.line, row.width, body.width)

@@ -41,7 +41,8 @@ class Row:
 class Body:
     """What the typical row looks like."""
 
-    def __init__(self, rows: Sequence[Row], missing: Collection[str]) -> None:
+    def __init__(self, rows: Sequence[Row], missing: Collection[str], delimiter: str) -> None:
+        self.delimiter = delimiter
         self.missing = MISSING_WORDS | {word.lower() for word in missing}
         # Lone cells are titles and notes, unless they are values or there is nothing else.
         voters = [row for row in rows if len(row.filled) > 1 or VALUE.fullmatch(row.filled[0])]
@@ -75,9 +76,8 @@ class Body:
 
     def words(self, row: Row) -> list[str]:
         cells = ((row.cells[at], pattern) for at, pattern in self.measured.items())
-        return [
-            c for c, pattern in cells if c.lower() not in self.missing and not pattern.fullmatch(c)
-        ]
+        others = (cell for cell, pattern in cells if not pattern.fullmatch(cell))
+        return [cell for cell in others if cell.lower() not in self.missing]
 
     def is_wordy(self, row: Row) -> bool:
         return len(self.words(row)) >= max(len(self.values(row)), 1)
@@ -91,9 +91,8 @@ class Body:
         return not self.values(row) and len(row.filled) <= 2 < len(self.used)
 
     def is_remark(self, row: Row) -> bool:
-        return not self.values(row) and (
-            len(row.filled) == 1 < len(self.used) or not self.fits(row)
-        )
+        is_lone = len(row.filled) == 1 < len(self.used)
+        return not self.values(row) and (is_lone or not self.fits(row))
 
 
 def sample_rows(grid: CellGrid) -> list[Row]:

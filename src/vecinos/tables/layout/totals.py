@@ -1,4 +1,9 @@
-"""Rows that sum or average others, which their numbers must bear out."""
+"""Rows that sum or average others, which their numbers must bear out.
+
+They are known in four ways: a foot of named statistics, an outline of unnamed subtotals, a label
+such as Total, or a first or last row that sums all the others. The less a name tells, the more the
+numbers must.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.arrays import Bools, Floats
-from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.errors import InputError
 from vecinos.tables.formats.grid import CellGrid, Integers
 from vecinos.tables.layout.rows import Body
 from vecinos.tables.values.numbers import bare_numbers, common_unit, decimal_shown, read_numbers
-from vecinos.tables.wording import quote
+from vecinos.tables.wording import either, quote
 
 _WORD = (
     r"(?:sub-? ?|zwischen|gesamt)?(?:tota(?:l|ls|le|les|is|ux|al)|suma?|summe|gesamt|insgesamt"
@@ -44,26 +49,7 @@ def total_rows(grid: CellGrid, body: Body, skip_totals: bool, is_new: bool) -> I
         return np.append(above, np.arange(height, len(grid.lines)))
     if len(outline := _outline_rows(grid, body)):
         return outline
-    # Among numbers, a label stands at the left.
-    worded = [at for at in body.used if at not in body.measured or at == body.used[0]]
-    labels = {at: _labels(grid.cells[:, at], at in body.measured, at == worded[0]) for at in worded}
-    is_labelled = np.any([np.zeros(len(grid.lines), bool), *labels.values()], axis=0)
-    is_total = np.zeros_like(is_labelled)
-    if is_labelled.any() and not is_labelled.all():
-        numbers = _Numbers(grid, body)
-        is_total = numbers.sum_up(is_labelled, labels)
-        if skip_totals:
-            is_total |= is_labelled
-        elif (doubtful := _doubtful(grid, numbers, is_labelled, is_total, worded)).any():
-            row = int(doubtful.argmax())
-            label = next(grid.cells[row, at] for at in worded if labels[at][row])
-            raise InputError(
-                f"line {grid.lines[row]}: {quote(label)} may be a total, but its numbers are not "
-                "the sums of other rows; say whether it is one with ",
-                Argument("skip_totals", True),
-                " or ",
-                Argument("skip_totals", False),
-            )
+    is_total = _labelled_totals(grid, body, skip_totals)
     for row in len(is_total) - 1, 0:
         is_total[row] |= _sums_all_others(grid, body, row, is_total, is_new)
     return np.flatnonzero(is_total)
@@ -99,19 +85,18 @@ def _outline_rows(grid: CellGrid, body: Body) -> Integers:
         return none
     shares = _shares_of_a_sample(grid, height - 1, np.arange(height - 1), places)
     large = [at for at, share in shares.items() if share >= 0.49]
-    columns = [(np.nan_to_num(x), slack) for x, slack in (_read(grid, at) for at in large)]
-    columns = [
-        (x, slack)
-        for x, slack in columns
-        if x[-1] > 20 * slack[-1] and _is_sum(x[-1], x[:-1].sum() / 2, slack[-1], np.array(height))
-    ]
+    columns = []
+    for cells, slack in (_read(grid, at) for at in large):
+        x = np.nan_to_num(cells)
+        if x[-1] > 20 * slack[-1] and _is_sum(x[-1], x[:-1].sum() / 2, slack[-1], height):
+            columns.append((x, slack))
     if not columns:
         return none
     values, slacks = np.transpose(columns, (1, 2, 0))
     for rows in np.arange(height - 1), np.arange(height - 1)[::-1]:  # below or above their groups
         subtotals, total, size = [], np.zeros(len(columns)), 0
         for row in rows:
-            if size and _is_sum(values[row], total, slacks[row], np.array(size)).all():
+            if size and _is_sum(values[row], total, slacks[row], size).all():
                 subtotals.append(row)
                 total, size = np.zeros(len(columns)), 0
             else:
@@ -119,6 +104,28 @@ def _outline_rows(grid: CellGrid, body: Body) -> Integers:
         if size == 0 and 1 < len(subtotals) < (height - 1) / 2:
             return np.sort([*subtotals, height - 1])
     return none
+
+
+def _labelled_totals(grid: CellGrid, body: Body, skip_totals: bool) -> Bools:
+    """The rows that have a total's name, and numbers that bear it out."""
+    # Among numbers, a label stands at the left.
+    worded = [at for at in body.used if at not in body.measured or at == body.used[0]]
+    labels = {at: _labels(grid.cells[:, at], at in body.measured, at == worded[0]) for at in worded}
+    found: Bools = np.logical_or.reduce([*labels.values()])
+    if found.all():
+        return ~found
+    if skip_totals or not found.any():
+        return found
+    labelled = _LabelledRows(grid, body, labels, found.copy())
+    found[labelled.rows] = is_total = labelled.sum_up()
+    for row in labelled.doubtful(is_total).tolist():
+        label = next(grid.cells[row, at] for at in worded if labels[at][row])
+        raise InputError(
+            f"line {grid.lines[row]}: {quote(label)} may be a total, but its numbers are not "
+            "the sums of other rows; say whether it is one with ",
+            either("skip_totals", True, False),
+        )
+    return found
 
 
 def _labels(cells: pl.Series, is_measured: bool, is_first: bool) -> Bools:
@@ -131,30 +138,31 @@ def _labels(cells: pl.Series, is_measured: bool, is_first: bool) -> Bools:
     return cells.is_in(wanted).fill_null(False).to_numpy() if wanted else np.zeros(len(cells), bool)
 
 
-class _Numbers:
-    """The measured columns, each with half of every cell's last digit."""
+class _LabelledRows:
+    """The rows that have a total's name in some column of `labels`, beside all the numbers."""
 
-    def __init__(self, grid: CellGrid, body: Body) -> None:
-        self._grid = grid
+    def __init__(
+        self, grid: CellGrid, body: Body, labels: dict[int, Bools], is_labelled: Bools
+    ) -> None:
+        self.grid, self.labels, self.is_labelled = grid, labels, is_labelled
+        self.rows = np.flatnonzero(is_labelled)
+        self.is_bare = self._are_called(_BARE_TOTAL)
         self.columns = [_read(grid, at) for at in body.measured]
 
-    def sum_up(self, is_labelled: Bools, labels: dict[int, Bools]) -> Bools:
-        """Which of the labelled rows sum the records above them, below, of their group, or all."""
-        rows, height = np.flatnonzero(is_labelled), len(is_labelled)
+    def sum_up(self) -> Bools:
+        """Which of them sum the records above them, below, of their group, or all."""
+        rows, is_bare, height = self.rows, self.is_bare, len(self.is_labelled)
         # A run of such rows, as a total and then an average, shares its neighbours.
         begins_run = np.diff(rows, prepend=-2) > 1
         runs, starts, top = np.cumsum(begins_run) - 1, rows[begins_run], np.zeros_like(rows)
         above, below = np.append(0, starts)[runs], np.append(starts, height)[runs + 1]
         spans = (above, rows), (rows, below), (top, rows), (top, top + height)
-        groupings = self._groupings(rows, labels)
-        is_bare = _are_called(self._grid, rows, labels, _BARE_TOTAL)
+        groupings = self._groupings()
         # A lone Total Recall may equal a mean or a short sum by chance, but not the sum of all.
-        is_lone = (
-            len(rows) == 1 and not is_bare[0] and _are_called(self._grid, rows, labels, _TOTAL)[0]
-        )
+        is_lone = len(rows) == 1 and not is_bare[0] and self._are_called(_TOTAL)[0]
         filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans) + 1, len(rows)))
         for values, slack in self.columns:
-            is_record = ~(is_labelled | np.isnan(values))
+            is_record = ~(self.is_labelled | np.isnan(values))
             terms = np.array([np.where(is_record, values, 0), is_record])
             running = np.pad(terms.cumsum(axis=1), [(0, 0), (1, 0)])
             by_group = np.zeros((2, len(rows)))
@@ -172,17 +180,37 @@ class _Numbers:
                 fits = is_sum & (size == is_record.sum()) if is_lone else is_sum | is_mean
                 agrees += fits & is_telling
         is_total = 2 * agreeing.max(axis=0) >= filled.clip(1)
-        for cells in self._grid.cells[rows] if self._grid.sheet else ():
+        for cells in self.grid.cells[rows] if self.grid.sheet else ():
             is_total |= cells.str.contains(_SUMMING).fill_null(False).to_numpy()
         # A few rows of a class called Total may add up by chance.
         is_common = 3 * is_total.sum() >= 2 * np.count_nonzero(is_total | (filled > 0))
-        found = np.zeros(height, bool)
-        found[rows] = is_common and is_total.any() and is_total | (filled == 0)
-        return found
+        return np.asarray((is_total | (filled == 0)) & is_common & is_total.any())
 
-    def _groupings(self, rows: Integers, labels: dict[int, Bools]) -> list[tuple[Bools, Integers]]:
+    def doubtful(self, is_total: Bools) -> Integers:
+        """The rows called just Total that add up to nothing, and yet do not look like records."""
+        rows, is_bare = self.rows[~is_total], self.is_bare[~is_total]
+        larger, filled = np.zeros((2, len(rows)))
+        for values, _ in self.columns:
+            larger += values[rows] > np.nanmax(values[~self.is_labelled], initial=0)
+            filled += ~np.isnan(values[rows])
+        stands_out = 2 * larger > filled
+        for cells in self.grid.cells:  # So does a row that lacks a cell which every record has.
+            is_empty = cells.is_null().to_numpy()
+            stands_out |= is_empty[rows] & ~is_empty[~self.is_labelled].any()
+        # Where few of many stand out, Total is a name or a class.
+        is_usual = 2 * stands_out[is_bare].sum() > is_bare.sum()
+        is_doubtful = is_bare & (filled > 0) & (is_total.any() | (stands_out & is_usual))
+        return np.compress(is_doubtful, rows)
+
+    def _are_called(self, pattern: str) -> Bools:
+        found = (
+            self.grid.cells[:, at].gather(self.rows).str.contains(pattern) for at in self.labels
+        )
+        return np.asarray(np.any([cells.fill_null(False).to_numpy() for cells in found], axis=0))
+
+    def _groupings(self) -> list[tuple[Bools, Integers]]:
         """For the rows with labels in the same columns, everyone's group by the other columns."""
-        cells, groupings = self._grid.cells, []
+        cells, rows, labels, groupings = self.grid.cells, self.rows, self.labels, []
         patterns = np.column_stack([is_label[rows] for is_label in labels.values()])
         for pattern in np.unique(patterns, axis=0):
             some = (patterns == pattern).all(axis=1)
@@ -193,37 +221,10 @@ class _Numbers:
         return groupings
 
 
-def _is_sum(own: Floats, total: Floats, slack: Floats, size: Floats) -> Bools:
+def _is_sum(own: Floats, total: Floats, slack: Floats, size: Floats | int) -> Bools:
     """Each term may be rounded, where that is small beside the total."""
     rounding = np.maximum(slack, np.minimum(2 * slack * np.sqrt(size), 0.002 * np.abs(own)))
     return np.asarray(np.abs(own - total) <= rounding + 1e-9 * np.abs(own))
-
-
-def _doubtful(
-    grid: CellGrid, numbers: _Numbers, is_labelled: Bools, is_total: Bools, worded: list[int]
-) -> Bools:
-    """The rows called just Total that add up to nothing, and yet do not look like records."""
-    rows = np.flatnonzero(is_labelled & ~is_total)
-    is_bare = _are_called(grid, rows, worded, _BARE_TOTAL)
-    larger, filled = np.zeros((2, len(rows)))
-    for values, _ in numbers.columns:
-        larger += values[rows] > np.nanmax(values[~is_labelled], initial=0)
-        filled += ~np.isnan(values[rows])
-    lacks_a_cell = np.zeros(len(rows), bool)
-    for cells in grid.cells:
-        is_empty = cells.is_null().to_numpy()
-        lacks_a_cell |= is_empty[rows] & ~is_empty[~is_labelled].any()
-    stands_out = (2 * larger > filled) | lacks_a_cell
-    doubtful = np.zeros_like(is_total)
-    # Where few of many stand out, Total is a name or a class.
-    if is_total.any() or 2 * stands_out[is_bare].sum() > is_bare.sum():
-        doubtful[rows] = is_bare & (stands_out | is_total.any()) & (filled > 0)
-    return doubtful
-
-
-def _are_called(grid: CellGrid, rows: Integers, columns: Iterable[int], pattern: str) -> Bools:
-    labels = (grid.cells[:, at].gather(rows).str.contains(pattern) for at in columns)
-    return np.asarray(np.any([cells.fill_null(False).to_numpy() for cells in labels], axis=0))
 
 
 def _sums_all_others(grid: CellGrid, body: Body, row: int, is_total: Bools, is_new: bool) -> bool:
@@ -242,7 +243,7 @@ def _sums_all_others(grid: CellGrid, body: Body, row: int, is_total: Bools, is_n
     agreeing, is_unmistakable = 0, False
     for values, slack in (_read(grid, at) for at in large):
         own, parts = values[row], values[others & ~np.isnan(values)]
-        is_sum = _is_sum(own, parts.sum(), slack[row], np.array(len(parts), float))
+        is_sum = _is_sum(own, parts.sum(), slack[row], len(parts))
         is_telling = np.count_nonzero(parts > 0) >= 3 and own > 6 * slack[row]
         if is_sum and is_telling and (parts >= 0).all():
             agreeing += 1

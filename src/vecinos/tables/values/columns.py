@@ -2,64 +2,47 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from vecinos.encoding.vector_columns import VectorError, holds_vectors, vectors_of
-from vecinos.runtime.errors import Message, see
-from vecinos.tables.options import Dialect, ReadOptions
+from vecinos.runtime.errors import see
 from vecinos.tables.values import dates
 from vecinos.tables.values.missing import named_codes, without_codes
 from vecinos.tables.values.numbers import ERRORS, MISSING_WORDS, bare_numbers, blank, read_numbers
 from vecinos.tables.values.readings import ColumnReading, date_reading, number_reading
-from vecinos.tables.values.types import CellError, ColumnType, TypedColumn
+from vecinos.tables.values.types import CellError, ColumnContext, ColumnType, TypedColumn
 from vecinos.tables.wording import name_key
 
 _FEW_CELLS = 100
 _FEW_LEVELS = 12
-_BIRTH = re.compile(r"birth|\bborn\b|\bdob\b|naci[dm]")
 _CODE = re.compile(r"(?:code|codigo|version)$")
 _OPEN_ENDED = r"(?i)^[<>≤≥]|\d ?(?:\+|or (?:more|less|over)|and over|o m[aá]s|o menos|y m[aá]s)$"
 
 
-class Context(NamedTuple):
-    """What bears on a column's cells, beside the cells."""
-
-    options: ReadOptions
-    dialect: Dialect
-    name: str = ""
-    is_workbook: bool = False  # which stores 20% as 0.2
-    has_types: bool = False  # so that text is text by the user's own choice
-
-
-def read_column(
-    cells: pl.Series, context: Context, column_type: ColumnType | None = None
-) -> TypedColumn:
+def read_column(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     """The column as a type that was learnt, or as the one that its cells suggest."""
-    if column_type and column_type.kind == "text":
-        return TypedColumn(column_type, as_text(cells).str.strip_chars().replace("", None))
-    if column_type.kind == "vector" if column_type else holds_vectors(cells):
-        return _read_vectors(cells, column_type.width if column_type else None)
+    learnt = context.learnt
+    if learnt and learnt.kind == "text":
+        return TypedColumn(learnt, as_text(cells).str.strip_chars().replace("", None))
+    if learnt.kind == "vector" if learnt else holds_vectors(cells):
+        return _read_vectors(cells, learnt.width if learnt else None)
     declared = isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Boolean)
-    if column_type.kind == "category" if column_type else declared:
+    if learnt.kind == "category" if learnt else declared:
         return _as_categories(cells, context)
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
-        column = _read_stored(cells, column_type)
-        if column_type and column_type.kind != column.type.kind and column.values.count():
-            raise CellError(
-                column.values.is_not_null().arg_true()[0], f"is not a {column_type.kind}"
-            )
+        column = _read_stored(cells, learnt)
+        if learnt and learnt.kind != column.type.kind and column.values.count():
+            raise CellError(column.values.is_not_null().arg_true()[0], f"is not a {learnt.kind}")
     else:
-        column = _read_written(cells := as_text(cells), context, column_type)
+        column = _read_written(cells := as_text(cells), context)
     if column.type.kind != "number":
         return column
     named = named_codes(context.options.missing, column.type.decimal)
-    values = without_codes(column.values, [*named, *(column_type.missing if column_type else ())])
-    if "%" in (column.type.unit, column_type and column_type.unit):
-        values = _on_one_scale(values, as_text(cells), context, column_type)
+    values = without_codes(column.values, [*named, *(learnt.missing if learnt else ())])
+    if "%" in (column.type.unit, learnt and learnt.unit):
+        values = _on_one_scale(values, as_text(cells), context)
     return TypedColumn(column.type, values)
 
 
@@ -96,7 +79,7 @@ def read_categories(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     return cells if tidy.equals(distinct) else _spread(cells, distinct, tidy)
 
 
-def _as_categories(cells: pl.Series, context: Context) -> TypedColumn:
+def _as_categories(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     return TypedColumn(ColumnType("category"), read_categories(cells, context.options.missing))
 
 
@@ -105,15 +88,15 @@ def _is_tidy(cell: str | None, missing: Sequence[str]) -> bool:
     return cell is not None and cell.isascii() and cell.isalnum() and cell not in missing
 
 
-def _read_stored(cells: pl.Series, column_type: ColumnType | None) -> TypedColumn:
+def _read_stored(cells: pl.Series, learnt: ColumnType | None) -> TypedColumn:
     """A column that Parquet or NumPy stores as numbers or times."""
     if isinstance(cells.dtype, pl.Time | pl.Duration):
         spans = cells.cast(pl.Duration("us")) if cells.dtype == pl.Time else cells
         return TypedColumn(ColumnType("date"), spans.dt.total_microseconds() / 86_400e6)
     if cells.dtype.is_temporal():
         days, zone = cells.dt.epoch("ms") / 86_400e3, getattr(cells.dtype, "time_zone", None)
-        if column_type and column_type.zone not in (None, dates.SEVERAL_ZONES) and zone is None:
-            days = dates.in_zone(days, str(column_type.zone))
+        if learnt and learnt.zone not in (None, dates.SEVERAL_ZONES) and zone is None:
+            days = dates.in_zone(days, str(learnt.zone))
         return TypedColumn(ColumnType("date", zone=zone), days)
     numbers = cells.cast(pl.Float64)
     if np.isfinite(values := numbers.to_numpy()).all():
@@ -142,64 +125,46 @@ def _read_vectors(cells: pl.Series, width: int | None) -> TypedColumn:
     return TypedColumn(ColumnType("vector", width=found), pl.Series(vectors))
 
 
-def _read_written(
-    cells: pl.Series, context: Context, column_type: ColumnType | None
-) -> TypedColumn:
-    """Bare numbers and plain words are settled quickly, and the rest with care."""
-    dialect, missing = context.dialect, context.options.missing
-    is_spelt_apart = (
-        column_type and column_type.has_thousands and column_type.decimal != dialect.likely_decimal
-    )
-    if column_type and (column_type.kind == "date" or column_type.unit or is_spelt_apart):
-        return _read_carefully(cells, context, column_type)
+def _read_written(cells: pl.Series, context: ColumnContext) -> TypedColumn:
+    """Bare numbers and plain words are read quickly, and the rest with care."""
+    dialect, learnt = context.dialect, context.learnt
+    is_spelt_apart = learnt and learnt.has_thousands and learnt.decimal != dialect.likely_decimal
+    if learnt and (learnt.kind == "date" or learnt.unit or is_spelt_apart):
+        return _read_carefully(cells, context)
     is_padded = cells.tail(1).str.starts_with(" ").any()
     numbers = bare_numbers(cells.str.strip_chars() if is_padded else cells, dialect.likely_decimal)
     if numbers.null_count() > cells.null_count():
-        others = _without_missing(cells.filter(numbers.is_null()).unique(), missing)
-        if column_type is None and not numbers.count() and not others.str.contains(r"\d").any():
+        others = _without_missing(cells.filter(numbers.is_null()).unique(), context.options.missing)
+        if learnt is None and not numbers.count() and not others.str.contains(r"\d").any():
             return _as_categories(cells, context)
         if others.count():
-            return _read_carefully(cells, context, column_type)
+            return _read_carefully(cells, context)
     return TypedColumn(ColumnType("number", decimal=dialect.decimal), numbers)
 
 
-def _read_carefully(
-    cells: pl.Series, context: Context, column_type: ColumnType | None
-) -> TypedColumn:
-    options, text = context.options, _without_missing(cells, context.options.missing)
+def _read_carefully(cells: pl.Series, context: ColumnContext) -> TypedColumn:
+    learnt, text = context.learnt, _without_missing(cells, context.options.missing)
     distinct = text.drop_nulls().unique(maintain_order=True)
-    if column_type.kind == "date" if column_type else _are_dates(distinct, context):
-        are_births = _BIRTH.search(name_key(context.name)) is not None
-        reading = date_reading(distinct, options, column_type, are_births)
-    else:
-        asked = (
-            replace(column_type, unit="%")
-            if column_type and _takes_percent(column_type, text, context)
-            else column_type
-        )
-        reading = number_reading(distinct, options, context.dialect, asked)
+    are_dates = learnt.kind == "date" if learnt else _are_dates(distinct, context.name)
+    reading = (date_reading if are_dates else number_reading)(distinct, context)
     values = _spread(text, distinct, reading.values)
-    is_invalid = text.is_not_null() & values.is_null()
-    if (
-        column_type is None
-        and is_invalid.any()
-        and not _is_plainly_values(text, distinct, reading, context)
-    ):
-        return _as_categories(cells, context)
-    if is_invalid.any():
-        raise CellError(
-            is_invalid.arg_true()[0],
-            _advice_on_invalid_cells(reading.type, int(is_invalid.sum()), column_type),
-        )
+    if len(invalid := (text.is_not_null() & values.is_null()).arg_true()):
+        if learnt is None and not _is_plainly_values(text, distinct, reading, context):
+            return _as_categories(cells, context)
+        what = reading.type.kind + (f" in {reading.type.unit}" if reading.type.unit else "")
+        others = f" (the first of {len(invalid):,} such cells)" if len(invalid) > 1 else ""
+        problem = f"is not a {what}{others}; correct it, or say how to read it"
+        remedies = see("missing") if learnt else see("missing", "categorical", "ignore")
+        raise CellError(invalid[0], problem, remedies)
     if reading.doubtful is not None and reading.doubtful.any():
         first = distinct.filter(reading.doubtful)[0]
         raise CellError((text == first).arg_true()[0], reading.doubt)
     return TypedColumn(reading.type, values)
 
 
-def _are_dates(cells: pl.Series, context: Context) -> bool:
+def _are_dates(cells: pl.Series, name: str) -> bool:
     """A bank's sort code 20-11-45 is none."""
-    return not _CODE.search(name_key(context.name)) and dates.looks_like_dates(cells.head(200))
+    return not _CODE.search(name_key(name)) and dates.looks_like_dates(cells.head(200))
 
 
 def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -208,7 +173,7 @@ def _without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
 
 
 def _is_plainly_values(
-    text: pl.Series, distinct: pl.Series, reading: ColumnReading, context: Context
+    text: pl.Series, distinct: pl.Series, reading: ColumnReading, context: ColumnContext
 ) -> bool:
     """Whether these are measurements with a few words, rather than categories or codes."""
     values, words = reading.values.drop_nulls(), distinct.filter(reading.values.is_null())
@@ -232,26 +197,9 @@ def _is_plainly_values(
     return share <= 0.5 or len(values) > 3 * len(words)
 
 
-def _advice_on_invalid_cells(
-    found: ColumnType, n_invalid: int, imposed: ColumnType | None
-) -> Message:
-    what = f"a {found.kind}" + (f" in {found.unit}" if found.unit else "")
-    others = f" (the first of {n_invalid:,} such cells)" if n_invalid > 1 else ""
-    remedies = see("missing") if imposed else see("missing", "categorical", "ignore")
-    return Message(f"is not {what}{others}; correct it, or say how to read it", remedies)
-
-
-def _takes_percent(learnt: ColumnType, text: pl.Series, context: Context) -> bool:
-    """Whether a column that was learnt as 0.2 may now be written as 20%."""
-    are_fractions = learnt.is_within_one or (learnt.extent is None and context.is_workbook)
-    return learnt.unit == "" and are_fractions and text.str.contains("%", literal=True).any()
-
-
-def _on_one_scale(
-    values: pl.Series, cells: pl.Series, context: Context, learnt: ColumnType | None
-) -> pl.Series:
+def _on_one_scale(values: pl.Series, cells: pl.Series, context: ColumnContext) -> pl.Series:
     """Percentages and bare numbers as percentages, or as fractions if they were learnt so."""
-    has_sign = cells.str.contains("%", literal=True).fill_null(False)
+    learnt, has_sign = context.learnt, cells.str.contains("%", literal=True).fill_null(False)
     if learnt and learnt.unit == "":
         return (values / 100).round(15).zip_with(has_sign, values)
     bare = blank(values, has_sign | (values == 0)).abs()

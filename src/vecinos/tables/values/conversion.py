@@ -41,7 +41,9 @@ def converted(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     values, zone = sortable(values.alias("")), getattr(dtype, "time_zone", None)
     with suppress(pl.exceptions.PolarsError, TypeError):
         if dtype.is_nested() or values.dtype.is_nested():
-            return _where_equal(widened(values, dtype), values, dtype)
+            wider = widened(values, dtype)
+            is_same = wider.dtype == dtype and _plain(wider.to_list()) == _plain(values.to_list())
+            return wider if is_same else pl.Series([None] * len(values), dtype=dtype)
         if dtype in _TEXT:
             return values.cast(pl.String).cast(dtype, strict=False)
         if values.dtype == pl.String:
@@ -92,12 +94,6 @@ def _from_text(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     values = text.cast(dtype, strict=False)
     is_padded = text.str.contains(r"^(?:\+|-?0[0-9])")  # a code, which the number would not tell
     return pl.select(pl.when(~is_padded).then(values)).to_series().alias("")
-
-
-def _where_equal(wider: pl.Series, values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if wider.dtype != dtype or _plain(wider.to_list()) != _plain(values.to_list()):
-        return pl.Series([None] * len(values), dtype=dtype)
-    return wider
 
 
 def _plain(cell: Any) -> Any:

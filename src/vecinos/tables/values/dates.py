@@ -90,12 +90,15 @@ def lack_a_zone(parts: pl.DataFrame) -> pl.Series:
     return parts["a"].is_not_null() & parts["zone"].is_null()
 
 
+def as_moments(days: pl.Series) -> pl.Series:
+    return (days * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+
+
 def in_zone(days: pl.Series, zone: str) -> pl.Series:
     """From the clock of a zone to that of UTC. An hour that the clock skips keeps its value."""
     if zone[0] in "+-":
         return days - int(f"{zone[0]}1") * (60 * int(zone[1:3]) + int(zone[4:])) / 1440
-    moments = (days * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-    local = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    local = as_moments(days).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     return (local.dt.epoch("ms") / 86_400e3).fill_null(days)
 
 
@@ -104,6 +107,7 @@ def _in_order(parts: pl.DataFrame, order: str) -> pl.DataFrame:
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     given = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}[order]
     named_second = given if order == "ymd" else (c, b, a)
+    places = zip((a, b, c), (c, a, b), named_second, given, strict=True)
     year, month, day = (
         pl.when(a.str.contains("^[0-9]{4}$"))
         .then(year_first)
@@ -112,9 +116,7 @@ def _in_order(parts: pl.DataFrame, order: str) -> pl.DataFrame:
         .when(b.str.contains("[a-z]"))
         .then(month_second)
         .otherwise(as_ordered)
-        for year_first, month_first, month_second, as_ordered in zip(
-            (a, b, c), (c, a, b), named_second, given, strict=True
-        )
+        for year_first, month_first, month_second, as_ordered in places
     )
     return parts.with_columns(year=year, month=month, day=day)
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from vecinos.tables.values.columns import unguarded
+from vecinos.tables.values.dates import as_moments
 from vecinos.tables.values.numbers import blank
 from vecinos.tables.values.types import TypedColumn
 
@@ -20,23 +21,22 @@ def as_natural(cells: pl.Series, column: TypedColumn) -> pl.Series:
         return cells.clone().scatter(is_missing.arg_true(), None) if has_more else cells
     text = blank(unguarded(cells.str.strip_chars()), is_missing)
     if column.type.kind == "date":
-        moments = (values * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        moments = as_moments(values)
         if text.str.contains(r"^-?\d+:").all():
             is_clock = values.is_between(0, 1, "left").all()
             return moments.dt.time() if is_clock else moments.cast(pl.Int64).cast(pl.Duration("ms"))
         return moments.dt.date() if (values == values.floor()).all() else moments
     if column.type.kind == "category":
         folded = values.str.to_lowercase()
-        return (
-            folded == "true" if folded.count() and folded.is_in(["true", "false"]).all() else text
-        )
-    if are_codes(text):
+        are_flags = folded.count() and folded.is_in(["true", "false"]).all()
+        return folded == "true" if are_flags else text
+    if _are_codes(text):
         return text
     whole = text.cast(pl.Int64, strict=False)
     return whole if whole.cast(pl.Float64).equals(values) else values
 
 
-def are_codes(text: pl.Series) -> bool:
+def _are_codes(text: pl.Series) -> bool:
     """Whether these numerals say more than their values: 08001, +34600111222, or section 1.10."""
     if not text.count():
         return False

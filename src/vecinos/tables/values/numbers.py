@@ -56,7 +56,7 @@ def blank(values: pl.Series, where: pl.Series) -> pl.Series:
 
 def units_of(cells: pl.Series) -> pl.Series:
     """The unit or currency written beside each number, or null."""
-    found = _normalised(cells).str.extract_groups(_UNIT).struct.unnest()
+    found = _normalized(cells).str.extract_groups(_UNIT).struct.unnest()
     return found.select(pl.coalesce(pl.all())).to_series()
 
 
@@ -92,7 +92,7 @@ def read_numbers(
     cells: pl.Series, decimal: str, unit: str = "", magnitudes: bool = False
 ) -> pl.Series:
     """Each cell's number under this decimal mark, or null if it has none."""
-    cells, text, powers = _normalised(cells), pl.first(), None
+    cells, text, powers = _normalized(cells), pl.first(), None
     if magnitudes:
         powers = cells.str.extract(_MAGNITUDE, 2).replace_strict(MAGNITUDES, default=0)
         text = text.str.replace(_MAGNITUDE, "${1}${3}")
@@ -111,7 +111,7 @@ def read_numbers(
     return cleaned.select(pl.when(valid).then(number)).to_series()
 
 
-def _normalised(cells: pl.Series) -> pl.Series:
+def _normalized(cells: pl.Series) -> pl.Series:
     """With plain digits, spaces and signs, and without the apostrophe that guards a sign."""
     text = cells.str.normalize("NFKC").str.replace("^'?[-−–] ?", "-")
     return text.str.replace(r"^'?\+ ?", "+")

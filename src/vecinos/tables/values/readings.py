@@ -1,14 +1,13 @@
 """Reading written cells as numbers or dates, by the evidence for each way to read them."""
 
 import re
-from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
 import polars as pl
 
-from vecinos.runtime.errors import Argument, Message
-from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
+from vecinos.runtime.errors import Message
+from vecinos.tables.options import DATE_ORDERS
 from vecinos.tables.values import dates
 from vecinos.tables.values.numbers import (
     AMBIGUOUS,
@@ -20,16 +19,15 @@ from vecinos.tables.values.numbers import (
     read_numbers,
     units_of,
 )
-from vecinos.tables.values.types import ColumnType
+from vecinos.tables.values.types import ColumnContext, ColumnType
+from vecinos.tables.wording import either, name_key
 
 DECIMAL_DOUBT = Message(
-    "may have decimals or thousands; give the decimal mark: ",
-    Argument("decimal", "."),
-    " or ",
-    Argument("decimal", ","),
+    "may have decimals or thousands; give the decimal mark: ", either("decimal", ".", ",")
 )
 # A debit or a credit, a hemisphere, or a magnitude in another language.
 _CHANGES_A_NUMBER = re.compile(r"(?i)dr|cr|°[nsewo]|tsd|mio|mrd|lakh|crore|тыс|млн|млрд|[万億亿]")
+_BIRTH = re.compile(r"birth|\bborn\b|\bdob\b|naci[dm]")
 _DWARFS = 100
 _LEEWAY = 10  # times the training range, within which a new number is plausible
 _YEARS_AHEAD, _YEARS_TOO_FAR = 10, 40  # a short year between these may be past or future
@@ -44,29 +42,24 @@ class ColumnReading(NamedTuple):
     doubt: str = ""
 
 
-def number_reading(
-    cells: pl.Series, options: ReadOptions, dialect: Dialect, learnt: ColumnType | None
-) -> ColumnReading:
-    is_open = learnt is None or learnt.unit is None
+def number_reading(cells: pl.Series, context: ColumnContext) -> ColumnReading:
+    dialect, learnt = context.dialect, context.learnt
     magnitudes = has_magnitudes(cells) or bool(learnt and learnt.has_magnitudes)
-    unit = common_unit(cells) if is_open or not learnt else str(learnt.unit)
+    imposed = _imposed_unit(cells, context)
+    unit = common_unit(cells) if imposed is None else imposed
     if unit in MAGNITUDES:
-        magnitudes &= is_open
+        magnitudes &= imposed is None
         unit = "" if magnitudes else unit
-    marks = options.decimal or (",." if dialect.decimal == "," else ".,")
+    marks = context.options.decimal or (",." if dialect.decimal == "," else ".,")
     readings = {mark: read_numbers(cells, mark, unit, magnitudes) for mark in marks}
     best, *others = sorted(readings, key=lambda mark: readings[mark].null_count())
-    alternatives = [
-        mark for mark in others if _is_alternative(mark, best, readings, cells, dialect, learnt)
-    ]
     doubtful = None
-    if (
-        alternatives
-        and (differs := (readings[best] != readings[alternatives[0]]).fill_null(False)).any()
-    ):
-        fit_alike = readings[best].null_count() == readings[alternatives[0]].null_count()
-        chosen = learnt and fit_alike and _as_learnt(learnt, readings, cells, differs)
-        best, doubtful = (chosen, None) if chosen else (best, differs)
+    for other in others:
+        fit_alike = readings[best].null_count() == readings[other].null_count()
+        differs = (readings[best] != readings[other]).fill_null(False)
+        if differs.any() and _is_alternative(other, best, fit_alike, cells, context):
+            chosen = learnt and fit_alike and _as_learnt(learnt, readings, cells, differs)
+            best, doubtful = (chosen, None) if chosen else (best, differs)
     values = readings[best]
     if unit and unit != "%" and not re.fullmatch(CURRENCY, unit):
         values = _without_doubtful_bare_numbers(values, units_of(cells).is_null(), unit)
@@ -74,6 +67,16 @@ def number_reading(
     shown = best if cells.str.contains("[0-9][.,][0-9]").any() else dialect.decimal
     column_type = ColumnType("number", unit, shown, bool(has_thousands), magnitudes)
     return ColumnReading(column_type, values, doubtful, DECIMAL_DOUBT)
+
+
+def _imposed_unit(cells: pl.Series, context: ColumnContext) -> str | None:
+    """The unit that was learnt, except that a column learnt as 0.2 may now be written as 20%."""
+    if (learnt := context.learnt) is None:
+        return None
+    are_fractions = learnt.is_within_one or (learnt.extent is None and context.is_workbook)
+    if learnt.unit == "" and are_fractions and cells.str.contains("%", literal=True).any():
+        return "%"
+    return learnt.unit
 
 
 def _without_doubtful_bare_numbers(values: pl.Series, is_bare: pl.Series, unit: str) -> pl.Series:
@@ -85,21 +88,16 @@ def _without_doubtful_bare_numbers(values: pl.Series, is_bare: pl.Series, unit: 
 
 
 def _is_alternative(
-    mark: str,
-    best: str,
-    readings: dict[str, pl.Series],
-    cells: pl.Series,
-    dialect: Dialect,
-    learnt: ColumnType | None,
+    mark: str, best: str, fit_alike: bool, cells: pl.Series, context: ColumnContext
 ) -> bool:
     """Whether the file leaves room for another decimal mark than the one that reads most cells."""
-    has_commas = cells.str.contains(",", literal=True).any()
-    if dialect.delimiter == best == ",":
-        return True  # One 2,5 must not turn a comma-separated file's 1.234 into thousands.
-    if mark == dialect.decimal:
+    dialect, learnt = context.dialect, context.learnt
+    # One 2,5 must not turn a comma-separated file's 1.234 into thousands.
+    if dialect.delimiter == best == "," or mark == dialect.decimal:
         return True
-    if readings[mark].null_count() > readings[best].null_count():
+    if not fit_alike:
         return False
+    has_commas = cells.str.contains(",", literal=True).any()
     if dialect.decimal is not None:
         # Programs that separate by semicolons put no commas between thousands.
         return dialect.may_have_lists or (dialect.delimiter == ";" and best == "." and has_commas)
@@ -126,15 +124,12 @@ def _as_learnt(
     return learnt.decimal if learnt.has_thousands or are_decimals else None
 
 
-def date_reading(
-    cells: pl.Series, options: ReadOptions, learnt: ColumnType | None, are_births: bool
-) -> ColumnReading:
+def date_reading(cells: pl.Series, context: ColumnContext) -> ColumnReading:
     """The training table's order breaks a tie."""
-    if (may_be_minutes := dates.may_be_minutes(cells)).any():
+    options, learnt = context.options, context.learnt
+    if (is_short := dates.may_be_minutes(cells)).any():
         doubt = "may be minutes and seconds, or hours and minutes; write all three"
-        return ColumnReading(
-            ColumnType("date"), cells.is_not_null().cast(float), may_be_minutes, doubt
-        )
+        return ColumnReading(ColumnType("date"), cells.is_not_null().cast(float), is_short, doubt)
     parts = dates.parts_of(cells)
     trained = learnt.date_order if learnt else None
     orders = [options.date_order] if options.date_order else _orders(parts, trained)
@@ -151,20 +146,18 @@ def date_reading(
     for other in alternatives:
         if (differs := readings[best] != readings[other]).any():
             first = "the year" if other == "ymd" else "the month"
-            either = Argument("date_order", best), " or ", Argument("date_order", other)
-            choice = Message(f"may have the day or {first} first; say which: ", *either)
+            doubt = f"may have the day or {first} first; say which: "
+            choice = Message(doubt, either("date_order", best, other))
             return ColumnReading(ColumnType("date"), readings[best], differs, choice)
 
     ahead = (dates.short_years(parts, best) - this_year) % 100
     is_between = ahead.is_between(_YEARS_AHEAD, _YEARS_TOO_FAR, "none")
     reaches_back = ahead.is_between(50, 99 - this_year % 100).any()
-    is_past = last_year is None and (
-        are_births or bool(learnt and learnt.is_past) or (is_between.any() and reaches_back)
-    )
+    is_known_past = _BIRTH.search(name_key(context.name)) or (learnt and learnt.is_past)
+    is_past = last_year is None and bool(is_known_past or (is_between.any() and reaches_back))
     values = dates.read_dates(cells, parts, best, this_year) if is_past else readings[best]
-    is_settled = best == trained or options.date_order or not alternatives
-    column_type = ColumnType("date", date_order=best if is_settled else None, is_past=bool(is_past))
-    column_type = replace(column_type, zone=dates.zone_of(parts))
+    order = best if options.date_order or not alternatives else None
+    column_type = ColumnType("date", date_order=order, is_past=is_past, zone=dates.zone_of(parts))
     if learnt and learnt.zone and (is_local := dates.lack_a_zone(parts)).any():
         if learnt.zone == dates.SEVERAL_ZONES:
             doubt = "has no time zone, and the training table's times have several; add its own"

@@ -16,12 +16,12 @@ _SPANISH_BOOLEANS = {"verdadero": "true", "falso": "false"}
 
 
 def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[str, str]:
-    """The commonest spelling for each stray one: for every other if `merge`, for none if not."""
+    """The commonest spelling for each variant: for every other if `merge`, for none if not."""
     distinct = values.drop_nulls().unique()
-    if merge is False or not (has_twin := folded(distinct).is_duplicated()).any():
+    if merge is False or not (has_variant := folded(distinct).is_duplicated()).any():
         return {}
-    twins = values.filter(values.is_in(distinct.filter(has_twin).implode())).to_frame("value")
-    counts = twins.group_by("value", maintain_order=True).len()
+    alike = values.filter(values.is_in(distinct.filter(has_variant).implode())).to_frame("value")
+    counts = alike.group_by("value", maintain_order=True).len()
     counts = counts.sort("len", descending=True, maintain_order=True)
     groups: dict[str, dict[str, int]] = {}
     for key, (value, rows) in zip(folded(counts["value"]), counts.iter_rows(), strict=True):
@@ -32,8 +32,8 @@ def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[st
         first, *others = group
         kept = [first]
         for other in others:
-            alike = (k for k in kept if merge or key in _ANSWERS or _is_stray(other, k, group))
-            if (commoner := next(alike, None)) is None:
+            takers = (k for k in kept if merge or key in _ANSWERS or _is_variant(other, k, group))
+            if (commoner := next(takers, None)) is None:
                 kept.append(other)
             else:
                 usual[other] = commoner
@@ -41,11 +41,8 @@ def usual_spellings(values: pl.Series, name: str, merge: bool | None) -> dict[st
     its = f"column {quote(name)} has"
     if usual:
         taken = f"{listing([*usual], 5)}, taken for {listing([*usual.values()], 5)}"
-        note(
-            f"{its} the variant spellings {taken} (",
-            Argument("merge_spellings", False),
-            " keeps them)",
-        )
+        advice = Argument("merge_spellings", False), " keeps them)"
+        note(f"{its} the variant spellings {taken} (", *advice)
     if apart:
         differ = f"values that differ only by case or accents, kept apart: {listing(apart, 4)}"
         warn(f"{its} {differ} (", Argument("merge_spellings", True), " makes them one)")
@@ -63,10 +60,10 @@ def as_in_training(values: pl.Series, name: str, known: Collection[str]) -> pl.S
     # A code is matched only if neither table shows that such a difference tells values apart.
     is_telling = len(trained) < len(known)
     respelt = {
-        value: twin
+        value: match
         for value, key in zip(unseen, _loosely(unseen), strict=True)
-        if (twin := trained.get(key))
-        if not (is_telling or twin in present) or key in _ANSWERS or not _is_code(value, twin)
+        if (match := trained.get(key))
+        if not (is_telling or match in present) or key in _ANSWERS or not _is_code(value, match)
     }
     if not respelt:
         return values
@@ -75,7 +72,7 @@ def as_in_training(values: pl.Series, name: str, known: Collection[str]) -> pl.S
     return values.replace(respelt)
 
 
-def _is_stray(value: str, usual: str, rows: dict[str, int]) -> bool:
+def _is_variant(value: str, usual: str, rows: dict[str, int]) -> bool:
     if _is_code(value, usual):
         return 20 * rows[value] <= rows[usual]
     # An accent may make another word, as in Peña and Pena. A capital does not.

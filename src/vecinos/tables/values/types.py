@@ -1,12 +1,12 @@
 """A column's type: what it holds, and how its cells are written."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.tables.options import DATE_ORDERS
+from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
 
 Kind = Literal["number", "date", "category", "text", "vector"]
 
@@ -79,6 +79,17 @@ class ColumnType:
 class TypedColumn:
     type: ColumnType
     values: pl.Series  # Float64, String for categories and text, or Array; missing ones are nulls
+
+
+class ColumnContext(NamedTuple):
+    """What bears on a column's cells, beside the cells."""
+
+    name: str
+    learnt: ColumnType | None  # the type to read them as, or None for the one that they suggest
+    options: ReadOptions
+    dialect: Dialect
+    is_workbook: bool  # which stores 20% as 0.2
+    has_types: bool  # so that text is text by the user's own choice
 
 
 class CellError(InputError):
