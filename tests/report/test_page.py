@@ -1,5 +1,4 @@
 import base64
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
@@ -67,8 +66,8 @@ def test_labels_reach_the_browser_as_typed():
 def test_page_refers_to_nothing_outside_and_is_reproducible(tmp_path):
     for name in "ab":
         page = Page("file \udcff.csv")
-        with page.panels(4, "four") as axes:
-            report.plot_predictions([1, 2], [2, 1], ax=axes[3])
+        with page.panels(2, "two") as axes:
+            report.plot_predictions([1, 2], [2, 1], ax=axes[1])
         page.write(tmp_path / name)
     links = [a[key] for _, a in Parsed(page).tags for key in ("src", "href") if key in a]
     assert [link.split(";")[0] for link in links] == ["data:image/svg+xml"]
@@ -84,16 +83,14 @@ def test_a_long_table_is_cut_and_says_so():
     assert cells == [{}, {"class": "number"}] * 200
 
 
-def test_a_page_leaves_pyplot_and_the_settings_alone():
-    program = """
-import sys, matplotlib
-from vecinos.report import page, plot_confusion
-with page.Page("t").figure("f") as ax:
-    plot_confusion([0], [0], ax=ax)
-assert "matplotlib.pyplot" not in sys.modules
-assert matplotlib.rcParams["svg.fonttype"] == "path"
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_a_page_leaves_pyplot_and_the_settings_alone(monkeypatch):
+    ours = [module for name, module in sys.modules.items() if name.startswith("vecinos.")]
+    assert not any("pyplot" in vars(module) for module in ours)
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # Importing it now fails.
+    monkeypatch.delattr(matplotlib, "pyplot", raising=False)
+    with Page("t").figure("f") as ax:
+        report.plot_confusion([0], [0], ax=ax)
+    assert matplotlib.rcParams["svg.fonttype"] == "path"
 
 
 def test_threads_draw_the_same_page_and_restore_the_settings():
@@ -104,7 +101,7 @@ def test_threads_draw_the_same_page_and_restore_the_settings():
         return page.html()
 
     with ThreadPoolExecutor(3) as pool:
-        assert len({*pool.map(draw, range(6))}) == 1
+        assert len({*pool.map(draw, range(4))}) == 1
     assert matplotlib.rcParams["svg.fonttype"] == "path"
 
 

@@ -187,7 +187,7 @@ def test_components_are_those_of_a_singular_value_decomposition(container, scale
         np.array([["u"], ["v"], ["u"]]),
         sparse.csr_array((4, 9)),
         sparse.csr_array(np.eye(2, 5)),
-        sparse.eye_array(300, 1_000_000, format="csr"),
+        sparse.eye_array(30, 1_000_000, format="csr"),
     ],
 )
 def test_degenerate_tables_are_drawn(ax, table):

@@ -150,7 +150,7 @@ def test_new_data_that_does_not_match(read, schema, text, message):
         schema.features(read(text, schema=schema))
 
 
-def test_training_settles_what_one_row_cannot(read):
+def test_training_decides_what_one_row_cannot(read):
     table = read("day;x;w;y\n31/01/2024;1500,5;2 kg;a\n01/02/2024;-9;3 kg;b\n", missing=["-9"])
     schema = choose_features(table, target="y")
     new = read("day;x;w\n01/02/2024;1.234;-9\n", schema=schema)

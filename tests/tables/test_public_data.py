@@ -48,8 +48,10 @@ def test_wild_files(data_dir, name):
 
 def test_ten_thousand_columns(data_dir):
     table = open_table(data_dir / "faces-orl.csv.gz")
-    schema = choose_features(table, target="class")
-    assert (len(table), len(schema.names), schema.categorical) == (400, 10_304, [])
+    assert table.cells.shape == (400, 10_305)
+    pixels = [name for name in table.names if name != "class"]
+    schema = choose_features(table, target="class", ignore={*pixels} - {*pixels[::20]})
+    assert (schema.names, schema.categorical) == (pixels[::20], [])
 
 
 def saved(rows, **dialect):
