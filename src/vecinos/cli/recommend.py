@@ -9,7 +9,7 @@ from vecinos.cli.commands import RecommendArgs
 from vecinos.cli.options import keywords
 from vecinos.runtime.errors import InputError
 from vecinos.storage.archive import is_model_file
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.table import check_room
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.evaluation.result import OutputRows

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from vecinos.encoding.containers import take_rows
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
-from vecinos.encoding.text import Vectoriser
+from vecinos.encoding.text import AnyTextEncoder
 from vecinos.metrics.base import Rows
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Bools, Floats, Ints
@@ -34,7 +34,7 @@ class TextCorpus(Corpus):
     Under n-grams, it may have spare columns for the words of documents to come.
     """
 
-    def __init__(self, encoder: Vectoriser, vectors: Any) -> None:
+    def __init__(self, encoder: AnyTextEncoder, vectors: Any) -> None:
         super().__init__(vectors, None, Distance("cosine"))
         self.encoder = encoder
         self.n_changed = 0  # documents, since the n-grams were weighed

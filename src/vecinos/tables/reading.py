@@ -17,13 +17,13 @@ from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, tell
 from vecinos.tables.formats.arff import ARFF_START, read_arff
 from vecinos.tables.formats.delimited import read_delimited
-from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.formats.npy import array_grid, read_npy
 from vecinos.tables.formats.sources import read_bytes, to_utf8
 from vecinos.tables.formats.workbooks import XLS_START, ZIP_START, read_workbook
-from vecinos.tables.layout.records import find_table
+from vecinos.tables.layout.boundaries import find_table
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.schema import Schema
 from vecinos.tables.values.numbers import decimal_shown, may_be_lists
 from vecinos.tables.wording import count, listing, unique_names
@@ -32,10 +32,11 @@ _SAMPLE_CELLS = 100_000
 _MARKUP_START = re.compile(
     rb"(?i)\s*(?:<(?:!doctype|\?xml|!--|html|head|meta|style|body|table|div)\b|mime-version:)"
 )
+_LAYOUT_OPTIONS = ("header", "skip_rows", "skip_totals")
 _FORMAT_OPTIONS = ("delimiter", "header", "skip_rows", "encoding", "sheet", "skip_totals")
 
 
-def read_grid(source: Any, options: ReadOptions) -> Grid:
+def read_grid(source: Any, options: ReadOptions) -> CellGrid:
     """The cells of a file, of standard input for "-", or of a frame."""
     with naming(source):
         if isinstance(source, str | os.PathLike):
@@ -45,7 +46,7 @@ def read_grid(source: Any, options: ReadOptions) -> Grid:
         if isinstance(source, Mapping) or _is_records(source):
             source = _frame_of(source)
         if isinstance(source, pl.DataFrame):
-            return replace(Grid.whole(source.clone(), "Polars", source.columns), has_types=True)
+            return replace(CellGrid.whole(source.clone(), "Polars", source.columns), has_types=True)
         if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
             from vecinos.tables.formats.arrow import read_pandas
 
@@ -88,7 +89,7 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
-def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None) -> RawTable:
+def lay_out(origin: Any, grid: CellGrid, options: ReadOptions, schema: Schema | None) -> RawTable:
     """Find the header and the records in the grid that was read from `origin`.
 
     With the `schema` of a training table the grid is new data: what it is too short to show (its
@@ -120,7 +121,7 @@ def lay_out(origin: Any, grid: Grid, options: ReadOptions, schema: Schema | None
     mark = ", with decimal commas" if dialect.decimal == "," else ""
     files = InputFiles(filter(None, [_path(origin)]))
     note(f"read {size} from {source} (", grid.description, f"{mark})", files)
-    for message in [*grid.notes, *notes]:
+    for message in notes:
         tell(message if isinstance(message, Message) else Message(message))
     pairs = list(zip(header, names, strict=True))
     if renamed := [name for given, name in pairs if given and given != name]:
@@ -160,9 +161,8 @@ def naming(source: Any) -> Iterator[str]:
     try:
         yield repr(path.name) if path else name
     except InputError as error:
-        raise InputError(
-            f"{repr(str(path)) if path else name}: ", error.message
-        ) from error.__cause__
+        in_full = repr(str(path)) if path else name
+        raise InputError(f"{in_full}: ", error.message) from error.__cause__
 
 
 def _path(source: Any) -> Path | None:
@@ -170,16 +170,13 @@ def _path(source: Any) -> Path | None:
     return Path(source) if is_file else None
 
 
-def _parse(data: bytes, options: ReadOptions) -> Grid:
+def _parse(data: bytes, options: ReadOptions) -> CellGrid:
     if not data:
         raise InputError("is empty")
     if data.startswith((ZIP_START, XLS_START)):
-        return replace(
-            read_workbook(data, options), takes=("header", "skip_rows", "sheet", "skip_totals")
-        )
-    if data.startswith(b"PAR1") and (
-        data.endswith(b"PAR1") or not data[4:5].decode("latin-1").isprintable()
-    ):
+        return replace(read_workbook(data, options), takes=(*_LAYOUT_OPTIONS, "sheet"))
+    is_binary = not data[4:5].decode("latin-1").isprintable()
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or is_binary):
         from vecinos.tables.formats.arrow import read_parquet  # PyArrow is slow to import.
 
         return read_parquet(data)
@@ -191,7 +188,7 @@ def _parse(data: bytes, options: ReadOptions) -> Grid:
         raise InputError(f"is an HTML or XML page, whatever its name; {saving}")
     if ARFF_START.match(text):
         return replace(read_arff(text.decode()), takes=("encoding",))
-    takes = ("delimiter", "header", "skip_rows", "encoding", "skip_totals")
+    takes = (*_LAYOUT_OPTIONS, "delimiter", "encoding")
     return replace(read_delimited(text, encoding, options), takes=takes)
 
 

@@ -13,9 +13,9 @@ from vecinos.runtime.files import StrPath
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import collecting
 from vecinos.tables import limits
-from vecinos.tables.formats.grid import Grid
+from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.reading import lay_out, read_grid
 from vecinos.tables.schema import Schema
 from vecinos.tables.writing import is_workbook
@@ -59,7 +59,7 @@ class Table:
         return f"{plain}{self.frame._repr_html_()}<ul>{notes}</ul></div>"
 
     @cached_property
-    def _grid(self) -> Grid:
+    def _grid(self) -> CellGrid:
         return read_grid(self._source, self._options)
 
     @cached_property
@@ -83,7 +83,7 @@ def read_table(
     merge_spellings: bool | None = None,
     skip_totals: bool | None = None,
 ) -> Table:
-    r"""Read a table as the commands do. The keywords settle what a file leaves open.
+    r"""Read a table as the commands do. The keywords decide what a file leaves open.
 
     Parameters
     ----------
@@ -110,14 +110,14 @@ def read_table(
         How to read a date such as 01/02/03.
     merge_spellings : bool, optional
         Whether a model that learns from this table takes categories that differ only by case,
-        accents, width or a final stop for one. By default it does where the variants are strays.
+        accents, width or a final stop for one. By default it does where they seem to be slips.
     skip_totals : bool, optional
         True skips every row called Total, and False none. By default their sums decide.
 
     Raises
     ------
     ValueError
-        If the file cannot be read. The message names the line, and the keyword that settles it.
+        If the file cannot be read. The message names the line, and the keyword that decides it.
 
     Examples
     --------

@@ -8,7 +8,7 @@ import polars as pl
 
 from vecinos.storage.fields import Record, require
 from vecinos.tables.options import ReadOptions
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.schema import Schema
 from vecinos.workflow.index.metadata import Metadata, Segment, described_table, from_parquet
 from vecinos.workflow.model.training_data import column_of

@@ -18,7 +18,7 @@ Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     cells: pl.DataFrame
     lines: Integers  # where each row starts in the file, from 1
     widths: Integers  # how many fields each row had there
@@ -33,7 +33,6 @@ class Grid:
     has_types: bool = False  # whether text is text by the user's own choice, as in a frame
     takes: Sequence[str] = ()  # the reading options that apply to this format but not to all
     sheet: Sheet | None = None  # `lines` and the names of `cells` are places in it
-    notes: Sequence[str] = ()
 
     @classmethod
     def whole(cls, cells: pl.DataFrame, description: str, header: Sequence[str] | None) -> Self:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError, Message, Private
-from vecinos.tables.formats.grid import Grid, parsing, text_frame
+from vecinos.tables.formats.grid import CellGrid, parsing, text_frame
 from vecinos.tables.formats.ods import ods_book
 from vecinos.tables.formats.sheets import Book, Sheet
 from vecinos.tables.formats.xls import xls_book
@@ -21,7 +21,7 @@ from vecinos.tables.wording import listing, quote
 ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_workbook(data: bytes, options: ReadOptions) -> Grid:
+def read_workbook(data: bytes, options: ReadOptions) -> CellGrid:
     with parsing("xlsx file" if data.startswith(ZIP_START) else "xls file"):
         book = _zipped(data) if data.startswith(ZIP_START) else xls_book(data)
         name, sheet = _choose_sheet(book, options.sheet)
@@ -39,7 +39,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
     if len(book) > 1 and options.sheet is None:
         others = " chooses among ", Private(f"{listing([*book])}, "), f"{len(book)} sheets"
         description = Message(f"{description}; ", Argument("sheet", ...), *others)
-    grid = Grid.whole(text_frame(rows), description, header=None)[options.skip_rows :]
+    grid = CellGrid.whole(text_frame(rows), description, header=None)[options.skip_rows :]
     dialect = Dialect(";" if decimal == "," else ",", decimal, "\n", True)
     return replace(grid, dialect=dialect, sheet=sheet)
 
@@ -47,10 +47,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
 def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Sheet]:
     if wanted is None:
         visible = {name: read() for name, (is_visible, read) in book.items() if is_visible}
-        sizes = {
-            name: sum(len(row) - row.count("") for row in sheet.rows)
-            for name, sheet in visible.items()
-        }
+        sizes = {name: _cells_filled(sheet) for name, sheet in visible.items()}
         if not any(sizes.values()):
             raise InputError("has no visible sheet with data")
         # The first sheet, unless it is a mere cover beside the others.
@@ -63,6 +60,10 @@ def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Sheet]:
             f"has no sheet {quote(wanted)}; ", Argument("sheet"), f" takes {listing([*book])}"
         )
     return chosen, book[chosen][1]()
+
+
+def _cells_filled(sheet: Sheet) -> int:
+    return sum(len(row) - row.count("") for row in sheet.rows)
 
 
 def _zipped(data: bytes) -> Book:

@@ -9,7 +9,7 @@ import polars as pl
 
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.notes import note
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import quote, unique_names
 from vecinos.workflow.evaluation.result import OutputRows
 from vecinos.workflow.evaluation.summary import Grid, Summary, number

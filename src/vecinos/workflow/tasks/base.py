@@ -15,7 +15,7 @@ from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.options import as_list
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count
 from vecinos.workflow.checks.drift import extents_of
 from vecinos.workflow.checks.extreme_values import warn_of_extreme_values

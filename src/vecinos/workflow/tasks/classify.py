@@ -20,7 +20,7 @@ from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.selection.classifier import SelectedClassifier
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.spellings import as_in_training
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.evaluation.result import Evaluation

@@ -11,7 +11,7 @@ from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.layout.header import LABEL_NAMES
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.evaluation.result import Evaluation, OutputRows, Request, source_of
 from vecinos.workflow.evaluation.summary import Summary, number

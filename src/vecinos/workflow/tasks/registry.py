@@ -6,7 +6,7 @@ from typing import Any
 from vecinos.neighbors.regressor import KNeighborsRegressor
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.workflow.model.options import TableOptions
 from vecinos.workflow.model.specification import Specification, specify
 from vecinos.workflow.model.training_data import has_measurements, one_of

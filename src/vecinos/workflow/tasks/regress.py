@@ -8,7 +8,7 @@ import polars as pl
 
 from vecinos.neighbors.regressor import KNeighborsRegressor
 from vecinos.runtime.arrays import Array
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.types import ColumnType
 from vecinos.workflow.evaluation.scores import Trial, r_squared, score_numbers
 from vecinos.workflow.model.fitted_model import FittedModel

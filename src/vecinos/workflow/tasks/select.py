@@ -6,7 +6,7 @@ from typing import Any
 
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.selection.compare import USUAL_RIVALS, Fold, score_on_folds
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import unique_names
 from vecinos.workflow.evaluation.folds import describe_folds, each_fold, make_folds
 from vecinos.workflow.evaluation.result import Evaluation, source_of

@@ -14,7 +14,7 @@ from vecinos.neighbors.rules.registry import RULES
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
-from vecinos.tables.raw import RawTable
+from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.evaluation.folds import (
     USUAL_FOLDS,
