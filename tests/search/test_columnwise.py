@@ -54,7 +54,7 @@ def points_for(metric, rows, queries):
 def assert_bounds_every_pair(metric, rows, queries):
     points, truth = points_for(metric, rows, queries), metric.pairwise(queries, rows)
     pairs = np.argwhere(np.ones(truth.shape))
-    measured = points.paired(points.normalised(queries), rows, np.ascontiguousarray(pairs))
+    measured = points.paired(points.normalized(queries), rows, np.ascontiguousarray(pairs))
     np.testing.assert_array_equal(measured, truth.ravel())
 
     bound, unit = points.lower_bound, points.lower_bound.factors.max()

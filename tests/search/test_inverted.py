@@ -89,7 +89,7 @@ def test_copies_are_indexed_once_and_found_in_order(name):
 def test_the_test_data_has_both_common_and_rare_columns():
     X = hostile("plain", np.random.default_rng(0), 600)
     metric = fit_metric(X)
-    postings = build_postings(metric, metric.normalised(metric.prepare(X)))
+    postings = build_postings(metric, metric.normalized(metric.prepare(X)))
     assert 0 < postings.stripes.shape[1] < 30
 
 

@@ -56,7 +56,7 @@ class DenseLayout(Layout):
 
     def convert(self, rows: Array) -> Array:
         if self.spherical:
-            rows = Cosine(rows.shape[1]).normalised(rows)
+            rows = Cosine(rows.shape[1]).normalized(rows)
         return as_floats(rows)
 
     def block(self, part: slice, weights: Floats, labels: Array) -> Block:

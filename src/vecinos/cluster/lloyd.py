@@ -81,7 +81,7 @@ def one_cluster(points: Points) -> Clustering:
 
 def directions(vectors: Floats, fallback: Floats) -> Floats:
     """Vectors scaled to unit length; for a zero vector, its row of `fallback`."""
-    units = Cosine(vectors.shape[1]).normalised(vectors)
+    units = Cosine(vectors.shape[1]).normalized(vectors)
     return np.where(units.any(axis=1, keepdims=True), units, fallback)
 
 

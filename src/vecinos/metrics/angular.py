@@ -84,7 +84,7 @@ class Cosine(DenseMetric):
     is_symmetric = True
     euclidean_form = 0.5, 2
     column_cost = 12
-    normalise_rows = staticmethod(_unit_rows)
+    normalize_rows = staticmethod(_unit_rows)
 
     @property
     def lower_bound(self) -> LowerBound:
@@ -102,7 +102,7 @@ class Cosine(DenseMetric):
 
     @staticmethod
     @inline
-    def normalise(formula: Formula, row: Array, out: Floats) -> Floats:
+    def normalize(formula: Formula, row: Array, out: Floats) -> Floats:
         _divide(formula, row, _length(formula, row), out)
         return out
 
@@ -118,7 +118,7 @@ class Cosine(DenseMetric):
 
     @staticmethod
     @kernel
-    def normalise_sparse(pairs: Pairs, out: Floats) -> None:
+    def normalize_sparse(pairs: Pairs, out: Floats) -> None:
         rows = pairs.rows
         for row in range(len(rows.starts) - 1):
             start, end = rows.starts[row], rows.starts[row + 1]
@@ -148,7 +148,7 @@ class Correlation(Cosine):
 
     @staticmethod
     @inline
-    def normalise(formula: Formula, row: Array, out: Floats) -> Floats:
+    def normalize(formula: Formula, row: Array, out: Floats) -> Floats:
         weights, first = formula.weights, 0
         while first < len(row) - 1 and weights[first] == 0:
             first += 1
@@ -166,7 +166,7 @@ class Correlation(Cosine):
         return out
 
     @staticmethod
-    def normalise_rows(formula: Formula, rows: Floats) -> Floats:
+    def normalize_rows(formula: Formula, rows: Floats) -> Floats:
         weights = formula.weights
         offsets = rows - rows[:, (weights != 0).argmax(), None]
         means = ordered_sums(weights * offsets) / ordered_sums(weights[None])

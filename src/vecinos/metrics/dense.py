@@ -58,10 +58,10 @@ class DenseMetric(Metric):
     # Static methods. The compiled ones are decorated with `inline`.
     distance: ClassVar[Any] = None  # (formula, a, b), compiled, for two normalised rows
     distances: ClassVar[Any] = None  # (formula, a, b), in NumPy, over the last axis
-    normalise: ClassVar[Any] = staticmethod(unchanged)  # (formula, row, out), compiled; gives `out`
-    normalise_rows: ClassVar[Any] = None  # (formula, rows), in NumPy
+    normalize: ClassVar[Any] = staticmethod(unchanged)  # (formula, row, out), compiled; gives `out`
+    normalize_rows: ClassVar[Any] = None  # (formula, rows), in NumPy
     sparse_distance: ClassVar[Any] = None  # (pairs, query, row), compiled
-    normalise_sparse: ClassVar[Any] = None  # (pairs, out), a kernel
+    normalize_sparse: ClassVar[Any] = None  # (pairs, out), a kernel
 
     # (factor, power), if it is factor × length^power of the normalised rows' weighted difference.
     euclidean_form: ClassVar[tuple[float, int] | None] = None
@@ -94,7 +94,7 @@ class DenseMetric(Metric):
 
     @property
     def kernels(self) -> Kernels:
-        return kernels_of(self.distance, self.normalise)
+        return kernels_of(self.distance, self.normalize)
 
     @property
     def lower_bound(self) -> LowerBound | None:
@@ -102,10 +102,10 @@ class DenseMetric(Metric):
 
     def coordinates(self, rows: Array, positions: Ints) -> tuple[Array, Ints]:
         """The points that `lower_bound` speaks of, as an array and their positions in it."""
-        if self.normalise is unchanged and not is_narrow(rows):
+        if self.normalize is unchanged and not is_narrow(rows):
             return rows, positions
         points = rows.take(positions, axis=0)
-        points = points if self.normalise is unchanged else self.normalised(points)
+        points = points if self.normalize is unchanged else self.normalized(points)
         return as_floats(points), np.arange(len(positions))
 
     def query_coordinates(self, queries: Array, positions: Ints) -> tuple[Array, Ints, Any]:
@@ -128,19 +128,19 @@ class DenseMetric(Metric):
         )
         return rows
 
-    def normalised(self, rows: Array) -> Floats:
+    def normalized(self, rows: Array) -> Floats:
         """A float64 copy, after any work that a row needs once and not for every pair."""
-        if self.normalise is unchanged:
+        if self.normalize is unchanged:
             return np.array(rows, np.float64, order="C")
         if not self._is_compiled_for(rows.shape[0]):
             with np.errstate(all="ignore"):
-                return np.asarray(self.normalise_rows(self.formula, np.array(rows, np.float64)))
+                return np.asarray(self.normalize_rows(self.formula, np.array(rows, np.float64)))
         out = np.empty(rows.shape)
-        self.kernels.normalise_all(self.formula, as_floats(rows), out)
+        self.kernels.normalize_all(self.formula, as_floats(rows), out)
         return out
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
-        queries, rows = self.normalised(queries), self.normalised(rows)
+        queries, rows = self.normalized(queries), self.normalized(rows)
         out = np.empty((len(queries), len(rows)))
         if self._is_compiled_for(out.size):
             self.kernels.measure_block(self.formula, queries, rows, out)
@@ -163,7 +163,7 @@ class DenseMetric(Metric):
         with np.errstate(all="ignore"):
             for start in range(0, len(pairs), step):
                 first, second = pairs[start : start + step].T
-                both = queries[first], self.normalised(rows[second])
+                both = queries[first], self.normalized(rows[second])
                 out[start : start + step] = self.distances(self.formula, *both)
         return out
 

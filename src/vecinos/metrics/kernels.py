@@ -12,7 +12,7 @@ from vecinos.runtime.jit import by_type, inline, kernel
 from vecinos.runtime.tiers import BreakEven
 
 PairDistance = Callable[[Formula, Floats, Array], float]
-Normalise = Callable[[Formula, Array, Floats], Array]
+Normalize = Callable[[Formula, Array, Floats], Array]
 
 _COMPILE_SECONDS = 0.5
 
@@ -32,7 +32,7 @@ class StoredRows(NamedTuple):
 
 
 class Kernels(NamedTuple):
-    normalise_all: Callable[[Formula, Array, Floats], None]
+    normalize_all: Callable[[Formula, Array, Floats], None]
     measure_block: Callable[[Formula, Floats, Floats, Floats], None]
     # Indexes call this one by its address, so that they compile once for all metrics.
     measure_pairs: Callable[[StoredRows, Floats, Ints, Floats, Floats], None]
@@ -58,11 +58,11 @@ _widened = by_type(lambda row, values, out: _as_it_is if row.dtype.name[0] == "f
 
 
 @cache
-def kernels_of(distance: PairDistance, normalise: Normalise) -> Kernels:
+def kernels_of(distance: PairDistance, normalize: Normalize) -> Kernels:
     @kernel
-    def normalise_all(formula: Formula, rows: Array, out: Floats) -> None:
+    def normalize_all(formula: Formula, rows: Array, out: Floats) -> None:
         for i in range(len(rows)):
-            normalise(formula, rows[i], out[i])
+            normalize(formula, rows[i], out[i])
 
     @kernel
     def measure_block(formula: Formula, queries: Floats, rows: Floats, out: Floats) -> None:
@@ -78,8 +78,8 @@ def kernels_of(distance: PairDistance, normalise: Normalise) -> Kernels:
         """The distance of each pair of a normalised query and a row as it is stored."""
         formula, rows, values = source
         for at in range(len(pairs)):
-            row = normalise(formula, _widened(rows[pairs[at, 1]], values, scratch[0]), scratch[1])
+            row = normalize(formula, _widened(rows[pairs[at, 1]], values, scratch[0]), scratch[1])
             out[at] = distance(formula, queries[pairs[at, 0]], row)
 
     break_even = BreakEven(measure_block, _COMPILE_SECONDS)
-    return Kernels(normalise_all, measure_block, measure_pairs, break_even)
+    return Kernels(normalize_all, measure_block, measure_pairs, break_even)

@@ -64,21 +64,21 @@ class SparseMetric(Metric):
 
     def pairwise(self, queries: Rows, rows: Rows) -> Floats:
         out = np.empty((queries.shape[0], rows.shape[0]))
-        first, second = self.normalised(queries), self.normalised(rows)
+        first, second = self.normalized(queries), self.normalized(rows)
         pairs = self.pairs(first, second, longest(first) + longest(second))
         _kernels_of(self.dense.sparse_distance)[1](pairs, out)
         return out
 
-    def normalised(self, rows: Rows) -> Compressed:
+    def normalized(self, rows: Rows) -> Compressed:
         """The form that `sparse_distance` takes."""
         if not rows.has_sorted_indices:
             rows = rows.sorted_indices()
         starts, columns = np.array(rows.indptr, np.int64), writable(rows.indices, np.int32)
         compressed = Compressed(starts, columns, writable(rows.data, np.float64), rows.shape[1])
-        if (normalise := self.dense.normalise_sparse) is None:
+        if (normalize := self.dense.normalize_sparse) is None:
             return compressed
         out = np.empty(len(compressed.values))
-        normalise(self.pairs(compressed, compressed, longest(compressed)), out)
+        normalize(self.pairs(compressed, compressed, longest(compressed)), out)
         return compressed._replace(values=out)
 
     def pairs(self, queries: Compressed, rows: Compressed, room: int) -> Pairs:

@@ -21,7 +21,7 @@ _CELLS_AT_ONCE = 1 << 18
 _SMALLEST_VARIANCE, _LARGEST_VARIANCE = 1e-280, 1e280
 
 
-class StandardisedEuclidean(Euclidean):
+class StandardizedEuclidean(Euclidean):
     """Euclidean, weighted by the inverse variances. A constant column adds nothing."""
 
     name, params = "seuclidean", ("V",)

@@ -98,6 +98,11 @@ class Selector(Estimator, ABC):
         if kind:
             METHODS[kind] = cls
 
+    @property
+    def kind(self) -> str:
+        """The method's short name, such as "wilson", or else the name of its class."""
+        return self._kind or type(self).__name__
+
     @abstractmethod
     def _select(self, training: TrainingSet) -> Selection:
         """Check the method's own parameters, other than `n_neighbors`, and apply its rule."""

@@ -71,7 +71,7 @@ class JoinedIndex(Index):
 
         def verify_block(part: slice) -> None:
             ids = by_position[part]
-            exact = self.metric.normalised(self.rows.take(queries[ids], axis=0))
+            exact = self.metric.normalized(self.rows.take(queries[ids], axis=0))
             candidates = new_candidates(exact, ids, self._lists.entries.shape[1])
             _verify_lists(source, self._lists, self._order, positions, candidates, heap, complete)
 

@@ -69,7 +69,7 @@ class TreeIndex(Index):
         gathered = as_floats(queries.take(ids, axis=0))
         return Walk(
             ids,
-            new_candidates(self.metric.normalised(gathered), ids, SHORTLIST_ROOM),
+            new_candidates(self.metric.normalized(gathered), ids, SHORTLIST_ROOM),
             *self._projection.of_queries(gathered, np.arange(len(ids))),
             nodes=np.empty(64, np.int64),
             cut_scores=np.empty(64),

@@ -68,7 +68,7 @@ class ProductIndex(Index):
         self, screen: Screen, queries: Array, ids: Ints, rows: range, heap: NeighborHeap
     ) -> None:
         encoded, slots = screen.encode_queries(queries, ids), heap.rows.shape[1]
-        exact, negated = self.metric.normalised(queries[ids]), -encoded.words
+        exact, negated = self.metric.normalized(queries[ids]), -encoded.words
         waiting: list[Ints] = []
 
         def shortlist(passed: Array, first_row: int) -> None:

@@ -123,7 +123,7 @@ class ScanIndex(Index):
             differences=np.empty(count, np.float32),
             active=np.empty(count + 1, np.int64),
             stack=stack,
-            candidates=new_candidates(self.metric.normalised(asked), ids, CANDIDATE_ROOM),
+            candidates=new_candidates(self.metric.normalized(asked), ids, CANDIDATE_ROOM),
             refinement=refinement,
             lengths=_lengths(self.metric, asked, 1),
             row_lengths=self._lengths,

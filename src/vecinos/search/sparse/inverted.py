@@ -65,7 +65,7 @@ class InvertedIndex(Index):
 
     def _build(self) -> _Built:
         metric, (firsts, next_copy) = self.metric, distinct_sparse_rows(self.rows)
-        rows = metric.normalised(self.rows[firsts] if len(next_copy) else self.rows)
+        rows = metric.normalized(self.rows[firsts] if len(next_copy) else self.rows)
         measure = address_of(metric.measure, metric.pairs(rows, rows, 0), 0, 0, np.empty(1))
         return _Built(rows, longest(rows), build_postings(metric, rows), firsts, next_copy, measure)
 
@@ -74,7 +74,7 @@ class InvertedIndex(Index):
         built = self._built = self._built or self._build()
         metric, rows, postings = self.metric, built.rows, built.postings
         are_rows = queries is self.rows and not len(built.next_copy)
-        asked = rows if are_rows else metric.normalised(queries)
+        asked = rows if are_rows else metric.normalized(queries)
         room, next_copy = longest(asked) + built.longest_row, past_removed(built.next_copy, heap)
         encoded = None if postings is None else encode_queries(metric.formula, postings, asked)
         edges = _task_edges(asked, rows, threads)

@@ -67,7 +67,7 @@ def build_postings(metric: SparseMetric, rows: Compressed) -> Postings | None:
     formula, form = metric.formula, metric.dense.euclidean_form
     if form is None or formula.weights.max(initial=1) > 1e50:
         return None
-    unit_rows = metric.dense.normalise_sparse is not None
+    unit_rows = metric.dense.normalize_sparse is not None
     values = _weighted(formula, rows)
     largest = max(values.max(initial=0), -values.min(initial=0))
     if not 1e-100 < largest < 1e100:

@@ -53,7 +53,7 @@ def euclidean_pass(training: TrainingSet) -> EuclideanPass | None:
     seconds = 2e-3 + 2e-10 * len(training) * (training.rows.size + 16 * len(training))
     if training.rows.size > _MOST_CELLS or not _BREAK_EVEN.is_reached(seconds):
         return None
-    rows, weights = metric.normalised(training.rows), metric.formula.weights
+    rows, weights = metric.normalized(training.rows), metric.formula.weights
     (n_rows, width), n_panels = rows.shape, math.ceil(len(rows) / _LANES)
     padded = np.zeros((n_panels * _LANES, width))
     with np.errstate(over="ignore"):
