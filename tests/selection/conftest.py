@@ -3,11 +3,11 @@ import pytest
 from vecinos.selection import pool
 from vecinos.selection.condensing import (
     associates,
-    batches,
     euclidean_pass,
     ib3,
     nearest_kept,
     schedule,
+    sequential,
 )
 from vecinos.selection.editing import multiedit
 
@@ -23,8 +23,8 @@ def blocks(request, monkeypatch):
             (associates, "_ROWS_AT_ONCE", 70),
             (schedule, "_PAIRS_AT_ONCE", 1),
             (schedule, "_STAGE", 1),
-            (batches, "_SMALLEST", 7),
-            (batches, "_PARTS", 3),
+            (sequential, "_SMALLEST", 7),
+            (sequential, "_PARTS", 3),
             (euclidean_pass, "_BUDGET", 200_000),
             (nearest_kept, "_FEW_PAIRS", 20),
             (ib3, "_LISTED", 3),

@@ -151,8 +151,8 @@ def test_groups_stay_in_one_fold():
 
 
 def test_keeping_all_rows_uses_the_selectors_distance():
-    rivals = {"none": None, "hart": HartCondensing(metric="precomputed")}
-    measured = compare_selectors(cdist(X, X), y, rivals, cv=3)
+    selectors = {"none": None, "hart": HartCondensing(metric="precomputed")}
+    measured = compare_selectors(cdist(X, X), y, selectors, cv=3)
     plain = compare_selectors(X, y, {"none": None, "hart": HartCondensing()}, cv=3)
     assert [score[:5] for score in measured] == [score[:5] for score in plain]
 

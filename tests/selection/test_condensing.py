@@ -12,7 +12,7 @@ from tests.selection.sets import KINDS, case, column
 from vecinos import DROP3, FCNN, IB2, IB3, HartCondensing, ReducedNN, SelectiveNN
 from vecinos.metrics.dense import DenseMetric
 from vecinos.neighbors.representatives import representative
-from vecinos.selection.condensing import cover, euclidean_pass
+from vecinos.selection.condensing import euclidean_pass, set_cover
 from vecinos.selection.condensing.associates import Associates
 from vecinos.selection.pool import Pool
 
@@ -232,7 +232,7 @@ def test_reductions_keep_the_minimum_where_greedy_misses_it():
 
 
 def test_a_cover_too_large_for_the_solver_is_greedy_and_says_so(monkeypatch):
-    monkeypatch.setattr(cover, "_MOST_PAIRS", 10)
+    monkeypatch.setattr(set_cover, "_MOST_PAIRS", 10)
     X, y, serves = overlapping_clouds()
     selector = SelectiveNN().fit(X, y)
     assert not selector.optimal_

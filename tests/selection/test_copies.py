@@ -32,8 +32,8 @@ def test_removal_among_few_distinct_rows_follows_the_literal_rules(seed, blocks)
 @pytest.mark.parametrize("selector", [DROP3(), ReducedNN("all")], ids=repr)
 @pytest.mark.parametrize("n_values", [1, 2])
 def test_a_removal_updates_few_lists(selector, n_values, monkeypatch):
-    updates, compact = [], associates._compact
-    monkeypatch.setattr(associates, "_compact", lambda *given: updates.append(compact(*given)))
+    updates, compact = [], associates.compact
+    monkeypatch.setattr(associates, "compact", lambda *given: updates.append(compact(*given)))
     random = np.random.default_rng(0)
     with compiling(always=False):
         selector.fit(random.integers(0, n_values, (600, 2)), random.integers(0, 2, 600))

@@ -174,19 +174,19 @@ class Correlation(Cosine):
 
     @classmethod
     def restore(cls, state: Record) -> Metric:
-        return (
-            super().restore(state) if "n_columns" in state else _AnyWidthCorrelation.restore(state)
-        )
+        if "n_columns" in state:
+            return super().restore(state)
+        return _AnyWidthCorrelation.restore(state)
 
 
 class _AnyWidthCorrelation(ScipyMetric):
     """The metric of a released file, which does not say how many columns it has."""
 
-    def pairwise(self, queries: Array, rows: Array) -> Floats:
-        return Correlation(rows.shape[1], weights=self.weights).pairwise(queries, rows)
-
     def __init__(self, weights: Floats | None) -> None:
         self.name, self.weights = Correlation.name, weights
+
+    def pairwise(self, queries: Array, rows: Array) -> Floats:
+        return Correlation(rows.shape[1], weights=self.weights).pairwise(queries, rows)
 
 
 class Haversine(DenseMetric):

@@ -16,6 +16,7 @@ from vecinos.metrics.external import ScipyMetric
 from vecinos.metrics.validation import check_width, numeric_rows, sparse_rows
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
@@ -60,11 +61,10 @@ class BitMetric(FlagMetric):
                     "Packed bits must be bytes from 0 to 255, as numpy.packbits gives."
                 )
             return np.asarray(rows, np.uint8)
-        step = max(1, _CELLS_AT_ONCE // self.n_columns)
         if rows.dtype.kind == "f":
             rows = numeric_rows(rows, narrow=True)
-        blocks = (rows[start : start + step] for start in range(0, len(rows), step))
-        return np.concatenate([np.packbits(self._flags(block), axis=1) for block in blocks])
+        parts = batches(len(rows), max(1, _CELLS_AT_ONCE // self.n_columns))
+        return np.concatenate([np.packbits(self._flags(rows[part]), axis=1) for part in parts])
 
     def _flags(self, rows: Array) -> Array:
         flags = rows.astype(bool, copy=False)

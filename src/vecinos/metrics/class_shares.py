@@ -1,17 +1,53 @@
-"""HVDM's terms from a query's category to every category of a column.
+"""HVDM's class shares, and its terms from a query's category to every category of a column.
 
-They have the bits of a sum over all the classes in order, but skip those that neither category has.
+A term has the bits of a sum over all the classes in order, but skips those that both categories
+lack.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from vecinos.encoding.columns import ColumnEncoder, label_codes
+from vecinos.metrics.column_terms import ColumnTerms
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
 
 _SHARES_AT_ONCE = 1 << 18
 _FEW_CATEGORIES = 128  # for so few, skipping a class costs more than adding its zeros
+
+
+def fit_shares(encoder: ColumnEncoder, rows: Floats, y: Any) -> Floats:
+    """For each category of each column in turn, the share of its rows that each class has."""
+    if y is None:
+        raise InputError("metric='hvdm' needs class labels: pass y, or use 'heom' or 'gower'.")
+    classes = label_codes(y, len(rows))
+    first_share = np.cumsum([0, *(len(known or ()) for known in encoder.categories)])
+    counts = np.zeros((first_share[-1], classes.max() + 1))
+    for column in np.flatnonzero(encoder.categorical):
+        present = ~np.isnan(rows[:, column])
+        categories = first_share[column] + rows[present, column].astype(np.int64)
+        np.add.at(counts.ravel(), categories * counts.shape[1] + classes[present], 1.0)
+    counts /= counts.sum(axis=1, keepdims=True)
+    return counts
+
+
+def share_drifts(terms: ColumnTerms, rows: Floats, groups: Ints) -> Floats:
+    """For each group, by how much the fitted shares may overstate distances without it.
+
+    Without m of a category's n rows, its shares move by at most √2·m / max(n − m, m).
+    """
+    cells = (rows + terms.first_share[:-1])[:, terms.compared]
+    present = np.nonzero(cells == cells)
+    categories = cells[present].astype(np.int64)
+    entries = np.ones(len(categories)), (groups[present[0]], categories)
+    moves = sparse.csr_array(entries, (len(rows), len(terms.shares)))
+    moves.data /= np.maximum(np.bincount(categories)[moves.indices] - moves.data, moves.data)
+    weights = terms.weights.repeat(np.diff(terms.first_share))
+    return np.asarray(2 * np.sqrt(moves.power(2) @ weights))
 
 
 class ClassShares:

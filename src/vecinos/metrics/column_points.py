@@ -14,8 +14,7 @@ import numpy as np
 
 from vecinos.metrics.column_terms import ColumnTerms, pair_distance
 from vecinos.metrics.dense import DenseMetric, LowerBound, Norm
-from vecinos.metrics.leave_out import LeaveOutMetric
-from vecinos.metrics.mixed import ColumnwiseMetric
+from vecinos.metrics.mixed import ColumnwiseMetric, LeaveOutMetric
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints, sample_of
 
 _SAMPLE = 256
@@ -31,7 +30,7 @@ _ROUNDING = 1e-9  # more than float64 can move a column's point, in those units
 Place = Callable[[Floats], tuple[Floats, Bools]]
 
 
-class _Columns(NamedTuple):
+class _ColumnGroup(NamedTuple):
     """Columns that are placed together."""
 
     at: Ints
@@ -53,7 +52,7 @@ class ColumnPoints(DenseMetric):
         sample = sample_of(rows, _SAMPLE)
         units, factors = metric.scales(sample)
         self._groups = [
-            _Columns(at, place, bool(incomplete[at[0]]) and not terms.missing_term)
+            _ColumnGroup(at, place, bool(incomplete[at[0]]) and not terms.missing_term)
             for at, place in _places(terms, rows, sample, units, incomplete, factors > 0)
         ]
         self._flagged = factors[incomplete & (not terms.missing_term)].tolist()

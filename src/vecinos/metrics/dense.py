@@ -10,12 +10,13 @@ from scipy import sparse
 
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
-from vecinos.metrics.formula import SAFE_SUM, Formula
+from vecinos.metrics.formula import Formula, FormulaMetric
 from vecinos.metrics.kernels import Kernels, StoredRows, kernels_of, unchanged
 from vecinos.metrics.sparse import SparseMetric
 from vecinos.metrics.validation import LARGEST, check_width, numeric_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_narrow
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
@@ -48,7 +49,7 @@ class LowerBound(NamedTuple):
     floor: float = 0.0
 
 
-class DenseMetric(Metric):
+class DenseMetric(FormulaMetric):
     """A distance between rows of numbers, with a weight on each column's term.
 
     A subclass defines it as `distance`, as `distances`, or as both with the same bits. One that
@@ -60,16 +61,8 @@ class DenseMetric(Metric):
     distances: ClassVar[Any] = None  # (formula, a, b), in NumPy, over the last axis
     normalize: ClassVar[Any] = staticmethod(unchanged)  # (formula, row, out), compiled; gives `out`
     normalize_rows: ClassVar[Any] = None  # (formula, rows), in NumPy
-    sparse_distance: ClassVar[Any] = None  # (pairs, query, row), compiled
-    normalize_sparse: ClassVar[Any] = None  # (pairs, out), a kernel
 
-    # (factor, power), if it is factor × length^power of the normalised rows' weighted difference.
-    euclidean_form: ClassVar[tuple[float, int] | None] = None
     column_cost = 7  # the time to measure a column, in float32 multiply-adds
-
-    def __init__(self, n_columns: int, p: float = 2.0, weights: Array | None = None) -> None:
-        self.n_columns, self.p = n_columns, float(p)
-        self.weights = None if weights is None else np.array(weights, np.float64)
 
     @classmethod
     def fit(cls, table: Table, options: Options) -> Metric:
@@ -88,9 +81,6 @@ class DenseMetric(Metric):
     @cached_property
     def formula(self) -> Formula:
         return self.formula_with(np.ones(self.n_columns) if self.weights is None else self.weights)
-
-    def formula_with(self, weights: Floats) -> Formula:
-        return Formula(self.p, weights, SAFE_SUM * float(weights.max(initial=1)))
 
     @property
     def kernels(self) -> Kernels:
@@ -112,20 +102,9 @@ class DenseMetric(Metric):
         """The `coordinates` of queries, and what to add to the bound's `slack` for each."""
         return *self.coordinates(queries, positions), 0.0
 
-    @cached_property
-    def largest(self) -> float:
-        """No distance between values up to this overflows."""
-        return LARGEST
-
-    @property
-    def smallest(self) -> float:
-        """Distances between values that are all below this may underflow."""
-        return 0.0
-
     def prepare(self, X: Any) -> Array:
-        rows: Array = check_width(
-            numeric_rows(X, largest=self.largest, narrow=True), self.n_columns
-        )
+        rows = numeric_rows(X, largest=self.largest, narrow=True)
+        check_width(rows, self.n_columns)
         return rows
 
     def normalized(self, rows: Array) -> Floats:
@@ -147,8 +126,7 @@ class DenseMetric(Metric):
             return out
         step = max(1, _NUMPY_CELLS_AT_ONCE // max(1, rows.size))
         with np.errstate(all="ignore"):
-            for start in range(0, len(queries), step):
-                part = slice(start, start + step)
+            for part in batches(len(queries), step):
                 out[part] = self.distances(self.formula, queries[part, None], rows)
         return out
 
@@ -161,10 +139,10 @@ class DenseMetric(Metric):
             return out
         step = max(1, _NUMPY_CELLS_AT_ONCE // self.n_columns)
         with np.errstate(all="ignore"):
-            for start in range(0, len(pairs), step):
-                first, second = pairs[start : start + step].T
+            for part in batches(len(pairs), step):
+                first, second = pairs[part].T
                 both = queries[first], self.normalized(rows[second])
-                out[start : start + step] = self.distances(self.formula, *both)
+                out[part] = self.distances(self.formula, *both)
         return out
 
     def _is_compiled_for(self, n_pairs: int) -> bool:
@@ -177,10 +155,6 @@ class DenseMetric(Metric):
 
     def state(self) -> Record:
         return self.state_with(self.formula.weights, is_sparse=False)
-
-    def state_with(self, weights: Floats | None, is_sparse: bool) -> Record:
-        layout = {"sparse": is_sparse, "n_columns": int(self.n_columns)}
-        return {"name": self.name, **layout, "p": self.p, "weights": weights, "learnt": self.learnt}
 
     @classmethod
     def restore(cls, state: Record) -> Metric:

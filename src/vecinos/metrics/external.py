@@ -134,10 +134,10 @@ class CallableMetric(Metric):
 
     def state(self) -> Record:
         """A pickle can hold the function. A model file refuses it."""
-        function = {"function": self.function, "parameters": self.arguments}
         return {
             "name": self.name,
             "sparse": self.is_sparse,
             "allows_nan": self.allows_nan,
-            **function,
+            "function": self.function,
+            "parameters": self.arguments,
         }

@@ -44,7 +44,7 @@ class Distance(NamedTuple):
         if not isinstance(self.metric_params, dict | None):
             raise InputError(f"metric_params must be a dict or None, not {self.metric_params!r}.")
         if isinstance(self.metric, DistanceMetric):
-            return self._replace(**_in_our_words(self.metric)).fit(X, y)
+            return self._replace(**_as_arguments(self.metric)).fit(X, y)
         table, params = as_table(X), dict(self.metric_params or {})
         kind = CallableMetric if callable(self.metric) else metric_class(self.metric)
         self._check_columns(kind, table)
@@ -117,7 +117,7 @@ def declared(metric: Any) -> type[Metric]:
     if isinstance(metric, Metric):
         return type(metric)
     if isinstance(metric, DistanceMetric):
-        return declared(_in_our_words(metric)["metric"])
+        return declared(_as_arguments(metric)["metric"])
     try:
         return CallableMetric if callable(metric) else metric_class(metric)
     except InputError:  # `fit` reports it
@@ -133,7 +133,7 @@ def describe_input(tags: Any, metric: Any) -> Any:
     return tags
 
 
-def _in_our_words(metric: Any) -> dict[str, Any]:
+def _as_arguments(metric: Any) -> dict[str, Any]:
     """The arguments that one of scikit-learn's `DistanceMetric` objects stands for."""
     name = type(metric).__name__.partition("Distance")[0].lower()
     p, vector, matrix, *_ = metric.__getstate__()

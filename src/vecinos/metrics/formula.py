@@ -1,17 +1,22 @@
-"""The arithmetic that the dense metrics share, compiled and in NumPy, with the same bits.
+"""What the numeric metrics share: constants, and arithmetic with the same bits in each tier.
 
-It takes direct differences, one fixed order of addition (eight running sums, joined pairwise, then
-the remaining columns) and no fused multiply-add, so every CPU agrees on it.
+The arithmetic, compiled or in NumPy, takes direct differences, one fixed order of addition (eight
+running sums, joined pairwise, then the remaining columns) and no fused multiply-add, so every CPU
+agrees on it.
 """
 
 import math
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from vecinos.metrics.base import Metric
+from vecinos.metrics.validation import LARGEST
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.simd import eight, lane_sum, load_eight
+from vecinos.storage.fields import Record
 
 SAFE_SUM = 1e-280  # below it, terms of weight 1 may have lost digits to underflow
 _RESCALE = 2.0**600  # a power of two, so that scaling is exact
@@ -23,6 +28,38 @@ class Formula(NamedTuple):
     p: float
     weights: Floats  # one for each column's term
     safe_sum: float  # `SAFE_SUM`, for these weights
+
+
+class FormulaMetric(Metric):
+    """What a numeric metric's forms for dense and for sparse rows both read."""
+
+    # Static methods, for a metric that `takes_sparse`.
+    sparse_distance: ClassVar[Any] = None  # (pairs, query, row), decorated with `inline`
+    normalize_sparse: ClassVar[Any] = None  # (pairs, out), a kernel
+
+    # (factor, power), if it is factor × length^power of the normalised rows' weighted difference.
+    euclidean_form: ClassVar[tuple[float, int] | None] = None
+
+    def __init__(self, n_columns: int, p: float = 2.0, weights: Array | None = None) -> None:
+        self.n_columns, self.p = n_columns, float(p)
+        self.weights = None if weights is None else np.array(weights, np.float64)
+
+    def formula_with(self, weights: Floats) -> Formula:
+        return Formula(self.p, weights, SAFE_SUM * float(weights.max(initial=1)))
+
+    @cached_property
+    def largest(self) -> float:
+        """No distance between values up to this overflows."""
+        return LARGEST
+
+    @property
+    def smallest(self) -> float:
+        """Distances between values that are all below this may underflow."""
+        return 0.0
+
+    def state_with(self, weights: Floats | None, is_sparse: bool) -> Record:
+        layout = {"sparse": is_sparse, "n_columns": int(self.n_columns)}
+        return {"name": self.name, **layout, "p": self.p, "weights": weights, "learnt": self.learnt}
 
 
 @inline

@@ -16,7 +16,7 @@ from vecinos.encoding.columns import ColumnEncoder, as_numbers, fit_column_encod
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.binary import Divisor, fit_flags, is_boolean, restore_flags
-from vecinos.metrics.class_shares import ClassShares
+from vecinos.metrics.class_shares import ClassShares, SharesWithoutGroups, fit_shares, share_drifts
 from vecinos.metrics.column_terms import (
     NAN_EUCLIDEAN,
     ColumnTerms,
@@ -25,7 +25,6 @@ from vecinos.metrics.column_terms import (
     nan_euclidean,
 )
 from vecinos.metrics.deviation import deviation, deviations_without
-from vecinos.metrics.leave_out import LeaveOutMetric
 from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Bools, Floats, Ints, writable
 from vecinos.runtime.errors import InputError
@@ -36,6 +35,7 @@ from vecinos.storage.fields import Record, require
 _FARTHEST = 1e75  # in spans: the square of this, with any weight, still fits in float64
 _FEW_CLASSES = 8
 _TERMS_AT_ONCE = 1 << 21
+_MOST_TABLED_LEVELS = 1 << 15
 
 
 class ColumnwiseMetric(Metric):
@@ -47,7 +47,7 @@ class ColumnwiseMetric(Metric):
 
     def __init__(self, encoder: ColumnEncoder, weights: Floats, spans: Floats, shares: Floats):
         self.encoder = encoder
-        sizes = [len(known or ()) * self.needs_labels for known in encoder.categories]
+        sizes = [len(known or ()) if self.needs_labels else 0 for known in encoder.categories]
         self.terms = ColumnTerms(
             weights=np.array(weights),
             compared=self._compared(),
@@ -67,7 +67,7 @@ class ColumnwiseMetric(Metric):
         encoder = cls._fit_encoder(table, options)
         rows = encoder.encode(table)
         weights = np.ones(table.shape[1]) if options.weights is None else options.weights
-        shares = _class_shares(encoder, rows, options.y) if cls.needs_labels else np.empty((0, 0))
+        shares = fit_shares(encoder, rows, options.y) if cls.needs_labels else np.empty((0, 0))
         return cls(encoder, weights, cls._spans(rows), shares)
 
     @classmethod
@@ -172,7 +172,7 @@ class ColumnwiseMetric(Metric):
         spans = np.array(fields.array(state, "spans", each, "f"), np.float64)
         weights = fields.floats(state, "weights", each)
         require((spans > 0).all() and (weights >= 0).all(), "a span or a weight is out of range")
-        shares = fields.floats(state, "class_shares", (n_shares * cls.needs_labels, None))
+        shares = fields.floats(state, "class_shares", (n_shares if cls.needs_labels else 0, None))
         ranked = tuple(state.get("ranked", ()))
         scales = [at for at, known in enumerate(categories) if known is not None and at in ranked]
         require(not (scales and cls.needs_labels), "hvdm has no ranks")
@@ -183,6 +183,60 @@ class ColumnwiseMetric(Metric):
         values = fields.array(table, "values", (None, len(sizes)), "f")
         require(not (np.isinf(values) | (values >= sizes)).any(), "a row has no such category")
         return np.array(values, np.float64, order="C")
+
+
+class LeaveOutMetric(Metric):
+    """Gower, HEOM or HVDM from a training row, as though its group had not been fitted.
+
+    Only the statistics depend on the training rows. So each query carries those that a new fit
+    would find, and all are measured in one search, with the bits of that fit. Its `queries` are the
+    training rows, each followed by its own spans and its group.
+    """
+
+    def __init__(
+        self, fitted: ColumnwiseMetric, rows: Floats, labels: Ints | None, groups: Ints | None
+    ) -> None:
+        self.name, self.fitted, terms = fitted.name, fitted, fitted.terms
+        tags = np.arange(len(rows)) if groups is None else groups
+        spans = np.tile(terms.spans, (len(rows), 1))
+        for at in np.flatnonzero(~terms.compared & (terms.spans < np.inf)).tolist():
+            present = ~np.isnan(rows[:, at])
+            spans[:, at] = fitted.spans_without(rows[present, at], tags[present], len(rows))[tags]
+        self._widest_spans = spans.max(axis=0)
+        self.may_be_screened = len(terms.shares) <= _MOST_TABLED_LEVELS
+
+        self._shares: dict[int, SharesWithoutGroups] = {}
+        if labels is not None and fitted.class_shares:
+            for at, shares in fitted.class_shares.items():
+                self._shares[at] = SharesWithoutGroups(shares, rows[:, at], labels, tags, len(rows))
+            self._drifts = share_drifts(terms, rows, tags)
+            # Copies of a row leave the same counts behind, and as equal queries share a search.
+            tags = _first_duplicates(np.column_stack([rows, labels])) if groups is None else tags
+        last = tags if self._shares else np.zeros(len(rows))
+        self.queries: Floats = np.column_stack([rows, spans, last])
+
+    def prepare(self, X: Any) -> Floats:
+        return self.fitted.prepare(X)
+
+    def pairwise(self, queries: Floats, rows: Floats) -> Floats:
+        return self.fitted.measure(self.with_tables, queries, rows)
+
+    def scales(self, sample: Floats) -> tuple[Floats, Floats]:
+        """The fitted metric's, in units that overstate no query's terms."""
+        return self._widest_spans, self.fitted.scales(sample)[1]
+
+    def drift(self, queries: Floats) -> Floats | float:
+        """By how much the fitted class shares may overstate each query's distances."""
+        is_left_out = self._shares and queries.shape[1] == self.queries.shape[1]
+        return self._drifts[queries[:, -1].astype(np.int64)] if is_left_out else 0.0
+
+    def with_tables(self, queries: Floats, n_rows: int) -> Floats:
+        """Some of its `queries`, `joined` unless they already are."""
+        if queries.shape[1] != self.queries.shape[1]:
+            return queries
+        (values, spans), groups = np.hsplit(queries[:, :-1], 2), queries[:, -1].astype(np.int64)
+        tables = [each.terms_from(values[:, at], groups) for at, each in self._shares.items()]
+        return joined(values, spans, tables)
 
 
 class Gower(ColumnwiseMetric):
@@ -313,16 +367,8 @@ class NanEuclidean(ColumnwiseMetric):
         return np.where(shared > 0, np.sqrt(scaled_up) * self.terms.spans[0], np.inf)
 
 
-def _class_shares(encoder: ColumnEncoder, rows: Floats, y: Any) -> Floats:
-    """For each category of each column in turn, the share of its rows that each class has."""
-    if y is None:
-        raise InputError("metric='hvdm' needs class labels: pass y, or use 'heom' or 'gower'.")
-    classes = label_codes(y, len(rows))
-    first_share = np.cumsum([0, *(len(known or ()) for known in encoder.categories)])
-    counts = np.zeros((first_share[-1], classes.max() + 1))
-    for column in np.flatnonzero(encoder.categorical):
-        present = ~np.isnan(rows[:, column])
-        categories = first_share[column] + rows[present, column].astype(np.int64)
-        np.add.at(counts.ravel(), categories * counts.shape[1] + classes[present], 1.0)
-    counts /= counts.sum(axis=1, keepdims=True)
-    return counts
+def _first_duplicates(rows: Floats) -> Ints:
+    """For each row, the position of the first that is identical to it."""
+    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel()
+    _, firsts, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[copy_of]

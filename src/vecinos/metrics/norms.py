@@ -31,13 +31,16 @@ class NormMetric(DenseMetric):
 
     takes_sparse = is_symmetric = True
     power: float  # of a column's term
+    norm = Norm.EUCLIDEAN  # the one that indexes search in
     is_square = False
 
-    def _bound_in(self, norm: Norm, gain: float = 1.0) -> LowerBound:
+    @property
+    def lower_bound(self) -> LowerBound:
         factors = self.formula.weights ** (1 / self.power)
         if not self.is_square and (factors == 1).all():
-            return LowerBound(norm, factors, gain)
-        return LowerBound(norm, factors, gain, self.is_square, 1e-150 * factors.max(initial=1))
+            return LowerBound(self.norm, factors)
+        slack = 1e-150 * factors.max(initial=1)
+        return LowerBound(self.norm, factors, from_square=self.is_square, slack=slack)
 
     @cached_property
     def _gains(self) -> tuple[float, float]:
@@ -73,10 +76,6 @@ class Euclidean(NormMetric):
     name, aliases, power = "euclidean", ("l2",), 2.0
     euclidean_form = 1.0, 1
 
-    @property
-    def lower_bound(self) -> LowerBound:
-        return self._bound_in(Norm.EUCLIDEAN)
-
     @staticmethod
     @inline
     def distance(formula: Formula, a: Floats, b: Array) -> float:
@@ -95,10 +94,6 @@ class Euclidean(NormMetric):
 class SquaredEuclidean(NormMetric):
     name, power, is_square = "sqeuclidean", 2.0, True
     euclidean_form = 1.0, 2
-
-    @property
-    def lower_bound(self) -> LowerBound:
-        return self._bound_in(Norm.EUCLIDEAN)
 
     @cached_property
     def largest(self) -> float:
@@ -121,10 +116,7 @@ class SquaredEuclidean(NormMetric):
 
 class Manhattan(NormMetric):
     name, aliases, power = "manhattan", ("cityblock", "l1"), 1.0
-
-    @property
-    def lower_bound(self) -> LowerBound:
-        return self._bound_in(Norm.MANHATTAN)
+    norm = Norm.MANHATTAN
 
     @staticmethod
     @inline
@@ -162,6 +154,7 @@ def _largest_term(formula: Formula, a: Floats, b: Array) -> float:
 
 class Chebyshev(NormMetric):
     name, aliases, power = "chebyshev", ("infinity",), 1.0
+    norm = Norm.CHEBYSHEV
     distance = staticmethod(_largest_term)
 
     @classmethod
@@ -170,10 +163,6 @@ class Chebyshev(NormMetric):
             # SciPy's w only switches the columns of this distance on and off.
             options = options._replace(weights=np.sign(options.weights))
         return super().fit(table, options)
-
-    @property
-    def lower_bound(self) -> LowerBound:
-        return self._bound_in(Norm.CHEBYSHEV)
 
     @staticmethod
     def distances(formula: Formula, a: Floats, b: Floats) -> Floats:
@@ -245,7 +234,7 @@ class Minkowski(NormMetric):
         """In D columns, ‖v‖_q ≤ D^max(0, 1/q − 1/p) ‖v‖_p."""
         norm = Norm.MANHATTAN if self.p < 1.4 else Norm.EUCLIDEAN if self.p < 6 else Norm.CHEBYSHEV
         ratio = math.pow(self.n_columns, max(0.0, 1 / norm.order - 1 / self.p))
-        return self._bound_in(norm, ratio * (1 + 1e-12 / min(1.0, self.p)))
+        return super().lower_bound._replace(norm=norm, gain=ratio * (1 + 1e-12 / min(1.0, self.p)))
 
     @staticmethod
     @inline

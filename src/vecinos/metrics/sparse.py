@@ -6,21 +6,18 @@ add each term to the running sum that the dense formula would choose for its col
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.base import Metric, Rows
-from vecinos.metrics.formula import Formula
+from vecinos.metrics.formula import Formula, FormulaMetric
 from vecinos.metrics.validation import check_width, sparse_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, writable
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.simd import eight, lane_sum, load_eight, store
 from vecinos.storage.fields import Record
-
-if TYPE_CHECKING:
-    from vecinos.metrics.dense import DenseMetric
 
 
 class Compressed(NamedTuple):
@@ -50,7 +47,7 @@ class SparseMetric(Metric):
 
     takes_sparse = is_symmetric = True
 
-    def __init__(self, dense: "DenseMetric") -> None:
+    def __init__(self, dense: FormulaMetric) -> None:
         self.dense, self.name, self.learnt = dense, dense.name, dense.learnt
         self.formula = dense.formula_with(np.empty(0) if dense.weights is None else dense.weights)
 

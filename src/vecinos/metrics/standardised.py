@@ -13,6 +13,7 @@ from vecinos.metrics.norms import Euclidean
 from vecinos.metrics.validation import numeric_rows, per_column, sparse_rows
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
 from vecinos.storage import fields
 from vecinos.storage.fields import Record
@@ -48,33 +49,31 @@ class Mahalanobis(Euclidean):
     name, params = "mahalanobis", ("V", "VI")
     takes_weights, takes_sparse, learnt = False, False, True
 
-    def __init__(self, centre: Floats, axes: Floats) -> None:
-        super().__init__(len(centre))
-        self.centre = np.array(centre, np.float64)
+    def __init__(self, center: Floats, axes: Floats) -> None:
+        super().__init__(len(center))
+        self.centre = np.array(center, np.float64)
         self.axes = np.array(axes, np.float64, order="C")
 
     @classmethod
     def fit(cls, table: Table, options: Options) -> Metric:
         rows = numeric_rows(table)
-        centre, inverse, covariance = _means(rows), *map(options.params.get, ("VI", "V"))
+        center, inverse, covariance = _means(rows), *map(options.params.get, ("VI", "V"))
         if inverse is not None:
             if covariance is not None:
                 raise InputError("Give either V or VI in metric_params, not both.")
-            scales, values, vectors = _decompose(inverse, "VI", len(centre))
-            return cls(centre, scales[:, None] * vectors * np.sqrt(values))
+            scales, values, vectors = _decompose(inverse, "VI", len(center))
+            return cls(center, scales[:, None] * vectors * np.sqrt(values))
         if covariance is None:
             _variances(rows)
-            covariance = sum(block.T @ block for block in _centred(rows)) / max(1, len(rows) - 1)
-        scales, values, vectors = _decompose(covariance, "V", len(centre))
-        return cls(centre, _reciprocal(scales)[:, None] * vectors * _reciprocal(np.sqrt(values)))
+            covariance = sum(block.T @ block for block in _centered(rows)) / max(1, len(rows) - 1)
+        scales, values, vectors = _decompose(covariance, "V", len(center))
+        return cls(center, _reciprocal(scales)[:, None] * vectors * _reciprocal(np.sqrt(values)))
 
     def prepare(self, X: Any) -> Array:
         rows = super().prepare(X)
         out = np.zeros(rows.shape)
-        step = max(1, 64 * _CELLS_AT_ONCE // self.axes.size)
-        for start in range(0, len(rows), step):
-            centred = np.subtract(rows[start : start + step], self.centre, order="C")
-            _add_product(centred, self.axes, out[start : start + step])
+        for part in batches(len(rows), max(1, 64 * _CELLS_AT_ONCE // self.axes.size)):
+            _add_product(np.subtract(rows[part], self.centre, order="C"), self.axes, out[part])
         if np.isnan(out).any():
             raise InputError("X has a row so far away that its distances would overflow float64.")
         return super().prepare(out)
@@ -84,8 +83,8 @@ class Mahalanobis(Euclidean):
 
     @classmethod
     def restore(cls, state: Record) -> Metric:
-        centre = fields.floats(state, "centre")
-        return cls(centre, fields.floats(state, "axes", centre.shape * 2))
+        center = fields.floats(state, "centre")
+        return cls(center, fields.floats(state, "axes", center.shape * 2))
 
     def restore_rows(self, table: Record) -> Array:
         return super().prepare(fields.floats(table, "values", (None, self.n_columns)))
@@ -131,7 +130,7 @@ def _variances(table: Table) -> Floats:
         else:
             rows = numeric_rows(table)
             lowest, highest = rows.min(axis=0), rows.max(axis=0)
-            squares = sum((block * block).sum(axis=0) for block in _centred(rows))
+            squares = sum((block * block).sum(axis=0) for block in _centered(rows))
     variances = np.where(lowest < highest, squares / max(1, count - 1), 0)
     _check_variances(variances[lowest < highest])
     return variances
@@ -147,14 +146,13 @@ def _means(rows: Array) -> Floats:
     return np.asarray(origin + sum((b - origin).sum(axis=0) for b in _blocks(rows)) / len(rows))
 
 
-def _centred(rows: Array) -> Iterator[Floats]:
-    centre = _means(rows)
-    return (block - centre for block in _blocks(rows))
+def _centered(rows: Array) -> Iterator[Floats]:
+    center = _means(rows)
+    return (block - center for block in _blocks(rows))
 
 
 def _blocks(rows: Array) -> Iterator[Array]:
-    step = max(256, _CELLS_AT_ONCE // rows.shape[1])
-    return (rows[start : start + step] for start in range(0, len(rows), step))
+    return (rows[part] for part in batches(len(rows), max(256, _CELLS_AT_ONCE // rows.shape[1])))
 
 
 def _reciprocal(values: Floats) -> Floats:

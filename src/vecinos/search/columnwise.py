@@ -7,8 +7,7 @@ from vecinos.metrics.column_points import ColumnPoints
 from vecinos.metrics.column_terms import pair_distance
 from vecinos.metrics.dense import DenseMetric
 from vecinos.metrics.kernels import kernels_of, unchanged
-from vecinos.metrics.leave_out import LeaveOutMetric
-from vecinos.metrics.mixed import ColumnwiseMetric
+from vecinos.metrics.mixed import ColumnwiseMetric, LeaveOutMetric
 from vecinos.metrics.norms import NAMED_POWERS
 from vecinos.runtime.arrays import Bools, Floats, sample_of
 from vecinos.runtime.tiers import BreakEven

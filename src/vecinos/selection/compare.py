@@ -88,7 +88,7 @@ def compare_selectors(
     """
     table = as_table(X)
     classes, codes = encode_labels(y, table.shape[0])
-    named = _named(_usual_rivals() if selectors is None else selectors)
+    named = _named(_default_selectors() if selectors is None else selectors)
     if groups is not None and isinstance(cv, int | np.integer):
         cv = StratifiedGroupKFold(cv)
     splits = list(check_cv(cv, codes, classifier=True).split(table, codes, groups))
@@ -141,10 +141,10 @@ class _KeepAll(Selector):
         return Selection.of(training, training.everyone)
 
 
-def _usual_rivals() -> list[Any]:
-    rivals = {name: METHODS[name]() for name in USUAL_RIVALS}
-    rivals["ib3"].set_params(random_state=0)
-    return [None, *rivals.values(), [rivals["wilson"], rivals["hart"]]]
+def _default_selectors() -> list[Any]:
+    usual = {name: METHODS[name]() for name in USUAL_RIVALS}
+    usual["ib3"].set_params(random_state=0)
+    return [None, *usual.values(), [usual["wilson"], usual["hart"]]]
 
 
 def _named(selectors: Any) -> dict[str, Any]:

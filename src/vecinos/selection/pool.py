@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.runtime.progress import Advance
+from vecinos.runtime.progress import Advance, batches
 from vecinos.search.choice import build_index
 from vecinos.search.heap import REMOVED, Skip
 from vecinos.search.index import NO_SKIP, Neighbours
@@ -69,8 +69,7 @@ class Pool:
         index, rows, threads = self._index, self._training.queries, self._training.threads
         if len(queries) == len(self._members) == len(self._training):
             index, rows = index.for_search(rows, k, threads=threads, skip=skip)
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
-            part = slice(start, start + _QUERIES_AT_ONCE)
+        for part in batches(len(queries), _QUERIES_AT_ONCE):
             found.distances[part], local_rows = index.nearest(
                 rows[queries[part]], k, threads=threads, skip=skip.of(part), radius=radii[part]
             )
@@ -101,11 +100,9 @@ def nearest_others(training: TrainingSet, k: int, pool: Pool | None = None) -> N
 
     A caller that will search again passes its pool of all the rows, to index them once.
     """
-    everyone = training.everyone
-    pool = pool or Pool(training, everyone)
+    pool = pool or Pool(training, training.everyone)
     with training.progress("Finding neighbours", len(training)) as advance:
-        k = min(k, len(training))
-        return pool.nearest(everyone, k, Omit.ITSELF, advance=advance)
+        return pool.nearest(training.everyone, min(k, len(training)), Omit.ITSELF, advance=advance)
 
 
 def enemy_distances(training: TrainingSet, members: Ints) -> Floats:

@@ -58,9 +58,7 @@ class TrainingSet:
 
     def by_class(self, positions: Ints) -> list[Ints]:
         """Split `positions` by class, keeping their order. Absent classes get no entry."""
-        ordered = positions[np.argsort(self.labels[positions], kind="stable")]
-        ends = np.flatnonzero(np.diff(self.labels[ordered])) + 1
-        return np.split(ordered, ends) if len(ordered) else []
+        return split_by(positions, self.labels[:, None])
 
     def pairwise(self, queries: Positions, others: Positions) -> Floats:
         """The distances between two small groups of rows."""
@@ -69,3 +67,10 @@ class TrainingSet:
 
     def progress(self, description: str, total: int | None) -> AbstractContextManager[Advance]:
         return progress(description, total, self.verbose)
+
+
+def split_by(positions: Ints, keys: Ints) -> list[Ints]:
+    """Groups of the positions that have the same row of `keys`, each in the order given."""
+    ordered = positions[np.lexsort(keys[positions].T)]
+    ends = np.flatnonzero(np.diff(keys[ordered], axis=0).any(axis=1)) + 1
+    return np.split(ordered, ends) if len(ordered) else []

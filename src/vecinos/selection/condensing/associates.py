@@ -14,9 +14,11 @@ import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.jit import inline
+from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.condensing.schedule import Start
+from vecinos.selection.condensing.store_search import compact
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
@@ -28,7 +30,7 @@ _MOST_COPIES = 32  # the fewer the distinct rows, the longer their lists can be,
 _ROWS_AT_ONCE = 1 << 17
 
 
-class NeighbourLists(NamedTuple):
+class NeighborLists(NamedTuple):
     """Link number `i * watched + j` is the j-th link of list i."""
 
     watched: int
@@ -43,7 +45,7 @@ class NeighbourLists(NamedTuple):
 
 
 Search = Callable[[Pool, Ints, int], Neighbours]  # (kept rows, queries, length)
-Visit = Callable[[NeighbourLists, Ints], int]  # decides rows in order, and counts those it reached
+Visit = Callable[[NeighborLists, Ints], int]  # decides rows in order, and counts those it reached
 
 
 class Associates:
@@ -58,7 +60,7 @@ class Associates:
         self._pool = Pool(training, np.flatnonzero(kept))
         self._filled_on, self._due_on = np.zeros((2, n), np.int64)  # turns, by list
         length = watched + _SPARES * min(len(training) // max(n, 1), _MOST_COPIES)
-        self._lists = NeighbourLists(
+        self._lists = NeighborLists(
             watched,
             distances=np.full((n, length), np.inf),
             rows=np.empty((n, length), np.int64),
@@ -105,7 +107,8 @@ class Associates:
         """The lists that have run out, or that the next few turns could empty."""
         lists = self._lists
         suspects = np.flatnonzero((self._due_on <= turn) & ~lists.is_final)
-        for part in _parts(suspects):
+        for batch in batches(len(suspects), _ROWS_AT_ONCE):
+            part = suspects[batch]
             until = np.where(lists.distances[part] < np.inf, kept_until[lists.rows[part]], -1)
             expiry = np.sort(until)[:, -lists.watched]
             notice = np.minimum((expiry - self._filled_on[part]) // 3, (n_turns - expiry) // 4)
@@ -116,24 +119,21 @@ class Associates:
         lists = self._lists
         self._pool.restrict(lists.kept)
         self._filled_on[some] = self._due_on[some] = turn
-        for part in _parts(some):
+        for batch in batches(len(some), _ROWS_AT_ONCE):
+            part = some[batch]
             found = self._search(self._pool, self._owners[part], lists.rows.shape[1])
             lists.distances[part], lists.rows[part] = found
             lists.is_final[part] = found.distances[:, -1] == np.inf
 
 
-def _parts(some: Ints) -> list[Ints]:
-    return [some[start : start + _ROWS_AT_ONCE] for start in range(0, len(some), _ROWS_AT_ONCE)]
-
-
 @inline
-def remove(lists: NeighbourLists, leaving: int) -> bool:
+def remove(lists: NeighborLists, leaving: int) -> bool:
     """Take a row out of the kept set. False means that lists need a refill before the next."""
     lists.kept[leaving] = False
     link, all_served = lists.first_links[leaving], True
     while link != END:
         following, row = lists.next_links[link], link // lists.watched
-        _compact(lists, row)
+        compact(lists.distances[row], lists.rows[row], lists.kept)
         if lists.distances[row, lists.watched - 1] == np.inf and not lists.is_final[row]:
             lists.loose_links[row], all_served = link, False
         else:
@@ -143,40 +143,27 @@ def remove(lists: NeighbourLists, leaving: int) -> bool:
 
 
 @inline
-def retire(lists: NeighbourLists, row: int) -> None:
-    """Refill this row's list no more in this sweep, because what is in it settles the vote."""
+def retire(lists: NeighborLists, row: int) -> None:
+    """Refill this row's list no more in this sweep, because what is in it decides the vote."""
     lists.is_final[row] = True
 
 
 @inline
-def _compact(lists: NeighbourLists, row: int) -> None:
-    distances, rows = lists.distances[row], lists.rows[row]
-    size = 0
-    for at in range(len(rows)):
-        if distances[at] == np.inf:
-            break
-        distance, distances[at] = distances[at], np.inf
-        if lists.kept[rows[at]]:
-            distances[size], rows[size] = distance, rows[at]
-            size += 1
-
-
-@inline
-def _watch(lists: NeighbourLists, link: int, row: int, slot: int) -> None:
+def _watch(lists: NeighborLists, link: int, row: int, slot: int) -> None:
     if lists.distances[row, slot] < np.inf:
-        neighbour = lists.rows[row, slot]
-        lists.next_links[link], lists.first_links[neighbour] = lists.first_links[neighbour], link
+        neighbor = lists.rows[row, slot]
+        lists.next_links[link], lists.first_links[neighbor] = lists.first_links[neighbor], link
 
 
 @tiered(0.3, lambda lists, rows: 1e-6 * len(rows) * lists.watched)
-def _watch_all(lists: NeighbourLists, rows: Ints) -> None:
+def _watch_all(lists: NeighborLists, rows: Ints) -> None:
     for row in rows:
         for slot in range(lists.watched):
             _watch(lists, row * lists.watched + slot, row, slot)
 
 
 @tiered(0.3, lambda lists, rows: 1e-6 * len(rows))
-def _attach_loose_links(lists: NeighbourLists, rows: Ints) -> None:
+def _attach_loose_links(lists: NeighborLists, rows: Ints) -> None:
     for row in rows:
         if lists.loose_links[row] != END:
             _watch(lists, lists.loose_links[row], row, lists.watched - 1)

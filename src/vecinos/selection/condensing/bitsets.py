@@ -1,9 +1,12 @@
 """Families of sets, one row of bits each."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.jit import inline
+from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
 
 Bits = Array  # (sets, words) of uint64
@@ -18,18 +21,17 @@ def pack(members: Bools) -> Bits:
 
 
 def unpack(sets: Bits, n_elements: int) -> Bools:
-    return np.unpackbits(sets.view(np.uint8), axis=1, count=n_elements, bitorder="little").view(
-        bool
-    )
+    members = np.unpackbits(sets.view(np.uint8), axis=1, count=n_elements, bitorder="little")
+    return members.view(bool)
 
 
 def sizes(sets: Bits) -> Ints:
     return np.asarray(np.bitwise_count(sets).sum(axis=1, dtype=np.int64))
 
 
-def blocks(n_sets: int) -> list[slice]:
+def blocks(n_sets: int) -> Iterable[slice]:
     """Slices of a family that are small enough to unpack."""
-    return [slice(start, start + _SETS_AT_ONCE) for start in range(0, n_sets, _SETS_AT_ONCE)]
+    return batches(n_sets, _SETS_AT_ONCE)
 
 
 def transposed(sets: Bits, n_elements: int) -> Bits:
@@ -61,11 +63,10 @@ def _drop_nested(
         at = 0
         while not _has(sets[inner], rarest_first[at]):
             at += 1
-        rivals = holders[rarest_first[at]]
+        holding = holders[rarest_first[at]]
         for outer in range(len(sets)):
-            if not (_has(rivals, outer) and stays[outer] and outer != inner):
-                continue
-            if _is_subset(sets[inner], sets[outer]):
+            is_candidate = _has(holding, outer) and stays[outer] and outer != inner
+            if is_candidate and _is_subset(sets[inner], sets[outer]):
                 stays[inner if prefer_larger else outer] = False
                 if prefer_larger:
                     break

@@ -7,11 +7,10 @@ import numpy as np
 from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.associates import Associates
-from vecinos.selection.condensing.ballots import by_vote
+from vecinos.selection.condensing.removal_by_vote import by_vote
 from vecinos.selection.condensing.schedule import schedule
-from vecinos.selection.editing.base import is_retained
-from vecinos.selection.editing.wilson import leave_one_out
-from vecinos.selection.pool import Pool, enemy_distances
+from vecinos.selection.editing.base import is_retained, predict_rows
+from vecinos.selection.pool import Pool, enemy_distances, nearest_others
 from vecinos.selection.training import TrainingSet
 
 
@@ -41,7 +40,7 @@ class DROP3(Selector, kind="drop3"):
 
     def _select(self, training: TrainingSet) -> Selection:
         training, k = self._leaving_out(training), min(self.n_neighbors, len(training))
-        predictions = leave_one_out(training, k)
+        predictions = predict_rows(training, nearest_others(training, k))
         kept = is_retained(training, predictions)
         # A mislabelled row's vote is as steady as any other, though for the class around it.
         edited = replace(training, labels=np.where(kept, training.labels, predictions.labels))

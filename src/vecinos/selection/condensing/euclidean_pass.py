@@ -26,7 +26,7 @@ from vecinos.runtime.simd import (
     without_lowest_bit,
 )
 from vecinos.runtime.tiers import BreakEven
-from vecinos.selection.condensing.cells import Cells, offer
+from vecinos.selection.condensing.voronoi import VoronoiCells, offer
 from vecinos.selection.training import TrainingSet
 
 _LANES = panel_lanes("float32")
@@ -73,7 +73,7 @@ def euclidean_pass(training: TrainingSet) -> EuclideanPass | None:
 
 @kernel
 def keep_wrong_rows(
-    state: EuclideanPass, cells: Cells, kept: Bools, first_row: int, added: Ints
+    state: EuclideanPass, cells: VoronoiCells, kept: Bools, first_row: int, added: Ints
 ) -> tuple[int, int]:
     """Go on until the budget is spent. Return the next row, and how many are listed in `added`.
 
@@ -94,7 +94,7 @@ _BREAK_EVEN = BreakEven(keep_wrong_rows, 1.0)
 
 
 @inline
-def _offer_to_all(state: EuclideanPass, cells: Cells, kept_row: int) -> None:
+def _offer_to_all(state: EuclideanPass, cells: VoronoiCells, kept_row: int) -> None:
     width, weights, safe_sum = state.rows.shape[1], state.formula.weights, state.formula.safe_sum
     slack, growth = 2.0**-22 * math.sqrt(width), 1 + (width + 3) * 2.0**-22
     state.budget[0] -= state.points.size

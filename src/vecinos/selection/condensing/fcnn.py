@@ -6,7 +6,7 @@ from vecinos.neighbors.representatives import representative
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selection, Selector
-from vecinos.selection.condensing.conflicts import set_aside
+from vecinos.selection.condensing.duplicates import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
 

@@ -5,7 +5,7 @@ import numpy as np
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.parameters import parameters
 from vecinos.selection.base import Selection, SequentialSelector
-from vecinos.selection.condensing.conflicts import set_aside
+from vecinos.selection.condensing.duplicates import set_aside
 from vecinos.selection.condensing.nearest_kept import NearestKept
 from vecinos.selection.training import TrainingSet
 

@@ -7,10 +7,9 @@ from vecinos.neighbors.vote import Counters, new_counters, vote_one
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
-from vecinos.selection.condensing.batches import in_batches
 from vecinos.selection.condensing.nearest_kept import NearestKept
-from vecinos.selection.condensing.shortlists import Candidates, Shortlists, insert_nearer
-from vecinos.selection.condensing.stream import Outcome, StreamSelector
+from vecinos.selection.condensing.store_search import StoredNeighbors, StoreSearch, insert_nearer
+from vecinos.selection.condensing.stream import StreamSelector
 from vecinos.selection.training import TrainingSet
 
 
@@ -38,42 +37,34 @@ class IB2(StreamSelector, kind="ib2"):
 
     n_neighbors: int = 1
 
-    def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
+    def _absorb(self, training: TrainingSet, n_stored: int) -> tuple[Bools, Bools]:
         k = check_count("n_neighbors", self.n_neighbors)
         if k == 1:
             nearest = NearestKept(training)
             nearest.keep(np.arange(n_stored))
             nearest.run_pass(first_row=n_stored)
-            return Outcome(nearest.kept, nearest.kept)
-        stored = _pass_with_votes(training, n_stored, min(k, len(training)))
-        return Outcome(stored, stored)
+            return nearest.kept, nearest.kept
+        stored, k = training.everyone < n_stored, min(k, len(training))
+        scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
+        labels, protected = training.labels, training.protected
 
+        def decide(block: slice, candidates: StoredNeighbors) -> None:
+            _store_wrong(scratch, labels, protected, stored, block.start, candidates)
 
-def _pass_with_votes(training: TrainingSet, n_stored: int, k: int) -> Bools:
-    stored = training.everyone < n_stored
-    shortlists = Shortlists(training, stored, k)
-    scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
-
-    def decide(block: slice) -> None:
-        candidates = shortlists.candidates(block)
-        _store_wrong(*scratch, training.labels, training.protected, stored, block.start, candidates)
-
-    with training.progress("Condensing", len(training) - n_stored) as advance:
-        in_batches(slice(n_stored, len(training)), shortlists.catch_up, decide, advance)
-    return stored
+        StoreSearch(training, stored, k).run_pass(n_stored, decide)
+        return stored, stored
 
 
 @tiered(1.5, lambda *given: 1e-6 * given[-1].rows.size)
 def _store_wrong(
-    counters: Counters,
-    distances: Floats,
-    votes: Ints,
+    scratch: tuple[Counters, Floats, Ints],
     labels: Ints,
     protected: Bools,
     stored: Bools,
     first_row: int,
-    candidates: Candidates,
+    candidates: StoredNeighbors,
 ) -> None:
+    counters, distances, votes = scratch
     for i in range(len(candidates.rows)):
         distances[:] = np.inf
         for j, other in enumerate(candidates.rows[i]):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
+from functools import partial
 from numbers import Real
 from typing import NamedTuple
 
@@ -13,9 +14,8 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
-from vecinos.selection.condensing.batches import in_batches
-from vecinos.selection.condensing.shortlists import Candidates, Shortlists
-from vecinos.selection.condensing.stream import Outcome, StreamSelector
+from vecinos.selection.condensing.store_search import StoredNeighbors, StoreSearch
+from vecinos.selection.condensing.stream import StreamSelector
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
@@ -53,7 +53,7 @@ class IB3(StreamSelector, kind="ib3"):
     z_accept: float = 0.9
     z_drop: float = 0.7
 
-    def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
+    def _absorb(self, training: TrainingSet, n_stored: int) -> tuple[Bools, Bools]:
         for name, z in (("z_accept", self.z_accept), ("z_drop", self.z_drop)):
             if not (isinstance(z, Real) and 0 <= float(z) < math.inf):
                 raise InputError(f"{name} must be a number, 0 or more, not {z!r}.")
@@ -63,9 +63,8 @@ class IB3(StreamSelector, kind="ib3"):
             self._records = np.zeros((2, 0), np.int64)
         # Each row of the stream has its own draw, so chunks change nothing.
         draws = np.zeros(len(training))
-        np.random.Generator(np.random.PCG64(self._seed).advance(n_seen)).random(
-            out=draws[n_stored:]
-        )
+        random = np.random.Generator(np.random.PCG64(self._seed).advance(n_seen))
+        random.random(out=draws[n_stored:])
         records = np.zeros((2, len(training)), np.int64)
         records[:, :n_stored] = self._records
 
@@ -81,11 +80,12 @@ class IB3(StreamSelector, kind="ib3"):
             z_accept=float(self.z_accept),
             z_drop=float(self.z_drop),
         )
-        _one_pass(training, store, n_stored)
+        search = StoreSearch(training, store.stored, _LISTED)
+        search.run_pass(n_stored, partial(_decide, training, store))
         acceptable = store.stored.copy()
         _clear_unacceptable(store, acceptable)
         self._records = records[:, store.stored]
-        return Outcome(store.stored, acceptable)
+        return store.stored, acceptable
 
     def _write_state(self) -> Record:
         record, (successes, trials) = super()._write_state(), self._records
@@ -114,32 +114,27 @@ class _Store(NamedTuple):
     z_drop: float
 
 
-def _one_pass(training: TrainingSet, store: _Store, first_row: int) -> None:
-    shortlists = Shortlists(training, store.stored, _LISTED)
-
-    def decide(block: slice) -> None:
-        candidates, row = shortlists.candidates(block), block.start
-        while row < block.stop:
-            rest = candidates.of(slice(row - block.start, None))
-            row += _take_rows(store, row, rest, False)
-            if row < block.stop:
-                row += _take_rows(store, row, _all_stored(training, store, row, block.stop), True)
-
-    with training.progress("Condensing", len(training) - first_row) as advance:
-        in_batches(slice(first_row, len(training)), shortlists.catch_up, decide, advance)
+def _decide(
+    training: TrainingSet, store: _Store, block: slice, candidates: StoredNeighbors
+) -> None:
+    row = block.start
+    while row < block.stop:
+        row += _take_rows(store, row, candidates.of(slice(row - block.start, None)), False)
+        if row < block.stop:
+            row += _take_rows(store, row, _all_stored(training, store, row, block.stop), True)
 
 
-def _all_stored(training: TrainingSet, store: _Store, start: int, stop: int) -> Candidates:
+def _all_stored(training: TrainingSet, store: _Store, start: int, stop: int) -> StoredNeighbors:
     """Complete lists, in row order, for a few rows from `start` on."""
     earlier = np.flatnonzero(store.stored[:start])
     rows = np.arange(start, min(stop, start + 1 + _PAIRS_AT_ONCE // (len(earlier) + 1)))
     others = np.concatenate([earlier, rows])
     radii = np.full(len(rows), np.inf)
-    return Candidates(training.pairwise(rows, others), np.tile(others, (len(rows), 1)), radii)
+    return StoredNeighbors(training.pairwise(rows, others), np.tile(others, (len(rows), 1)), radii)
 
 
 @tiered(1.5, lambda store, first_row, candidates, _: 2e-6 * candidates.rows.size)
-def _take_rows(store: _Store, first_row: int, candidates: Candidates, complete: bool) -> int:
+def _take_rows(store: _Store, first_row: int, candidates: StoredNeighbors, complete: bool) -> int:
     """Take rows in turn until a list proves too short, and return how many were taken."""
     for i in range(len(candidates.rows)):
         row, distances, others = first_row + i, candidates.distances[i], candidates.rows[i]

@@ -4,14 +4,14 @@ import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.tiers import tiered
-from vecinos.selection.condensing.batches import in_batches
-from vecinos.selection.condensing.cells import Cells, empty_cells, offer, offer_lists
-from vecinos.selection.condensing.copies import without_copies
+from vecinos.selection.condensing.duplicates import without_duplicates
 from vecinos.selection.condensing.euclidean_pass import (
     EuclideanPass,
     euclidean_pass,
     keep_wrong_rows,
 )
+from vecinos.selection.condensing.sequential import in_batches
+from vecinos.selection.condensing.voronoi import VoronoiCells, empty_cells, offer, offer_lists
 from vecinos.selection.pool import Omit, Pool
 from vecinos.selection.training import TrainingSet
 
@@ -84,7 +84,7 @@ class NearestKept:
         hidden = (distances[:, 0] == distances[:, 1]) & (distances[:, 0] < np.inf)
         rows = rows[hidden & ~self.cells.wrong[rows]]
         if len(rows):
-            pool = Pool(self._training, without_copies(self._training, among))
+            pool = Pool(self._training, without_duplicates(self._training, among))
             distances, found = pool.nearest(rows, 1, Omit.FRIENDS, self.cells.distances[rows])
             offer_lists(self.cells, rows, found, distances)
 
@@ -98,7 +98,7 @@ class NearestKept:
 
 @tiered(0.3, lambda *given: 4e-7 * len(given[-1]) ** 2)
 def _keep_wrong(
-    cells: Cells, protected: Bools, kept: Bools, first_row: int, among: Floats, added: Ints
+    cells: VoronoiCells, protected: Bools, kept: Bools, first_row: int, among: Floats, added: Ints
 ) -> int:
     count = 0
     for i in range(len(among)):

@@ -17,13 +17,12 @@ from vecinos.selection.condensing.associates import (
     END,
     WORK_PER_CALL,
     Associates,
-    NeighbourLists,
+    NeighborLists,
     remove,
 )
-from vecinos.selection.condensing.ballots import by_vote
-from vecinos.selection.condensing.conflicts import set_aside
-from vecinos.selection.condensing.copies import last_copies
+from vecinos.selection.condensing.duplicates import last_duplicates, set_aside
 from vecinos.selection.condensing.hart import condense
+from vecinos.selection.condensing.removal_by_vote import by_vote
 from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
@@ -78,7 +77,7 @@ class ReducedNN(SequentialSelector, kind="reduced"):
             kept = _reduce(ordered, everyone, Omit.ITSELF, self.n_neighbors)
         else:
             # No row relies on one with two copies still to come, so a third stands for the rest.
-            few = last_copies(ordered, 3)
+            few = last_duplicates(ordered, 3)
             kept = few[_reduce(ordered.subset(few), np.arange(len(few)), Omit.ITSELF)]
             kept = np.union1d(kept, np.flatnonzero(ordered.protected))
         return Selection.of(training, order[kept])
@@ -120,7 +119,7 @@ def _enemies_first(labels: Ints, omit: Omit, pool: Pool, queries: Ints, k: int) 
 
 
 @tiered(0.8, lambda labels, lists, order: 2e-5 * len(labels))
-def _visit(labels: Ints, lists: NeighbourLists, order: Ints) -> int:
+def _visit(labels: Ints, lists: NeighborLists, order: Ints) -> int:
     work = 0
     for turn, member in enumerate(order):
         link = lists.first_links[member]
@@ -133,7 +132,7 @@ def _visit(labels: Ints, lists: NeighbourLists, order: Ints) -> int:
 
 
 @inline
-def _relies_on(lists: NeighbourLists, labels: Ints, row: int, member: int) -> bool:
+def _relies_on(lists: NeighborLists, labels: Ints, row: int, member: int) -> bool:
     """Whether the row is right, and would be wrong without `member`."""
     if lists.rows[row, 0] != member or labels[member] != labels[row]:
         return False

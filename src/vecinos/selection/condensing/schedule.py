@@ -12,7 +12,7 @@ import numpy as np
 
 from vecinos.runtime.arrays import Floats, Ints, sample_of
 from vecinos.runtime.threads import map_chunks
-from vecinos.selection.training import TrainingSet
+from vecinos.selection.training import TrainingSet, split_by
 
 _PAIRS_AT_ONCE = 1 << 19
 _STAGE = 2  # turns between two starts, over twice the root of the number left
@@ -40,7 +40,7 @@ def schedule(
 
     # A row that is none of its own last friends has one to spare, and can wait until that goes.
     starts, is_waiting = [], (friends[:, -1] >= 0) & (owners[friends] != rows[:, None]).all(axis=1)
-    for lists in _alike(np.flatnonzero(is_waiting), friends):
+    for lists in split_by(np.flatnonzero(is_waiting), friends):
         shared = friends[lists[0]]
         # Each start costs a search, so small groups are merged with those that start near them.
         if 16 * len(lists) ** 2 < len(rows):
@@ -49,16 +49,9 @@ def schedule(
             starts += [Start(turns[friend], lists, shared) for friend in shared[:-1]]
     left = np.sqrt(len(order) - turns[friends[:, -1]])
     merged = np.maximum(len(order) - (np.ceil(left / _STAGE).astype(np.int64) * _STAGE) ** 2, 0)
-    groups = _alike(np.flatnonzero(~is_waiting), merged[:, None])
+    groups = split_by(np.flatnonzero(~is_waiting), merged[:, None])
     starts += [Start(merged[lists[0]], lists) for lists in groups]
     return sorted(starts, key=lambda start: start.turn)
-
-
-def _alike(some: Ints, keys: Ints) -> list[Ints]:
-    """Split some positions into groups that have the same row of `keys`."""
-    some = some[np.lexsort(keys[some].T)]
-    ends = np.flatnonzero(np.diff(keys[some], axis=0).any(axis=1)) + 1
-    return np.split(some, ends) if len(some) else []
 
 
 def _last_friends(

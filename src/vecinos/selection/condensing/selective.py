@@ -12,9 +12,8 @@ from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import map_chunks
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.bitsets import Bits, pack
-from vecinos.selection.condensing.conflicts import set_aside
-from vecinos.selection.condensing.copies import without_copies
-from vecinos.selection.condensing.cover import Piece, solve, split_cover
+from vecinos.selection.condensing.duplicates import set_aside, without_duplicates
+from vecinos.selection.condensing.set_cover import CoverPiece, solve, split_cover
 from vecinos.selection.pool import enemy_distances
 from vecinos.selection.training import TrainingSet
 
@@ -69,7 +68,7 @@ class SelectiveNN(Selector, kind="selective"):
             )
         self.conflicts_, usable = set_aside(training)
         protected = np.flatnonzero(training.protected)
-        usable = np.union1d(without_copies(training, usable), protected)
+        usable = np.union1d(without_duplicates(training, usable), protected)
         kept, self.optimal_ = _smallest_set(training.subset(usable), self.time_limit)
         return Selection.of(training, usable[kept])
 
@@ -77,7 +76,7 @@ class SelectiveNN(Selector, kind="selective"):
 def _smallest_set(training: TrainingSet, seconds: float) -> tuple[Ints, bool]:
     to_enemy = enemy_distances(training, training.everyone)
     kept = [np.flatnonzero(training.protected)]
-    pieces: list[Piece] = []
+    pieces: list[CoverPiece] = []
     with training.progress("Reducing covers", int((~training.protected).sum())) as advance:
         for rows in training.by_class(np.flatnonzero(~training.protected)):
             forced, left = split_cover(_options(training.subset(rows), to_enemy[rows]), rows)

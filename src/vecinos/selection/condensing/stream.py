@@ -1,7 +1,7 @@
 """Selectors that see each row once, and so can take the rows in chunks."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,18 +20,14 @@ from vecinos.storage.tables import write_table
 _UNSEEN = np.iinfo(np.int64).max
 
 
-class Outcome(NamedTuple):
-    stored: Bools  # carried over to the next chunk
-    kept: Bools  # the result so far
-
-
 class StreamSelector(SequentialSelector):
     """Between chunks it holds only the stored rows and a few numbers for each class."""
 
     @abstractmethod
-    def _absorb(self, training: TrainingSet, n_stored: int) -> Outcome:
+    def _absorb(self, training: TrainingSet, n_stored: int) -> tuple[Bools, Bools]:
         """Go on from a store, which is the first `n_stored` rows, through the other rows.
 
+        Return the rows to carry over to the next chunk, and those that are the result so far.
         `_class_counts` counts the rows of earlier chunks.
         """
 

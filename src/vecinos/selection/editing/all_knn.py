@@ -31,10 +31,10 @@ class AllKNN(Editor, kind="allknn"):
 
     def _edit(self, training: TrainingSet) -> Edit:
         distances, rows = found = nearest_others(training, self.n_neighbors)
-        predictions = predict_rows(training, found, training.everyone)
+        predictions = predict_rows(training, found)
         # A suspect is reported with the prediction of the largest k that misclassifies it.
         for k in range(rows.shape[1] - 1, 0, -1):
             right = predictions.labels == training.labels
             fewer = Neighbours(distances[right, :k], rows[right, :k])
-            predictions.update(right, predict_rows(training, fewer, training.everyone))
+            predictions.update(right, predict_rows(training, fewer))
         return drop_misclassified(training, predictions)

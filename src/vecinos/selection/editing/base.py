@@ -17,15 +17,18 @@ from vecinos.selection.editing.predictions import (
     Predictions,
     predict_from,
     suspect_table,
+    votes_for,
     worst_first,
 )
-from vecinos.selection.training import TrainingSet
+from vecinos.selection.pool import nearest_others
+from vecinos.selection.training import Positions, TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import snapshot
 from vecinos.storage.fields import Record
 
 DROPPED = -1
 
+_ALL = slice(None)
 _MOST_CELLS_HELD = 1 << 23  # of training rows, copied so that their ranking can wait: 64 MiB
 
 
@@ -49,8 +52,8 @@ class _Suspects:
 
 
 def _ranked(training: TrainingSet, suspects: Ints, predictions: Predictions) -> Record:
-    labelled = training.metric, training.rows, training.labels
-    doubts = doubts_of(*labelled, suspects, training.threads, training.queries)
+    labeled = training.metric, training.rows, training.labels
+    doubts = doubts_of(*labeled, suspects, training.threads, training.queries)
     rows = worst_first(suspects, training.labels, predictions, doubts)
     return {"rows": rows, "labels": predictions.labels[rows], "shares": predictions.shares[rows]}
 
@@ -104,11 +107,19 @@ class Editor(Selector):
 
 
 def predict_rows(
-    training: TrainingSet, neighbours: Neighbours, voters: Ints | Bools
+    training: TrainingSet, found: Neighbours, voters: Positions | Bools = _ALL
 ) -> Predictions:
-    """The predictions of neighbours that were found among `voters`."""
+    """The predictions of neighbours that were found among `voters`, by default all the rows."""
     class_sizes = np.bincount(training.labels[voters], minlength=training.n_classes)
-    return predict_from(neighbours.distances, training.labels[neighbours.rows], class_sizes)
+    return predict_from(found.distances, training.labels[found.rows], class_sizes)
+
+
+def count_votes(training: TrainingSet, k: int) -> tuple[Predictions, Ints, Ints]:
+    """What each row's k nearest others predict, with their votes for its label and for that."""
+    found = nearest_others(training, k)
+    predictions = predict_rows(training, found)
+    lists = found.distances, training.labels[found.rows]
+    return predictions, votes_for(training.labels, *lists), votes_for(predictions.labels, *lists)
 
 
 def is_retained(training: TrainingSet, predictions: Predictions) -> Bools:

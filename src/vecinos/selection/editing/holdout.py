@@ -10,7 +10,7 @@ from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
-from vecinos.selection.editing.predictions import Predictions, as_labelled
+from vecinos.selection.editing.predictions import Predictions, as_labeled
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
@@ -53,7 +53,7 @@ class HoldoutEditing(Editor, kind="holdout"):
                 f"n_blocks={self.n_blocks} needs as many rows, but n_samples={len(training)}."
             )
         blocks = draw_blocks(check_random_state(self.random_state), len(training), self.n_blocks)
-        predictions = as_labelled(training.labels)
+        predictions = as_labeled(training.labels)
         with training.progress("Editing", self.n_blocks) as advance:
             for block in range(self.n_blocks):
                 classify_block(training, np.flatnonzero(blocks == block), blocks, k, predictions)

@@ -13,7 +13,7 @@ from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, is_retained
 from vecinos.selection.editing.holdout import check_blocks, classify_block, draw_blocks
-from vecinos.selection.editing.predictions import as_labelled
+from vecinos.selection.editing.predictions import as_labeled
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -83,7 +83,7 @@ class _Passes:
         self.rows = training.everyone
         self._pool = Pool(training, self.rows)
         self._lists = _filled(self.rows, nearest_others(training, _LISTED, self._pool))
-        self.predictions = as_labelled(training.labels)
+        self.predictions = as_labeled(training.labels)
 
     def run(self, drawn: Ints) -> bool:
         """Classify the rows, given their blocks, and say whether any went."""
@@ -136,7 +136,7 @@ def _read_lists(
 ) -> None:
     for i, row in enumerate(rows):
         next_block = blocks[row] + 1 if blocks[row] + 1 < n_blocks else 0
-        for neighbour in lists[row]:
-            if blocks[neighbour] == next_block:
-                elected[row], unclassified[i] = labels[neighbour], False
+        for neighbor in lists[row]:
+            if blocks[neighbor] == next_block:
+                elected[row], unclassified[i] = labels[neighbor], False
                 break

@@ -19,29 +19,29 @@ class Predictions(NamedTuple):
         self.labels[rows], self.shares[rows] = newer
 
 
-def as_labelled(labels: Ints) -> Predictions:
+def as_labeled(labels: Ints) -> Predictions:
     """Predictions that agree with every label, to be updated."""
     return Predictions(labels.copy(), np.ones(len(labels)))
 
 
-def predict_from(distances: Floats, neighbour_labels: Ints, class_sizes: Ints) -> Predictions:
+def predict_from(distances: Floats, neighbor_labels: Ints, class_sizes: Ints) -> Predictions:
     """Hold the default vote in each list of neighbours. Both lists are (rows, k).
 
     Infinitely distant slots do not vote. A row with no voter gets the largest class and its prior,
     as from a classifier.
     """
-    winners = vote(distances, neighbour_labels, len(class_sizes))
+    winners = vote(distances, neighbor_labels, len(class_sizes))
     voters = np.count_nonzero(distances < np.inf, axis=1)
-    shares = votes_for(winners, distances, neighbour_labels) / np.maximum(voters, 1)
+    shares = votes_for(winners, distances, neighbor_labels) / np.maximum(voters, 1)
     isolated = winners == NO_CLASS
     winners[isolated] = class_sizes.argmax()
     shares[isolated] = class_sizes.max() / class_sizes.sum()
     return Predictions(winners, shares)
 
 
-def votes_for(labels: Ints, distances: Floats, neighbour_labels: Ints) -> Ints:
+def votes_for(labels: Ints, distances: Floats, neighbor_labels: Ints) -> Ints:
     """How many of each row's neighbours have the label given for that row."""
-    agree = (neighbour_labels == labels[:, None]) & (distances < np.inf)
+    agree = (neighbor_labels == labels[:, None]) & (distances < np.inf)
     return np.asarray(np.count_nonzero(agree, axis=1))
 
 

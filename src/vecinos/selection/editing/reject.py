@@ -10,9 +10,7 @@ from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
-from vecinos.selection.editing.predictions import votes_for
-from vecinos.selection.pool import nearest_others
+from vecinos.selection.editing.base import DROPPED, Edit, Editor, count_votes
 from vecinos.selection.training import TrainingSet
 
 
@@ -55,12 +53,9 @@ class RejectEditing(Editor, kind="reject"):
         check_choice("rejected", self.rejected, ("drop", "mark"))
         self.output_classes()  # a reject label that is also a class fails before the search
 
-        found = nearest_others(training, k)
-        predictions = predict_rows(training, found, training.everyone)
-        lists = found.distances, training.labels[found.rows]
-        confirmed = votes_for(training.labels, *lists) >= self.min_votes
-        undecided = votes_for(predictions.labels, *lists) < self.min_votes
-        marked = undecided & (self.rejected == "mark")
+        predictions, for_own, for_winner = count_votes(training, k)
+        confirmed = for_own >= self.min_votes
+        marked = (for_winner < self.min_votes) & (self.rejected == "mark")
         labels = np.select([confirmed, marked], [training.labels, training.n_classes], DROPPED)
         return Edit(labels, predictions)
 

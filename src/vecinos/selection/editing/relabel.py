@@ -7,9 +7,7 @@ import numpy as np
 from vecinos.encoding.arguments import check_count
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.selection.editing.base import DROPPED, Edit, Editor, predict_rows
-from vecinos.selection.editing.predictions import votes_for
-from vecinos.selection.pool import nearest_others
+from vecinos.selection.editing.base import DROPPED, Edit, Editor, count_votes
 from vecinos.selection.training import TrainingSet
 
 
@@ -47,10 +45,7 @@ class RelabelEditing(Editor, kind="relabel"):
                 f"min_votes must be a majority of n_neighbors={k}, from {k // 2 + 1} to {k}, "
                 f"not {self.min_votes}."
             )
-        found = nearest_others(training, k - 1)
-        predictions = predict_rows(training, found, training.everyone)
-        lists = found.distances, training.labels[found.rows]
-        confirmed = votes_for(training.labels, *lists) + 1 >= self.min_votes
-        overruled = votes_for(predictions.labels, *lists) >= self.min_votes
+        predictions, for_own, for_winner = count_votes(training, k - 1)
+        confirmed, overruled = for_own + 1 >= self.min_votes, for_winner >= self.min_votes
         labels = np.select([confirmed, overruled], [training.labels, predictions.labels], DROPPED)
         return Edit(labels, predictions)

@@ -38,16 +38,16 @@ class RepeatedEditing(Editor, kind="repeated"):
 
     def _edit(self, training: TrainingSet) -> Edit:
         pool, n_kept = Pool(training, training.everyone), len(training)
-        distances, neighbours = found = nearest_others(training, self.n_neighbors, pool)
-        predictions = predict_rows(training, found, training.everyone)
+        distances, neighbors = found = nearest_others(training, self.n_neighbors, pool)
+        predictions = predict_rows(training, found)
         with training.progress("Editing again", None):
             while 0 < np.count_nonzero(kept := is_retained(training, predictions)) < n_kept:
                 n_kept = int(np.count_nonzero(kept))
                 pool.restrict(kept)
-                lost_one = (~kept[neighbours] & (distances < np.inf)).any(axis=1)
+                lost_one = (~kept[neighbors] & (distances < np.inf)).any(axis=1)
                 isolated = distances[:, 0] == np.inf  # these follow the priors, which have moved
                 rows = np.flatnonzero(kept & (lost_one | isolated))
-                found = pool.nearest(rows, neighbours.shape[1], Omit.ITSELF)
-                distances[rows], neighbours[rows] = found
+                found = pool.nearest(rows, neighbors.shape[1], Omit.ITSELF)
+                distances[rows], neighbors[rows] = found
                 predictions.update(rows, predict_rows(training, found, kept))
         return drop_misclassified(training, predictions)

@@ -2,7 +2,6 @@
 
 from vecinos.runtime.parameters import parameters
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
-from vecinos.selection.editing.predictions import Predictions
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -30,8 +29,5 @@ class WilsonEditing(Editor, kind="wilson"):
     n_neighbors: int = 3
 
     def _edit(self, training: TrainingSet) -> Edit:
-        return drop_misclassified(training, leave_one_out(training, self.n_neighbors))
-
-
-def leave_one_out(training: TrainingSet, k: int) -> Predictions:
-    return predict_rows(training, nearest_others(training, k), training.everyone)
+        found = nearest_others(training, self.n_neighbors)
+        return drop_misclassified(training, predict_rows(training, found))

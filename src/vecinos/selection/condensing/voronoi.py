@@ -9,7 +9,7 @@ from vecinos.runtime.jit import inline
 from vecinos.runtime.tiers import tiered
 
 
-class Cells(NamedTuple):
+class VoronoiCells(NamedTuple):
     """How 1-NN on the kept rows treats each row that is not kept."""
 
     labels: Ints
@@ -18,13 +18,13 @@ class Cells(NamedTuple):
     wrong: Bools  # no kept friend is nearer than every kept enemy
 
 
-def empty_cells(labels: Ints) -> Cells:
+def empty_cells(labels: Ints) -> VoronoiCells:
     n = len(labels)
-    return Cells(labels, np.full(n, np.inf), np.full(n, n), np.ones(n, bool))
+    return VoronoiCells(labels, np.full(n, np.inf), np.full(n, n), np.ones(n, bool))
 
 
 @inline
-def offer(cells: Cells, row: int, kept_row: int, distance: float) -> None:
+def offer(cells: VoronoiCells, row: int, kept_row: int, distance: float) -> None:
     """Account for one kept row. Offering it again changes nothing."""
     if distance < cells.distances[row]:
         cells.distances[row], cells.owners[row] = distance, kept_row
@@ -35,7 +35,7 @@ def offer(cells: Cells, row: int, kept_row: int, distance: float) -> None:
 
 
 @tiered(0.3, lambda cells, rows, kept_rows, distances: 7e-7 * distances.size)
-def offer_lists(cells: Cells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
+def offer_lists(cells: VoronoiCells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
     for i in range(len(rows)):
         for j in range(kept_rows.shape[1]):
             offer(cells, rows[i], kept_rows[i, j], distances[i, j])

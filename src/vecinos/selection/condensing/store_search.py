@@ -1,5 +1,6 @@
 """The nearest stored rows of each row that a one-pass method has yet to reach."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,32 +9,43 @@ from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbours
+from vecinos.selection.condensing.sequential import in_batches
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
 
-class Candidates(NamedTuple):
+class StoredNeighbors(NamedTuple):
     """For each row of a block, rows to look at. Only those stored when its turn comes count."""
 
     distances: Floats
     rows: Ints
     radii: Floats  # every stored row nearer than this is among them
 
-    def of(self, part: slice) -> "Candidates":
-        return Candidates(self.distances[part], self.rows[part], self.radii[part])
+    def of(self, part: slice) -> "StoredNeighbors":
+        return StoredNeighbors(self.distances[part], self.rows[part], self.radii[part])
 
 
-class Shortlists:
+class StoreSearch:
     """`stored` is the caller's mask. A row may be set on its turn, and cleared at any time."""
 
     def __init__(self, training: TrainingSet, stored: Bools, length: int) -> None:
         n = len(training)
         self._training, self._stored = training, stored
         distances, rows = np.full((n, length), np.inf), np.zeros((n, length), np.int64)
-        self._lists = Candidates(distances, rows, np.full(n, np.inf))
+        self._lists = StoredNeighbors(distances, rows, np.full(n, np.inf))
         self._seen = np.zeros(n, np.int64)  # each row has seen the stored rows before this position
 
-    def catch_up(self, block: slice) -> bool:
+    def run_pass(self, first_row: int, decide: Callable[[slice, StoredNeighbors], None]) -> None:
+        """Call `decide` on small blocks of the rows in order, each with its candidates."""
+
+        def decide_block(block: slice) -> None:
+            decide(block, self._candidates(block))
+
+        n_rows = len(self._training)
+        with self._training.progress("Condensing", n_rows - first_row) as advance:
+            in_batches(slice(first_row, n_rows), self._catch_up, decide_block, advance)
+
+    def _catch_up(self, block: slice) -> bool:
         since = self._seen[block.start]
         self._seen[block] = block.start
         fresh = since + np.flatnonzero(self._stored[since : block.start])
@@ -45,24 +57,19 @@ class Shortlists:
             _merge(lists, self._stored, found)
         return True
 
-    def candidates(self, block: slice) -> Candidates:
+    def _candidates(self, block: slice) -> StoredNeighbors:
         """The lists of a block that has caught up, then the block's own rows."""
         distances, rows, radii = self._lists.of(block)
         among = self._training.pairwise(block, block)
         own_rows = np.broadcast_to(np.arange(block.start, block.stop), among.shape)
-        return Candidates(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii)
+        return StoredNeighbors(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii)
 
 
 @tiered(0.5, lambda lists, stored, found: 3e-6 * lists.rows.size)
-def _merge(lists: Candidates, stored: Bools, found: Neighbours) -> None:
+def _merge(lists: StoredNeighbors, stored: Bools, found: Neighbours) -> None:
     for i in range(len(lists.rows)):
         distances, rows = lists.distances[i], lists.rows[i]
-        size = 0
-        for at in range(len(rows)):
-            if distances[at] < np.inf and stored[rows[at]]:
-                distances[size], rows[size] = distances[at], rows[at]
-                size += 1
-        distances[size:] = np.inf
+        compact(distances, rows, stored)
         for j in range(found.rows.shape[1]):
             insert_nearer(distances, rows, found.distances[i, j], found.rows[i, j])
         lists.radii[i] = min(lists.radii[i], distances[-1])
@@ -77,3 +84,16 @@ def insert_nearer(distances: Floats, items: Ints, distance: float, item: int) ->
             distances[at], items[at] = distances[at - 1], items[at - 1]
             at -= 1
         distances[at], items[at] = distance, item
+
+
+@inline
+def compact(distances: Floats, rows: Ints, present: Bools) -> None:
+    """Close up an ascending list over the rows that are no longer present."""
+    size = 0
+    for at in range(len(rows)):
+        if distances[at] == np.inf:
+            break
+        distance, distances[at] = distances[at], np.inf
+        if present[rows[at]]:
+            distances[size], rows[size] = distance, rows[at]
+            size += 1

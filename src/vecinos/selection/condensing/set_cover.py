@@ -30,7 +30,7 @@ class Core(NamedTuple):
     names: Ints  # by candidate: the caller's name for it
 
 
-class Piece(NamedTuple):
+class CoverPiece(NamedTuple):
     """An independent part of a core, with a cover that may not be the smallest."""
 
     matrix: Any  # sparse, rows by candidates; None if too large to solve
@@ -38,14 +38,14 @@ class Piece(NamedTuple):
     chosen: Bools
 
 
-def split_cover(options: Bits, names: Ints) -> tuple[Ints, list[Piece]]:
+def split_cover(options: Bits, names: Ints) -> tuple[Ints, list[CoverPiece]]:
     """The candidates that a minimum cover can be taken to hold, and the pieces left to solve."""
     forced, core = _reduce(Core(options, transposed(options, len(names)), names))
     if core is None:
         return forced, []
     chosen = _greedy(core)
     if sizes(core.options).sum() > _MOST_PAIRS:
-        return forced, [Piece(None, core.names, chosen)]
+        return forced, [CoverPiece(None, core.names, chosen)]
 
     n_rows, n_candidates = len(core.options), len(core.names)
     parts = [sparse.csr_array(unpack(core.options[part], n_candidates)) for part in blocks(n_rows)]
@@ -53,7 +53,7 @@ def split_cover(options: Bits, names: Ints) -> tuple[Ints, list[Piece]]:
     count, component = connected_components(sparse.block_array([[None, matrix], [matrix.T, None]]))
     masks = (np.split(component == number, [n_rows]) for number in range(count))
     return forced, [
-        Piece(matrix[rows][:, own], core.names[own], chosen[own]) for rows, own in masks
+        CoverPiece(matrix[rows][:, own], core.names[own], chosen[own]) for rows, own in masks
     ]
 
 
@@ -108,7 +108,7 @@ def _greedy(core: Core) -> Bools:
     return chosen
 
 
-def solve(piece: Piece, deadline: float) -> tuple[Ints, bool]:
+def solve(piece: CoverPiece, deadline: float) -> tuple[Ints, bool]:
     """The best cover found before `time.monotonic()` passes `deadline`, and if it is a minimum."""
     seconds = deadline - time.monotonic()
     if piece.matrix is None or seconds <= 0:
