@@ -10,12 +10,13 @@ from scipy import sparse
 
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
-from vecinos.metrics.formula import SAFE_SUM, Formula
+from vecinos.metrics.formula import Formula, FormulaMetric
 from vecinos.metrics.kernels import Kernels, StoredRows, kernels_of, unchanged
 from vecinos.metrics.sparse import SparseMetric
 from vecinos.metrics.validation import LARGEST, check_width, numeric_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_narrow
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.progress import batches
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
@@ -48,7 +49,7 @@ class LowerBound(NamedTuple):
     floor: float = 0.0
 
 
-class DenseMetric(Metric):
+class DenseMetric(FormulaMetric):
     """A distance between rows of numbers, with a weight on each column's term.
 
     A subclass defines it as `distance`, as `distances`, or as both with the same bits. One that
@@ -58,18 +59,10 @@ class DenseMetric(Metric):
     # Static methods. The compiled ones are decorated with `inline`.
     distance: ClassVar[Any] = None  # (formula, a, b), compiled, for two normalised rows
     distances: ClassVar[Any] = None  # (formula, a, b), in NumPy, over the last axis
-    normalise: ClassVar[Any] = staticmethod(unchanged)  # (formula, row, out), compiled; gives `out`
-    normalise_rows: ClassVar[Any] = None  # (formula, rows), in NumPy
-    sparse_distance: ClassVar[Any] = None  # (pairs, query, row), compiled
-    normalise_sparse: ClassVar[Any] = None  # (pairs, out), a kernel
+    normalize: ClassVar[Any] = staticmethod(unchanged)  # (formula, row, out), compiled; gives `out`
+    normalize_rows: ClassVar[Any] = None  # (formula, rows), in NumPy
 
-    # (factor, power), if it is factor × length^power of the normalised rows' weighted difference.
-    euclidean_form: ClassVar[tuple[float, int] | None] = None
     column_cost = 7  # the time to measure a column, in float32 multiply-adds
-
-    def __init__(self, n_columns: int, p: float = 2.0, weights: Array | None = None) -> None:
-        self.n_columns, self.p = n_columns, float(p)
-        self.weights = None if weights is None else np.array(weights, np.float64)
 
     @classmethod
     def fit(cls, table: Table, options: Options) -> Metric:
@@ -89,12 +82,9 @@ class DenseMetric(Metric):
     def formula(self) -> Formula:
         return self.formula_with(np.ones(self.n_columns) if self.weights is None else self.weights)
 
-    def formula_with(self, weights: Floats) -> Formula:
-        return Formula(self.p, weights, SAFE_SUM * float(weights.max(initial=1)))
-
     @property
     def kernels(self) -> Kernels:
-        return kernels_of(self.distance, self.normalise)
+        return kernels_of(self.distance, self.normalize)
 
     @property
     def lower_bound(self) -> LowerBound | None:
@@ -102,53 +92,41 @@ class DenseMetric(Metric):
 
     def coordinates(self, rows: Array, positions: Ints) -> tuple[Array, Ints]:
         """The points that `lower_bound` speaks of, as an array and their positions in it."""
-        if self.normalise is unchanged and not is_narrow(rows):
+        if self.normalize is unchanged and not is_narrow(rows):
             return rows, positions
         points = rows.take(positions, axis=0)
-        points = points if self.normalise is unchanged else self.normalised(points)
+        points = points if self.normalize is unchanged else self.normalized(points)
         return as_floats(points), np.arange(len(positions))
 
     def query_coordinates(self, queries: Array, positions: Ints) -> tuple[Array, Ints, Any]:
         """The `coordinates` of queries, and what to add to the bound's `slack` for each."""
         return *self.coordinates(queries, positions), 0.0
 
-    @cached_property
-    def largest(self) -> float:
-        """No distance between values up to this overflows."""
-        return LARGEST
-
-    @property
-    def smallest(self) -> float:
-        """Distances between values that are all below this may underflow."""
-        return 0.0
-
     def prepare(self, X: Any) -> Array:
-        rows: Array = check_width(
-            numeric_rows(X, largest=self.largest, narrow=True), self.n_columns
-        )
+        rows = numeric_rows(X, largest=self.largest, narrow=True)
+        check_width(rows, self.n_columns)
         return rows
 
-    def normalised(self, rows: Array) -> Floats:
+    def normalized(self, rows: Array) -> Floats:
         """A float64 copy, after any work that a row needs once and not for every pair."""
-        if self.normalise is unchanged:
+        if self.normalize is unchanged:
             return np.array(rows, np.float64, order="C")
         if not self._is_compiled_for(rows.shape[0]):
             with np.errstate(all="ignore"):
-                return np.asarray(self.normalise_rows(self.formula, np.array(rows, np.float64)))
+                return np.asarray(self.normalize_rows(self.formula, np.array(rows, np.float64)))
         out = np.empty(rows.shape)
-        self.kernels.normalise_all(self.formula, as_floats(rows), out)
+        self.kernels.normalize_all(self.formula, as_floats(rows), out)
         return out
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
-        queries, rows = self.normalised(queries), self.normalised(rows)
+        queries, rows = self.normalized(queries), self.normalized(rows)
         out = np.empty((len(queries), len(rows)))
         if self._is_compiled_for(out.size):
             self.kernels.measure_block(self.formula, queries, rows, out)
             return out
         step = max(1, _NUMPY_CELLS_AT_ONCE // max(1, rows.size))
         with np.errstate(all="ignore"):
-            for start in range(0, len(queries), step):
-                part = slice(start, start + step)
+            for part in batches(len(queries), step):
                 out[part] = self.distances(self.formula, queries[part, None], rows)
         return out
 
@@ -161,10 +139,10 @@ class DenseMetric(Metric):
             return out
         step = max(1, _NUMPY_CELLS_AT_ONCE // self.n_columns)
         with np.errstate(all="ignore"):
-            for start in range(0, len(pairs), step):
-                first, second = pairs[start : start + step].T
-                both = queries[first], self.normalised(rows[second])
-                out[start : start + step] = self.distances(self.formula, *both)
+            for part in batches(len(pairs), step):
+                first, second = pairs[part].T
+                both = queries[first], self.normalized(rows[second])
+                out[part] = self.distances(self.formula, *both)
         return out
 
     def _is_compiled_for(self, n_pairs: int) -> bool:
@@ -177,10 +155,6 @@ class DenseMetric(Metric):
 
     def state(self) -> Record:
         return self.state_with(self.formula.weights, is_sparse=False)
-
-    def state_with(self, weights: Floats | None, is_sparse: bool) -> Record:
-        layout = {"sparse": is_sparse, "n_columns": int(self.n_columns)}
-        return {"name": self.name, **layout, "p": self.p, "weights": weights, "learnt": self.learnt}
 
     @classmethod
     def restore(cls, state: Record) -> Metric:

@@ -6,21 +6,18 @@ add each term to the running sum that the dense formula would choose for its col
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.base import Metric, Rows
-from vecinos.metrics.formula import Formula
+from vecinos.metrics.formula import Formula, FormulaMetric
 from vecinos.metrics.validation import check_width, sparse_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, writable
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.simd import eight, lane_sum, load_eight, store
 from vecinos.storage.fields import Record
-
-if TYPE_CHECKING:
-    from vecinos.metrics.dense import DenseMetric
 
 
 class Compressed(NamedTuple):
@@ -50,7 +47,7 @@ class SparseMetric(Metric):
 
     takes_sparse = is_symmetric = True
 
-    def __init__(self, dense: "DenseMetric") -> None:
+    def __init__(self, dense: FormulaMetric) -> None:
         self.dense, self.name, self.learnt = dense, dense.name, dense.learnt
         self.formula = dense.formula_with(np.empty(0) if dense.weights is None else dense.weights)
 
@@ -64,21 +61,21 @@ class SparseMetric(Metric):
 
     def pairwise(self, queries: Rows, rows: Rows) -> Floats:
         out = np.empty((queries.shape[0], rows.shape[0]))
-        first, second = self.normalised(queries), self.normalised(rows)
+        first, second = self.normalized(queries), self.normalized(rows)
         pairs = self.pairs(first, second, longest(first) + longest(second))
         _kernels_of(self.dense.sparse_distance)[1](pairs, out)
         return out
 
-    def normalised(self, rows: Rows) -> Compressed:
+    def normalized(self, rows: Rows) -> Compressed:
         """The form that `sparse_distance` takes."""
         if not rows.has_sorted_indices:
             rows = rows.sorted_indices()
         starts, columns = np.array(rows.indptr, np.int64), writable(rows.indices, np.int32)
         compressed = Compressed(starts, columns, writable(rows.data, np.float64), rows.shape[1])
-        if (normalise := self.dense.normalise_sparse) is None:
+        if (normalize := self.dense.normalize_sparse) is None:
             return compressed
         out = np.empty(len(compressed.values))
-        normalise(self.pairs(compressed, compressed, longest(compressed)), out)
+        normalize(self.pairs(compressed, compressed, longest(compressed)), out)
         return compressed._replace(values=out)
 
     def pairs(self, queries: Compressed, rows: Compressed, room: int) -> Pairs:
