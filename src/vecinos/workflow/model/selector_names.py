@@ -85,7 +85,7 @@ def _copy(selector: Any) -> tuple[str, Any, dict[str, Any]]:
     if not isinstance(selector, Selector):
         raise InputError(f"{selector!r} is not a selector, such as WilsonEditing() or 'wilson'")
     copy = clone(selector).set_params(categorical_features=None, feature_weights=None)
-    return selector._kind or type(selector).__name__, copy, {}
+    return selector.kind or type(selector).__name__, copy, {}
 
 
 def _parse(text: str) -> tuple[str, Any, dict[str, Any]]:
