@@ -24,7 +24,7 @@ from vecinos.workflow.model.predictions import NewRows, against_training, read_n
 from vecinos.workflow.table_estimator import TableEstimator
 from vecinos.workflow.tasks.base import Task
 from vecinos.workflow.tasks.classify import Classify
-from vecinos.workflow.tasks.registry import task_asked, task_for, task_of
+from vecinos.workflow.tasks.registry import task_asked, task_for, task_of_fitted
 from vecinos.workflow.tasks.select import compare_methods
 
 
@@ -205,7 +205,7 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     def __sklearn_tags__(self) -> Tags:
         """Until a target shows otherwise it is a classifier, whose folds are stratified."""
         tags = super().__sklearn_tags__()
-        task = task_of(self._content.estimator) if hasattr(self, "notes_") else task_asked(self)
+        task = task_of_fitted(self._content) if hasattr(self, "notes_") else task_asked(self)
         tags.estimator_type = (task or Classify).estimator_type
         tags.classifier_tags = ClassifierTags() if tags.estimator_type == "classifier" else None
         tags.regressor_tags = RegressorTags() if tags.estimator_type == "regressor" else None
@@ -223,11 +223,11 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
         model, request = self._fitted(), Request(explain=explain)
         Task.check_request(model.voter, request)
-        return task_of(model.estimator).predict(model, self._read(table), request, self.verbose)
+        return task_of_fitted(model).predict(model, self._read(table), request, self.verbose)
 
     def _apply(self, request: Request) -> Evaluation:
         model = self._fitted()
-        return task_of(model.estimator).apply(model, request, self.verbose)
+        return task_of_fitted(model).apply(model, request, self.verbose)
 
     def _typed(self, labels: Array, rejects: bool = True) -> Array:
         given = (value for name, value in self.get_params().items() if "reject_label" in name)
@@ -240,7 +240,7 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
         return np.arange(len(classes)) if classes.dtype == object else np.argsort(classes)
 
     def _summary(self) -> Summary:
-        return task_of(self.estimator_).describe(self._content)
+        return task_of_fitted(self._content).describe(self._content)
 
     @staticmethod
     def _described(estimator: Any, description: Record) -> FittedModel:

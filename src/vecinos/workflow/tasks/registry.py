@@ -3,10 +3,13 @@
 from inspect import signature
 from typing import Any
 
+from sklearn.utils import get_tags
+
 from vecinos.neighbors.regressor import KNeighborsRegressor
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.raw_table import RawTable
+from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import TableOptions
 from vecinos.workflow.model.specification import Specification, specify
 from vecinos.workflow.model.training_data import has_measurements, one_of
@@ -16,12 +19,13 @@ from vecinos.workflow.tasks.cluster import Cluster
 from vecinos.workflow.tasks.regress import Regress
 from vecinos.workflow.tasks.select import Select
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Regress, Select, Cluster)}
+_ALL: list[type[Task]] = [Classify, Regress, Select, Cluster]
+TASKS = {task.name: task for task in _ALL}
 
 _FOR_NUMBERS_TOO = {*signature(KNeighborsRegressor).parameters}
 
 
-def task_of(estimator: Any) -> type[Task]:
+def _task_of(estimator: Any) -> type[Task]:
     for task in TASKS.values():
         if task.takes(estimator):
             return task
@@ -32,12 +36,18 @@ def task_of(estimator: Any) -> type[Task]:
     )
 
 
+def task_of_fitted(model: FittedModel) -> type[Task]:
+    """Once it is fitted, a selection is a classifier like any other."""
+    kind = get_tags(model.estimator).estimator_type
+    return next(task for task in TASKS.values() if task.estimator_type == kind)
+
+
 def task_asked(model: TableOptions) -> type[Task] | None:
     """The task that a model's `task` and `estimator` ask for, unless both leave it open."""
     named = None if model.task is None else TASKS[one_of(model.task, "task", TASKS)]
     if model.estimator is None:
         return named
-    own = task_of(model.estimator)
+    own = _task_of(model.estimator)
     if named not in (None, own):
         clash = f" does not go with an estimator that would {own.name}"
         raise InputError(Argument("task", model.task), clash)
