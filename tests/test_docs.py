@@ -9,6 +9,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+from threadpoolctl import threadpool_limits
 
 import vecinos
 import vecinos.distributed
@@ -35,6 +36,13 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if PYTHON_BLOCK.search(read(page))
 ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_openmp_thread():
+    """t-SNE's idle threads spin, which takes many times as long on a busy machine."""
+    with threadpool_limits(1, "openmp"):
+        yield
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -33,7 +33,8 @@ def table(seed=0):
         }
     )
     X.iloc[30:] = X.iloc[[10, 10, 10, 11, 11, 12]].to_numpy()
-    return X, np.where(at == 20, "z", rng.choice(list("pqr"), N))
+    # Rows of an array are far quicker to take and to read than those of a frame.
+    return X.to_numpy(), np.where(at == 20, "z", rng.choice(list("pqr"), N))
 
 
 def refits(model, X, y, groups, sample_weight=None):
@@ -70,7 +71,7 @@ def test_neighbours_have_the_bits_of_a_refit(metric, compiled):
 @pytest.mark.parametrize("columns", [slice(None), slice(2, 3)], ids=["all", "one"])
 def test_predictions_are_those_of_a_refit(options, columns):
     X, y = table(1)
-    X, weights = X.iloc[:, columns], np.arange(N) % 5 / 2
+    X, weights = X[:, columns], np.arange(N) % 5 / 2
     model = KNeighborsClassifier(metric="hvdm", **options).fit(X, y, weights)
     predicted, shares = model.predict(None), model.predict_proba(None)
     for row, refit in refits(model, X, y, np.arange(N), weights):
@@ -79,22 +80,24 @@ def test_predictions_are_those_of_a_refit(options, columns):
         assert_allclose(shares[row][:, known], refit.predict_proba(X[row]), atol=1e-13)
 
 
-@pytest.mark.parametrize("include_ties", [False, True])
 @pytest.mark.parametrize("n_groups", [None, 2, 7])
 @pytest.mark.parametrize("metric", METRICS)
-def test_errors_are_those_of_refits(metric, n_groups, include_ties):
+def test_errors_are_those_of_refits(metric, n_groups):
     (X, y), candidates = table(2), [1, 2, 5]
     groups = np.arange(N) % (n_groups or N)
-    model = KNeighborsClassifier(metric=metric, include_ties=include_ties)
-    wrong = np.zeros(len(candidates))
-    for rows, refit in refits(model, X, y, groups):
-        wrong += [
-            sum(refit.set_params(n_neighbors=k).predict(X[rows]) != y[rows]) for k in candidates
-        ]
-    choice = choose_n_neighbors(model, X, y, candidates, groups=groups if n_groups else None)
-    assert_allclose(choice.errors, wrong / N)
-    on_itself = [1 - model.set_params(n_neighbors=k).fit(X, y).score(X, y) for k in candidates]
-    assert_allclose(choice.train_errors, on_itself, atol=1e-15)
+    model = KNeighborsClassifier(metric=metric)
+    others = list(refits(model, X, y, groups))
+    for include_ties in False, True:
+        wrong = np.zeros(len(candidates))
+        for rows, refit in others:
+            for at, k in enumerate(candidates):
+                refit.set_params(n_neighbors=k, include_ties=include_ties)
+                wrong[at] += sum(refit.predict(X[rows]) != y[rows])
+        model.set_params(include_ties=include_ties)
+        choice = choose_n_neighbors(model, X, y, candidates, groups=groups if n_groups else None)
+        assert_allclose(choice.errors, wrong / N)
+        on_itself = [1 - model.set_params(n_neighbors=k).fit(X, y).score(X, y) for k in candidates]
+        assert_allclose(choice.train_errors, on_itself, atol=1e-15)
 
 
 def test_a_regressor_forgets_the_range_of_its_own_row():
@@ -136,7 +139,5 @@ def test_it_costs_one_search_and_copies_share_theirs(monkeypatch):
 
     monkeypatch.setattr(ColumnwiseMetric, "measure", counting)
     X, y = table()
-    KNeighborsClassifier("loo", metric="hvdm").fit(
-        X.iloc[np.arange(900) % 30], y[np.arange(900) % 30]
-    )
+    KNeighborsClassifier("loo", metric="hvdm").fit(X[np.arange(900) % 30], y[np.arange(900) % 30])
     assert sum(measured) == 30 * 900

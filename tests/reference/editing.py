@@ -7,7 +7,8 @@ import numpy as np
 
 def neighbours(D, row, among, k):
     """The k nearest of `among` by (distance, row), without the row itself or the infinitely far."""
-    among = np.array([other for other in among if other != row and D[row, other] < np.inf], int)
+    among = np.array(among, int)
+    among = among[(among != row) & (D[row, among] < np.inf)]
     return among[np.lexsort((among, D[row, among]))[:k]].tolist()
 
 
@@ -15,6 +16,8 @@ def elect(D, y, row, voters):
     """Most votes, then the smallest mean distance, then the lowest class. None without voters."""
     counts = Counter(y[voter] for voter in voters)
     tied = sorted(label for label in counts if counts[label] == max(counts.values()))
+    if len(tied) == 1:
+        return tied[0]
     means = [np.mean([D[row, v] for v in voters if y[v] == label]) for label in tied]
     best = (
         label

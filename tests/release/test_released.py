@@ -2,9 +2,12 @@
 
 import json
 import pickle
+from functools import cache, partialmethod
+from unittest import mock
 
 import joblib
 import pytest
+from distributed import LocalCluster
 
 from tests.release import oddities, surface
 from tests.release.freeze import RELEASES, ask
@@ -23,6 +26,7 @@ ODDITIES = {
 each_release = pytest.mark.parametrize("release", FOLDERS, ids=lambda folder: folder.name)
 
 
+@cache
 def frozen(release, name):
     return json.loads((release / f"{name}.json").read_text())
 
@@ -38,7 +42,10 @@ def test_command_options(release):
 
 @pytest.fixture(scope="module")
 def json_keys():
-    return surface.json_keys()
+    """`--scheduler local` gets its workers as threads, which start far sooner than processes."""
+    in_threads = partialmethod(LocalCluster.__init__, processes=False, protocol="tcp://")
+    with mock.patch.object(LocalCluster, "__init__", in_threads):
+        return surface.json_keys()
 
 
 @each_release

@@ -1,5 +1,7 @@
 """Small labelled sets that are hard on ties, with their full matrices of distances."""
 
+from functools import cache
+from operator import mul, sub
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,10 @@ from scipy.spatial.distance import cdist
 from vecinos.metrics.fitting import fit_metric
 
 KINDS = ["smooth", "grid", "copies", "sorted", "sparse", "cosine", "heom", "gower", "asymmetric"]
-NEGATIVE = {"below zero": lambda a, b: abs(a - b).sum() - 4, "products": lambda a, b: -a @ b}
+NEGATIVE = {  # through lists, since NumPy takes several times as long on three numbers
+    "below zero": lambda a, b: sum(map(abs, map(sub, a.tolist(), b.tolist()))) - 4,
+    "products": lambda a, b: -sum(map(mul, a.tolist(), b.tolist())),
+}
 KINDS += NEGATIVE
 
 
@@ -21,7 +26,9 @@ class Case(NamedTuple):
     arguments: dict
 
 
+@cache
 def case(kind, seed, n=130):
+    """Tests share the result, so none may change it."""
     random = np.random.default_rng(seed)
     width = 2 if kind in ("smooth", "sorted") else 3
     X = random.uniform(0, 1, (n, width))

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from benchmarks.selection_scale import clustered
 from tests.reference import condensing as literal
 from tests.reference.editing import wilson
+from tests.selection.blocks import kept_in_any_blocks
 from tests.selection.sets import KINDS, case, column
 from vecinos import DROP3, FCNN, IB2, IB3, HartCondensing, ReducedNN, SelectiveNN
 from vecinos.metrics.dense import DenseMetric
@@ -29,20 +30,26 @@ def kept(selector, data):
     return selector.set_params(**data.arguments).fit(data.X, data.y).sample_indices_.tolist()
 
 
+def always_kept(selector, data):
+    return kept_in_any_blocks(selector.set_params(**data.arguments), data.X, data.y)
+
+
 def usable(data, protect=()):
     aside = literal.conflicts(data.cells, data.D, data.y, protect)
     return [row for row, label in enumerate(data.y) if row not in aside or label in protect]
 
 
 @every_kind
-def test_hart_and_reduced_follow_the_literal_rules(kind, blocks):
+def test_hart_and_reduced_follow_the_literal_rules(kind):
     for seed, protect in SETTINGS:
         data = case(kind, seed)
         given = data.D, data.y, usable(data, protect)
         hart = HartCondensing(protect=protect)
-        assert kept(hart, data) == literal.hart(*given, protect)
+        assert always_kept(hart, data) == literal.hart(*given, protect)
         assert hart.conflicts_.tolist() == literal.conflicts(data.cells, data.D, data.y, protect)
-        assert kept(ReducedNN(protect=protect), data) == literal.reduced(*given, "hart", protect)
+        assert always_kept(ReducedNN(protect=protect), data) == literal.reduced(
+            *given, "hart", protect
+        )
 
 
 @pytest.mark.parametrize(
@@ -67,35 +74,35 @@ def test_rounding_in_the_screen_loses_no_nearest_kept_row(distort):
 
 
 @every_kind
-def test_reduction_from_all_rows_follows_the_literal_rule(kind, blocks):
+def test_reduction_from_all_rows_follows_the_literal_rule(kind):
     for seed, protect in SETTINGS:
         data = case(kind, seed)
         expected = literal.reduced(data.D, data.y, range(len(data.y)), "all", protect)
-        assert kept(ReducedNN("all", protect=protect), data) == expected
+        assert always_kept(ReducedNN("all", protect=protect), data) == expected
 
 
 @every_kind
-def test_reduction_by_a_vote_follows_the_literal_rule(kind, blocks):
+def test_reduction_by_a_vote_follows_the_literal_rule(kind):
     for (seed, protect), k in zip(SETTINGS, (3, 4, 2), strict=True):
         data = case(kind, seed, n=50)
         expected = literal.reduced_by_vote(data.D, data.y, k, protect)
-        assert kept(ReducedNN("all", n_neighbors=k, protect=protect), data) == expected
+        assert always_kept(ReducedNN("all", n_neighbors=k, protect=protect), data) == expected
 
 
 @every_kind
-def test_drop3_follows_the_literal_rule(kind, blocks):
+def test_drop3_follows_the_literal_rule(kind):
     for (seed, protect), k in zip(SETTINGS, (3, 1, 2), strict=True):
         data = case(kind, seed, n=90)
-        ours = kept(DROP3(k, protect=protect), data)
+        ours = always_kept(DROP3(k, protect=protect), data)
         assert ours == literal.drop3(data.D, data.y, k, protect)
         assert set(ours) <= set(wilson(data.D, data.y, k, protect))
 
 
 @every_kind
-def test_fcnn_follows_the_literal_rule(kind, blocks):
+def test_fcnn_follows_the_literal_rule(kind):
     for seed, protect in SETTINGS:
         data, selector = case(kind, seed), FCNN(protect=protect)
-        ours, rows = kept(selector, data), np.array(usable(data, protect))
+        ours, rows = always_kept(selector, data), np.array(usable(data, protect))
         prepared = selector.metric_.prepare(data.X)
         classes = [rows[data.y[rows] == label] for label in set(data.y[rows])]
         seeds = [own[representative(selector.metric_, prepared[own], 1)] for own in classes]
@@ -109,19 +116,19 @@ def test_fcnn_starts_from_the_rows_nearest_the_means():
 
 @every_kind
 @pytest.mark.parametrize("k", [1, 3])
-def test_ib2_follows_the_literal_rule(kind, k, blocks):
+def test_ib2_follows_the_literal_rule(kind, k):
     for seed, protect in SETTINGS:
         data = case(kind, seed)
-        assert kept(IB2(k, protect=protect), data) == literal.ib2(data.D, data.y, k, protect)
+        assert always_kept(IB2(k, protect=protect), data) == literal.ib2(data.D, data.y, k, protect)
 
 
 @every_kind
-def test_ib3_follows_the_literal_rule_given_the_same_draws(kind, blocks):
+def test_ib3_follows_the_literal_rule_given_the_same_draws(kind):
     for seed, protect in SETTINGS:
         data = case(kind, seed, n=200)
         draws = np.random.default_rng(np.random.RandomState(seed).randint(2**31 - 1)).random(200)
         expected = literal.ib3(data.D, data.y, draws, protect=protect)
-        assert kept(IB3(random_state=seed, protect=protect), data) == expected
+        assert always_kept(IB3(random_state=seed, protect=protect), data) == expected
 
 
 def test_the_interval_that_ib3_is_checked_against():

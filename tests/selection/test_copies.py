@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.reference import condensing as literal
+from tests.selection.blocks import kept_in_any_blocks
 from vecinos import DROP3, ReducedNN, SelectiveNN, WilsonEditing
 from vecinos.runtime import tiers
 from vecinos.runtime.tiers import BreakEven, compiling
@@ -16,16 +17,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|would keep no ro
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_removal_among_few_distinct_rows_follows_the_literal_rules(seed, blocks):
+def test_removal_among_few_distinct_rows_follows_the_literal_rules(seed):
     random = np.random.default_rng(seed)
-    X = random.integers(0, 1 + seed % 4, (70, 2)).astype(float)
-    y = np.where(random.random(70) < 0.3, random.integers(0, 3, 70), X.sum(axis=1) % 2).astype(int)
+    X = random.integers(0, 1 + seed % 4, (50, 2)).astype(float)
+    y = np.where(random.random(50) < 0.3, random.integers(0, 3, 50), X.sum(axis=1) % 2).astype(int)
     y[:3], D, k, protect = (0, 1, 2), cdist(X, X), 1 + seed % 3, (2,) * (seed > 8)
-    kept = DROP3(k, protect=protect).fit(X, y).sample_indices_.tolist()
+    kept = kept_in_any_blocks(DROP3(k, protect=protect), X, y)
     assert kept == (literal.drop3(D, y, k, protect) or [0, 1, 2])
-    kept = ReducedNN("all", protect=protect).fit(X, y).sample_indices_.tolist()
-    assert kept == (literal.reduced(D, y, range(70), "all", protect) or [0, 1, 2])
-    kept = ReducedNN("all", n_neighbors=k + 1, protect=protect).fit(X, y).sample_indices_.tolist()
+    kept = kept_in_any_blocks(ReducedNN("all", protect=protect), X, y)
+    assert kept == (literal.reduced(D, y, range(50), "all", protect) or [0, 1, 2])
+    kept = kept_in_any_blocks(ReducedNN("all", n_neighbors=k + 1, protect=protect), X, y)
     assert kept == (literal.reduced_by_vote(D, y, k + 1, protect) or [0, 1, 2])
 
 

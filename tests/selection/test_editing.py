@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from tests.reference import editing as literal
+from tests.selection.blocks import kept_in_any_blocks
 from tests.selection.sets import KINDS, case, column
 from vecinos import (
     AllKNN,
@@ -27,6 +28,10 @@ SETTINGS = [(0, 3, ()), (1, 1, ()), (2, 4, (1,))]  # seed, k, protected classes
 
 def kept(selector, data):
     return selector.set_params(**data.arguments).fit(data.X, data.y).sample_indices_.tolist()
+
+
+def always_kept(selector, data):
+    return kept_in_any_blocks(selector.set_params(**data.arguments), data.X, data.y)
 
 
 def labelled(selector, data):
@@ -67,14 +72,14 @@ def test_rejection_follows_the_literal_rule(kind, rejected, mark):
 
 
 @every_kind
-def test_random_splits_follow_the_literal_rules_given_the_same_draws(kind, blocks):
+def test_random_splits_follow_the_literal_rules_given_the_same_draws(kind):
     for seed, k, protect in SETTINGS:
         data, n_blocks = case(kind, seed), 2 + seed
         shared = {"n_blocks": n_blocks, "protect": protect}
         holdout = literal.holdout(data.D, data.y, np.random.RandomState(seed), k, **shared)
-        assert kept(HoldoutEditing(k, random_state=seed, **shared), data) == holdout
+        assert always_kept(HoldoutEditing(k, random_state=seed, **shared), data) == holdout
         multiedit = literal.multiedit(data.D, data.y, np.random.RandomState(seed), **shared)
-        assert kept(Multiedit(random_state=seed, **shared), data) == multiedit
+        assert always_kept(Multiedit(random_state=seed, **shared), data) == multiedit
 
 
 @pytest.mark.parametrize("kind", ["smooth", "grid", "copies"])

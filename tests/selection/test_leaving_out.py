@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import vecinos
 from tests.reference import condensing, editing
+from tests.selection.blocks import kept_in_any_blocks
 from vecinos.metrics.fitting import fit_metric
 
 N = 70
@@ -48,11 +49,9 @@ def labelled(request):
     ],
     ids=lambda each: type(each).__name__,
 )
-def test_the_kept_rows_are_those_of_the_literal_rule(selector, rule, labelled, blocks):
+def test_the_kept_rows_are_those_of_the_literal_rule(selector, rule, labelled):
     metric, X, y, D = labelled
-    assert selector.set_params(metric=metric).fit(X, y).sample_indices_.tolist() == sorted(
-        rule(D, y)
-    )
+    assert kept_in_any_blocks(selector.set_params(metric=metric), X, y) == sorted(rule(D, y))
 
 
 def test_the_suspects_are_the_classifiers_errors(labelled):

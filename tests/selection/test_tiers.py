@@ -1,9 +1,9 @@
 """Selectors keep the same rows with and without compiled code."""
 
-import numpy as np
 import pytest
 from sklearn.base import clone
 
+from tests.selection.blocks import kept_in_any_blocks
 from tests.selection.sets import case
 from vecinos import IB2, ReducedNN
 from vecinos.runtime.tiers import compiling
@@ -23,10 +23,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(keeps no row|stopped early|wo
     ],
     ids=repr,
 )
-def test_the_same_rows(selector, kind, blocks):
+def test_the_same_rows(selector, kind):
     data = case(kind, 0)
     seed = {"random_state": 0} if "random_state" in selector.get_params() else {}
     selector = clone(selector).set_params(**seed, **data.arguments)
     with compiling(always=False):
-        uncompiled = selector.fit(data.X, data.y).sample_indices_
-    np.testing.assert_array_equal(uncompiled, selector.fit(data.X, data.y).sample_indices_)
+        uncompiled = kept_in_any_blocks(selector, data.X, data.y)
+    assert uncompiled == kept_in_any_blocks(selector, data.X, data.y)

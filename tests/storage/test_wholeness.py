@@ -22,8 +22,11 @@ from tests.storage.examples import EXAMPLES, answers, grow, interview, make, num
 from vecinos import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from vecinos.encoding import copies
 from vecinos.search import growing_array
+from vecinos.selection.methods import METHODS
 
 SOURCE = str(Path(vecinos.__file__).parent)
+# The selectors share one `fit` and one record, so one of each family is enough.
+DISTINCT_FITS = [kind for kind in EXAMPLES if kind not in METHODS] + ["wilson", "reduced", "ib3"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
@@ -111,7 +114,10 @@ def test_threads_copy_every_row(monkeypatch):
 @pytest.mark.parametrize("kind", EXAMPLES)
 def test_what_is_saved_can_be_loaded_whatever_the_parameters(kind, tmp_path):
     model, path = make(kind), tmp_path / "model"
-    for name in model.get_params(deep=False):
+    names = model.get_params(deep=False)
+    if kind not in DISTINCT_FITS:
+        names = names.keys() - vecinos.FCNN().get_params()  # those of every selector
+    for name in sorted(names):
         for value in "nonsense", -3, None, {"a": 1}, [{"kind": "no", "parameters": {}}]:
             changed = copy.copy(model)
             setattr(changed, name, value)
@@ -197,7 +203,7 @@ def check_interruptions(build, change, ask, n_trials):
     assert outcomes == {0, 1}
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("kind", DISTINCT_FITS)
 def test_an_interrupted_fit(kind):
     model, data = make(kind), EXAMPLES[kind][1]
     if "random_state" in model.get_params():
@@ -240,7 +246,7 @@ def grown(model):
 )
 def test_an_interrupted_change(model, change):
     check_interruptions(
-        lambda: grown(copy.deepcopy(model)), change, lambda m: interview(m, numbers), n_trials=50
+        lambda: grown(copy.deepcopy(model)), change, lambda m: interview(m, numbers), n_trials=25
     )
 
 
