@@ -64,7 +64,7 @@ def report(name):
         result = run(race)
     peers = sorted(result["peers"].items(), key=lambda peer: peer[1])
     ratio, target = peers[0][1] / result["ours"], race.target
-    if race.needs_byte_dot and not TARGET.byte_dot:
+    if race.needs_byte_dot and not TARGET.name.endswith("vnni"):
         target /= 2
     cells = [
         name,
@@ -95,7 +95,7 @@ def main():
         if name in wanted or name.partition("-")[0] in set(wanted) - set(RACES):
             print(report(name), flush=True)
 
-    print(f"\n{binding.get_host_cpu_name()}, {TARGET}, {search_races.THREADS} threads")
+    print(f"\n{binding.get_host_cpu_name()}, {TARGET.name}, {search_races.THREADS} threads")
     print(", ".join(f"{d.name} {d.version}" for d in metadata.distributions() if d.name in PEERS))
     for pool in threadpoolctl.threadpool_info():
         print(*(pool.get(key) for key in ("prefix", "version", "architecture", "num_threads")))

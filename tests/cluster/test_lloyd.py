@@ -13,10 +13,10 @@ from vecinos.cluster.points import LocalPoints
 TIED = {"duplicates", "near ties"}
 
 
-def strategy_at(X, centres):
+def assigner_at(X, centres):
     points = LocalPoints(X, None, False, len(centres), 1)
     points.label(centres)
-    return points._layout.strategy
+    return points._layout.assigner
 
 
 def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
@@ -48,11 +48,11 @@ def test_each_step_is_the_literal_one(kind, width):
 def test_many_blocks_on_principal_components_with_any_memory(spare_bytes, bound_type, monkeypatch):
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", spare_bytes)
-    monkeypatch.setattr("vecinos.cluster.assign.strategy._PAIRS_WORTH_TWO_CODES", 0)
+    monkeypatch.setattr("vecinos.cluster.assign.choice._PAIRS_WORTH_TWO_CODES", 0)
     X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 130, 100, np.float32)
-    strategy = strategy_at(X, start)
-    assert strategy.screen.projection.width < 100
-    assert strategy.bound_type is bound_type
+    assigner = assigner_at(X, start)
+    assert assigner.screened.screen.projection.width < 100
+    assert assigner.bound_type is bound_type
     assert_follows(X, start, 6)
 
 
@@ -61,8 +61,8 @@ def test_rows_and_centres_beyond_the_reach_of_codes(width):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((3000, width))
     X[:40] *= rng.uniform(3, 30, (40, 1))
-    grid = strategy_at(X, X[30:50]).grid
-    assert np.linalg.norm(X[30:40] - grid.origin, axis=1).max() * grid.scale > 2**16
+    quantizer = assigner_at(X, X[30:50]).quantizer
+    assert np.linalg.norm(X[30:40] - quantizer.origin, axis=1).max() * quantizer.scale > 2**16
     assert_follows(X, X[30:50], 8)
 
 
@@ -77,7 +77,7 @@ def test_rows_a_hair_from_a_boundary_between_centres(width):
         centres = centres + nudge * rng.standard_normal(centres.shape)
         points.label(centres)
         np.testing.assert_array_equal(points.labels, squared_distances(X, centres).argmin(axis=1))
-    assert points._layout.strategy.grid
+    assert points._layout.assigner.quantizer
 
 
 def test_rows_under_cosine_that_are_not_kept_scaled(monkeypatch):
@@ -93,7 +93,7 @@ def test_bounds_that_wait_many_steps_to_decay_still_hold(seed):
     rng = np.random.default_rng(seed)
     X = rng.random((2000, 2)) @ rng.standard_normal((2, 100))
     start = X[np.argsort(X[:, 0])[:8]]  # from one corner, the centres creep for a long time
-    assert strategy_at(X, start).elkan_bytes_a_row
+    assert assigner_at(X, start).elkan_bytes_a_row
     assert KMeans(8, init=start, tol=0).fit(X).n_iter_ > 20
     for steps in (17, 40):
         assert_follows(X, start, steps)

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from tests.search import hard_data
 from vecinos import KMeans
-from vecinos.cluster.assign import strategy
+from vecinos.cluster.assign.choice import likely_assigner
 from vecinos.runtime.tiers import compiling
 
 pytestmark = pytest.mark.filterwarnings("ignore:Number of distinct")
@@ -56,7 +56,7 @@ def test_sparse_rows(metric, offset):
 def test_a_job_may_move_to_compiled_code_at_any_step(width, n_clusters, monkeypatch):
     X = np.random.default_rng(0).random((1100, width))
     expected = outcome(X, n_clusters=n_clusters)
-    kernels = strategy.likely_kernels(n_clusters, width)
+    kernels = likely_assigner(n_clusters, width).break_even
     for steps_without in (1, 4, 20):
         answers = iter([False] * steps_without)
         monkeypatch.setattr(kernels, "is_reached", lambda _, left=answers: next(left, True))

@@ -1,18 +1,12 @@
 """A pytest plugin that runs the AVX-512 path's layout on any CPU.
 
-LLVM splits the wide vectors by itself. The four x86 instructions are replaced by plain
+LLVM splits the wide vectors by itself. The three x86 instructions are replaced by plain
 instructions that do what Intel's manual says of them.
 """
 
-import os
-
 from llvmlite import ir
 
-from vecinos.runtime import target
-
-target.TARGET = target.Target("avx512", 64, 4, True, os.environ["EMULATED_VNNI"] == "1")
-
-from vecinos.runtime import products, simd  # noqa: E402
+from vecinos.runtime import llvm, target
 
 
 def _ints(bits, count):
@@ -27,16 +21,9 @@ def _summed_products(builder, a, b, bits, per_lane, a_is_signed):
     total = _ints(32, count // per_lane)(None)
     for first in range(per_lane):
         total = builder.add(
-            total, simd.shuffle(builder, terms, terms, range(first, count, per_lane))
+            total, llvm.shuffle(builder, terms, terms, range(first, count, per_lane))
         )
     return total
-
-
-def _vpmaddubsw(builder, total, a, b):
-    sums = _summed_products(builder, a, b, 8, 2, a_is_signed=False)
-    for name, limit in (("smin", 32767), ("smax", -32768)):
-        sums = simd.call(builder, f"llvm.{name}.v32i32", sums.type, [sums, sums.type([limit] * 32)])
-    return builder.add(total, builder.trunc(sums, total.type))
 
 
 def _vpdpbusd(builder, total, a, b):
@@ -54,14 +41,14 @@ def _vpsadbw(builder, total, a, b):
     )
     for first in range(8):
         total = builder.add(
-            total, simd.shuffle(builder, differences, differences, range(first, 64, 8))
+            total, llvm.shuffle(builder, differences, differences, range(first, 64, 8))
         )
     return total
 
 
-products._byte_differences = _vpsadbw
-products._byte_pairs, products._byte_quads, products._short_pairs = (
-    _vpmaddubsw,
-    _vpdpbusd,
-    _vpmaddwd,
+_REAL = target.target_for("+avx512f,+avx512bw,+avx512vnni", "x86_64")
+target.TARGET = _REAL._replace(
+    short_products=_vpmaddwd,
+    byte_products=_REAL.byte_products._replace(emit=_vpdpbusd),
+    byte_differences=_REAL.byte_differences._replace(emit=_vpsadbw),
 )

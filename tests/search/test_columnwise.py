@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.reference import exhaustive
+from tests.search.test_exactness import assert_finds_within
 from vecinos import KNeighborsClassifier, NearestNeighbors
 from vecinos.metrics.column_points import ColumnPoints
 from vecinos.metrics.fitting import Distance
@@ -89,10 +90,7 @@ def test_every_screen_finds_the_rows_on_the_edge_of_a_radius(name, kind):
         plans = candidate_plans(points, rows, 10_000, 5)
         indexes = [ScanIndex(points, rows, plan, 1) for _, plan in plans]
         for index in indexes + [ProductIndex(points, rows)] * ProductIndex.serves(points):
-            found = np.full(truth.shape, np.nan)
-            for balls in index.within(queries, radii):
-                found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
-            np.testing.assert_array_equal(found, np.where(truth <= radii[:, None], truth, np.nan))
+            assert_finds_within(index, queries, truth, radii)
             np.testing.assert_array_equal(index.nearest(queries, 7), exhaustive.nearest(truth, 7))
 
 

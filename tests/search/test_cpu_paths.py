@@ -37,47 +37,41 @@ def run_python(arguments, **environment):
 
 
 def check_exactness(*options, **environment):
-    """The radius test puts a row on the edge of every screen, and compiles least."""
-    test = "tests/search/test_exactness.py::test_radius_queries_equal_an_exhaustive_search"
-    run_python(["-m", "pytest", "-qx", "-p", "no:cacheprovider", *options, test], **environment)
+    pytest_ = ["-m", "pytest", "-qx", "-p", "no:cacheprovider"]
+    run_python([*pytest_, *options, "tests/search/edges.py"], **environment)
 
 
 def test_features_pick_the_path():
-    names = {path: target_for(features, "x86_64") for path, features in FEATURES.items()}
-    assert all(f"{t.name}{' vnni' * t.byte_dot}" == path for path, t in names.items())
-    assert target_for("+neon,-avx2", "aarch64") == ("portable", 16, 4, False, False)
+    assert [target_for(features, "x86_64").name for features in FEATURES.values()] == [*FEATURES]
+    assert target_for("+neon,-avx2", "aarch64")[:3] == ("portable", 16, 4)
 
 
 @on_x86
-@pytest.mark.parametrize("path", FEATURES)
-def test_each_path_that_this_cpu_can_run(path):
+@pytest.mark.parametrize("path", [path for path in FEATURES if path != TARGET.name])
+def test_each_other_path_that_this_cpu_can_run(path):
     from llvmlite.binding import get_host_cpu_features
 
     host = get_host_cpu_features()
     if not all(host.get(feature[1:]) for feature in FEATURES[path].split(",")):
         pytest.skip(f"this CPU cannot run {path}")
-    if target_for(FEATURES[path], "x86_64") == TARGET:
-        check_exactness()
-    else:
-        check_exactness(NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES=FEATURES[path])
+    check_exactness(NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES=FEATURES[path])
 
 
-@pytest.mark.skipif(TARGET.name == "avx512", reason="this CPU runs the real thing")
+@pytest.mark.skipif(TARGET.register_bytes == 64, reason="this CPU runs the real thing")
 def test_the_widest_layout_by_emulation(tmp_path):
     plugin = ["-p", "tests.search.emulated_avx512"]
-    check_exactness(*plugin, EMULATED_VNNI="1", NUMBA_CACHE_DIR=str(tmp_path))
+    check_exactness(*plugin, NUMBA_CACHE_DIR=str(tmp_path))
 
 
 COMPILE_TILES = """
 import numba, numpy as np
 from vecinos.metrics.dense import Norm
-from vecinos.search.bounds.screen import BYTES, QUANTISERS, SHORTS
-from vecinos.search.bounds.tile import blank_panels, fill_scores
+from vecinos.search.bounds.tile import TILES, fill_scores
 
-for quantiser in (BYTES, SHORTS, QUANTISERS[Norm.MANHATTAN][0]):
-    panels = blank_panels(quantiser.panels, 64, 4, quantiser.lane)
-    words = np.zeros((1, 4), f"u{max(4, quantiser.lane_bytes)}")
-    out = np.zeros((1, 64), quantiser.lane)
+for tile in (*TILES[Norm.EUCLIDEAN][:2], TILES[Norm.MANHATTAN][0]):
+    panels = tile.blank_panels(64, 16)
+    words = np.zeros((1, 4), f"u{max(4, tile.lane_bytes)}")
+    out = np.zeros((1, 64), tile.lane)
     signature = tuple(map(numba.typeof, (panels, words, out[0], np.arange(1), out)))
     fill_scores.compile(signature)
     print(fill_scores.inspect_asm(signature))

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 import vecinos
 from tests.reference import exhaustive
 from tests.search import hard_data
-from tests.search.test_exactness import assert_finds
+from tests.search.test_exactness import assert_finds, assert_finds_within
 from vecinos import NearestNeighbors
 from vecinos.metrics.registry import METRICS
 from vecinos.runtime.tiers import compiling
@@ -38,10 +38,7 @@ def test_every_screen_finds_the_nearest_and_those_on_the_edge(name, kind):
         index = ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), 1)
         for k in 3, 700:
             assert_finds(index, queries, truth, k, threads=2)
-        found = np.full(truth.shape, np.inf)
-        for balls in index.within(queries, radii):
-            found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
-        assert_array_equal(found, np.where(truth <= radii[:, None], truth, np.inf))
+        assert_finds_within(index, queries, truth, radii)
 
 
 def test_correlation_is_scipys():

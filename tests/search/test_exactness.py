@@ -25,14 +25,15 @@ QUERY_COUNTS = [1, 5, 6, 7, 23, 70, 193]
 WIDTHS = [1, 2, 3, 4, 7, 8, 9, 16, 17, 33, 70]
 
 
-def every_index(metric, rows, threads=1):
+def every_index(metric, rows, threads=1, tiles=None):
     yield ExhaustiveIndex(metric, rows)
     yield TreeIndex(metric, rows, threads)
     if ProductIndex.serves(metric):
         yield ProductIndex(metric, rows)
     # Claiming many rows brings in the projected screens.
     for _, plan in candidate_plans(metric, rows[:300], 10_000, 5):
-        yield ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), threads)
+        if tiles is None or plan.quick.tile in tiles:
+            yield ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), threads)
 
 
 def assert_finds(index, queries, truth, k, **options):
@@ -40,6 +41,13 @@ def assert_finds(index, queries, truth, k, **options):
     distances, rows = exhaustive.nearest(truth, k)
     np.testing.assert_array_equal(found.rows, np.where(np.isinf(distances), NO_ROW, rows))
     np.testing.assert_array_equal(found.distances, distances)
+
+
+def assert_finds_within(index, queries, truth, radii, **options):
+    found = np.full(truth.shape, np.nan)
+    for balls in index.within(queries, radii, **options):
+        found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
+    np.testing.assert_array_equal(found, np.where(truth <= radii[:, None], truth, np.nan))
 
 
 def true_distances(metric, queries, rows, p, weights):
@@ -68,19 +76,21 @@ def test_nearest_rows_equal_an_exhaustive_search(name, kind):
             assert_finds(index, queries, truth, k, threads=threads)
 
 
-@pytest.mark.parametrize("kind", hard_data.KINDS)
-def test_radius_queries_equal_an_exhaustive_search(kind):
+def radii_on_the_edge(kind):
     rng = np.random.default_rng(list(kind.encode()))
     for name in ("euclidean", "manhattan", "cosine"):
         rows, queries = hard_data.make(kind, rng, 700, 30, rng.choice(WIDTHS), np.float32)
         truth = exhaustive.distances(queries, rows, name)
         # Each radius is a row's own distance: the edge, where a bound has no room for error.
         radii = np.sort(truth, axis=1)[np.arange(30), rng.choice([0, 5, 200], 30)]
-        for index in every_index(METRICS[name](rows.shape[1]), rows):
-            found = np.full(truth.shape, np.inf)
-            for balls in index.within(queries, radii, threads=2):
-                found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
-            np.testing.assert_array_equal(found, np.where(truth <= radii[:, None], truth, np.inf))
+        yield METRICS[name](rows.shape[1]), rows, queries, truth, radii
+
+
+@pytest.mark.parametrize("kind", hard_data.KINDS)
+def test_radius_queries_equal_an_exhaustive_search(kind):
+    for metric, rows, queries, truth, radii in radii_on_the_edge(kind):
+        for index in every_index(metric, rows):
+            assert_finds_within(index, queries, truth, radii, threads=2)
 
 
 @pytest.mark.parametrize("kind", hard_data.KINDS)
@@ -146,10 +156,7 @@ def test_the_same_bits_without_compiled_code(name, kind, monkeypatch):
         with compiling(always=False):
             for k in (1, 40, 500):
                 assert_finds(index, queries, truth, k, skip=skip, threads=2)
-            found = np.full(truth.shape, np.inf)
-            for balls in index.within(queries, radii, skip=skip):
-                found[np.repeat(balls.queries, balls.counts), balls.rows] = balls.distances
-        np.testing.assert_array_equal(found, np.where(truth <= radii[:, None], truth, np.inf))
+            assert_finds_within(index, queries, truth, radii, skip=skip)
 
         for k, split in itertools.product((5, 50), (20, 300)):
             heap = empty_heap(np.full(40, np.inf), k, False, skip)

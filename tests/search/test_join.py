@@ -9,23 +9,23 @@ from tests.reference import exhaustive
 from tests.search import hard_data
 from vecinos.metrics.registry import METRICS
 from vecinos.search.bounds import planner
-from vecinos.search.bounds.screen import QUANTISERS
+from vecinos.search.bounds.tile import TILES
 from vecinos.search.dense import automatic, join
 from vecinos.search.exhaustive import ExhaustiveIndex
 from vecinos.search.heap import Skip
 
 
 def every_join(metric, rows, k, radii, threads):
-    """With each quantiser, on all columns and on a few, however badly that suits the rows."""
+    """With each tile, on all columns and on a few, however badly that suits the rows."""
     projection = planner.Projection.around(metric, rows[:128])
     points = projection.of(rows, np.arange(len(rows)))
     axes = planner._leading_axes(points, 3, projection.norm)
     whole = planner._Trial(projection, points)
     few = planner._Trial(projection.along(axes), points @ axes)
     fine = whole.screen(planner.FINE_SHORTS)[0]
-    for quantiser in QUANTISERS[projection.norm][:-1]:
+    for tile in TILES[projection.norm][:-1]:
         for trial in whole, few:
-            plan = planner.JoinPlan(trial.screen(quantiser)[0], fine, few.projection)
+            plan = planner.JoinPlan(trial.screen(tile)[0], fine, few.projection)
             usual = ExhaustiveIndex(metric, rows)
             yield join.JoinedIndex(usual, plan, k, radii, threads, lambda share: None)
 

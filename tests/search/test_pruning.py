@@ -62,14 +62,14 @@ def test_queries_unlike_the_rows_change_screens_and_stay_exact(work, monkeypatch
     assert 0 < work[1] < 0.3 * 30_000 * 60
 
 
-@pytest.mark.skipif(not TARGET.integer_products, reason="only integer screens are this loose")
+@pytest.mark.skipif(not TARGET.byte_products, reason="only integer screens are this loose")
 def test_candidates_stop_waiting_under_a_loose_screen_and_none_is_lost(work, monkeypatch):
     monkeypatch.setattr(scan, "_WORK_PER_CALL", 1 << 27)
     batches, scan_leaves = [], scan.scan_leaves
 
-    def noting(source, tree, packed, block, *others):
-        batches.append(block.waiting.batch)
-        return scan_leaves(source, tree, packed, block, *others)
+    def noting(source, tree, block, screening, *others):
+        batches.append(screening.waiting.batch)
+        return scan_leaves(source, tree, block, screening, *others)
 
     monkeypatch.setattr(scan, "scan_leaves", noting)
     rng = np.random.default_rng(0)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,7 @@ from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, zero_sums
 from vecinos.encoding.containers import cells, stack_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, writable
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.threads import checkpoint, map_chunks
-
-Result = TypeVar("Result")
+from vecinos.runtime.threads import checkpoint, chunks, map_chunks, map_items
 
 TOO_LARGE = "X's values or weights are too large: the error overflows float64."
 
@@ -118,12 +116,10 @@ class LocalPoints(Points):
         )
         step = self._layout.rows_per_block
         ones = np.ones(min(step, self.n_rows))
-
-        def block(part: slice) -> Block:
+        self.blocks: list[Block] = []
+        for part in chunks(self.n_rows, step):
             own = ones[: part.stop - part.start] if weights is None else weights[part]
-            return self._layout.block(part, own, self.labels[part])
-
-        self.blocks = map_chunks(block, self.n_rows, step, 1)
+            self.blocks.append(self._layout.block(part, own, self.labels[part]))
         self._centres = np.empty((0, self.n_columns))
         self._ready: Any = None
         self._clear_sums()
@@ -143,7 +139,7 @@ class LocalPoints(Points):
             for block in self.blocks:
                 block.forget()
             self._clear_sums()
-        self._each(lambda block: block.assign(self._ready))
+        map_items(lambda block: block.assign(self._ready), self.blocks, self.threads)
 
     def final_labels(self) -> Array:
         if not self.spherical:
@@ -174,15 +170,15 @@ class LocalPoints(Points):
         worth = max(1, n_moved * (self.n_columns - _TOO_NARROW_TO_SHARE) // _CELLS_WORTH_A_THREAD)
         shares = 1 << (min(self.threads, worth).bit_length() - 1)
 
-        def move(part: slice) -> None:
+        def move(share: int) -> None:
             for start, block in zip(range(0, self.n_rows, step), self.blocks, strict=True):
                 checkpoint()
                 moved = changed[start : start + step].nonzero()[0]
                 if len(moved):
                     labels = self._summed[start:], block.labels
-                    block.move(self._sums, Moves(moved, block.weights, *labels, part.start, shares))
+                    block.move(self._sums, Moves(moved, block.weights, *labels, share, shares))
 
-        map_chunks(move, shares, 1, shares)
+        map_items(move, range(shares), shares)
         self._summed[:] = self.labels
 
         # Even doubled precision loses what was added beside a vast outlier that has now left.
@@ -196,7 +192,7 @@ class LocalPoints(Points):
 
     def squared_distances(self) -> Floats:
         """From each row to its centre."""
-        return np.concatenate(self._each(self._own_distances))
+        return np.concatenate(map_items(self._own_distances, self.blocks, self.threads))
 
     def all_distances(self, centres: Floats) -> Floats:
         """From each row to each of these centres."""
@@ -253,15 +249,16 @@ class LocalPoints(Points):
     def drawn_rows(self, per_error: float, per_weight: Floats, seed: int) -> tuple[Any, Floats]:
         """The rows and weights of `draw`."""
 
-        def draw_from(part: slice) -> tuple[Any, Floats]:
-            block = self.blocks[part.start]
+        def draw_from(number: int) -> tuple[Any, Floats]:
+            block = self.blocks[number]
             rate = per_error * self._own_distances(block) + per_weight[block.labels]
             chance = np.minimum(block.weights * rate, 1.0)
-            luck = np.random.default_rng([seed, part.start]).random(len(chance))
+            luck = np.random.default_rng([seed, number]).random(len(chance))
             drawn = np.flatnonzero(luck < chance)
             return block.take(drawn), block.weights[drawn] / chance[drawn]
 
-        rows, weights = zip(*map_chunks(draw_from, len(self.blocks), 1, self.threads), strict=True)
+        samples = map_items(draw_from, range(len(self.blocks)), self.threads)
+        rows, weights = zip(*samples, strict=True)
         return stack_rows(rows), np.concatenate(weights)
 
     def weights(self) -> Floats:
@@ -286,10 +283,6 @@ class LocalPoints(Points):
             return totals
 
         sums = np.zeros(n_clusters)
-        for first in range(0, len(self.blocks), _BLOCKS_AT_ONCE):
-            sums += np.sum(self._each(total, slice(first, first + _BLOCKS_AT_ONCE)), axis=0)
+        for some in chunks(len(self.blocks), _BLOCKS_AT_ONCE):
+            sums += np.sum(map_items(total, self.blocks[some], self.threads), axis=0)
         return sums
-
-    def _each(self, work: Callable[[Block], Result], some: slice = slice(None)) -> list[Result]:
-        blocks = self.blocks[some]
-        return map_chunks(lambda part: work(blocks[part.start]), len(blocks), 1, self.threads)

@@ -10,7 +10,7 @@ from vecinos.runtime.progress import Advance
 
 _DEPTH = 5  # centres added by the first breath
 _GAIN = 1e-4  # the share of the error that a breath must save to count as progress
-_SETTLED = 3e-4  # a Lloyd run within a breath stops when a step saves about this share
+_CONVERGED = 3e-4  # a Lloyd run within a breath stops when a step saves about this share
 _STEPS_PER_RUN = 25
 _FEWEST_STEPS = 150
 _WORK = 1 << 35  # steps × rows × clusters × columns
@@ -42,7 +42,7 @@ def breathe(
     best = current = start
     failures = 0
     while depth > 0 and steps_left > 0 and best.error > 0:
-        tolerance = step_tolerance(best, _SETTLED)
+        tolerance = step_tolerance(best, _CONVERGED)
         retry = failures % tries > 0
         added = (
             _scatter(points, depth, rng) if retry else _split(current, depth, points.spherical, rng)

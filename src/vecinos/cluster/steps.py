@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from vecinos.cluster.kmeans import KMeans
+from vecinos.cluster.lloyd import lloyd
 from vecinos.runtime.arrays import Floats, Ints
 
 
@@ -27,9 +28,9 @@ def kmeans_steps(kmeans: KMeans, rows: Floats) -> list[Step]:
         warnings.simplefilter("ignore", ConvergenceWarning)  # a cluster may be empty on the way
         points = model._points(rows, None, model.n_clusters)
         model._fit_points(points, model._start(points), model._settings()._replace(max_iter=0))
-        steps = [Step(model.cluster_centers_, points.final_labels(), model.inertia_)]
-        for _ in range(n_steps):
-            model.set_params(init=steps[-1].centres, max_iter=1).fit(rows)
-            if not np.array_equal(model.cluster_centers_, steps[-1].centres):
-                steps.append(Step(model.cluster_centers_, model.labels_, model.inertia_))
+    steps = [Step(model.cluster_centers_, points.final_labels(), model.inertia_)]
+    for _ in range(n_steps):
+        found = lloyd(points, steps[-1].centres, 1, 0.0)
+        if not np.array_equal(found.centres, steps[-1].centres):
+            steps.append(Step(found.centres, points.final_labels(), points.inertia(found.error)))
     return steps

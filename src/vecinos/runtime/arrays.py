@@ -1,5 +1,6 @@
 """The array types that kernels take. Each dtype and layout compiles anew, so there are few."""
 
+import math
 import mmap
 from functools import cache
 from typing import Any
@@ -53,12 +54,12 @@ def writable(values: Array, dtype: DTypeLike) -> Array:
     return values if values.flags.writeable else values.copy()
 
 
-def aligned_zeros(size: int, dtype: DTypeLike) -> Array:
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    length = size * np.dtype(dtype).itemsize
+    length = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     raw = np.zeros(length + CACHE_LINE, np.uint8)
     start = -raw.__array_interface__["data"][0] % CACHE_LINE
-    return raw[start : start + length].view(dtype)
+    return raw[start : start + length].view(dtype).reshape(shape)
 
 
 def sample_of(rows: Array, size: int) -> Array:

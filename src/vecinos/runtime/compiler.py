@@ -160,7 +160,7 @@ class _KernelCache(caching.NullCache):
         config = numba.config
         tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
         settings = config.BOUNDSCHECK, int(config.OPT), config.DEBUGINFO_DEFAULT
-        machine = sys.platform, target.INSTRUCTION_SET, target.TARGET
+        machine = sys.platform, target.CPU_FAMILY, target.TARGET.name
         return repr((self._name, self._fingerprint, tools, settings, machine))
 
 

@@ -1,5 +1,6 @@
 """Operations on the integer lanes of a vector."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,33 +8,63 @@ from numba import types
 
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.jit import inline
-from vecinos.runtime.products import add_short_products
-from vecinos.runtime.simd import Vector, call, filled, intrinsic, load_panel, panel_lanes
+from vecinos.runtime.llvm import Emit, call, emitter, intrinsic, shuffle
+from vecinos.runtime.simd import Vector, filled, load_panel, panel_lanes
 from vecinos.runtime.target import TARGET
 
 LANES = panel_lanes(np.dtype(np.uint32))
 
 
+def _along_registers(operation: Emit | None) -> Callable[..., Any]:
+    """One of the instruction set's operations, for vectors of several registers."""
+
+    @intrinsic
+    def add_terms(_: Any, total: Any, query: Any, rows: Any) -> Any:
+        step = 8 * TARGET.register_bytes // total.dtype.bitwidth
+
+        def emit(builder: Any, *vectors: Any) -> Any:
+            assert operation, "this instruction set lacks the operation"
+            parts = []
+            for start in range(0, total.lanes, step):
+                registers = [shuffle(builder, v, v, range(start, start + step)) for v in vectors]
+                parts.append(operation(builder, *registers))
+            while len(parts) > 1:
+                pairs = zip(parts[::2], parts[1::2], strict=True)
+                parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+            return parts[0]
+
+        return total(total, total, total), emitter(emit)
+
+    return add_terms
+
+
+add_short_products = _along_registers(TARGET.short_products)
+add_byte_products = _along_registers(getattr(TARGET.byte_products, "emit", None))
+add_byte_differences = _along_registers(getattr(TARGET.byte_differences, "emit", None))
+
+
+@intrinsic
+def different_bits(_: Any, a: Any, b: Any) -> Any:
+    """In each lane, the number of bits in which two integers differ."""
+    name = f"llvm.ctpop.{a.suffix}"
+    return a(a, a), emitter(lambda builder, a, b: call(builder, name, a.type, [builder.xor(a, b)]))
+
+
 @intrinsic
 def _lane_total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, which wraps around."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call(
-            builder, f"llvm.vector.reduce.add.{vector.suffix}", vector.llvm.element, [*args]
-        )
-
-    return vector.dtype(vector), emit
+    name, lane = f"llvm.vector.reduce.add.{vector.suffix}", vector.llvm.element
+    return vector.dtype(vector), emitter(lambda builder, lanes: call(builder, name, lane, [lanes]))
 
 
 @intrinsic
 def with_bits(_: Any, vector: Any, mask: Any, bits: Any) -> Any:
     """Each lane with its bits under `mask` replaced by `bits`, which has no others."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.or_(builder.and_(args[0], builder.not_(args[1])), args[2])
+    def emit(builder: Any, lanes: Any, mask: Any, bits: Any) -> Any:
+        return builder.or_(builder.and_(lanes, builder.not_(mask)), bits)
 
-    return vector(vector, vector, vector), emit
+    return vector(vector, vector, vector), emitter(emit)
 
 
 @intrinsic
@@ -41,11 +72,11 @@ def roots(_: Any, vector: Any) -> Any:
     """The float32 square roots of lanes below 2³¹."""
     floats = Vector(types.float32, vector.lanes)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.sitofp(args[0], floats.llvm)
+    def emit(builder: Any, lanes: Any) -> Any:
+        values = builder.sitofp(lanes, floats.llvm)
         return call(builder, f"llvm.sqrt.{floats.suffix}", floats.llvm, [values])
 
-    return floats(vector), emit
+    return floats(vector), emitter(emit)
 
 
 def _short_dot_by_lanes(ours: Array, theirs: Array) -> int:
@@ -64,4 +95,4 @@ def _short_dot_by_words(ours: Array, theirs: Array) -> int:
 
 
 # The dot product, in its last 32 bits, of whole panels of words that each hold two int16.
-short_dot = inline(_short_dot_by_lanes if TARGET.integer_products else _short_dot_by_words)
+short_dot = inline(_short_dot_by_lanes if TARGET.short_products else _short_dot_by_words)

@@ -34,7 +34,14 @@ _FINGERPRINT = hashlib.sha256(
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It cannot allocate: the caller passes its arrays."""
-    return _cached(function, _OPTIONS)
+    if numba.config.DISABLE_JIT:
+        return cast(Function, _refuse_to_run)
+    # A kernel that is made around other functions is named after them too.
+    parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
+    function.__qualname__ = ".".join(f"{part.__module__}.{part.__qualname__}" for part in parts)
+    # Nothing tells when code from outside the package has changed, so it is not cached.
+    is_ours = all(Path(part.__code__.co_filename).is_relative_to(PACKAGE) for part in parts)
+    return cast(Function, new_kernel(function, _FINGERPRINT if is_ours else None, **_OPTIONS))
 
 
 def inline(function: Function) -> Function:
@@ -61,17 +68,6 @@ def _helper(function: Function, forceinline: bool) -> Function:
     if not numba.config.DISABLE_JIT:
         attach_helper(function, forceinline=forceinline, **_OPTIONS)
     return function
-
-
-def _cached(function: Function, options: dict[str, Any]) -> Function:
-    if numba.config.DISABLE_JIT:
-        return cast(Function, _refuse_to_run)
-    # A kernel that is made around other functions is named after them too.
-    parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
-    function.__qualname__ = ".".join(f"{part.__module__}.{part.__qualname__}" for part in parts)
-    # Nothing tells when code from outside the package has changed, so it is not cached.
-    is_ours = all(Path(part.__code__.co_filename).is_relative_to(PACKAGE) for part in parts)
-    return cast(Function, new_kernel(function, _FINGERPRINT if is_ours else None, **options))
 
 
 def _refuse_to_run(*args: Any) -> NoReturn:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
+from vecinos.runtime.threads import chunks
+
 Advance = Callable[[float], None]
 
 _REPORTS = 50
@@ -15,7 +17,7 @@ def batches(total: int, size: int, verbose: bool = False) -> Iterable[slice]:
     """Slices that cover some queries, at most `size` at a time, with a search's bar if asked."""
     if verbose:
         size = min(size, max(_SMALLEST_REPORTED_BATCH, total // _REPORTS))
-    parts = [slice(start, min(start + size, total)) for start in range(0, total, size)]
+    parts = chunks(total, size)
     return _reported(parts, total) if verbose else parts
 
 

@@ -6,8 +6,8 @@ A vector may span several registers; LLVM splits it. `+`, `-`, `*` and `abs` wor
 
 import operator
 from collections.abc import Callable
-from functools import cache
-from typing import Any, cast
+from functools import cache, partial, reduce
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -16,18 +16,18 @@ from numba.core import cgutils
 
 from vecinos.runtime.arrays import CACHE_LINE, Array
 from vecinos.runtime.jit import inline
+from vecinos.runtime.llvm import I32, I64, Emit, call, calling, emitter, intrinsic, shuffle
 from vecinos.runtime.target import TARGET
 
 Lanes = Any  # a Vector, as kernels annotate it
-PANEL_BYTES = TARGET.register_bytes * TARGET.panel_registers
+_PANEL_BYTES = TARGET.register_bytes * TARGET.panel_registers
 _PREFETCHED_BYTES = 13 * CACHE_LINE
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
 @cache
 def panel_lanes(dtype: Any) -> int:
     """The lanes in a panel of `dtype`: never more than the bits of a mask."""
-    return int(min(64, PANEL_BYTES // np.dtype(str(dtype)).itemsize))
+    return int(min(64, _PANEL_BYTES // np.dtype(str(dtype)).itemsize))
 
 
 class Vector(types.Type):
@@ -46,23 +46,8 @@ extending.register_model(Vector)(
 )
 
 
-def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Define a function by LLVM instructions: `define` maps types to a signature and an emitter."""
-    return cast(Callable[..., Any], extending.intrinsic(define))
-
-
-def call(builder: Any, name: str, result: Any, args: list[Any]) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-
-
-def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    picked = list(lanes)
-    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(picked))(picked))
-
-
 def _repeat(builder: Any, value: Any, lanes: int) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
+    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
     return shuffle(builder, single, single, [0] * lanes)
 
 
@@ -71,7 +56,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
     assert signature.args[0].layout == "C"
     array = context.make_array(signature.args[0])(context, builder, args[0])
     if context.enable_boundscheck:
-        for index in (args[1], builder.add(args[1], _I64(lanes - 1))):
+        for index in (args[1], builder.add(args[1], I64(lanes - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
     return builder.gep(array.data, [args[1]])
 
@@ -114,7 +99,7 @@ def _prefetch_byte(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         start = context.make_array(array)(context, builder, args[0]).data
         address = builder.gep(builder.bitcast(start, cgutils.voidptr_t), [args[1]])
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _I32(0), _I32(3), _I32(1)])
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, I32(0), I32(3), I32(1)])
 
     return types.void(array, types.intp), emit
 
@@ -158,11 +143,7 @@ def filled(_: Any, like: Any, value: Any) -> Any:
 @intrinsic
 def eight(_: Any, value: Any) -> Any:
     """Eight float64 lanes of one value."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _repeat(builder, args[0], 8)
-
-    return Vector(types.float64, 8)(types.float64), emit
+    return Vector(types.float64, 8)(types.float64), emitter(partial(_repeat, lanes=8))
 
 
 def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
@@ -186,15 +167,13 @@ def _absolute(builder: Any, vector: Vector, a: Any) -> Any:
     return call(builder, f"llvm.abs.{vector.suffix}", vector.llvm, [a, cgutils.false_bit])
 
 
-_lanewise(
-    operator.add, 2, lambda builder, v, a, b: (builder.fadd if v.is_float else builder.add)(a, b)
-)
-_lanewise(
-    operator.sub, 2, lambda builder, v, a, b: (builder.fsub if v.is_float else builder.sub)(a, b)
-)
-_lanewise(
-    operator.mul, 2, lambda builder, v, a, b: (builder.fmul if v.is_float else builder.mul)(a, b)
-)
+def _arithmetic(name: str, builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+    return getattr(builder, f"f{name}" if vector.is_float else name)(a, b)
+
+
+_lanewise(operator.add, 2, partial(_arithmetic, "add"))
+_lanewise(operator.sub, 2, partial(_arithmetic, "sub"))
+_lanewise(operator.mul, 2, partial(_arithmetic, "mul"))
 _lanewise(abs, 1, _absolute)
 
 
@@ -206,171 +185,152 @@ def _lane_count(vector: Any) -> Any:
     return lambda vector: lanes
 
 
-def _compare(builder: Any, vector: Vector, relation: str, a: Any, b: Any) -> Any:
-    return (builder.fcmp_ordered if vector.is_float else builder.icmp_unsigned)(relation, a, b)
+def _compare(builder: Any, relation: str, a: Any, b: Any) -> Any:
+    is_integer = isinstance(a.type.element, ir.IntType)
+    return (builder.icmp_unsigned if is_integer else builder.fcmp_ordered)(relation, a, b)
 
 
-def _pick(builder: Any, vector: Vector, relation: str, a: Any, b: Any) -> Any:
-    return builder.select(_compare(builder, vector, relation, a, b), a, b)
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(_compare(builder, ">", a, b), a, b)
 
 
-def _picker(vector: Vector, relation: str) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _pick(builder, vector, relation, *args)
-
-    return vector(vector, vector), emit
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(_compare(builder, "<", a, b), a, b)
 
 
 @intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
-    return _picker(a, ">")
+    return a(a, a), emitter(_larger)
 
 
 @intrinsic
 def smaller(_: Any, a: Any, b: Any) -> Any:
-    return _picker(a, "<")
+    return a(a, a), emitter(_smaller)
+
+
+@intrinsic
+def smallest(_: Any, vectors: Any) -> Any:
+    """`smaller` over a tuple."""
+
+    def emit(builder: Any, members: Any) -> Any:
+        return reduce(partial(_smaller, builder), cgutils.unpack_tuple(builder, members))
+
+    return vectors.dtype(vectors), emitter(emit)
 
 
 @intrinsic
 def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(_compare(builder, a, "<", *args[:2]), *args[2:])
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(_compare(builder, "<", a, b), then, otherwise)
 
-    return then(a, a, then, then), emit
+    return then(a, a, then, then), emitter(emit)
 
 
 @intrinsic
 def add_capped(_: Any, a: Any, b: Any) -> Any:
     """a + b, where integers stop at their largest value instead of wrapping."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if a.is_float:
-            return builder.fadd(*args)
-        return call(builder, f"llvm.uadd.sat.{a.suffix}", a.llvm, list(args))
-
+    emit = emitter(ir.IRBuilder.fadd) if a.is_float else calling(f"llvm.uadd.sat.{a.suffix}")
     return a(a, a), emit
 
 
 @intrinsic
 def multiply_add(_: Any, total: Any, a: Any, b: Any) -> Any:
     """total + a * b in floats, fused where the CPU can. For screens only."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call(builder, f"llvm.fmuladd.{a.suffix}", a.llvm, [args[1], args[2], args[0]])
-
-    return a(a, a, a), emit
+    name = f"llvm.fmuladd.{a.suffix}"
+    return a(a, a, a), emitter(
+        lambda builder, total, a, b: call(builder, name, a.type, [a, b, total])
+    )
 
 
 @intrinsic
 def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c for single float64 values, rounded once on every CPU."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call(builder, "llvm.fma.f64", ir.DoubleType(), list(args))
-
-    return types.float64(types.float64, types.float64, types.float64), emit
+    return types.float64(types.float64, types.float64, types.float64), calling("llvm.fma.f64")
 
 
 @intrinsic
 def lane_sum(_: Any, vector: Any) -> Any:
     """Add neighbouring float lanes, then neighbouring sums: ((0 + 1) + (2 + 3)) + …"""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = args[0]
+    def emit(builder: Any, sums: Any) -> Any:
         while (count := sums.type.count) > 1:
             even, odd = (shuffle(builder, sums, sums, range(first, count, 2)) for first in (0, 1))
             sums = builder.fadd(even, odd)
-        return builder.extract_element(sums, _I32(0))
+        return builder.extract_element(sums, I32(0))
 
-    return vector.dtype(vector), emit
+    return vector.dtype(vector), emitter(emit)
 
 
-def _fold(builder: Any, vector: Vector, relation: str, value: Any, lanes: int) -> Any:
+def _fold(pick: Emit, builder: Any, value: Any, lanes: int) -> Any:
     """Pick between the two halves of a vector until `lanes` remain."""
     while (half := value.type.count // 2) >= lanes:
         low, high = (shuffle(builder, value, value, range(at, at + half)) for at in (0, half))
-        value = _pick(builder, vector, relation, low, high)
+        value = pick(builder, low, high)
     return value
 
 
-def _extreme(vector: Vector, relation: str) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.extract_element(_fold(builder, vector, relation, args[0], 1), _I32(0))
-
-    return vector.dtype(vector), emit
+def _extreme(pick: Emit, builder: Any, value: Any) -> Any:
+    return builder.extract_element(_fold(pick, builder, value, 1), I32(0))
 
 
 @intrinsic
 def lane_max(_: Any, vector: Any) -> Any:
-    return _extreme(vector, ">")
+    return vector.dtype(vector), emitter(partial(_extreme, _larger))
 
 
 @intrinsic
 def lane_min(_: Any, vector: Any) -> Any:
-    return _extreme(vector, "<")
+    return vector.dtype(vector), emitter(partial(_extreme, _smaller))
 
 
 @intrinsic
 def at_most(_: Any, values: Any, thresholds: Any) -> Any:
     """A bit for each lane that does not exceed its threshold. Integers compare as unsigned."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(_compare(builder, values, "<=", *args), ir.IntType(values.lanes))
-        return builder.zext(bits, _I64)
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(_compare(builder, "<=", a, b), ir.IntType(values.lanes))
+        return builder.zext(bits, I64)
 
-    return types.int64(values, values), emit
+    return types.int64(values, values), emitter(emit)
+
+
+@inline
+def panel_at_most(array: Array, at: int, threshold: Any) -> int:
+    """`at_most` for the panel at a flat position, and one threshold."""
+    panel = load_panel(array, at)
+    return int(at_most(panel, filled(panel, threshold)))
 
 
 @intrinsic
 def any_at_most(_: Any, values: Any, thresholds: Any) -> Any:
     """Whether `at_most` would set a bit for any pair from two tuples, in fewer instructions."""
-    vector = values.dtype
-    per_register = TARGET.register_bytes * 8 // vector.dtype.bitwidth
+    per_register = TARGET.register_bytes * 8 // values.dtype.dtype.bitwidth
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(builder: Any, *tuples: Any) -> Any:
         passed = ir.VectorType(ir.IntType(1), per_register)(None)
-        for value, threshold in zip(
-            *(cgutils.unpack_tuple(builder, arg) for arg in args), strict=True
-        ):
-            least = _fold(builder, vector, "<", value, per_register)
+        members = [cgutils.unpack_tuple(builder, whole) for whole in tuples]
+        for value, threshold in zip(*members, strict=True):
+            least = _fold(_smaller, builder, value, per_register)
             threshold = shuffle(builder, threshold, threshold, range(per_register))
-            passed = builder.or_(passed, _compare(builder, vector, "<=", least, threshold))
+            passed = builder.or_(passed, _compare(builder, "<=", least, threshold))
         return cgutils.is_not_null(builder, builder.bitcast(passed, ir.IntType(per_register)))
 
-    return types.boolean(values, thresholds), emit
-
-
-@intrinsic
-def different_bits(_: Any, a: Any, b: Any) -> Any:
-    """In each lane, the number of bits in which two integers differ."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call(builder, f"llvm.ctpop.{a.suffix}", a.llvm, [builder.xor(*args)])
-
-    return a(a, a), emit
+    return types.boolean(values, thresholds), emitter(emit)
 
 
 @intrinsic
 def bit_count(_: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
-
-    return types.int64(types.int64), emit
+    return types.int64(types.int64), emitter(ir.IRBuilder.ctpop)
 
 
 @intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
-
+    emit = emitter(lambda builder, mask: builder.cttz(mask, cgutils.true_bit))
     return types.int64(types.int64), emit
 
 
 @intrinsic
 def without_lowest_bit(_: Any, mask: Any) -> Any:
     """Numba's own `mask - 1` is undefined where only bit 63 is set."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.and_(args[0], builder.sub(args[0], _I64(1)))
-
+    emit = emitter(lambda builder, mask: builder.and_(mask, builder.sub(mask, I64(1))))
     return types.int64(types.int64), emit

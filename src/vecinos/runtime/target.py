@@ -1,11 +1,13 @@
 """What the CPU that Numba compiles for can do."""
 
 import platform
-from typing import NamedTuple
 
 import numba
 from llvmlite.binding import get_host_cpu_name
 from numba.core.codegen import get_host_cpu_features
+
+from vecinos.runtime.isa import portable, x86
+from vecinos.runtime.isa.portable import InstructionSet
 
 _USED = {
     *("64bit", "cmov", "cx8", "sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"),
@@ -15,23 +17,9 @@ _USED = {
 }
 
 
-class Target(NamedTuple):
-    name: str
-    register_bytes: int
-    panel_registers: int  # a tile keeps six times as many registers as accumulators
-    integer_products: bool  # multiplies and adds pairs of 8-bit and of 16-bit integers
-    byte_dot: bool  # adds four 8-bit products into 32 bits (VNNI)
-
-
-def target_for(features: str, machine: str) -> Target:
-    """The best code path for LLVM's feature list, such as "+avx2,+fma,-avx512f"."""
-    present = _present(features)
-    if {"avx512f", "avx512bw"} <= present:
-        return Target("avx512", 64, 4, True, "avx512vnni" in present)
-    if {"avx2", "fma"} <= present:
-        return Target("avx2", 32, 2, True, "avxvnni" in present)
-    has_32_registers = machine.lower() in ("aarch64", "arm64")
-    return Target("portable", 16, 4 if has_32_registers else 2, False, False)
+def target_for(features: str, machine: str) -> InstructionSet:
+    """The best instruction set for LLVM's feature list, such as "+avx2,+fma,-avx512f"."""
+    return x86.instruction_set(_present(features)) or portable.instruction_set(machine)
 
 
 def shared_features(features: str, known: str) -> str:
@@ -55,6 +43,6 @@ FEATURES: str = _HOST if numba.config.CPU_FEATURES is None else numba.config.CPU
 TARGET = target_for(FEATURES, platform.machine())
 if "sse2" in _present(FEATURES):
     FEATURES = shared_features(FEATURES, _HOST)
-    INSTRUCTION_SET = sorted(_present(FEATURES))
+    CPU_FAMILY = sorted(_present(FEATURES))
 else:  # LLVM infers features from the CPU's name
-    INSTRUCTION_SET = [platform.machine(), numba.config.CPU_NAME or get_host_cpu_name(), FEATURES]
+    CPU_FAMILY = [platform.machine(), numba.config.CPU_NAME or get_host_cpu_name(), FEATURES]

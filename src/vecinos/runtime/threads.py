@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from vecinos.runtime.errors import InputError
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
@@ -66,19 +67,28 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def chunks(total: int, size: int) -> list[slice]:
+    """Consecutive slices that cover `range(total)`."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
 def map_chunks(
     work: Callable[[slice], Result], total: int, chunk: int, threads: int
 ) -> list[Result]:
-    """Apply `work` to consecutive slices of `range(total)`, and list the results in order.
+    """`map_items` over `chunks(total, chunk)`."""
+    return map_items(work, chunks(total, chunk), threads)
 
-    Ctrl-C waits for compiled code, so a chunk should be short or pass a `checkpoint` often.
-    After an error or an interruption no further chunk begins. A single chunk starts no thread.
+
+def map_items(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """Apply `work` to each item, and list the results in order.
+
+    Ctrl-C waits for compiled code, so an item should be short or pass a `checkpoint` often.
+    After an error or an interruption no further item begins. A single item starts no thread.
     """
-    parts = [slice(start, min(start + chunk, total)) for start in range(0, total, chunk)]
-    if threads == 1 or len(parts) <= 1:
-        return [work(part) for part in parts]
+    if threads == 1 or len(items) <= 1:
+        return [work(item) for item in items]
 
-    waiting = list(enumerate(parts))[::-1]
+    waiting = list(enumerate(items))[::-1]
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
     lock = threading.Lock()
@@ -89,8 +99,8 @@ def map_chunks(
                 with lock:
                     if not waiting:
                         return
-                    position, part = waiting.pop()
-                results[position] = work(part)
+                    position, item = waiting.pop()
+                results[position] = work(item)
         except BaseException as failure:
             failures.append(failure)
 
@@ -99,7 +109,7 @@ def map_chunks(
         drain()
 
     # In the caller's context, a helper's notes and warnings reach those who collect the caller's.
-    contexts = [copy_context() for _ in range(min(threads, len(parts)) - 1)]
+    contexts = [copy_context() for _ in range(min(threads, len(items)) - 1)]
     helpers = [threading.Thread(target=context.run, args=[assist]) for context in contexts]
     try:
         for helper in helpers:
@@ -112,10 +122,10 @@ def map_chunks(
         raise
     if failures:
         raise failures[0]
-    return [results[position] for position in range(len(parts))]
+    return [results[position] for position in range(len(items))]
 
 
 def checkpoint() -> None:
-    """Abandon a long chunk on a helper thread if its call has been interrupted or has failed."""
+    """Abandon a long item on a helper thread if its call has been interrupted or has failed."""
     if getattr(_this_thread, "failures", None):
         raise InterruptedError

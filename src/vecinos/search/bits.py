@@ -1,26 +1,22 @@
 """Search among rows of bits, by the tile's population counts."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.binary import BitMetric, Divisor, as_words, flags_set
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.jit import inline, kernel, subroutine
-from vecinos.runtime.simd import any_at_most
-from vecinos.runtime.threads import checkpoint, map_chunks
+from vecinos.runtime.jit import inline, kernel
+from vecinos.runtime.threads import checkpoint, chunks, map_chunks
 from vecinos.runtime.tiers import BreakEven
+from vecinos.search.bounds.candidates import Listing, TileQueries, new_listing, screen_panels
 from vecinos.search.bounds.tile import (
+    BITS,
     GROUP,
-    DifferentBits,
+    TILE_PAIRS,
     Panels,
-    blank_panels,
-    group_of,
-    spread,
-    store_tile,
-    tile,
     write_rows,
 )
 from vecinos.search.duplicates import distinct_rows, offer_copies, past_removed
@@ -43,14 +39,11 @@ class _PackedBits(NamedTuple):
     leaf_size: int
 
 
-class _Queries(NamedTuple):
+class _BitBlock(NamedTuple):
     ids: Ints
-    words: Array
     flags: Floats
     active: Ints
-    thresholds: Array
-    zeros: Array
-    counts: Array  # (GROUP, lanes): the scores of one tile
+    encoded: TileQueries
 
 
 class BitIndex(ExhaustiveIndex):
@@ -75,15 +68,16 @@ class BitIndex(ExhaustiveIndex):
 
         def search(part: slice) -> None:
             ids = alike[part]
-            thresholds, zeros = np.zeros((2, len(ids)), np.uint64)
-            counts = np.empty((GROUP, packed.panels.words.shape[2]), np.uint64)
-            block = _Queries(ids, words[ids], flags[ids], ids.copy(), thresholds, zeros, counts)
+            zeros, thresholds = np.zeros((2, len(ids)), np.uint64)
+            block = _BitBlock(
+                ids, flags[ids], ids.copy(), TileQueries(words[ids], zeros, thresholds, 0)
+            )
+            listing = new_listing(np.empty((1 + TILE_PAIRS, 2), np.int64), np.uint64, None)
             # Rows with about as many flags come first, as the others may then be out of reach.
             leaves = np.argsort(np.abs(firsts - flags[ids[len(ids) // 2]]), kind="stable")
-            step = max(1, _WORDS_PER_CALL // (len(ids) * _LEAF_WORDS))
-            for start in range(0, len(leaves), step):
+            for some in chunks(len(leaves), max(1, _WORDS_PER_CALL // (len(ids) * _LEAF_WORDS))):
                 checkpoint()
-                _scan(packed, block, leaves[start : start + step], heap)
+                _scan(packed, block, listing, leaves[some], heap)
 
         chunk = min(_QUERIES_AT_ONCE, GROUP * math.ceil(len(queries) / (GROUP * threads)))
         map_chunks(search, len(queries), chunk, threads)
@@ -93,16 +87,18 @@ class BitIndex(ExhaustiveIndex):
         distinct, next_copy = distinct_rows(words, np.ones(words.shape[1]))
         flags = flags_set(words)
         order = distinct[np.argsort(flags[distinct], kind="stable")]
-        panels = blank_panels(DifferentBits, len(order), words.shape[1], np.uint64)
+        panels = BITS.blank_panels(len(order), words.shape[1])
         leaf_size = 64 * max(1, _LEAF_WORDS // (64 * words.shape[1]))
-        for start in range(0, len(order), 64 * leaf_size):
-            write_rows(panels, start, words[order[start : start + 64 * leaf_size]])
+        for part in chunks(len(order), 64 * leaf_size):
+            write_rows(panels, part.start, words[order[part]])
         divisor = divisor._replace(per_column=divisor.per_column * self.metric.n_columns)
         return _PackedBits(panels, order, flags[order], next_copy, divisor, leaf_size)
 
 
 @kernel
-def _scan(rows: _PackedBits, block: _Queries, leaves: Ints, heap: NeighborHeap) -> None:
+def _scan(
+    rows: _PackedBits, block: _BitBlock, listing: Listing, leaves: Ints, heap: NeighborHeap
+) -> None:
     for leaf in leaves:
         start, stop = leaf * rows.leaf_size, min((leaf + 1) * rows.leaf_size, len(rows.order))
         count, fewest, most = 0, rows.flags[start], rows.flags[stop - 1]
@@ -112,60 +108,37 @@ def _scan(rows: _PackedBits, block: _Queries, leaves: Ints, heap: NeighborHeap) 
             block.active[count] = query
             count += least <= _set_threshold(rows, block, query, most, heap)
         for at in range(0, count, GROUP):
-            group, row = group_of(block.active, at, count), start
+            members, row = block.active[at : min(at + GROUP, count)], start
             while row < stop:
-                row = _next_passing(rows.panels, block, group, row, stop)
-                if row < stop:
-                    for member in range(min(GROUP, count - at)):
-                        _offer_panel(rows, block, group[member], member, row, stop, heap)
-                        _set_threshold(rows, block, group[member], most, heap)
-                    row += block.counts.shape[1]
+                row, found = screen_panels(
+                    rows.panels, block.encoded, members, row, stop, listing, 0, None, None
+                )
+                for pair in range(found):
+                    query, position = listing.pairs[pair, 0], listing.pairs[pair, 1]
+                    flags = block.flags[query] + rows.flags[position]
+                    distance = _distance(rows.divisor, np.float64(listing.scores[pair]), flags)
+                    offer_copies(
+                        heap, block.ids[query], rows.order[position], distance, rows.next_copy
+                    )
+                    _set_threshold(rows, block, query, most, heap)
 
 
 @inline
 def _set_threshold(
-    rows: _PackedBits, block: _Queries, query: int, most_flags: float, heap: NeighborHeap
+    rows: _PackedBits, block: _BitBlock, query: int, most_flags: float, heap: NeighborHeap
 ) -> float:
     """The most flags in which a row within the query's limit can differ from it."""
     limit, divisor = min(max(heap.limits[block.ids[query]], 0.0), 1.0), rows.divisor
     fixed = divisor.per_column + divisor.per_flag_set * (block.flags[query] + most_flags)
     threshold: float = limit * fixed / (1 - limit * divisor.per_difference) * (1 + 1e-12)
-    block.thresholds[query] = threshold
+    block.encoded.thresholds[query] = threshold
     return threshold
 
 
-@subroutine
-def _next_passing(
-    panels: Panels, block: _Queries, group: tuple[int, ...], row: int, stop: int
-) -> int:
-    """Find the next panel with a count that passes, and store its counts."""
-    zeros, limits = spread(panels, block.zeros, group), spread(panels, block.thresholds, group)
-    while row < stop:
-        counts = tile(panels, row, block.words, zeros, group)
-        if any_at_most(counts, limits):
-            store_tile(block.counts, (0, 1, 2, 3, 4, 5), 0, counts)
-            break
-        row += panels.words.shape[2]
-    return row
-
-
 @inline
-def _offer_panel(
-    rows: _PackedBits,
-    block: _Queries,
-    query: int,
-    member: int,
-    row: int,
-    stop: int,
-    heap: NeighborHeap,
-) -> None:
-    per_column, per_flag_set, per_difference = rows.divisor
-    for lane in range(min(block.counts.shape[1], stop - row)):
-        if block.counts[member, lane] <= block.thresholds[query]:
-            count = np.float64(block.counts[member, lane])
-            divisor = per_flag_set * (block.flags[query] + rows.flags[row + lane])
-            distance = count / max(divisor + per_difference * count + per_column, 0.5)
-            offer_copies(heap, block.ids[query], rows.order[row + lane], distance, rows.next_copy)
+def _distance(divisor: Divisor, different: Any, flags: float) -> Any:
+    per_column, per_flag_set, per_difference = divisor
+    return different / max(per_flag_set * flags + per_difference * different + per_column, 0.5)
 
 
 _BREAK_EVEN = BreakEven(_scan, 1.0)

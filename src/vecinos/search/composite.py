@@ -1,14 +1,17 @@
-"""Indexes made of other indexes: of a corpus's segments, and of the rows that a filter keeps."""
+"""Indexes made of other indexes: of segments, of a memory map's blocks, and of filtered rows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Bools, Ints
+from vecinos.metrics.base import Metric, Rows
+from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.search.growing_array import RowMask
 from vecinos.search.heap import NO_ROW, REMOVED, NeighborHeap
 from vecinos.search.index import Index
+
+CELLS_IN_MEMORY = 1 << 24
 
 
 class _Extent(NamedTuple):
@@ -36,6 +39,20 @@ class SegmentedIndex(Index):
         for segment in self._segments:
             segment.fill(queries, heap, threads)
             heap = heap._replace(first_row=heap.first_row + segment.rows.shape[0])
+
+
+class StreamedIndex(Index):
+    """Indexes a large memory map a block at a time. Limits carry over, and speed later blocks."""
+
+    def __init__(self, metric: Metric, rows: Array, index_block: Callable[[Array], Index]) -> None:
+        super().__init__(metric, rows)
+        self._index_block = index_block
+
+    def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
+        step = max(1, CELLS_IN_MEMORY // (self.rows.shape[1] + 8))  # an index adds 8 cells a row
+        for start in range(0, len(self.rows), step):
+            shifted = heap._replace(first_row=heap.first_row + start)
+            self._index_block(self.rows[start : start + step]).fill(queries, shifted, threads)
 
 
 class MaskedIndex(Index):

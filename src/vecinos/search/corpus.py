@@ -15,8 +15,7 @@ from vecinos.runtime.arrays import Bools, Floats, Ints, is_memory_mapped
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import batches, progress
 from vecinos.search.choice import build_index
-from vecinos.search.composite import MaskedIndex, SegmentedIndex, SubsetIndex
-from vecinos.search.dense.memory_map import CELLS_IN_MEMORY
+from vecinos.search.composite import CELLS_IN_MEMORY, MaskedIndex, SegmentedIndex, SubsetIndex
 from vecinos.search.growing_array import RowMask
 from vecinos.search.heap import REMOVED, Skip
 from vecinos.search.index import NO_SKIP, Balls, Index, Neighbours

@@ -7,9 +7,8 @@ import numpy as np
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import writable
 from vecinos.runtime.threads import checkpoint, map_chunks
-from vecinos.search.heap import NeighborHeap, offer_block
+from vecinos.search.heap import NeighborHeap, fill_by_shares, offer_block
 from vecinos.search.index import Index
-from vecinos.search.sharing import share_rows
 
 _QUERIES_AT_ONCE = 128
 _QUERIES_WORTH_A_THREAD = 4  # each thread that has its own converts every row
@@ -29,7 +28,7 @@ class ExhaustiveIndex(Index):
                 rows = range(n_rows)[part * share : (part + 1) * share]
                 self._measure(queries, slice(0, n_queries), rows, own)
 
-            share_rows(fill_share, threads, heap)
+            fill_by_shares(fill_share, threads, heap)
             return
 
         chunk = min(_QUERIES_AT_ONCE, math.ceil(n_queries / threads))

@@ -1,11 +1,13 @@
 """The rows found so far for each query: the one place where neighbours are selected and ordered."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints, writable
 from vecinos.runtime.jit import inline, subroutine
+from vecinos.runtime.threads import map_items
 from vecinos.runtime.tiers import tiered
 
 NO_ROW = np.iinfo(np.int64).max  # an empty slot, which sorts after every row
@@ -56,13 +58,6 @@ def empty_heap(limits: Floats, slots: int, gather_all: bool, skip: Skip) -> Neig
     query_tags, row_tags = (writable(tags, np.int64) for tags in skip)
     rows = np.full(shape, NO_ROW)
     return NeighborHeap(distances, rows, limits.copy(), counts, gather_all, query_tags, row_tags, 0)
-
-
-def blank_copy(heap: NeighborHeap) -> NeighborHeap:
-    """An empty heap with the same limits and exclusions, for another thread to fill."""
-    skip = Skip(heap.query_tags, heap.row_tags)
-    blank = empty_heap(heap.limits, heap.rows.shape[1], heap.gather_all, skip)
-    return blank._replace(first_row=heap.first_row)
 
 
 @inline
@@ -189,7 +184,22 @@ def offer_block(heap: NeighborHeap, first_query: int, first_row: int, distances:
             offer(heap, first_query + i, first_row + j, distances[i, j])
 
 
-def absorb(heap: NeighborHeap, other: NeighborHeap) -> None:
+def fill_by_shares(
+    fill_share: Callable[[int, NeighborHeap], None], shares: int, heap: NeighborHeap
+) -> None:
+    """Give each thread a share of the rows, for when the queries are too few to share out.
+
+    Each calls `fill_share(share, own_heap)`, and what they find is merged into `heap`.
+    """
+    skip, slots = Skip(heap.query_tags, heap.row_tags), heap.rows.shape[1]
+    blanks = (empty_heap(heap.limits, slots, heap.gather_all, skip) for _ in range(shares - 1))
+    heaps = [heap, *(blank._replace(first_row=heap.first_row) for blank in blanks)]
+    map_items(lambda share: fill_share(share, heaps[share]), range(shares), shares)
+    for other in heaps[1:]:
+        _absorb(heap, other)
+
+
+def _absorb(heap: NeighborHeap, other: NeighborHeap) -> None:
     """Add what the same queries have found among other rows."""
     found: Any = np.nonzero(other.rows != NO_ROW)
     rows = other.rows[found] - heap.first_row

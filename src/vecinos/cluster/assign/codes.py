@@ -2,7 +2,7 @@
 
 A code is a point's offset from an origin, scaled and rounded. A point beyond a ball is first pulled
 onto it. That lengthens no distance, so lower bounds still hold, but it leaves the point without
-upper bounds. The few rows that codes cannot decide are settled in float64.
+upper bounds. The few rows that codes cannot decide are decided in float64.
 """
 
 import math
@@ -10,18 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.hamerly import Bounds, Centres
+from vecinos.cluster.assign.base import BlockRows, Bounds, Centres
 from vecinos.cluster.assign.screened import wins_tie
 from vecinos.metrics.formula import euclidean, euclidean_lengths
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
 from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.simd import prefetch_row
 from vecinos.search.bounds.projection import RadiusBound
-from vecinos.search.bounds.screen import SHORTS, EncodedQueries, PackedRows
-from vecinos.search.bounds.tile import blank_panels, write_rows
+from vecinos.search.bounds.screen import EncodedQueries, PackedRows
+from vecinos.search.bounds.tile import SHORTS, write_rows
 
 _RADIUS = 32_000  # of the ball, in codes: a squared distance fits 32 bits
 _ROOM = 1.2  # for rows beyond the sample
+_NO_BOUNDS = np.empty((0, 0), np.uint16)
 _ROUNDING = 0.05  # in codes: covers all the rounding of floats, a float32 root included
 _FRACTIONS = 64  # of a code, in which its error is summed
 
@@ -32,13 +33,15 @@ class Codes(NamedTuple):
     error: float  # the farthest that a code is from its point
 
 
-class Grid(NamedTuple):
+class Quantizer(NamedTuple):
+    """Turns points into codes."""
+
     origin: Floats
     scale: float
     depth: int
 
     @classmethod
-    def around(cls, sample: Array, multiple: int) -> "Grid":
+    def around(cls, sample: Array, multiple: int) -> "Quantizer":
         """A ball for all the sample but its outliers. A code has a `multiple` of words."""
         width = sample.shape[1]
         origin = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2].astype(np.float64)
@@ -49,7 +52,7 @@ class Grid(NamedTuple):
 
     def encode(self, points: Array, sign: float = 1.0) -> Codes:
         """Centres take the sign −1, so that products and biases sum to half a squared distance."""
-        words = aligned_zeros(len(points) * self.depth, np.uint32).reshape(len(points), -1)
+        words = aligned_zeros((len(points), self.depth), np.uint32)
         bias = np.empty(len(points), np.uint32)
         error = _encode(points, self, sign, np.ones(len(self.origin)), words.view(np.int16), bias)
         return Codes(words, bias, error + _ROUNDING)
@@ -61,7 +64,7 @@ class Grid(NamedTuple):
 
 
 def as_panels(centres: Codes) -> PackedRows:
-    panels = blank_panels(SHORTS.panels, len(centres.bias), centres.words.shape[1], np.uint32)
+    panels = SHORTS.blank_panels(len(centres.bias), 2 * centres.words.shape[1])
     write_rows(panels, 0, centres.words)
     panels.bias[: len(centres.bias)] = centres.bias
     return PackedRows(panels, centres.error)
@@ -69,13 +72,18 @@ def as_panels(centres: Codes) -> PackedRows:
 
 @kernel
 def _encode(
-    points: Array, grid: Grid, sign: float, unit_weights: Floats, codes: Array, bias: Array
+    points: Array,
+    quantizer: Quantizer,
+    sign: float,
+    unit_weights: Floats,
+    codes: Array,
+    bias: Array,
 ) -> float:
-    origin, worst = grid.origin, 0
+    origin, worst = quantizer.origin, 0
     for at in range(len(points)):
         point, code = points[at], codes[at]
-        factor, length = sign * grid.scale, euclidean(unit_weights, origin, point)
-        if length * grid.scale > _RADIUS:  # under `min`, every row would wait for the division
+        factor, length = sign * quantizer.scale, euclidean(unit_weights, origin, point)
+        if length * quantizer.scale > _RADIUS:  # under `min`, every row would wait for the division
             factor = sign * _RADIUS / length
         square = lost = np.int32(0)
         for column in range(len(point)):  # the casts keep the lanes narrow
@@ -94,8 +102,18 @@ def clipping_bias(codes: Codes) -> int:
     return int((_RADIUS - codes.error) ** 2 / 2)
 
 
+def decide(
+    rows: BlockRows, doubtful: Ints, centres: Centres, bounds: Bounds, banned: Array
+) -> None:
+    """Give each doubtful row its nearest centre other than a banned one, in float64."""
+    if len(doubtful):
+        kept = rows.lower_bounds
+        lower = (kept.values, kept.gain) if kept else (_NO_BOUNDS, 0.0)
+        _decide(*rows.load_some(doubtful), doubtful, centres, bounds, banned, *lower)
+
+
 @kernel
-def settle(
+def _decide(
     rows: Array,
     places: Ints,
     doubtful: Ints,
@@ -105,22 +123,19 @@ def settle(
     lower: Array,
     gain: float,
 ) -> None:
-    """Give each doubtful row, which is `rows[place]`, its nearest centre other than a banned one.
-
-    `lower` is empty, or holds Elkan's bounds as distances times `gain`.
-    """
+    """A doubtful row is `rows[place]`. `lower` is empty, or Elkan's distances times `gain`."""
     weights = centres.unit_weights
     for at, row in enumerate(doubtful):
         prefetch_row(rows, places[min(at + 1, len(places) - 1)])
         values, ban = rows[places[at]], banned[row] if len(banned) else -1
         label = guess = int(np.int64(bounds.labels[row]))
         best, second = euclidean(weights, centres.values[guess], values), math.inf
-        for rival in range(len(centres.values)):
-            if (len(lower) and lower[row, rival] > best * gain) or rival in (guess, ban):
+        for other in range(len(centres.values)):
+            if (len(lower) and lower[row, other] > best * gain) or other in (guess, ban):
                 continue
-            distance = euclidean(weights, centres.values[rival], values)
-            if distance < best or (distance == best and wins_tie(centres, values, rival, label)):
-                label, best, distance = rival, distance, best
+            distance = euclidean(weights, centres.values[other], values)
+            if distance < best or (distance == best and wins_tie(centres, values, other, label)):
+                label, best, distance = other, distance, best
             second = min(second, distance)
         bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, second
         if len(lower) and label != guess:

@@ -1,9 +1,9 @@
 """The nearest centre of wide rows, with a lower bound on the distance to each (Elkan 2003).
 
-One bound for all rivals seldom settles a wide row. These bounds are 16-bit integers, or bytes where
-memory is short, and are always rounded down. The highest value stands for the row's own centre.
-They decay as the centres drift. A few that are too low are raised by measuring codes, and many by
-the screen.
+One bound for all other centres seldom decides a wide row. These bounds are 16-bit integers, or
+bytes where memory is short, and are always rounded down. The highest value stands for the row's own
+centre. They decay as the centres drift. A few that are too low are raised by measuring codes, and
+many by the screen.
 """
 
 import math
@@ -11,20 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.codes import Codes, clipping_bias
-from vecinos.cluster.assign.hamerly import Bounds, Centres
-from vecinos.cluster.assign.screened import PackedCentres, least_of
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centres, Ready
+from vecinos.cluster.assign.codes import Codes, Quantizer, as_panels, clipping_bias, decide
+from vecinos.cluster.assign.screened import (
+    PackedCentres,
+    ScreenedAssigner,
+    assign_screened,
+    least_of,
+    padded,
+)
+from vecinos.cluster.blocks import NO_BAN
 from vecinos.cluster.sums import NO_CLUSTER
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
 from vecinos.runtime.integers import short_dot
 from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.simd import (
-    at_most,
     bit_count,
     filled,
     lane_min,
     load_panel,
     lowest_bit,
+    panel_at_most,
     panel_lanes,
     prefetch_row,
     smaller,
@@ -32,11 +39,22 @@ from vecinos.runtime.simd import (
     where_less,
     without_lowest_bit,
 )
-from vecinos.search.bounds.screen import EncodedQueries
-from vecinos.search.bounds.tile import GROUP, group_of, spread, store_tile, tile
+from vecinos.runtime.tiers import BreakEven
+from vecinos.search.bounds.screen import EncodedQueries, Screen
+from vecinos.search.bounds.tile import (
+    GROUP,
+    PLACES,
+    SHORTS,
+    group_of,
+    score_panel,
+    spread,
+    store_scores,
+)
 
 _DOWN, _UP = np.float32(1 - 2.0**-20), np.float32(1 + 2.0**-20)
 _OLDEST = 16
+_STEPS_AHEAD = 4
+_PAIR_COST, _PAIR_COLUMN_COST = 1000, 2.5  # of measuring codes, in float32 multiply-adds
 
 
 class LowerBounds(NamedTuple):
@@ -55,14 +73,14 @@ class LowerBounds(NamedTuple):
 class Coded(NamedTuple):
     rows: Codes
     centres: Codes
-    rivals_worth_a_screen: int
+    alternatives_worth_a_screen: int
     ahead: float  # while a row is at hand, bounds within this of running out are renewed too
 
 
-def zero_bounds(n_rows: int, packed: PackedCentres, dtype: type, scale: float) -> LowerBounds:
+def _zero_bounds(n_rows: int, packed: PackedCentres, dtype: type, scale: float) -> LowerBounds:
     lanes, top = panel_lanes(np.dtype(dtype)), int(np.iinfo(dtype).max)
     width = -(-len(packed.padding) // lanes) * lanes
-    values = aligned_zeros(n_rows * width, dtype).reshape(n_rows, width)
+    values = aligned_zeros((n_rows, width), dtype)
     values[:, np.count_nonzero(packed.padding == 0) :] = top
     per_code = min(1.0, (top + 1) / 2**15)  # bytes reach as far as the ball's radius
     return LowerBounds(
@@ -78,7 +96,7 @@ def zero_bounds(n_rows: int, packed: PackedCentres, dtype: type, scale: float) -
 
 
 @kernel
-def assign_elkan(
+def _assign(
     coded: Coded,
     queries: EncodedQueries,
     centres: Centres,
@@ -88,26 +106,26 @@ def assign_elkan(
     scratch: tuple[Ints, Ints, Ints, Array],
 ) -> int:
     """Count the rows left in doubt, which the first of the scratch arrays lists."""
-    doubtful, listed, rivals, scores = scratch
+    doubtful, listed, alternatives, scores = scratch
     _record_drift(kept, centres.drift)
-    n_unsettled, n_doubtful = _list_unsettled(kept, centres, bounds, listed), 0
+    n_undecided, n_doubtful = _list_undecided(kept, centres, bounds, listed), 0
 
     n_pending = 0  # rows to screen, gathered at the front of `listed`
-    for at in range(n_unsettled):
-        row, following = listed[at], listed[min(at + 2, n_unsettled - 1)]
+    for at in range(n_undecided):
+        row, following = listed[at], listed[min(at + 2, n_undecided - 1)]
         prefetch_row(coded.rows.words, following)
         prefetch_row(kept.values, following)
         label = bounds.labels[row]
         if label != NO_CLUSTER:
             own = _upper(coded, kept, row, label, _length(coded, row, label))
             bounds.upper[row] = min(bounds.upper[row], own)
-        count = _count_rivals(kept, row, bounds.upper[row])
-        if count >= coded.rivals_worth_a_screen or label == NO_CLUSTER:
+        count = _count_alternatives(kept, row, bounds.upper[row])
+        if count >= coded.alternatives_worth_a_screen or label == NO_CLUSTER:
             listed[n_pending] = row
             n_pending += 1
         elif count:
             doubtful[n_doubtful] = row
-            n_doubtful += _challenge(coded, kept, bounds, row, rivals)
+            n_doubtful += _challenge(coded, kept, bounds, row, alternatives)
 
     for first in range(0, n_pending, GROUP):
         members = listed[first : min(first + GROUP, n_pending)]
@@ -120,7 +138,7 @@ def assign_elkan(
         for row in members:
             _try_lowest(coded, kept, bounds, row)
             doubtful[n_doubtful] = row
-            n_doubtful += _challenge(coded, kept, bounds, row, rivals)
+            n_doubtful += _challenge(coded, kept, bounds, row, alternatives)
     return n_doubtful
 
 
@@ -139,8 +157,8 @@ def _record_drift(kept: LowerBounds, drift: Floats) -> None:
 
 
 @inline
-def _list_unsettled(kept: LowerBounds, centres: Centres, bounds: Bounds, unsettled: Ints) -> int:
-    """List and count the rows that their bounds no longer settle. Theirs are left up to date."""
+def _list_undecided(kept: LowerBounds, centres: Centres, bounds: Bounds, undecided: Ints) -> int:
+    """List and count the rows that their bounds no longer decide. Theirs are left up to date."""
     count = 0
     for row in range(len(bounds.labels)):
         if bounds.labels[row] != NO_CLUSTER:
@@ -153,7 +171,7 @@ def _list_unsettled(kept: LowerBounds, centres: Centres, bounds: Bounds, unsettl
         lowest = _decay(kept.values[row], kept.decay[age], kept.top)
         # A row that is looked at may change its label, and so its lowest bound.
         kept.lowest[row], kept.ages[row] = lowest * (radius < lowest), 0
-        unsettled[count] = row
+        undecided[count] = row
         count += not radius < lowest
     return count
 
@@ -171,22 +189,15 @@ def _decay(lower: Array, decay: Array, top: int) -> int:
 
 
 @inline
-def _at_most(lower: Array, start: int, threshold: int) -> int:
-    """A bit for each bound of a panel that does not exceed the threshold."""
-    panel = load_panel(lower, start)
-    return int(at_most(panel, filled(panel, threshold)))
-
-
-@inline
 def _as_bound(kept: LowerBounds, length: float) -> int:
     return int(min(max(length, 0.0), kept.top - 1))
 
 
 @inline
-def _count_rivals(kept: LowerBounds, row: int, upper: float) -> int:
+def _count_alternatives(kept: LowerBounds, row: int, upper: float) -> int:
     count, lower, threshold = 0, kept.values[row], _as_bound(kept, upper * kept.gain)
     for start in range(0, len(lower), len(load_panel(lower, 0))):
-        count += bit_count(_at_most(lower, start, threshold))
+        count += bit_count(panel_at_most(lower, start, threshold))
     return count
 
 
@@ -211,11 +222,11 @@ def _screen(
     queries: EncodedQueries, packed: PackedCentres, kept: LowerBounds, members: Ints, scores: Array
 ) -> None:
     """Raise bounds to what the screen proves: `distance_below`, in float32 and rounded down."""
-    panels, group = packed.centres.panels, group_of(members, 0, len(members))
+    panels, group = packed.centres.panels, group_of(members, 0)
     bias = spread(panels, queries.bias, group)
     for start in range(0, len(panels.bias), panels.words.shape[2]):
-        found = tile(panels, start, queries.words, bias, group)
-        store_tile(scores, (0, 1, 2, 3, 4, 5), start, found)
+        found = score_panel(panels, start, queries.words, bias, group)
+        store_scores(scores, PLACES, start, found)
     gain, zero, most = kept.gain / queries.bound.gain, np.float32(0), np.float32(kept.top - 1)
     stretch = np.float32(min(gain / math.sqrt(queries.curvature), 1e30)) * _DOWN
     for member, row in enumerate(members):
@@ -237,33 +248,35 @@ def _try_lowest(coded: Coded, kept: LowerBounds, bounds: Bounds, row: int) -> No
     lowest, start = int(least_of(lower)), 0
     if lowest > bounds.upper[row] * kept.gain or lowest == kept.top:
         return
-    while not _at_most(lower, start, lowest):
+    while not panel_at_most(lower, start, lowest):
         start += len(load_panel(lower, 0))
-    rival = start + lowest_bit(_at_most(lower, start, lowest))
-    upper = _upper(coded, kept, row, rival, _length(coded, row, rival))
+    other = start + lowest_bit(panel_at_most(lower, start, lowest))
+    upper = _upper(coded, kept, row, other, _length(coded, row, other))
     if upper <= bounds.upper[row]:
-        bounds.labels[row], bounds.upper[row], lower[rival] = rival, upper, kept.top
+        bounds.labels[row], bounds.upper[row], lower[other] = other, upper, kept.top
         if label != NO_CLUSTER:
             lower[label] = 0
 
 
 @subroutine
-def _challenge(coded: Coded, kept: LowerBounds, bounds: Bounds, row: int, rivals: Ints) -> bool:
-    """Measure the rivals' codes, keep the nearest, and say whether any doubt is left."""
+def _challenge(
+    coded: Coded, kept: LowerBounds, bounds: Bounds, row: int, alternatives: Ints
+) -> bool:
+    """Measure the alternatives' codes, keep the nearest, and say whether any doubt is left."""
     lower, label, upper = kept.values[row], bounds.labels[row], bounds.upper[row]
     count, threshold = 0, _as_bound(kept, (upper + min(coded.ahead, upper / 32)) * kept.gain)
     for start in range(0, len(lower), len(load_panel(lower, 0))):
-        mask = _at_most(lower, start, threshold)
+        mask = panel_at_most(lower, start, threshold)
         while mask:
-            rivals[count] = start + lowest_bit(mask)
+            alternatives[count] = start + lowest_bit(mask)
             count, mask = count + 1, without_lowest_bit(mask)
 
     slack = coded.rows.error + coded.centres.error + 1.5  # the most that `_length` overstates
     nearest, best, second = label, math.inf, math.inf
-    for rival in rivals[:count]:
-        length = _length(coded, row, rival)
-        lower[rival] = _as_bound(kept, (length - slack) * kept.per_code)
-        nearest = rival if length < best else nearest
+    for other in alternatives[:count]:
+        length = _length(coded, row, other)
+        lower[other] = _as_bound(kept, (length - slack) * kept.per_code)
+        nearest = other if length < best else nearest
         best, second = min(best, length), min(second, max(best, length))
     if (best - slack) * kept.per_code > upper * kept.gain:
         return False
@@ -274,3 +287,57 @@ def _challenge(coded: Coded, kept: LowerBounds, bounds: Bounds, row: int, rivals
         bounds.labels[row], bounds.upper[row] = nearest, upper
         best = min(own, second)
     return bool((best - slack) * kept.per_code <= upper * kept.gain)
+
+
+class ElkanAssigner(Assigner):
+    """Screens by the codes themselves, unless it is given a quicker screen."""
+
+    break_even = BreakEven(_assign, 6.0)
+
+    def __init__(
+        self, quantizer: Quantizer, screen: Screen | None, n_clusters: int, spare_bytes_a_row: float
+    ) -> None:
+        self.quantizer, self.screened = quantizer, screen and ScreenedAssigner(screen)
+        width, code_bytes = len(quantizer.origin), 4 * quantizer.depth
+        self.bytes_a_row += screen.bytes_per_query if screen else code_bytes
+        extra, lanes = code_bytes if screen else 0, -(-n_clusters // 64) * 64
+        has_room = self.bytes_a_row + extra + 2 * lanes <= spare_bytes_a_row
+        self.bound_type: type = np.uint16 if has_room else np.uint8
+        self.elkan_bytes_a_row = extra + np.dtype(self.bound_type).itemsize * lanes
+        cost = n_clusters * (screen.cost if screen else width / SHORTS.speed)
+        self._worth_a_screen = 3 + int(cost / (_PAIR_COST + _PAIR_COLUMN_COST * width))
+
+    def encode(self, centres: Floats) -> tuple[PackedCentres, Codes]:
+        codes = self.quantizer.encode(centres, -1.0)
+        if self.screened:
+            return self.screened.encode(centres), codes
+        return padded(as_panels(codes), len(centres), SHORTS), codes
+
+    def assign(self, rows: BlockRows, centres: Ready, bounds: Bounds) -> None:
+        if not rows.has_room_for_lower_bounds():
+            super().assign(rows, centres, bounds)
+            return
+        (packed, codes), exact, n_rows = centres.encoded, centres.exact, len(bounds.labels)
+        if rows.lower_bounds is None:
+            rows.lower_bounds = _zero_bounds(n_rows, packed, self.bound_type, self.quantizer.scale)
+            bounds.labels[:] = NO_CLUSTER
+        ahead = _STEPS_AHEAD * float(exact.drift.mean())
+        coded = Coded(rows.encoded(self.quantizer.encode), codes, self._worth_a_screen, ahead)
+        doubtful, listed = np.empty((2, n_rows), np.int64)
+        scratch = doubtful, listed, np.empty(len(codes.bias), np.int64), packed.room_for_scores()
+        count = _assign(
+            coded, self._queries(rows), exact, packed, bounds, rows.lower_bounds, scratch
+        )
+        decide(rows, doubtful[:count], exact, bounds, NO_BAN)
+
+    def assign_listed(
+        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+    ) -> None:
+        queries, packed = self._queries(rows), centres.encoded[0]
+        scores = packed.room_for_scores()
+        assign_screened(rows.load(), queries, centres.exact, packed, bounds, banned, listed, scores)
+
+    def _queries(self, rows: BlockRows) -> EncodedQueries:
+        if self.screened:
+            return rows.encoded(self.screened.as_queries)
+        return self.quantizer.as_queries(rows.encoded(self.quantizer.encode))

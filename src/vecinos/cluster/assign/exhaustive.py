@@ -10,7 +10,7 @@ import numpy as np
 from vecinos.metrics.formula import SAFE_SUM
 from vecinos.metrics.norms import Euclidean, SquaredEuclidean
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.threads import serial_blas
+from vecinos.runtime.threads import chunks, serial_blas
 
 _CELLS_AT_ONCE = 1 << 17
 
@@ -23,8 +23,7 @@ def nearest_centres(rows: Array, centres: Floats, banned: Array) -> Ints:
     """Each row's nearest centre, other than `banned[row]` if there is a ban."""
     if len(centres) == 1:
         return np.zeros(len(rows), np.int64)
-    step = max(64, _CELLS_AT_ONCE // max(centres.shape))
-    parts = (slice(start, start + step) for start in range(0, len(rows), step))
+    parts = chunks(len(rows), max(64, _CELLS_AT_ONCE // max(centres.shape)))
     with serial_blas(), np.errstate(all="ignore"):
         return np.concatenate([_screen(rows[part], centres, banned[part]) for part in parts])
 

@@ -2,23 +2,25 @@
 
 import math
 
-from vecinos.cluster.assign.hamerly import UNDERFLOW, Bounds
+import numpy as np
+
+from vecinos.cluster.assign.base import UNDERFLOW, Assigner, BlockRows, Bounds, Ready
+from vecinos.cluster.assign.exhaustive import nearest_centres
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.simd import eight, larger, load_eight, smaller, store, where_less
+from vecinos.runtime.tiers import BreakEven
 
 WIDEST = 7  # below eight columns, the metric too adds its terms one after another
 _BAN, _LABEL, _BEST, _SECOND = range(WIDEST, WIDEST + 4)
-SCRATCH = (WIDEST + 4, 8)  # the shape of `lanes`
 
 
 @kernel
-def assign_narrow(
+def _assign(
     rows: Array, centres: Floats, bounds: Bounds, banned: Array, listed: Ints, lanes: Floats
 ) -> bool:
-    """Give the listed rows their nearest centre, other than `banned[row]` if there is a ban.
+    """Eight rows go at once, a lane each. `lanes` holds their columns, then their results.
 
-    Eight rows go at once, a lane each. `lanes` holds their columns, then their results.
     False means that squares overflowed or underflowed, so that some labels may be wrong.
     """
     width, in_range = rows.shape[1], True
@@ -52,3 +54,14 @@ def assign_narrow(
             bounds.upper[row], bounds.lower[row] = upper + UNDERFLOW, min(lower, 1 / UNDERFLOW)
             in_range &= (lower > 2 * UNDERFLOW) & (upper < 1 / UNDERFLOW)
     return in_range
+
+
+class NarrowAssigner(Assigner):
+    break_even = BreakEven(_assign, 1.0)
+
+    def assign_listed(
+        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+    ) -> None:
+        values, lanes = centres.exact.values, np.empty((_SECOND + 1, 8))
+        if not _assign(rows.load(), values, bounds, banned, listed, lanes):
+            bounds.labels[:], bounds.lower[:] = nearest_centres(rows.load(), values, banned), 0

@@ -7,30 +7,55 @@ measured.
 import math
 from typing import NamedTuple
 
-from vecinos.cluster.assign.hamerly import Bounds, Centres
+import numpy as np
+
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centres, Ready
 from vecinos.cluster.sums import NO_CLUSTER
 from vecinos.metrics.formula import euclidean, sum_of_squares
-from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.llvm import each
 from vecinos.runtime.simd import (
-    at_most,
-    filled,
     lane_min,
     larger,
     load_panel,
     lowest_bit,
+    panel_at_most,
     prefetch_row,
     smaller,
-    store,
     without_lowest_bit,
 )
-from vecinos.search.bounds.screen import EncodedQueries, PackedRows, distance_below, threshold_of
-from vecinos.search.bounds.tile import GROUP, group_of, spread, tile
+from vecinos.runtime.tiers import BreakEven
+from vecinos.search.bounds.screen import (
+    EncodedQueries,
+    PackedRows,
+    Screen,
+    distance_below,
+    threshold_of,
+)
+from vecinos.search.bounds.tile import (
+    GROUP,
+    PLACES,
+    Tile,
+    group_of,
+    score_panel,
+    spread,
+    store_scores,
+)
 
 
 class PackedCentres(NamedTuple):
     centres: PackedRows
     padding: Array  # the lowest score for a centre, the highest for a lane beyond the last
+
+    def room_for_scores(self) -> Array:
+        return np.empty((GROUP, len(self.padding)), self.padding.dtype)
+
+
+def padded(centres: PackedRows, count: int, tile: Tile) -> PackedCentres:
+    padding = np.zeros_like(centres.panels.bias)
+    padding[count:] = tile.ceiling
+    return PackedCentres(centres, padding)
 
 
 @kernel
@@ -44,33 +69,29 @@ def assign_screened(
     listed: Ints,
     scores: Array,
 ) -> None:
-    """Give the listed rows their nearest centre, other than `banned[row]` if there is a ban.
-
-    `scores` has a row for each member of a tile.
-    """
+    """`scores` has a row for each member of a tile."""
     panels, error = packed.centres
     for first in range(0, len(listed), GROUP):
-        group, members = group_of(listed, first, len(listed)), listed[first : first + GROUP]
+        group, members = group_of(listed, first), listed[first : first + GROUP]
         for row in group:
             prefetch_row(rows, row)
         bias = spread(panels, queries.bias, group)
         for start in range(0, len(panels.bias), panels.words.shape[2]):
             padding = load_panel(packed.padding, start)
-            found = tile(panels, start, queries.words, bias, group)
-            for member in range(GROUP):
-                store(scores, member * scores.shape[1] + start, larger(found[member], padding))
+            found = score_panel(panels, start, queries.words, bias, group)
+            store_scores(scores, PLACES, start, each(larger, found, padding))
         # Three short loops let the members' long chains of latency overlap.
         for member, row in enumerate(members):
             known = banned[row] if len(banned) else bounds.labels[row]
             if known != NO_CLUSTER:
                 scores[member, known] = queries.ceiling
-        unsettled = 0
+        undecided = 0
         for member, row in enumerate(members):
             bounds.lower[row] = distance_below(queries, row, least_of(scores[member]), error)
-            unsettled |= (bounds.lower[row] <= bounds.upper[row]) << member
-        while unsettled:
-            member = lowest_bit(unsettled)
-            unsettled = without_lowest_bit(unsettled)
+            undecided |= (bounds.lower[row] <= bounds.upper[row]) << member
+        while undecided:
+            member = lowest_bit(undecided)
+            undecided = without_lowest_bit(undecided)
             row = members[member]
             if bounds.labels[row] != NO_CLUSTER:
                 own = centres.values[bounds.labels[row]]
@@ -102,26 +123,24 @@ def _verify(
 ) -> None:
     """Measure the centres that may beat a row's own, and renew its label and bounds.
 
-    The best-scoring centre goes first, as it most often settles the matter.
+    The best-scoring centre goes first, as it most often decides the matter.
     """
     weights, threshold = centres.unit_weights, least_of(scores)
     label, best, second = bounds.labels[row], bounds.upper[row], math.inf
     for _ in range(2):
-        lanes = len(load_panel(scores, 0))
-        for start in range(0, len(scores), lanes):
-            panel = load_panel(scores, start)
-            mask = at_most(panel, filled(panel, threshold))
+        for start in range(0, len(scores), len(load_panel(scores, 0))):
+            mask = panel_at_most(scores, start, threshold)
             while mask:
-                rival = start + lowest_bit(mask)
+                other = start + lowest_bit(mask)
                 mask = without_lowest_bit(mask)
-                if rival >= len(centres.values) or rival in (label, ban):
+                if other >= len(centres.values) or other in (label, ban):
                     continue
-                scores[rival] = queries.ceiling
-                distance = euclidean(weights, centres.values[rival], values)
+                scores[other] = queries.ceiling
+                distance = euclidean(weights, centres.values[other], values)
                 if distance < best or (
-                    distance == best and wins_tie(centres, values, rival, label)
+                    distance == best and wins_tie(centres, values, other, label)
                 ):
-                    label, best, distance = rival, distance, best
+                    label, best, distance = other, distance, best
                 second = min(second, distance)
         lower = distance_below(queries, row, least_of(scores), error)
         if lower > best:
@@ -131,8 +150,30 @@ def _verify(
 
 
 @subroutine
-def wins_tie(centres: Centres, values: Array, rival: int, label: int) -> bool:
+def wins_tie(centres: Centres, values: Array, other: int, label: int) -> bool:
     """A square root can merge two sums; where the sums tie too, the first centre wins."""
-    theirs = sum_of_squares(centres.unit_weights, centres.values[rival], values)
+    theirs = sum_of_squares(centres.unit_weights, centres.values[other], values)
     ours = sum_of_squares(centres.unit_weights, centres.values[label], values)
-    return theirs < ours or (theirs == ours and rival < label)
+    return theirs < ours or (theirs == ours and other < label)
+
+
+class ScreenedAssigner(Assigner):
+    break_even = BreakEven(assign_screened, 4.0)  # with the screen's own kernels
+
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self.bytes_a_row += screen.bytes_per_query
+
+    def encode(self, centres: Floats) -> PackedCentres:
+        packed = self.screen.pack(centres, np.arange(len(centres)), 1)
+        return padded(packed, len(centres), self.screen.tile)
+
+    def as_queries(self, rows: Array) -> EncodedQueries:
+        return self.screen.encode_queries(rows, np.arange(len(rows)))
+
+    def assign_listed(
+        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+    ) -> None:
+        queries, packed = rows.encoded(self.as_queries), centres.encoded
+        scores = packed.room_for_scores()
+        assign_screened(rows.load(), queries, centres.exact, packed, bounds, banned, listed, scores)

@@ -6,12 +6,13 @@ import numpy as np
 
 from vecinos.metrics.formula import ordered_sums, sum_of_squares
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.threads import chunks
 from vecinos.runtime.tiers import tiered
 
 
 def _sums_of_squares(rows: Array, some: Ints, centres: Floats, labels: Array) -> Floats:
     out, step = np.empty(len(some)), max(64, (1 << 15) // rows.shape[1])
-    for part in (slice(start, start + step) for start in range(0, len(some), step)):
+    for part in chunks(len(some), step):
         differences = centres.take(labels[part], 0) - rows.take(some[part], 0)
         out[part] = ordered_sums(differences * differences)
     return out

@@ -5,14 +5,16 @@ lanes, and each lane keeps its two lowest scores, with the centre's number in th
 """
 
 import math
+from operator import add
 
 import numpy as np
 
-from vecinos.cluster.assign.codes import Codes, clipping_bias
-from vecinos.cluster.assign.hamerly import Bounds
-from vecinos.runtime.arrays import Array, Ints
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Ready
+from vecinos.cluster.assign.codes import Codes, Quantizer, clipping_bias, decide
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.integers import LANES, roots, with_bits
 from vecinos.runtime.jit import kernel
+from vecinos.runtime.llvm import each
 from vecinos.runtime.simd import (
     filled,
     larger,
@@ -22,30 +24,15 @@ from vecinos.runtime.simd import (
     store,
     where_less,
 )
-from vecinos.search.bounds.tile import GROUP, Panels, ShortProducts, blank_panels, spread, tile
+from vecinos.runtime.tiers import BreakEven
+from vecinos.search.bounds.tile import GROUP, PLACES, SHORTS, Panels, score_panel, spread
 
 _ROOT_2 = math.sqrt(2)
 _FAR = 3 << 30  # above any score, and with room for a row's bias
 
 
-def in_whole_groups(centres: Codes) -> Codes:
-    """With centres that are never near, to fill the last tile."""
-    count, depth = centres.words.shape
-    whole = count + -count % GROUP
-    words, bias = np.zeros((whole, depth), np.uint32), np.full(whole, _FAR, np.uint32)
-    words[:count], bias[:count] = centres.words, centres.bias
-    return Codes(words, bias, centres.error)
-
-
-def scratch_for(centres: Codes) -> tuple[Panels, Array, Array, Array]:
-    """A panel; its bans, later its best scores; roots of two scores; the centres' numbers."""
-    panel = blank_panels(ShortProducts, LANES, centres.words.shape[1], np.uint32)
-    numbers = np.arange(len(centres.bias), dtype=np.uint32)
-    return panel, np.zeros(LANES, np.uint32), np.empty(2 * LANES, np.float32), numbers
-
-
 @kernel
-def assign_transposed(
+def _assign(
     rows: Codes,
     centres: Codes,
     scale: float,
@@ -54,9 +41,10 @@ def assign_transposed(
     listed: Ints,
     scratch: tuple[Panels, Array, Array, Array],
 ) -> int:
-    """Give the listed rows their nearest centre, other than `banned[row]` if there is a ban.
+    """Count the rows left in doubt, and move them to the front of `listed`.
 
-    Those left in doubt are counted, and moved to the front of `listed`.
+    `scratch` has a panel; its bans, later its best scores; the roots of two scores; and the
+    centres' numbers.
     """
     panel, found, lengths, numbers = scratch
     depth, error, unit = rows.words.shape[1], rows.error + centres.error, 1 / scale
@@ -76,8 +64,8 @@ def assign_transposed(
         bans = load_panel(found, 0)
         best = second = far = filled(bans, _FAR)
         for at in range(0, len(numbers), GROUP):
-            group = (at, at + 1, at + 2, at + 3, at + 4, at + 5)
-            scores = tile(panel, 0, centres.words, spread(panel, centres.bias, group), group)
+            group = each(add, PLACES, at)
+            scores = score_panel(panel, 0, centres.words, spread(panel, centres.bias, group), group)
             tags = spread(panel, numbers, group)
             for member in range(GROUP):
                 score = with_bits(scores[member], filled(far, mask), tags[member])
@@ -99,3 +87,29 @@ def assign_transposed(
             listed[n_doubtful] = row
             n_doubtful += upper >= lower
     return n_doubtful
+
+
+class TransposedAssigner(Assigner):
+    break_even = BreakEven(_assign, 4.0)  # with the kernels of codes
+
+    def __init__(self, quantizer: Quantizer) -> None:
+        self.quantizer = quantizer
+        self.bytes_a_row += 4 * quantizer.depth
+
+    def encode(self, centres: Floats) -> Codes:
+        """With centres that are never near, to fill the last tile."""
+        codes, count = self.quantizer.encode(centres, -1.0), len(centres)
+        words = np.zeros((count + -count % GROUP, self.quantizer.depth), np.uint32)
+        bias = np.full(len(words), _FAR, np.uint32)
+        words[:count], bias[:count] = codes.words, codes.bias
+        return Codes(words, bias, codes.error)
+
+    def assign_listed(
+        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+    ) -> None:
+        quantizer, codes = self.quantizer, rows.encoded(self.quantizer.encode)
+        panel = SHORTS.blank_panels(LANES, 2 * quantizer.depth)
+        numbers = np.arange(len(centres.encoded.bias), dtype=np.uint32)
+        scratch = panel, np.zeros(LANES, np.uint32), np.empty(2 * LANES, np.float32), numbers
+        count = _assign(codes, centres.encoded, quantizer.scale, bounds, banned, listed, scratch)
+        decide(rows, listed[:count], centres.exact, bounds, banned)

@@ -15,7 +15,8 @@ from vecinos.runtime.target import TARGET
 from vecinos.runtime.threads import serial_blas
 from vecinos.search.bounds.projection import Projection, lengths
 from vecinos.search.bounds.refinement import FINE_BYTES, FINE_SHORTS, REFINEMENTS_PER_VERIFICATION
-from vecinos.search.bounds.screen import QUANTISERS, Quantiser, Screen
+from vecinos.search.bounds.screen import Screen
+from vecinos.search.bounds.tile import TILES, Tile
 
 TRIAL_QUERIES = 32
 _BOX_WIDTH = 16
@@ -65,7 +66,7 @@ def queries_worth_boxes(plan: Plan) -> float:
 def plain_plan(metric: DenseMetric, rows: Array) -> Plan:
     """The screen that suits any data."""
     projection = Projection.around(metric, rows[:: max(1, len(rows) // 16)])
-    screen = Screen(projection, QUANTISERS[projection.norm][-1])
+    screen = Screen(projection, TILES[projection.norm][-1])
     return Plan(screen, screen, None)
 
 
@@ -111,12 +112,12 @@ def candidate_plans(
     boxes_prune = boxes.passing(radii) < 0.5
     scanned = 0.5 if boxes_prune else 1.0
 
-    careful = Screen(projection, QUANTISERS[projection.norm][-1])
+    careful = Screen(projection, TILES[projection.norm][-1])
     verification = verification_cost(metric)
     fine, fine_slack = whole.screen(FINE_BYTES)
     for trial in (whole, *trials):
-        for quantiser in QUANTISERS[projection.norm]:
-            screen, slack = trial.screen(quantiser)
+        for tile in TILES[projection.norm]:
+            screen, slack = trial.screen(tile)
             plan = Plan(screen, careful, boxes.projection if boxes_prune else None)
             passing = trial.passing(radii + slack)
             yield scanned * screen.cost + passing * verification, plan
@@ -160,9 +161,9 @@ def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) ->
     room = sample.itemsize * sample.shape[1] + _SPARE_BYTES / n_rows - 2 * projection.width
     options: list[tuple[float, Screen | None]]
     options = [(0.5 * scanned * projection.width + 0.02 * refining, None)]
-    for trial, quantiser in product((whole, *trials), QUANTISERS[projection.norm][:-1]):
-        screen, slack = trial.screen(quantiser)
-        if screen.projection.width * np.dtype(quantiser.code).itemsize <= room:
+    for trial, tile in product((whole, *trials), TILES[projection.norm][:-1]):
+        screen, slack = trial.screen(tile)
+        if screen.projection.width * np.dtype(tile.code).itemsize <= room:
             passing = trial.passing(_LOOSENESS * radii + slack) - 1 / judged  # less itself
             options.append((scanned * screen.cost + passing * refining, screen))
     quick = min(options, key=lambda option: option[0])[1]
@@ -186,30 +187,28 @@ class _Trial:
     def passing(self, radii: Floats) -> float:
         return float(np.count_nonzero(self.distances <= radii) / self.distances.size)
 
-    def screen(self, quantiser: Quantiser) -> tuple[Screen, Floats]:
+    def screen(self, tile: Tile) -> tuple[Screen, Floats]:
         """The screen at its best scale, and about how much it adds to each query's radius."""
         projection, order = self.projection, self.projection.norm.order
-        if not quantiser.level:
-            noise = math.sqrt(8 * projection.sum_rounding) if quantiser.multiplies else 3e-6
+        if not tile.level:
+            noise = math.sqrt(8 * projection.sum_rounding) if tile.multiplies else 3e-6
             sizes = lengths(self.points[:TRIAL_QUERIES], projection.norm)
-            return Screen(projection, quantiser), noise * sizes[:, None]
+            return Screen(projection, tile), noise * sizes[:, None]
 
         # Codes must reach nearly every coordinate, and scores nearly every distance. Wide codes
         # can afford room for rows beyond the sample.
-        room = 1.0 if quantiser.code is np.int8 else 4.0
+        room = 1.0 if tile.code is np.int8 else 4.0
         widest = room * self._widest
-        if quantiser.multiplies:
+        if tile.multiplies:
             farthest = room * 1.04 * _nearly_largest(self.distances, 0.9995)
-            unit = max(widest / quantiser.level, farthest / math.sqrt(2 * quantiser.ceiling))
-        elif quantiser is FINE_SHORTS:
-            unit = max(widest / quantiser.level, _nearly_largest(self.distances, 0.9995) / 2**15)
+            unit = max(widest / tile.level, farthest / math.sqrt(2 * tile.ceiling))
+        elif tile is FINE_SHORTS:
+            unit = max(widest / tile.level, _nearly_largest(self.distances, 0.9995) / 2**15)
         else:  # a sum of differences stops at the ceiling, so only near rows need to fit
-            unit = max(
-                widest / quantiser.level, _nearly_largest(self.distances, 0.9) / quantiser.ceiling
-            )
+            unit = max(widest / tile.level, _nearly_largest(self.distances, 0.9) / tile.ceiling)
         unit = unit or 1.0
         error = unit / 2 * (projection.width / (order + 1)) ** (1 / order)  # of uniform rounding
-        return Screen(projection.zoomed(1 / unit), quantiser), np.full((1, 1), 2.1 * error)
+        return Screen(projection.zoomed(1 / unit), tile), np.full((1, 1), 2.1 * error)
 
 
 def _nearly_largest(values: Array, share: float) -> float:

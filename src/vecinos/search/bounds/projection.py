@@ -18,7 +18,7 @@ from vecinos.runtime.jit import inline
 from vecinos.runtime.simd import prefetch
 from vecinos.runtime.threads import map_chunks
 from vecinos.runtime.tiers import tiered
-from vecinos.search.bounds.tile import FloatProducts, Panels, blank_panels, fill_scores, write_rows
+from vecinos.search.bounds.tile import FLOATS, Panels, fill_scores, write_rows
 
 _LARGEST_FACTOR = 1e300
 _CELLS_AT_ONCE = 1 << 17
@@ -134,7 +134,7 @@ class Projection:
     @cached_property
     def _axis_panels(self) -> Panels:
         assert self.axes is not None
-        panels = blank_panels(FloatProducts, self.width, len(self.centre), np.float32)
+        panels = FLOATS.blank_panels(self.width, len(self.centre))
         write_rows(panels, 0, self.axes.T)
         return panels
 

@@ -12,17 +12,17 @@ from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.threads import map_chunks
 from vecinos.search.bounds.projection import RadiusBound
-from vecinos.search.bounds.screen import EncodedQueries, Quantiser, Screen, threshold_of
-from vecinos.search.bounds.tile import SquaredDifferences
+from vecinos.search.bounds.screen import EncodedQueries, Screen, threshold_of
+from vecinos.search.bounds.tile import SquaredDifferences, Tile
 
-FINE_BYTES = Quantiser(SquaredDifferences, np.int8, np.uint32, 127, 1.0)
-FINE_SHORTS = Quantiser(SquaredDifferences, np.int16, np.uint32, 16383, 1.0)
+FINE_BYTES = Tile(SquaredDifferences, np.int8, np.uint32, 127)
+FINE_SHORTS = Tile(SquaredDifferences, np.int16, np.uint32, 16383)
 REFINEMENTS_PER_VERIFICATION = 4  # in time
 
 
 class Refinement(NamedTuple):
     codes: Array  # (rows, columns); empty where there is no second look
-    error: float  # the largest quantiser error of a row
+    error: float  # the largest quantisation error of a row
     encoded: EncodedQueries
 
 

@@ -1,29 +1,41 @@
-"""The tile: six queries against one panel of rows, with every score held in registers.
+"""The tile: a group of queries against one panel of rows, with every score held in registers.
 
 A panel stores word 0 of each of its rows, then word 1, and so on, so that one load feeds one lane
 for each row. A word is one float, or the several small integers that fit in a lane.
 """
 
+import math
+from operator import add, mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Ints, aligned_zeros
+from vecinos.runtime.integers import (
+    add_byte_differences,
+    add_byte_products,
+    add_short_products,
+    different_bits,
+)
+from vecinos.runtime.isa.portable import ByteOperation
 from vecinos.runtime.jit import by_type, inline, kernel
-from vecinos.runtime.products import add_byte_differences, add_byte_products, add_short_products
+from vecinos.runtime.llvm import each
 from vecinos.runtime.simd import (
     Lanes,
     add_capped,
     broadcast,
-    different_bits,
     larger,
     load_panel,
     multiply_add,
     panel_lanes,
     store,
 )
+from vecinos.runtime.target import TARGET
 
-GROUP = 6  # queries in a tile
+GROUP = TARGET.group
+PLACES = tuple(range(GROUP))  # of the members of a group
+TILE_PAIRS = 64 * GROUP  # the most pairs that one tile scores
 
 
 class Panels(NamedTuple):
@@ -75,11 +87,96 @@ _STEPS = {
 _step = by_type(lambda panels, total, query, rows: _STEPS[panels.instance_class])
 
 
-def blank_panels(kind: type[Panels], n_rows: int, depth: int, dtype: Any) -> Panels:
-    lanes = panel_lanes(np.dtype(dtype))
-    count = -(-n_rows // lanes)
-    words = aligned_zeros(count * depth * lanes, dtype).reshape(count, depth, lanes)
-    return kind(words, aligned_zeros(count * lanes, dtype))
+class Tile(NamedTuple):
+    """One way to score: its arithmetic, and how rows and queries are laid out for it."""
+
+    kind: type[Panels]
+    code: Any  # the dtype of a coordinate
+    lane: Any  # the dtype of a score
+    level: int = 0  # the largest code; 0 where coordinates are not rounded
+    speed: float = 1.0  # coordinates in the time of one float32 multiply-add
+    query_shift: int = 0  # added to a query's codes, to make them unsigned
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether a score is |x|²/2 + |q|²/2 − x·q, rather than a sum over differences."""
+        return self.kind in (ByteProducts, ShortProducts, FloatProducts)
+
+    @property
+    def ceiling(self) -> float:
+        """The highest score, as a float64 that converts back exactly."""
+        return float(min(np.iinfo(self.lane).max, 2**53)) if self.level else math.inf
+
+    @property
+    def lane_bytes(self) -> int:
+        return int(np.dtype(self.lane).itemsize)
+
+    @property
+    def codes_per_word(self) -> int:
+        return self.lane_bytes // int(np.dtype(self.code).itemsize)
+
+    def depth(self, width: int) -> int:
+        """The words that so many codes fill."""
+        return -(-width // self.codes_per_word)
+
+    def blank_panels(self, n_rows: int, width: int) -> Panels:
+        lanes = panel_lanes(np.dtype(self.lane))
+        count = -(-n_rows // lanes)
+        words = aligned_zeros((count, self.depth(width), lanes), self.lane)
+        return self.kind(words, aligned_zeros(count * lanes, self.lane))
+
+    def write_codes(
+        self, panels: Panels, start: int, codes: Array, bias: Array, sums: Ints
+    ) -> None:
+        """Store rows from position `start`, given the sum of each one's codes."""
+        write_rows(panels, start, (-codes if self.multiplies else codes).view(self.lane))
+        # A row's bias takes back the shift of the queries' codes.
+        panels.bias[start : start + len(codes)] = bias + self.query_shift * sums
+
+    def query_words(self, codes: Array) -> Array:
+        if self.query_shift:
+            codes = codes.view(np.uint8) + np.uint8(self.query_shift)
+        words: Array = codes.view(self.lane)
+        # A 32-bit broadcast is a plain load; a 16-bit one is not.
+        return words * np.uint32(0x10001) if words.itemsize == 2 else words
+
+    def words_of(self, panels: Panels, start: int, stop: int) -> Array:
+        """The words that some packed rows have as queries. `start` begins a panel."""
+        _, depth, lanes = panels.words.shape
+        by_row = panels.words[start // lanes : -(-stop // lanes)].transpose(0, 2, 1)
+        stored = np.array(by_row, order="C").reshape(-1, depth).view(self.code)
+        return self.query_words(np.negative(stored, out=stored))
+
+
+def _byte_tiles(kind: type[Panels], declared: ByteOperation | None) -> list[Tile]:
+    if declared is None:
+        return []
+    return [
+        Tile(kind, np.int8, declared.lane, declared.level, declared.speed, declared.query_shift)
+    ]
+
+
+BITS = Tile(DifferentBits, np.uint64, np.uint64)
+SHORTS = Tile(ShortProducts, np.int16, np.uint32, 32767, 1.7)
+FLOATS = Tile(FloatProducts, np.float32, np.float32)
+
+# For each norm, from the quickest tile to the one that tells rows apart best.
+TILES = {
+    Norm.EUCLIDEAN: [
+        *_byte_tiles(ByteProducts, TARGET.byte_products),
+        SHORTS if TARGET.short_products else FLOATS,
+        Tile(SquaredDifferences, np.float32, np.float32, speed=0.7),
+    ],
+    Norm.MANHATTAN: [
+        *_byte_tiles(ByteDifferences, TARGET.byte_differences),
+        Tile(AbsoluteDifferences, np.int16, np.uint16, 16383, 1.1),
+        Tile(AbsoluteDifferences, np.float32, np.float32, speed=0.55),
+    ],
+    Norm.CHEBYSHEV: [
+        Tile(LargestDifference, np.int16, np.uint16, 16383, 1.1),
+        Tile(LargestDifference, np.float32, np.float32, speed=0.55),
+    ],
+}
 
 
 def write_rows(panels: Panels, start: int, words: Array) -> None:
@@ -93,66 +190,51 @@ def write_rows(panels: Panels, start: int, words: Array) -> None:
 
 
 @inline
-def group_of(members: Ints, at: int, count: int) -> tuple[int, ...]:
-    """Six of the first `count` members, from `at`; the last one fills any places left."""
-    last = count - 1
-    return (
-        members[at],
-        members[min(at + 1, last)],
-        members[min(at + 2, last)],
-        members[min(at + 3, last)],
-        members[min(at + 4, last)],
-        members[min(at + 5, last)],
-    )
+def _clipped(queries: Ints, at: int) -> Any:
+    return queries[min(at, len(queries) - 1)]
 
 
 @inline
-def spread(panels: Panels, values: Array, group: tuple[int, ...]) -> tuple[Lanes, ...]:
-    """Each member's value in every lane of a panel."""
-    like = load_panel(panels.bias, 0)
-    return (
-        broadcast(values, group[0], like),
-        broadcast(values, group[1], like),
-        broadcast(values, group[2], like),
-        broadcast(values, group[3], like),
-        broadcast(values, group[4], like),
-        broadcast(values, group[5], like),
-    )
+def group_of(queries: Ints, first: int) -> Any:
+    """A group of the queries, from `first`. The last query fills any places left."""
+    return each(_clipped, queries, each(add, PLACES, first))
 
 
 @inline
-def tile(
-    panels: Panels, row: int, words: Array, bias: tuple[Lanes, ...], group: tuple[int, ...]
-) -> tuple[Lanes, ...]:
-    """The scores of a group of queries against the panel that starts at `row`."""
+def spread(panels: Panels, values: Array, group: tuple[int, ...]) -> Lanes:
+    """For each member, its value in every lane of a panel."""
+    return each(broadcast, values, group, load_panel(panels.bias, 0))
+
+
+@inline
+def _add_word(panels: Panels, total: Lanes, words: Array, at: int, rows: Lanes) -> Lanes:
+    return _step(panels, total, broadcast(words, at, rows), rows)
+
+
+@inline
+def score_panel(
+    panels: Panels, row: int, words: Array, bias: Lanes, group: tuple[int, ...]
+) -> Lanes:
+    """For each member, its scores against the panel that starts at `row`."""
     _, depth, lanes = panels.words.shape
-    start = load_panel(panels.bias, row)
-    b0, b1, b2, b3, b4, b5 = bias
-    t0, t1, t2, t3, t4, t5 = start + b0, start + b1, start + b2, start + b3, start + b4, start + b5
-    q0, q1, q2, q3, q4, q5 = group
+    scores, starts = each(add, load_panel(panels.bias, row), bias), each(mul, group, depth)
     for word in range(depth):
         rows = load_panel(panels.words, row * depth + word * lanes)
-        t0 = _step(panels, t0, broadcast(words, q0 * depth + word, rows), rows)
-        t1 = _step(panels, t1, broadcast(words, q1 * depth + word, rows), rows)
-        t2 = _step(panels, t2, broadcast(words, q2 * depth + word, rows), rows)
-        t3 = _step(panels, t3, broadcast(words, q3 * depth + word, rows), rows)
-        t4 = _step(panels, t4, broadcast(words, q4 * depth + word, rows), rows)
-        t5 = _step(panels, t5, broadcast(words, q5 * depth + word, rows), rows)
-    return t0, t1, t2, t3, t4, t5
+        scores = each(_add_word, panels, scores, words, each(add, starts, word), rows)
+    return scores
 
 
 @inline
-def store_tile(out: Array, places: tuple[int, ...], row: int, scores: tuple[Lanes, ...]) -> None:
-    """Write each query's scores into its own row of `out`, from column `row`."""
-    for member in range(GROUP):
-        store(out, places[member] * out.shape[1] + row, scores[member])
+def store_scores(out: Array, places: tuple[int, ...], column: int, scores: Lanes) -> None:
+    """Write each member's scores into its own row of `out`."""
+    each(store, out, each(add, each(mul, places, out.shape[1]), column), scores)
 
 
 @kernel
 def fill_scores(panels: Panels, words: Array, bias: Array, queries: Ints, out: Array) -> None:
     """Every score of the listed queries. With `FloatProducts` this is a matrix product."""
     for at in range(0, len(queries), GROUP):
-        group = group_of(queries, at, len(queries))
+        group = group_of(queries, at)
         own_bias = spread(panels, bias, group)
         for row in range(0, len(panels.bias), panels.words.shape[2]):
-            store_tile(out, group, row, tile(panels, row, words, own_bias, group))
+            store_scores(out, group, row, score_panel(panels, row, words, own_bias, group))

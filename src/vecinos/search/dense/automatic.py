@@ -20,11 +20,11 @@ from vecinos.search.bounds.planner import (
     planning_sample,
     queries_worth_boxes,
 )
+from vecinos.search.composite import CELLS_IN_MEMORY, StreamedIndex
 from vecinos.search.dense.join import JoinedIndex
 from vecinos.search.dense.join_kernel import join_leaves
 from vecinos.search.dense.kdtree import TreeIndex
 from vecinos.search.dense.kdtree_kernel import search_from
-from vecinos.search.dense.memory_map import CELLS_IN_MEMORY, StreamedIndex
 from vecinos.search.dense.products import WIDEST_IN_FLOAT32, ProductIndex
 from vecinos.search.dense.scan import ScanIndex
 from vecinos.search.dense.scan_kernel import scan_leaves

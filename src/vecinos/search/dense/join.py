@@ -6,6 +6,7 @@ whose guess was too low, or whose list overflowed with ties, is searched again i
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from vecinos.runtime.arrays import Array, Bools, Floats, Ints, as_stored
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.progress import Advance
 from vecinos.runtime.simd import prefetch_row
-from vecinos.runtime.threads import checkpoint, map_chunks
+from vecinos.runtime.threads import checkpoint, map_chunks, map_items
+from vecinos.search.bounds.candidates import new_listing
 from vecinos.search.bounds.planner import JoinPlan
 from vecinos.search.bounds.projection import RadiusBound
 from vecinos.search.bounds.screen import EncodedQueries, Screen, joined, threshold_of
@@ -91,7 +93,7 @@ class _Join:
     def __init__(
         self, plan: JoinPlan, rows: Array, distinct: Ints, k: int, radii: Floats, threads: int
     ) -> None:
-        self.screen, self.threads = plan.quick, threads
+        self.tile, self.threads = plan.quick.tile, threads
         points, box_bound = _projected(plan, rows, threads)
         self.tree = tree = partition(points, distinct, _LARGEST_LEAF, _LEAF_UNIT, threads)
         order, count = tree.order, len(distinct)
@@ -113,7 +115,7 @@ class _Join:
             headroom=1 + 4 * rounding,
         )
         self.thresholds = Thresholds(
-            quick=np.zeros(len(padded), plan.quick.quantiser.lane),
+            quick=np.zeros(len(padded), self.tile.lane),
             fine=np.zeros(count, np.int64),
             box=np.zeros(len(padded), np.float32),
             encoded=encoded,
@@ -133,33 +135,29 @@ class _Join:
         count = min(tree.n_leaves, 1 << (wanted - 1).bit_length())
         for round_ in range(count):
             matches = [(s, s ^ round_) for s in range(count) if s <= s ^ round_]
-
-            def play(part: slice, matches: list[tuple[int, int]] = matches) -> None:
-                first, second = matches[part.start]
-                self._join_subtrees(first, second, tree.n_leaves // count)
-
-            map_chunks(play, len(matches), 1, self.threads)
+            map_items(partial(self._join_subtrees, tree.n_leaves // count), matches, self.threads)
             advance(1 / count)
 
-    def _join_subtrees(self, first: int, second: int, n_leaves: int) -> None:
+    def _join_subtrees(self, n_leaves: int, subtrees: tuple[int, int]) -> None:
         tree, size = self.tree, self.tree.leaf_size
         ours, theirs = (
-            np.arange(s * n_leaves, min((s + 1) * n_leaves, self.n_leaves)) for s in (first, second)
+            np.arange(s * n_leaves, min((s + 1) * n_leaves, self.n_leaves)) for s in subtrees
         )
         if not len(theirs) or not len(pairs := self._pairs_of_leaves(ours, theirs)):
             return
         starts = int(ours[0]) * size, int(theirs[0]) * size
         words = [
-            self.screen.words_of(self.packed.panels, start, start + len(leaves) * size)
+            self.tile.words_of(self.packed.panels, start, start + len(leaves) * size)
             for start, leaves in zip(starts, (ours, theirs), strict=True)
         ]
+        room = np.empty((CANDIDATE_ROOM, 2), np.int64)
         work = Workspace(
             words=np.concatenate(words),
             second_words=len(words[0]),
             active=np.empty((2, size + 1), np.int64),
             differences=np.empty(size, np.float32),
-            candidates=np.empty((CANDIDATE_ROOM, 2), np.int64),
-            nothing=np.zeros(size, self.thresholds.quick.dtype),
+            listing=new_listing(room, self.tile.lane, self.lists.fine.words),
+            nothing=np.zeros(size, self.tile.lane),
         )
         step = max(1, _WORK_PER_CALL // (size * size * (self.lists.fine.words.shape[1] + 256)))
         state = tree, self.points, self.packed, self.lists, self.thresholds, work

@@ -11,27 +11,18 @@ import numpy as np
 from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
-from vecinos.runtime.simd import (
-    any_at_most,
-    at_most,
-    larger,
-    load_panel,
-    lowest_bit,
-    prefetch_row,
-    smaller,
-    without_lowest_bit,
-)
+from vecinos.search.bounds.candidates import Listing, TileQueries, screen_panels
 from vecinos.search.bounds.projection import RadiusBound, projected_radius
 from vecinos.search.bounds.refinement import squared_distance
 from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
-from vecinos.search.bounds.tile import GROUP, Panels, group_of, spread, tile
+from vecinos.search.bounds.tile import GROUP, TILE_PAIRS, Panels
 from vecinos.search.dense.partition import Partition, measure_to_box, span_of
 
 EMPTY = np.iinfo(np.int64).max
 POSITION_BITS = 32
 _HIGHEST_SCORE = (EMPTY >> POSITION_BITS) - 1
 _CANDIDATES_AT_ONCE = 32
-CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + 64 * GROUP
+CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + TILE_PAIRS
 _EUCLIDEAN = int(Norm.EUCLIDEAN)
 
 
@@ -67,7 +58,7 @@ class Workspace(NamedTuple):
     second_words: int  # where those begin
     active: Ints  # (2, leaf size): for each of two leaves, the rows that reach the other's box
     differences: Array
-    candidates: Ints  # (CANDIDATE_ROOM, 2)
+    listing: Listing
     nothing: Array  # thresholds of 0, for a leaf
 
 
@@ -118,14 +109,12 @@ def join_leaves(
             for i in range(sizes[0]):
                 work.active[0, i] = spans[0][0] + i
         for side in range(2):
-            start, stop = spans[1 - side]
+            start, stop = span = spans[1 - side]
             shift = work.second_words - second if side else -first
             active = work.active[side, : counts[side]]
             of_rows = thresholds.quick[start:] if both_ways else work.nothing
             scored += len(active) * (stop - start)
-            refined += _scan(
-                packed.panels, lists, thresholds, work, active, shift, start, stop, of_rows
-            )
+            refined += _scan(packed.panels, lists, thresholds, work, active, shift, span, of_rows)
     return scored, refined
 
 
@@ -151,75 +140,25 @@ def _scan(
     work: Workspace,
     active: Ints,
     shift: int,
-    start: int,
-    stop: int,
+    span: tuple[int, int],
     of_rows: Array,
 ) -> int:
     """Score the active rows against a leaf, and count the candidates."""
+    queries = TileQueries(work.words, thresholds.encoded.bias, thresholds.quick, shift)
+    (start, stop), listing = span, work.listing
     found = refined = 0
     for at in range(0, len(active), GROUP):
-        group, members = group_of(active, at, len(active)), min(GROUP, len(active) - at)
+        members = active[at : at + GROUP]
         # Within one leaf, a row meets those before it when they are the queries.
-        row = start + ((group[0] - start) & -64) * (start <= group[0] < stop)
+        row = start + ((members[0] - start) & -64) * (start <= members[0] < stop)
         while row < stop:
-            row, found = _screen_panels(
-                panels, work.words, shift, thresholds.encoded.bias, thresholds.quick,
-                of_rows[row - start :], group, members, row, stop, lists.fine.words,
-                work.candidates, found,
-            )  # fmt: skip
+            row, found = screen_panels(
+                panels, queries, members, row, stop, listing, found, None, of_rows[row - start :]
+            )
             if found >= _CANDIDATES_AT_ONCE or (row >= stop and at + GROUP >= len(active)):
-                _refine(lists, thresholds, work.candidates[:found])
+                _refine(lists, thresholds, listing.pairs[:found])
                 refined, found = refined + found, 0
     return refined
-
-
-@subroutine
-def _screen_panels(
-    panels: Panels,
-    words: Array,
-    shift: int,
-    bias: Array,
-    of_queries: Array,
-    of_rows: Array,
-    group: tuple[int, ...],
-    members: int,
-    first: int,
-    stop: int,
-    codes: Array,
-    candidates: Ints,
-    found: int,
-) -> tuple[int, int]:
-    """Score panels until enough pairs pass either row's threshold. Returns where, and how many."""
-    own_bias, limits, row = spread(panels, bias, group), spread(panels, of_queries, group), first
-    g0, g1, g2, g3, g4, g5 = group
-    in_words = g0 + shift, g1 + shift, g2 + shift, g3 + shift, g4 + shift, g5 + shift
-    while row < stop and found < _CANDIDATES_AT_ONCE:
-        scores = s0, s1, s2, s3, s4, s5 = tile(panels, row, words, own_bias, in_words)
-        theirs = load_panel(of_rows, row - first)
-        least = smaller(smaller(smaller(s0, s1), smaller(s2, s3)), smaller(s4, s5))
-        if any_at_most(scores, limits) | (at_most(least, theirs) != 0):
-            masks = (
-                at_most(s0, larger(limits[0], theirs)),
-                at_most(s1, larger(limits[1], theirs)),
-                at_most(s2, larger(limits[2], theirs)),
-                at_most(s3, larger(limits[3], theirs)),
-                at_most(s4, larger(limits[4], theirs)),
-                at_most(s5, larger(limits[5], theirs)),
-            )
-            pending = 0
-            for member in range(GROUP):
-                pending |= (masks[member] != 0) << member
-            pending &= (1 << members) - 1
-            while pending:
-                member = lowest_bit(pending)
-                mask, pending = masks[member], without_lowest_bit(pending)
-                while mask and row + lowest_bit(mask) < stop:
-                    other = row + lowest_bit(mask)
-                    candidates[found, 0], candidates[found, 1] = group[member], other
-                    prefetch_row(codes, other)
-                    mask, found = without_lowest_bit(mask), found + 1
-        row += panels.words.shape[2]
-    return row, found
 
 
 @subroutine

@@ -35,8 +35,7 @@ class TreeIndex(Index):
         self._tree = tree
 
         size, n_leaves = tree.leaf_size, -(-len(distinct) // tree.leaf_size)
-        shape = (n_leaves, projection.width, size)
-        columns = aligned_zeros(int(np.prod(shape)), np.float64).reshape(shape)
+        columns = aligned_zeros((n_leaves, projection.width, size), np.float64)
 
         def fill(part: slice) -> None:
             positions = np.arange(part.start * size, part.stop * size)

@@ -175,12 +175,10 @@ def _score_leaf(columns: Floats, point: Floats, norm: int, threshold: float, out
             differences = load_eight(columns, axis * size + at) - eight(point[axis])
             if norm == Norm.EUCLIDEAN:
                 scores = scores + differences * differences
+            elif norm == Norm.MANHATTAN:
+                scores = scores + abs(differences)
             else:
-                scores = (
-                    scores + abs(differences)
-                    if norm == Norm.MANHATTAN
-                    else larger(scores, abs(differences))
-                )
+                scores = larger(scores, abs(differences))
         store(out, at, scores)
         mask |= at_most(scores, eight(threshold)) << at
     return mask

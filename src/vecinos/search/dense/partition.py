@@ -6,6 +6,7 @@ may be short or empty.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.jit import inline, kernel, subroutine
-from vecinos.runtime.threads import map_chunks
+from vecinos.runtime.threads import map_chunks, map_items
 from vecinos.search.bounds.projection import Projection
 
 _ROWS_IN_CACHE = 1 << 14  # a subtree this small is finished in one go
@@ -49,11 +50,7 @@ def partition(points: Array, order: Ints, largest_leaf: int, unit: int, threads:
     for level in range(depth + 1):
         first = 1 << level
         finish = level == depth or count >> level <= _ROWS_IN_CACHE
-
-        def grow(part: slice, first: int = first, finish: bool = finish) -> None:
-            _grow(tree, points, keys, first + part.start, finish)
-
-        map_chunks(grow, first, 1, threads)
+        map_items(partial(_grow, tree, points, keys, finish), range(first, 2 * first), threads)
         if finish:
             _enclose_ancestors(tree, first)
             break
@@ -124,7 +121,7 @@ def _descend(tree: Partition, points: Array, homes: Ints) -> None:
 
 
 @kernel
-def _grow(tree: Partition, points: Array, keys: Array, root: int, finish: bool) -> None:
+def _grow(tree: Partition, points: Array, keys: Array, finish: bool, root: int) -> None:
     """Split one node or, to `finish`, all the way down, and then draw the boxes."""
     first, count = root, 1
     while first < tree.n_leaves:

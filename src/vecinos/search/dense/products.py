@@ -13,10 +13,10 @@ from vecinos.metrics.dense import DenseMetric, Norm
 from vecinos.runtime.arrays import Array, Ints, as_stored
 from vecinos.runtime.threads import checkpoint, map_chunks, serial_blas
 from vecinos.search.bounds.projection import Projection
-from vecinos.search.bounds.screen import FLOATS, Screen, thresholds_of
-from vecinos.search.heap import NeighborHeap, offer_pairs, skipped
+from vecinos.search.bounds.screen import Screen, thresholds_of
+from vecinos.search.bounds.tile import FLOATS
+from vecinos.search.heap import NeighborHeap, fill_by_shares, offer_pairs, skipped
 from vecinos.search.index import Index
-from vecinos.search.sharing import share_rows
 
 _QUERIES_AT_ONCE = 512
 _QUERIES_WORTH_A_THREAD = 128  # each thread that has its own projects every row
@@ -44,9 +44,9 @@ class ProductIndex(Index):
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
         rows, queries = self.rows, as_stored(queries)
-        quantiser = FLOATS if rows.shape[1] <= WIDEST_IN_FLOAT32 else _DOUBLES
+        tile = FLOATS if rows.shape[1] <= WIDEST_IN_FLOAT32 else _DOUBLES
         sample, everyone = rows[:: max(1, len(rows) // 16)], np.arange(len(queries))
-        screen = Screen(Projection.around(self.metric, sample, quantiser.code), quantiser)
+        screen = Screen(Projection.around(self.metric, sample, tile.code), tile)
         most = min(_QUERIES_AT_ONCE, max(_FEWEST_AT_ONCE, _QUERY_CELLS_AT_ONCE // rows.shape[1]))
 
         def search_rows(share: int, own: NeighborHeap) -> None:
@@ -59,7 +59,7 @@ class ProductIndex(Index):
         with serial_blas():
             if len(queries) < min(most, _QUERIES_WORTH_A_THREAD * threads):
                 threads = min(threads, math.ceil(rows.size / _CELLS_WORTH_A_THREAD))
-                share_rows(search_rows, threads, heap)
+                fill_by_shares(search_rows, threads, heap)
             else:
                 parts = math.ceil(len(queries) / (most * threads)) * threads
                 map_chunks(search_queries, len(queries), math.ceil(len(queries) / parts), threads)

@@ -8,17 +8,18 @@ from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.simd import prefetch_row
+from vecinos.search.bounds.candidates import Listing
 from vecinos.search.bounds.projection import RadiusBound, projected_radius
 from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refinement, may_be_within
 from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
-from vecinos.search.bounds.tile import GROUP
+from vecinos.search.bounds.tile import TILE_PAIRS
 from vecinos.search.dense.partition import select
 from vecinos.search.dense.verification import Candidates, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
 # Candidates wait until there are this many, while their rows arrive from memory.
 CANDIDATES_AT_ONCE = 24
-CANDIDATE_ROOM = CANDIDATES_AT_ONCE + 64 * GROUP
+CANDIDATE_ROOM = CANDIDATES_AT_ONCE + TILE_PAIRS
 NOW = -1  # as `Waiting.due`: no candidate may go on waiting
 
 
@@ -34,17 +35,22 @@ class Waiting(NamedTuple):
     due: Ints  # the count at which the next batch is full
     scores: Array  # (queries, room)
     rows: Ints
-    tile: Array  # the scores of one tile,
-    listed: Array  # and those of the candidates just found
+
+
+class Screening(NamedTuple):
+    """All of a block's work that depends on the screen, which may change midway."""
+
+    packed: PackedRows
+    encoded: EncodedQueries
+    thresholds: Array
+    listing: Listing
+    waiting: Waiting
 
 
 def new_waiting(n_queries: int, batch: int, lane: Any) -> Waiting:
-    shape = n_queries, (2 * batch + CANDIDATE_ROOM) * (batch > 0)
+    shape = n_queries, 2 * batch + CANDIDATE_ROOM if batch else 0
     counts, due = np.zeros(n_queries, np.int64), np.full(n_queries, batch)
-    tile_, listed = np.empty((GROUP, 64), lane), np.empty(CANDIDATE_ROOM, lane)
-    return Waiting(
-        batch, counts, due, np.empty(shape, lane), np.empty(shape, np.int64), tile_, listed
-    )
+    return Waiting(batch, counts, due, np.empty(shape, lane), np.empty(shape, np.int64))
 
 
 class QueryBlock(NamedTuple):
@@ -64,50 +70,37 @@ class QueryBlock(NamedTuple):
     lengths: Floats  # of the queries, where the bound is on directions alone; else empty
     row_lengths: Floats
     limits: Floats  # each query's, as the screens take it
-    waiting: Waiting
     fetched: Array  # the bytes of each row that a candidate needs first
 
 
 @inline
-def set_thresholds(
-    packed: PackedRows,
-    block: QueryBlock,
-    encoded: EncodedQueries,
-    thresholds: Array,
-    query: int,
-    limit: float,
-) -> None:
+def set_thresholds(block: QueryBlock, screening: Screening, query: int, limit: float) -> None:
     block.limits[query] = limit
-    thresholds[query] = threshold_of(encoded, query, limit, packed.error)
+    screening.thresholds[query] = threshold_of(
+        screening.encoded, query, limit, screening.packed.error
+    )
     length = projected_radius(block.bound, query, limit)
     block.box_thresholds[query] = length * length if block.norm == Norm.EUCLIDEAN else length
 
 
 @inline
-def defer(block: QueryBlock, found: int, source: Source, heap: NeighborHeap) -> None:
+def defer(
+    source: Source, ids: Ints, listing: Listing, waiting: Waiting, found: int, heap: NeighborHeap
+) -> None:
     """Move the listed candidates to their queries' batches."""
-    pairs, waiting = block.candidates.pairs, block.waiting
     for at in range(found):
-        query, row = pairs[at, 0], pairs[at, 1]
+        query, row = listing.pairs[at, 0], listing.pairs[at, 1]
         count = waiting.counts[query]
-        waiting.scores[query, count], waiting.rows[query, count] = waiting.listed[at], row
-        waiting.counts[query] += len(source.next_copy) > 0 or not is_skipped(
-            heap, block.ids[query], row
-        )
+        waiting.scores[query, count], waiting.rows[query, count] = listing.scores[at], row
+        waiting.counts[query] += len(source.next_copy) > 0 or not is_skipped(heap, ids[query], row)
 
 
 @subroutine
-def settle(
-    source: Source,
-    packed: PackedRows,
-    block: QueryBlock,
-    encoded: EncodedQueries,
-    thresholds: Array,
-    heap: NeighborHeap,
-    query: int,
+def verify_waiting(
+    source: Source, block: QueryBlock, screening: Screening, heap: NeighborHeap, query: int
 ) -> int:
     """Verify a query's best waiting candidates, and then more while too many still pass."""
-    waiting, pairs = block.waiting, block.candidates.pairs
+    waiting, pairs = screening.waiting, block.candidates.pairs
     scores, rows, count = waiting.scores[query], waiting.rows[query], waiting.counts[query]
     size, most, wasted = heap.rows.shape[1], waiting.batch * (waiting.due[query] != NOW), 0
     while count:
@@ -118,11 +111,11 @@ def settle(
             pairs[at, 0], pairs[at, 1] = query, rows[at]
             prefetch_row(block.fetched, rows[at])
         wasted += refine_and_verify(source, block, size, heap)
-        set_thresholds(packed, block, encoded, thresholds, query, heap.limits[block.ids[query]])
+        set_thresholds(block, screening, query, heap.limits[block.ids[query]])
         kept = 0
         for at in range(size, count):
             scores[kept], rows[kept] = scores[at], rows[at]
-            kept += scores[at] <= thresholds[query]
+            kept += scores[at] <= screening.thresholds[query]
         count, size = kept, CANDIDATES_AT_ONCE
         if count <= most:
             break

@@ -1,4 +1,4 @@
-"""The screened scan: low-precision tiles discard nearly every pair, and float64 settles the rest.
+"""The screened scan: low-precision tiles discard nearly every pair, and float64 decides the rest.
 
 The planner picks a screen, `partition` groups similar rows so that far leaves can be passed over,
 and `scan_kernel` scores blocks of queries against the others.
@@ -16,21 +16,21 @@ from vecinos.metrics.dense import DenseMetric, Norm
 from vecinos.metrics.inner_product import InnerProduct
 from vecinos.runtime.arrays import Array, Floats, Ints, as_stored, read_only
 from vecinos.runtime.threads import checkpoint, map_chunks
+from vecinos.search.bounds.candidates import new_listing
 from vecinos.search.bounds.planner import Plan, verification_cost
 from vecinos.search.bounds.projection import RadiusBound
 from vecinos.search.bounds.refinement import NO_REFINEMENT, CodedRows
 from vecinos.search.bounds.screen import PackedRows, Screen
 from vecinos.search.bounds.tile import GROUP
 from vecinos.search.dense.partition import by_home, partition
-from vecinos.search.dense.query_block import CANDIDATE_ROOM, QueryBlock, new_waiting
+from vecinos.search.dense.query_block import CANDIDATE_ROOM, QueryBlock, Screening, new_waiting
 from vecinos.search.dense.scan_kernel import scan_leaves
 from vecinos.search.dense.verification import Source, new_candidates
 from vecinos.search.duplicates import distinct_rows
-from vecinos.search.heap import NeighborHeap
+from vecinos.search.heap import NeighborHeap, fill_by_shares
 from vecinos.search.index import Index
-from vecinos.search.sharing import share_rows
 
-_LEAF_UNIT = 64  # a whole number of panels in any quantiser
+_LEAF_UNIT = 64  # a whole number of panels in any tile
 _LEAF_CELLS = 1 << 17
 _WORK_PER_CALL = 1 << 32  # in multiply-adds, were every pair verified: a fraction of a second
 _CELLS_WORTH_A_THREAD = 1 << 22
@@ -38,7 +38,6 @@ _BYTES_FOR_TWO_SCREENS = 1 << 28
 _BATCH_PER_NEIGHBOUR = 10
 _LARGEST_K_DEFERRED = 64
 _NARROWEST_DEFERRED = 24  # below it, verifying a candidate costs no more than keeping it
-_NOT_WAITING = new_waiting(0, 0, np.uint16)
 
 
 class ScanIndex(Index):
@@ -93,7 +92,7 @@ class ScanIndex(Index):
                 first = np.argsort(own_homes, kind="stable")
                 search(self._query_block(queries, order[first], own_homes[first], root), own)
 
-            share_rows(search_subtree, shares, heap)
+            fill_by_shares(search_subtree, shares, heap)
             return
 
         def search_block(part: slice) -> None:
@@ -128,7 +127,6 @@ class ScanIndex(Index):
             lengths=_lengths(self.metric, asked, 1),
             row_lengths=self._lengths,
             limits=np.empty(count),
-            waiting=_NOT_WAITING,
             fetched=fetched.view(np.int8),
         )
 
@@ -147,18 +145,11 @@ class ScanIndex(Index):
         homed = int(np.count_nonzero(block.homes == 0))
 
         def scan_with(screen: Screen, packed: PackedRows, batch: int) -> Callable[[int, int], Any]:
-            lane = screen.quantiser.lane
-            encoded, thresholds = screen.encode_queries(queries, block.ids), np.empty(count, lane)
-            return partial(
-                scan_leaves,
-                source,
-                self._tree,
-                packed,
-                block._replace(waiting=new_waiting(count, batch, lane)),
-                encoded,
-                thresholds,
-                heap,
-            )
+            lane, encoded = screen.tile.lane, screen.encode_queries(queries, block.ids)
+            listing = new_listing(block.candidates.pairs, lane, None if batch else block.fetched)
+            waiting = new_waiting(count, batch, lane)
+            screening = Screening(packed, encoded, np.empty(count, lane), listing, waiting)
+            return partial(scan_leaves, source, self._tree, block, screening, heap)
 
         batch = self._batch(screen, heap)
         scan, all_wasted = scan_with(screen, packed, batch), 0
@@ -166,7 +157,7 @@ class ScanIndex(Index):
         loss = -(count * (512 + 8 * k) + 4096) * verification
         while homed < count or block.stack[0]:
             checkpoint()
-            if loss > 0 and screen.quantiser != self._careful.quantiser:
+            if loss > 0 and screen.tile != self._careful.tile:
                 scan(homed, 0)
                 with packing:
                     screen, packed = self._careful_rows()
@@ -186,7 +177,7 @@ class ScanIndex(Index):
         # Only scores of all columns tell which candidates are the best.
         defers = screen.projection.axes is None and not (heap.gather_all or len(self._lengths))
         defers &= k <= _LARGEST_K_DEFERRED and self.rows.shape[1] >= _NARROWEST_DEFERRED
-        return max(24, _BATCH_PER_NEIGHBOUR * k) * defers
+        return max(24, _BATCH_PER_NEIGHBOUR * k) if defers else 0
 
     def _careful_rows(self) -> tuple[Screen, PackedRows]:
         if self._second is None:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,19 @@ from vecinos.metrics.sparse import Compressed, Pairs, SparseMetric, longest
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
 from vecinos.runtime.compiler import address_of, call_at
 from vecinos.runtime.jit import inline, kernel, subroutine
-from vecinos.runtime.simd import at_most, broadcast, load_panel, lowest_bit, without_lowest_bit
-from vecinos.runtime.threads import map_chunks
+from vecinos.runtime.simd import (
+    lowest_bit,
+    panel_at_most,
+    without_lowest_bit,
+)
+from vecinos.runtime.threads import map_items
 from vecinos.search.duplicates import distinct_sparse_rows, offer_copies, past_removed
 from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, is_skipped, offer
 from vecinos.search.index import Index
 from vecinos.search.sparse.postings import (
     LANES,
-    EncodedQueries,
     Postings,
+    SparseQueries,
     build_postings,
     encode_queries,
     finish_scores,
@@ -34,7 +39,7 @@ _QUERIES_AT_ONCE = 64
 _SCORES_AT_ONCE = 1 << 21
 
 
-class _Source(NamedTuple):
+class _SparseSource(NamedTuple):
     """What it takes to verify a query against a distinct row."""
 
     measure: int  # the address of the metric's kernel
@@ -77,35 +82,33 @@ class InvertedIndex(Index):
         asked = rows if are_rows else metric.normalized(queries)
         room, next_copy = longest(asked) + built.longest_row, past_removed(built.next_copy, heap)
         encoded = None if postings is None else encode_queries(metric.formula, postings, asked)
-        edges = _task_edges(asked, rows, threads)
         own = threading.local()
 
-        def run(task: slice) -> None:
-            first, last = edges[task.start], edges[task.stop]
+        def run(task: tuple[int, int]) -> None:
+            first, last = task
             pairs = metric.pairs(asked, rows, room)
-            source = _Source(built.measure, pairs, np.empty(1), built.first_copy, next_copy)
+            source = _SparseSource(built.measure, pairs, np.empty(1), built.first_copy, next_copy)
             if postings is None or encoded is None:
                 _measure_all(source, first, last, heap)
                 return
             if not hasattr(own, "scores"):
                 own.scores = _room_for_scores(len(postings.half_squares), queries.shape[0])
             guesses = _guesses(heap, slice(first, last), are_all_rows=not len(next_copy))
-            threshold = np.empty(1, np.float32)
-            _search(source, postings, encoded, first, own.scores, threshold, guesses, heap)
+            _search(source, postings, encoded, first, own.scores, guesses, heap)
 
-        map_chunks(run, len(edges) - 1, 1, threads)
+        map_items(run, _tasks(asked, rows, threads), threads)
 
 
-def _task_edges(queries: Compressed, rows: Compressed, threads: int) -> list[int]:
+def _tasks(queries: Compressed, rows: Compressed, threads: int) -> list[tuple[int, int]]:
     costs = np.cumsum(len(rows.values) + len(rows.starts) * (np.diff(queries.starts) + 8))
     size = min(_LARGEST_TASK, max(_SMALLEST_TASK, costs[-1] // (4 * threads)))
     inner: Ints = 1 + np.flatnonzero(np.diff(costs // size))
-    return [0, *inner.tolist(), len(costs)]
+    return list(pairwise([0, *inner.tolist(), len(costs)]))
 
 
 def _room_for_scores(length: int, n_queries: int) -> Array:
     group = max(1, min(_QUERIES_AT_ONCE, n_queries, _SCORES_AT_ONCE // length))
-    return aligned_zeros(group * length, np.float32).reshape(group, length)
+    return aligned_zeros((group, length), np.float32)
 
 
 def _guesses(heap: NeighborHeap, part: slice, are_all_rows: bool) -> NeighborHeap:
@@ -116,7 +119,7 @@ def _guesses(heap: NeighborHeap, part: slice, are_all_rows: bool) -> NeighborHea
 
 
 @subroutine
-def _verify(source: _Source, query: int, distinct: int, heap: NeighborHeap) -> None:
+def _verify(source: _SparseSource, query: int, distinct: int, heap: NeighborHeap) -> None:
     row = source.first_copy[distinct]
     if len(source.next_copy) or not is_skipped(heap, query, row):
         call_at(source.measure, (source.pairs, query, distinct, source.distance))
@@ -124,25 +127,24 @@ def _verify(source: _Source, query: int, distinct: int, heap: NeighborHeap) -> N
 
 
 @kernel
-def _measure_all(source: _Source, first: int, last: int, heap: NeighborHeap) -> None:
+def _measure_all(source: _SparseSource, first: int, last: int, heap: NeighborHeap) -> None:
     for query in range(first, last):
         _verify_all(source, query, heap)
 
 
 @inline
-def _verify_all(source: _Source, query: int, heap: NeighborHeap) -> None:
+def _verify_all(source: _SparseSource, query: int, heap: NeighborHeap) -> None:
     for distinct in range(len(source.first_copy)):
         _verify(source, query, distinct, heap)
 
 
 @kernel
 def _search(
-    source: _Source,
+    source: _SparseSource,
     postings: Postings,
-    encoded: EncodedQueries,
+    encoded: SparseQueries,
     first: int,
     all_scores: Array,
-    threshold: Array,
     guesses: NeighborHeap,
     heap: NeighborHeap,
 ) -> None:
@@ -156,40 +158,32 @@ def _search(
             continue
         finish_scores(postings, encoded, query, scores)
 
-        threshold[0] = threshold_for(postings, encoded, query, heap.limits[query])
+        threshold = threshold_for(postings, encoded, query, heap.limits[query])
         _rank_scores(scores, threshold, guesses, guess)
         for found in guesses.rows[guess]:
             if found != NO_ROW:
                 _verify(source, query, found - heap.first_row, heap)
                 scores[found - heap.first_row] = np.nan
 
-        threshold[0] = threshold_for(postings, encoded, query, heap.limits[query])
+        threshold = threshold_for(postings, encoded, query, heap.limits[query])
         for panel in range(0, len(scores), LANES):
-            passed = _passing(scores, panel, threshold)
+            passed = panel_at_most(scores, panel, threshold)
             while passed:
                 _verify(source, query, panel + lowest_bit(passed), heap)
                 passed = without_lowest_bit(passed)
-                threshold[0] = threshold_for(postings, encoded, query, heap.limits[query])
+                threshold = threshold_for(postings, encoded, query, heap.limits[query])
 
 
 @subroutine
-def _rank_scores(scores: Array, threshold: Array, guesses: NeighborHeap, guess: int) -> None:
+def _rank_scores(scores: Array, threshold: np.float32, guesses: NeighborHeap, guess: int) -> None:
     if guesses.rows.shape[1] == 0:
         return
-    guesses.limits[guess] = threshold[0]
-    guesses.distances[guess] = threshold[0]
+    guesses.limits[guess] = threshold
+    guesses.distances[guess] = threshold
     for panel in range(0, len(scores), LANES):
-        passed = _passing(scores, panel, threshold)
+        passed = panel_at_most(scores, panel, threshold)
         while passed:
             row = panel + lowest_bit(passed)
             offer(guesses, guess, row, np.float64(scores[row]))
             passed = without_lowest_bit(passed)
-            threshold[0] = guesses.limits[guess]
-
-
-@inline
-def _passing(scores: Array, panel: int, threshold: Array) -> int:
-    """A bit for each score of a panel that is at most `threshold[0]`."""
-    lanes = load_panel(scores, panel)
-    passed: int = at_most(lanes, broadcast(threshold, 0, lanes))
-    return passed
+            threshold = np.float32(guesses.limits[guess])

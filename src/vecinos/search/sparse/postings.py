@@ -6,6 +6,7 @@ either: docs/sparse.md has the proof. So a row that scores above the threshold i
 """
 
 import math
+from operator import add, mul
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,12 @@ from vecinos.metrics.formula import Formula
 from vecinos.metrics.sparse import Compressed, SparseMetric
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
 from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.llvm import each
 from vecinos.runtime.simd import broadcast, load_panel, multiply_add, panel_lanes, store
 
 LANES = panel_lanes("float32")
 _TILE = 4 * LANES  # rows whose scores stay in registers while stripes are added
+_PANELS = tuple(range(0, _TILE, LANES))  # where each begins in a tile
 
 # A column that one row in six has is quicker to add as a dense stripe than row by row.
 _STRIPE_DENSITY = 1 / 6
@@ -53,7 +56,7 @@ class Entries(NamedTuple):
     factors: Array  # float32, the scaled values negated
 
 
-class EncodedQueries(NamedTuple):
+class SparseQueries(NamedTuple):
     """Queries, by the lists and the stripes of some postings."""
 
     rare: Entries
@@ -99,8 +102,7 @@ def _stripes(starts: Ints, members: Array, values: Array, length: int) -> tuple[
     common = common[np.argsort(-sizes[common], kind="stable")[:affordable]]
     stripe_of = np.full(len(sizes), -1)
     stripe_of[common] = np.arange(len(common))
-    shape = (length // _TILE, len(common), _TILE)
-    stripes = aligned_zeros(math.prod(shape), np.float32).reshape(shape)
+    stripes = aligned_zeros((length // _TILE, len(common), _TILE), np.float32)
     _fill_stripes(common, starts, members, values, stripes)
     return stripe_of, stripes
 
@@ -112,7 +114,7 @@ def _fill_stripes(common: Ints, starts: Ints, members: Array, values: Array, out
             out[members[at] // _TILE, stripe, members[at] % _TILE] = values[at]
 
 
-def encode_queries(formula: Formula, postings: Postings, queries: Compressed) -> EncodedQueries:
+def encode_queries(formula: Formula, postings: Postings, queries: Compressed) -> SparseQueries:
     factors, half_squares = _scaled(queries.starts, _weighted(formula, queries), -postings.scale)
     sizes = np.diff(queries.starts)
     unsafe = ~(half_squares < _LARGEST_HALF_SQUARE) | (sizes > _MOST_TERMS)
@@ -128,7 +130,7 @@ def encode_queries(formula: Formula, postings: Postings, queries: Compressed) ->
 
     rare = terms(np.flatnonzero(stripes < 0), lists)
     common = terms(np.flatnonzero(stripes >= 0), stripes)
-    return EncodedQueries(
+    return SparseQueries(
         rare, common, (1 - (sizes + 8) * 2.0**-22).astype(np.float32), half_squares
     )
 
@@ -166,17 +168,19 @@ def _fill_scaled(
 
 
 @inline
-def threshold_for(postings: Postings, encoded: EncodedQueries, query: int, limit: float) -> float:
+def threshold_for(
+    postings: Postings, encoded: SparseQueries, query: int, limit: float
+) -> np.float32:
     """No row within `limit` of the query scores more than this."""
     scale = postings.scale
     scaled = limit / postings.factor * scale
     half_square = scaled * (scaled if postings.power == 1 else scale) / 2
     lowered: float = encoded.half_squares[query] * encoded.shrinkages[query]
-    return half_square * (1 + 2.0**-20) - lowered + _UNDERFLOW
+    return np.float32(half_square * (1 + 2.0**-20) - lowered + _UNDERFLOW)
 
 
 @subroutine
-def start_scores(postings: Postings, encoded: EncodedQueries, first: int, scores: Array) -> None:
+def start_scores(postings: Postings, encoded: SparseQueries, first: int, scores: Array) -> None:
     """Score consecutive queries on the common columns, reading each tile once for them all."""
     stripes, terms = postings.stripes, encoded.common
     for tile in range(len(stripes)):
@@ -185,26 +189,17 @@ def start_scores(postings: Postings, encoded: EncodedQueries, first: int, scores
         for i in range(len(scores)):
             query, begun = first + i, scores[i, row:]
             shrinkage = broadcast(encoded.shrinkages, query, load_panel(halves, 0))
-            a = load_panel(halves, 0) * shrinkage
-            b = load_panel(halves, LANES) * shrinkage
-            c = load_panel(halves, 2 * LANES) * shrinkage
-            d = load_panel(halves, 3 * LANES) * shrinkage
+            totals = each(mul, each(load_panel, halves, _PANELS), shrinkage)
             targets = terms.targets[terms.starts[query] : terms.starts[query + 1]]
             for term in range(len(targets)):
-                at = targets[term] * _TILE
-                factor = broadcast(terms.factors, terms.starts[query] + term, a)
-                a = multiply_add(a, factor, load_panel(block, at))
-                b = multiply_add(b, factor, load_panel(block, at + LANES))
-                c = multiply_add(c, factor, load_panel(block, at + 2 * LANES))
-                d = multiply_add(d, factor, load_panel(block, at + 3 * LANES))
-            store(begun, 0, a)
-            store(begun, LANES, b)
-            store(begun, 2 * LANES, c)
-            store(begun, 3 * LANES, d)
+                factor = broadcast(terms.factors, terms.starts[query] + term, shrinkage)
+                stripe = each(load_panel, block, each(add, _PANELS, targets[term] * _TILE))
+                totals = each(multiply_add, totals, factor, stripe)
+            each(store, begun, _PANELS, totals)
 
 
 @inline
-def finish_scores(postings: Postings, encoded: EncodedQueries, query: int, scores: Array) -> None:
+def finish_scores(postings: Postings, encoded: SparseQueries, query: int, scores: Array) -> None:
     """Add one query's rare columns."""
     terms = encoded.rare
     for term in range(terms.starts[query], terms.starts[query + 1]):

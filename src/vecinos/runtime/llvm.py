@@ -1,0 +1,65 @@
+"""Writing a function of kernels in LLVM's own instructions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+I32, I64 = ir.IntType(32), ir.IntType(64)
+Emit = Callable[..., Any]  # takes LLVM's builder and some values, and returns a value
+
+
+def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a function by LLVM instructions: `define` maps types to a signature and an emitter."""
+    return cast(Callable[..., Any], extending.intrinsic(define))
+
+
+def emitter(emit: Emit) -> Callable[..., Any]:
+    """The emitter of a function that needs nothing of Numba's."""
+    return lambda context, builder, signature, args: emit(builder, *args)
+
+
+def call(builder: Any, name: str, result: Any, args: list[Any]) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def calling(name: str) -> Callable[..., Any]:
+    """The emitter of one of LLVM's functions, whose result has the type of its arguments."""
+    return emitter(lambda builder, *args: call(builder, name, args[0].type, list(args)))
+
+
+def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    picked = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(I32, len(picked))(picked))
+
+
+@intrinsic
+def each(typing: Any, function: Any, *args: Any) -> Any:
+    """The tuple of `function(*args)`, with each member in turn in the place of a plain tuple.
+
+    A loop cannot build a tuple, and only a tuple of vectors stays in registers.
+    """
+    (count,) = {len(arg) for arg in args if isinstance(arg, types.UniTuple)}
+    kinds = [arg.dtype if isinstance(arg, types.UniTuple) else arg for arg in args]
+    one = typing.resolve_function_type(function, kinds, {})
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        columns = [
+            cgutils.unpack_tuple(builder, value) if arg is not kind else [value] * count
+            for value, arg, kind in zip(
+                cgutils.unpack_tuple(builder, values[1]), args, kinds, strict=True
+            )
+        ]
+        apply, convert = context.get_function(function, one), partial(context.cast, builder)
+        results = [
+            apply(builder, list(map(convert, member, kinds, one.args))) or context.get_dummy_value()
+            for member in zip(*columns, strict=True)
+        ]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    packed = types.StarArgTuple.from_types(args)
+    return types.UniTuple(one.return_type, count)(function, packed), emit
