@@ -44,8 +44,8 @@ def column(*values, dtype=float):
 
 def blobs(n_rows, width, n_blobs=30):
     rng = np.random.default_rng(0)
-    centres = 4 * rng.standard_normal((n_blobs, width))
-    return centres[rng.integers(0, n_blobs, n_rows)] + rng.standard_normal((n_rows, width))
+    centers = 4 * rng.standard_normal((n_blobs, width))
+    return centers[rng.integers(0, n_blobs, n_rows)] + rng.standard_normal((n_rows, width))
 
 
 def read(path):
@@ -258,10 +258,10 @@ def test_a_failed_refit_leaves_the_old_fit():
 
 
 def test_a_near_tie_between_wide_centres_is_settled_for_sparse_rows():
-    centres, row = np.zeros((2, 100_000)), np.zeros((1, 100_000))
-    centres[0], centres[:, 0], row[0, 1] = 1e-8, [1, 1 + 1e-12], 1e-9
-    model = KMeans(2, init=centres).fit(sparse.csr_array(centres))
-    assert model.predict(sparse.csr_array(row)) == squared_distances(row, centres).argmin() == 1
+    centers, row = np.zeros((2, 100_000)), np.zeros((1, 100_000))
+    centers[0], centers[:, 0], row[0, 1] = 1e-8, [1, 1 + 1e-12], 1e-9
+    model = KMeans(2, init=centers).fit(sparse.csr_array(centers))
+    assert model.predict(sparse.csr_array(row)) == squared_distances(row, centers).argmin() == 1
 
 
 @pytest.mark.parametrize("width", [2, 20])

@@ -13,18 +13,18 @@ from vecinos.cluster.points import LocalPoints
 TIED = {"duplicates", "near ties"}
 
 
-def assigner_at(X, centres):
-    points = LocalPoints(X, None, False, len(centres), 1)
-    points.label(centres)
+def assigner_at(X, centers):
+    points = LocalPoints(X, None, False, len(centers), 1)
+    points.label(centers)
     return points._layout.assigner
 
 
 def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
     model = KMeans(len(start), init=start, max_iter=steps, tol=0, n_jobs=2)
     model.fit(as_input(X), sample_weight=weights)
-    centres, labels = lloyd(X, start, steps, weights)
+    centers, labels = lloyd(X, start, steps, weights)
     np.testing.assert_array_equal(model.labels_, labels)
-    np.testing.assert_allclose(model.cluster_centers_, centres, rtol=1e-12)
+    np.testing.assert_allclose(model.cluster_centers_, centers, rtol=1e-12)
     errors = squared_distances(X.astype(float), model.cluster_centers_).min(axis=1)
     inertia = errors.sum() if weights is None else errors @ weights
     np.testing.assert_allclose(model.inertia_, inertia, rtol=1e-12)
@@ -69,14 +69,14 @@ def test_rows_and_centres_beyond_the_reach_of_codes(width):
 @pytest.mark.parametrize("width", [12, 100])
 def test_rows_a_hair_from_a_boundary_between_centres(width):
     rng = np.random.default_rng(0)
-    centres = rng.standard_normal((20, width))
-    first, second = centres[rng.integers(0, 20, (2, 4000))]
+    centers = rng.standard_normal((20, width))
+    first, second = centers[rng.integers(0, 20, (2, 4000))]
     X = first + (0.5 + 10 ** rng.uniform(-9, -2, (4000, 1))) * (second - first)
     points = LocalPoints(X, None, False, 20, 1)
     for nudge in (0, 1e-7, 1e-5, 1e-3):
-        centres = centres + nudge * rng.standard_normal(centres.shape)
-        points.label(centres)
-        np.testing.assert_array_equal(points.labels, squared_distances(X, centres).argmin(axis=1))
+        centers = centers + nudge * rng.standard_normal(centers.shape)
+        points.label(centers)
+        np.testing.assert_array_equal(points.labels, squared_distances(X, centers).argmin(axis=1))
     assert points._layout.assigner.quantizer
 
 
@@ -120,9 +120,9 @@ def test_an_outlier_that_leaves_a_cluster_leaves_no_trace():
 @pytest.mark.parametrize("as_input", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("width", [2, 20, 100])
 def test_utilities_are_the_rise_in_error(width, as_input):
-    X, centres = hard_data.make("grid", np.random.default_rng(0), 500, 12, width, np.float64)
+    X, centers = hard_data.make("grid", np.random.default_rng(0), 500, 12, width, np.float64)
     points = LocalPoints(as_input(X), None, False, 12, 1)
-    points.assign(centres)
-    squares = squared_distances(X, centres)
+    points.assign(centers)
+    squares = squared_distances(X, centers)
     without = [np.delete(squares, c, axis=1).min(axis=1).sum() for c in range(12)]
     np.testing.assert_allclose(points.utilities(), without - squares.min(axis=1).sum())

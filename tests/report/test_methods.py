@@ -150,7 +150,7 @@ def test_cells_are_drawn_only_where_they_hold_their_clusters(ax):
 def test_steps_are_those_of_lloyds_rule():
     steps = kmeans_steps(KMeans(3, init=START, tol=0), X)
     for step, (centres, labels, error) in zip(steps, literal_lloyd(X, START), strict=True):
-        np.testing.assert_allclose(step.centres, centres)
+        np.testing.assert_allclose(step.centers, centres)
         assert (step.labels.tolist(), step.error) == (labels.tolist(), pytest.approx(error))
 
 
@@ -162,7 +162,7 @@ def test_steps_are_those_of_lloyds_rule():
 def test_steps_end_where_the_estimator_does(settings, seed):
     model = KMeans(5, n_init=1, refine=False, random_state=seed, **settings)
     last = kmeans_steps(model, X)[-1]
-    np.testing.assert_array_equal(last.centres, model.fit(X).cluster_centers_)
+    np.testing.assert_array_equal(last.centers, model.fit(X).cluster_centers_)
     assert last.error == model.inertia_
 
 

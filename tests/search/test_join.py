@@ -20,8 +20,8 @@ def every_join(metric, rows, k, radii, threads):
     projection = planner.Projection.around(metric, rows[:128])
     points = projection.of(rows, np.arange(len(rows)))
     axes = planner._leading_axes(points, 3, projection.norm)
-    whole = planner._Trial(projection, points)
-    few = planner._Trial(projection.along(axes), points @ axes)
+    whole = planner._ProjectedSample(projection, points)
+    few = planner._ProjectedSample(projection.along(axes), points @ axes)
     fine = whole.screen(planner.FINE_SHORTS)[0]
     for tile in TILES[projection.norm][:-1]:
         for trial in whole, few:

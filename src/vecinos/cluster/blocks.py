@@ -19,7 +19,7 @@ def squared_rounding(n_terms: Any) -> Any:
 class Block(ABC):
     """Rows as k-means sees them: under cosine, scaled to unit length.
 
-    `centres` below is what the block's `Layout.prepare` made of an array of centres.
+    `centers` below is what the block's `Layout.prepare` made of an array of centres.
     """
 
     def __init__(self, weights: Floats, labels: Array) -> None:
@@ -30,19 +30,19 @@ class Block(ABC):
         self.labels[:] = NO_CLUSTER
 
     @abstractmethod
-    def assign(self, centres: Any) -> None:
+    def assign(self, centers: Any) -> None:
         """Set `labels` to the nearest centres, the first of equals."""
 
     @abstractmethod
-    def runners_up(self, centres: Any) -> Array:
+    def runners_up(self, centers: Any) -> Array:
         """Each row's nearest centre other than its own."""
 
     @abstractmethod
-    def squared_distances(self, centres: Any, labels: Array) -> Floats:
+    def squared_distances(self, centers: Any, labels: Array) -> Floats:
         """From each row to the centre that `labels` names."""
 
     @abstractmethod
-    def all_distances(self, centres: Any) -> Floats:
+    def all_distances(self, centers: Any) -> Floats:
         """From each row to each centre."""
 
     @abstractmethod
@@ -63,5 +63,5 @@ class Layout(ABC):
     def block(self, part: slice, weights: Floats, labels: Array) -> Block: ...
 
     @abstractmethod
-    def prepare(self, centres: Floats, previous: Floats | None) -> Any:
+    def prepare(self, centers: Floats, previous: Floats | None) -> Any:
         """`previous` is where the same centres were at the last assignment."""

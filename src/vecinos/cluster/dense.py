@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.cluster.assign.base import Assigner, Bounds, Centres, Ready, fill_drift
+from vecinos.cluster.assign.base import Assigner, Bounds, Centers, Ready, fill_drift
 from vecinos.cluster.assign.choice import choose_assigner, likely_assigner
-from vecinos.cluster.assign.exhaustive import nearest_centres, seconds_to_assign
+from vecinos.cluster.assign.exhaustive import nearest_centers, seconds_to_assign
 from vecinos.cluster.assign.squared_distances import fill_squared_distances
 from vecinos.cluster.blocks import NO_BAN, Block, Layout, squared_rounding
 from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, move_rows
@@ -56,21 +56,21 @@ class DenseLayout(Layout):
     def block(self, part: slice, weights: Floats, labels: Array) -> Block:
         return DenseBlock(self, part, weights, labels)
 
-    def prepare(self, centres: Floats, previous: Floats | None) -> Ready:
-        (count, width), n_rows = centres.shape, len(self.rows)
-        if not np.isfinite(centres).all():
+    def prepare(self, centers: Floats, previous: Floats | None) -> Ready:
+        (count, width), n_rows = centers.shape, len(self.rows)
+        if not np.isfinite(centers).all():
             raise InputError("The centres must be finite.")
         margin = 1 + (width + 16) * 2.0**-51
-        exact = Centres(centres, self._unit_weights, np.zeros(count), np.zeros(count), margin)
+        exact = Centers(centers, self._unit_weights, np.zeros(count), np.zeros(count), margin)
         if count == 1 or not self._break_even.is_reached(seconds_to_assign(n_rows, width, count)):
             return Ready(exact)
         if previous is not None:
             fill_drift(previous, exact)
         if self.assigner is None:
             sample = self.convert(planning_sample(self.rows))
-            self.assigner = choose_assigner(sample, centres, n_rows, self._budget)
+            self.assigner = choose_assigner(sample, centers, n_rows, self._budget)
             self._share_memory(self.assigner.bytes_a_row, self.assigner.elkan_bytes_a_row)
-        return Ready(exact, self.assigner, self.assigner.encode(as_floats(centres)))
+        return Ready(exact, self.assigner, self.assigner.encode(as_floats(centers)))
 
 
 class DenseBlock(Block):
@@ -93,34 +93,34 @@ class DenseBlock(Block):
         super().forget()
         self._bounds = self.lower_bounds = None
 
-    def assign(self, centres: Ready) -> None:
+    def assign(self, centers: Ready) -> None:
         if self._part.stop > self._layout.rows_converted:
             self._rows = None  # the assigner needs its memory
-        if centres.assigner is None:
+        if centers.assigner is None:
             self.forget()
-            self.labels[:] = nearest_centres(self.load(), centres.exact.values, NO_BAN)
+            self.labels[:] = nearest_centers(self.load(), centers.exact.values, NO_BAN)
             return
         bounds = self._bounds or _unknown_bounds(self.labels)
-        centres.assigner.assign(self, centres, bounds)
+        centers.assigner.assign(self, centers, bounds)
         self._bounds = bounds if self._remembers else None
 
-    def runners_up(self, centres: Ready) -> Array:
-        if centres.assigner is None:
-            return nearest_centres(self.load(), centres.exact.values, self.labels)
+    def runners_up(self, centers: Ready) -> Array:
+        if centers.assigner is None:
+            return nearest_centers(self.load(), centers.exact.values, self.labels)
         bounds = _unknown_bounds(np.full_like(self.labels, NO_CLUSTER))
         everyone = np.arange(len(self.labels))
-        centres.assigner.assign_listed(self, centres, bounds, self.labels, everyone)
+        centers.assigner.assign_listed(self, centers, bounds, self.labels, everyone)
         return bounds.labels
 
-    def squared_distances(self, centres: Ready, labels: Array) -> Floats:
-        out, exact = np.empty(len(labels)), centres.exact
+    def squared_distances(self, centers: Ready, labels: Array) -> Floats:
+        out, exact = np.empty(len(labels)), centers.exact
         fill_squared_distances(self.load(), exact.values, exact.unit_weights, labels, out)
         if self._layout.spherical:  # scaling a mean to unit length leaves it this far from its row
             out[out < squared_rounding(self._layout.rows.shape[1])] = 0
         return out
 
-    def all_distances(self, centres: Ready) -> Floats:
-        values = centres.exact.values
+    def all_distances(self, centers: Ready) -> Floats:
+        values = centers.exact.values
         return Euclidean(values.shape[1]).pairwise(self.load(), values)
 
     def move(self, sums: Sums, moves: Moves) -> None:

@@ -16,7 +16,7 @@ Start = Callable[[np.random.Generator], Floats]
 
 _REFINED_ROWS = 16_384
 _REFINED_CELLS = 1 << 23
-_REFINED_ROWS_PER_CENTRE = 100
+_REFINED_ROWS_PER_CENTER = 100
 _POLISHED = 2e-5  # the last Lloyd run stops when a step saves about this share of the error
 
 
@@ -55,14 +55,14 @@ def run_kmeans(
         for _ in range(settings.n_init)
     )
     best = min(runs, key=lambda run: run.error)
-    points.assign(best.centres)
+    points.assign(best.centers)
     if settings.refine and settings.n_clusters > 1 and best.error > 0:
-        centres = _refine(points, best, rng, advance)
+        centers = _refine(points, best, rng, advance)
         tolerance = min(tolerance, step_tolerance(best, _POLISHED))
-        refined = lloyd(points, centres, settings.max_iter, tolerance, advance)
+        refined = lloyd(points, centers, settings.max_iter, tolerance, advance)
         if refined.error < best.error:
             return refined
-        points.assign(best.centres)
+        points.assign(best.centers)
     return best
 
 
@@ -73,11 +73,11 @@ def _refine(
         points.rows.size / points.n_rows if isinstance(points, LocalPoints) else points.n_columns
     )
     size = min(_REFINED_ROWS, int(_REFINED_CELLS / max(width, 1)))  # sparse rows count as stored
-    size = max(size, 1024, _REFINED_ROWS_PER_CENTRE * len(start.centres))
+    size = max(size, 1024, _REFINED_ROWS_PER_CENTER * len(start.centers))
     sample = _within(size, points, start, rng)
     if sample is not points:
-        start = lloyd(sample, start.centres, 10, step_tolerance(start, 1e-4), advance)
-    return breathe(sample, start, rng, advance).centres
+        start = lloyd(sample, start.centers, 10, step_tolerance(start, 1e-4), advance)
+    return breathe(sample, start, rng, advance).centers
 
 
 def _within(

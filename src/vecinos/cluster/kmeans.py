@@ -15,7 +15,7 @@ from vecinos.cluster.lloyd import Clustering, absorb, lloyd
 from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.seeding import random_rows
 from vecinos.cluster.subspace import spanning_axes
-from vecinos.cluster.validation import checked_centres, checked_points
+from vecinos.cluster.validation import checked_centers, checked_points
 from vecinos.encoding.arguments import check_choice, check_count, check_random_state
 from vecinos.encoding.containers import as_table, check_columns
 from vecinos.runtime.arrays import Array, Floats
@@ -115,7 +115,7 @@ default="k-means++"
             self._fit_points(inside, self._start(inside), settings._replace(tol=tol))
             # The way back rounds, which would spoil a perfect fit but for one more step.
             found = lloyd(points, self.cluster_centers_ @ axes, int(not self.inertia_), 0.0)
-            self.cluster_centers_: Floats = np.ascontiguousarray(found.centres)
+            self.cluster_centers_: Floats = np.ascontiguousarray(found.centers)
             self.inertia_: float = points.inertia(found.error)
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
@@ -170,7 +170,7 @@ default="k-means++"
         with progress("Clustering", None, bool(self.verbose)) as advance:
             found = run_kmeans(points, start, settings, rng, advance)
         _warn_of_empty_clusters(found)
-        self.cluster_centers_ = found.centres
+        self.cluster_centers_ = found.centers
         self.n_iter_: int = found.n_iter
         self.inertia_ = points.inertia(found.error)
         # Unit rows sum to a vector as long as their cosines with its direction.
@@ -225,11 +225,11 @@ default="k-means++"
             return None
 
         def start(rng: np.random.Generator) -> Floats:
-            centres = self.init
-            if callable(centres):
+            centers = self.init
+            if callable(centers):
                 state = check_random_state(int(rng.integers(2**31)))
-                centres = centres(points.rows, self.n_clusters, random_state=state)
-            return checked_centres(centres, self.n_clusters, points.n_columns, points.spherical)
+                centers = centers(points.rows, self.n_clusters, random_state=state)
+            return checked_centers(centers, self.n_clusters, points.n_columns, points.spherical)
 
         return start
 
@@ -284,7 +284,7 @@ default="k-means++"
 
 
 def _warn_of_empty_clusters(found: Clustering) -> None:
-    filled, wanted = np.count_nonzero(found.weights), len(found.centres)
+    filled, wanted = np.count_nonzero(found.weights), len(found.centers)
     if filled < wanted:
         cause = f"X has only {filled} distinct rows" if not found.error else "max_iter is too low"
         warnings.warn(

@@ -13,7 +13,7 @@ from vecinos.runtime.progress import Advance
 
 
 class Clustering(NamedTuple):
-    centres: Floats
+    centers: Floats
     errors: Floats  # each cluster's weighted sum of squared distances
     weights: Floats  # each cluster's total
     n_iter: int
@@ -24,26 +24,26 @@ class Clustering(NamedTuple):
 
 
 def lloyd(
-    points: Points, centres: Floats, max_iter: int, tolerance: float, advance: Advance | None = None
+    points: Points, centers: Floats, max_iter: int, tolerance: float, advance: Advance | None = None
 ) -> Clustering:
     """Iterate until no label changes or the centres' squared moves sum to under `tolerance`.
 
     `points` is left assigned to the centres returned.
     """
-    sums, _ = points.assign(centres)
+    sums, _ = points.assign(centers)
     n_iter = 0
     while n_iter < max_iter:
         n_iter += 1
         had_empty = not sums.counts.all()
         refilled = _refill(points, sums, sums.counts == 0)
-        means = means_of(refilled or sums, centres)
+        means = means_of(refilled or sums, centers)
         if points.spherical:
-            means = directions(means, centres)
-        moves = means - centres
-        shift, centres = np.einsum("ij,ij->", moves, moves), means
+            means = directions(means, centers)
+        moves = means - centers
+        shift, centers = np.einsum("ij,ij->", moves, moves), means
         if np.isnan(shift):
             raise InputError(TOO_LARGE)
-        sums, n_moved = points.assign(centres)
+        sums, n_moved = points.assign(centers)
         if advance:
             advance(1)
         if refilled or not (had_empty or sums.counts.all()):
@@ -53,24 +53,24 @@ def lloyd(
         if not n_moved:
             n_iter = min(n_iter + 1, max_iter)  # scikit-learn counts the step that confirms this
             break
-    return Clustering(centres, points.errors(), weights_of(sums), n_iter)
+    return Clustering(centers, points.errors(), weights_of(sums), n_iter)
 
 
-def absorb(points: Points, centres: Floats, masses: Floats) -> tuple[Floats, Floats]:
+def absorb(points: Points, centers: Floats, masses: Floats) -> tuple[Floats, Floats]:
     """The centres and their masses after a step of mini-batch k-means.
 
     A centre times its mass is the weighted sum of all the rows that it has been given.
     """
-    sums, _ = points.assign(centres)
+    sums, _ = points.assign(centers)
     sums = _refill(points, sums, (sums.counts == 0) & (masses == 0)) or sums
-    means, weights = means_of(sums, centres), weights_of(sums)
+    means, weights = means_of(sums, centers), weights_of(sums)
     totals = masses + weights
     if not (np.isfinite(means).all() and np.isfinite(totals).all()):
         raise InputError(TOO_LARGE)
     shares = weights / np.where(totals > 0, totals, 1)
-    moved = np.where(masses[:, None] > 0, centres + shares[:, None] * (means - centres), means)
+    moved = np.where(masses[:, None] > 0, centers + shares[:, None] * (means - centers), means)
     if points.spherical:
-        return directions(moved, centres), totals * np.sqrt(np.square(moved).sum(axis=1))
+        return directions(moved, centers), totals * np.sqrt(np.square(moved).sum(axis=1))
     return moved, totals
 
 

@@ -55,7 +55,7 @@ class Points(ABC):
         return float(error / 2 + self.zero_weight if self.spherical else error)
 
     @abstractmethod
-    def label(self, centres: Floats) -> None:
+    def label(self, centers: Floats) -> None:
         """`assign` without the sums."""
 
     @abstractmethod
@@ -63,7 +63,7 @@ class Points(ABC):
         """Under cosine a zero row is equally far from every centre, so it takes the first."""
 
     @abstractmethod
-    def assign(self, centres: Floats) -> tuple[Sums, int]:
+    def assign(self, centers: Floats) -> tuple[Sums, int]:
         """Label each row with its nearest centre. Returns the sums, and how many labels changed.
 
         The sums are only valid until the next call.
@@ -120,21 +120,21 @@ class LocalPoints(Points):
         for part in chunks(self.n_rows, step):
             own = ones[: part.stop - part.start] if weights is None else weights[part]
             self.blocks.append(self._layout.block(part, own, self.labels[part]))
-        self._centres = np.empty((0, self.n_columns))
+        self._centers = np.empty((0, self.n_columns))
         self._ready: Any = None
         self._clear_sums()
 
     def _clear_sums(self) -> None:
-        self._sums = zero_sums(len(self._centres), self.n_columns)
-        self._peaks: Floats = np.zeros(len(self._centres))  # of each cluster's sums so far
+        self._sums = zero_sums(len(self._centers), self.n_columns)
+        self._peaks: Floats = np.zeros(len(self._centers))  # of each cluster's sums so far
         self._summed: Array = np.full_like(self.labels, NO_CLUSTER)  # the labels they reflect
 
-    def label(self, centres: Floats) -> None:
-        if np.array_equal(centres, self._centres):
+    def label(self, centers: Floats) -> None:
+        if np.array_equal(centers, self._centers):
             return
-        previous = self._centres if len(centres) == len(self._centres) else None
-        centres = self._checked(centres)
-        self._centres, self._ready = centres, self._layout.prepare(centres, previous)
+        previous = self._centers if len(centers) == len(self._centers) else None
+        centers = self._checked(centers)
+        self._centers, self._ready = centers, self._layout.prepare(centers, previous)
         if previous is None:
             for block in self.blocks:
                 block.forget()
@@ -146,15 +146,15 @@ class LocalPoints(Points):
             return self.labels.copy()
         return np.where(zero_rows(self.rows, self.threads), np.int32(0), self.labels)
 
-    def _checked(self, centres: Floats) -> Floats:
-        if np.ndim(centres) != 2 or len(centres[0]) != self.n_columns:
+    def _checked(self, centers: Floats) -> Floats:
+        if np.ndim(centers) != 2 or len(centers[0]) != self.n_columns:
             raise InputError(
-                f"The centres have shape {np.shape(centres)}, but X has {self.n_columns} columns."
+                f"The centres have shape {np.shape(centers)}, but X has {self.n_columns} columns."
             )
-        return writable(centres, np.float64)
+        return writable(centers, np.float64)
 
-    def assign(self, centres: Floats) -> tuple[Sums, int]:
-        self.label(centres)
+    def assign(self, centers: Floats) -> tuple[Sums, int]:
+        self.label(centers)
         n_moved = self._update_sums()
         return self._sums, n_moved
 
@@ -194,10 +194,10 @@ class LocalPoints(Points):
         """From each row to its centre."""
         return np.concatenate(map_items(self._own_distances, self.blocks, self.threads))
 
-    def all_distances(self, centres: Floats) -> Floats:
+    def all_distances(self, centers: Floats) -> Floats:
         """From each row to each of these centres."""
-        ready = self._layout.prepare(self._checked(centres), None)
-        out, step = np.empty((self.n_rows, len(centres))), self._layout.rows_per_block
+        ready = self._layout.prepare(self._checked(centers), None)
+        out, step = np.empty((self.n_rows, len(centers))), self._layout.rows_per_block
 
         def fill(part: slice) -> None:
             out[part] = self.blocks[part.start // step].all_distances(ready)
@@ -215,10 +215,10 @@ class LocalPoints(Points):
 
     def _fits_exactly(self) -> bool:
         """Whether each row of positive weight is at its centre, though squares may underflow."""
-        counted, centres = self.weights() > 0, self._centres
-        tiny = ((centres != 0) & (abs(centres) < _TINY)).any(axis=0) & (not self.spherical)
+        counted, centers = self.weights() > 0, self._centers
+        tiny = ((centers != 0) & (abs(centers) < _TINY)).any(axis=0) & (not self.spherical)
         return not self.squared_distances()[counted].any() and all(
-            (cells(self.rows[:, [column]]).ravel() == centres[self.labels, column])[counted].all()
+            (cells(self.rows[:, [column]]).ravel() == centers[self.labels, column])[counted].all()
             for column in np.flatnonzero(tiny)
         )
 
@@ -276,7 +276,7 @@ class LocalPoints(Points):
         return block.squared_distances(self._ready, block.labels)
 
     def _by_cluster(self, measure: Callable[[Block], Floats]) -> Floats:
-        n_clusters = len(self._centres)
+        n_clusters = len(self._centers)
 
         def total(block: Block) -> Floats:
             totals: Array = np.bincount(block.labels, block.weights * measure(block), n_clusters)

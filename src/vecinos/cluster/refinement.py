@@ -20,7 +20,7 @@ _CHEAP_STEP = 1 << 20
 
 def step_tolerance(clustering: Clustering, share: float) -> float:
     """The summed squared moves of the centres at which a step saves this share of the error."""
-    return share * clustering.error * len(clustering.centres) / float(clustering.weights.sum())
+    return share * clustering.error * len(clustering.centers) / float(clustering.weights.sum())
 
 
 def breathe(
@@ -31,10 +31,10 @@ def breathe(
     Departures from the paper: the number of Lloyd steps is bounded, and small data gets several
     tries at each depth, the later ones from random rows, each followed by moves of single rows.
     """
-    n_clusters = len(start.centres)
+    n_clusters = len(start.centers)
     step_cost = points.n_rows * n_clusters * (points.n_columns + 16)
     # Every step handles every cell of the centres, which can far outnumber those of sparse rows.
-    affordable = _FEWEST_STEPS * min(1, points.rows.size / start.centres.size / 8)
+    affordable = _FEWEST_STEPS * min(1, points.rows.size / start.centers.size / 8)
     steps_left = max(affordable, _WORK / step_cost)
     is_small = points.n_rows <= _FEW_ROWS and step_cost <= _CHEAP_STEP
     tries = min(max(1, n_clusters - 2), 8) if is_small else 1
@@ -48,9 +48,9 @@ def breathe(
             _scatter(points, depth, rng) if retry else _split(current, depth, points.spherical, rng)
         )
         grown = lloyd(
-            points, np.vstack([current.centres, added]), _STEPS_PER_RUN, tolerance, advance
+            points, np.vstack([current.centers, added]), _STEPS_PER_RUN, tolerance, advance
         )
-        kept = _shrink(grown.centres, points.utilities(), depth)
+        kept = _shrink(grown.centers, points.utilities(), depth)
         current = lloyd(points, kept, _STEPS_PER_RUN, tolerance, advance)
         if is_small:
             current = _move_single_rows(points, current)
@@ -66,7 +66,7 @@ def breathe(
 def _split(clustering: Clustering, count: int, spherical: bool, rng: np.random.Generator) -> Floats:
     """New centres just beside each of those with the largest errors."""
     parents = np.argsort(-clustering.errors, kind="stable")[:count]
-    beside = clustering.centres[parents]
+    beside = clustering.centers[parents]
     spread = np.sqrt(clustering.error / clustering.weights.sum() / beside.shape[1])
     added = beside + 0.01 * spread * rng.standard_normal(beside.shape)
     return directions(added, beside) if spherical else added
@@ -78,13 +78,13 @@ def _scatter(points: LocalPoints, count: int, rng: np.random.Generator) -> Float
     return points.take(rng.choice(len(errors), count, p=errors / errors.sum()))
 
 
-def _shrink(centres: Floats, utilities: Floats, count: int) -> Floats:
+def _shrink(centers: Floats, utilities: Floats, count: int) -> Floats:
     """Remove the least useful centres.
 
     Two close centres each look useless while the other stays, so a removed centre shields its
     nearest neighbour.
     """
-    metric = Euclidean(centres.shape[1])
+    metric = Euclidean(centers.shape[1])
     removed: list[int] = []
     shielded: set[int] = set()
     for candidate in np.argsort(utilities, kind="stable").tolist():
@@ -93,10 +93,10 @@ def _shrink(centres: Floats, utilities: Floats, count: int) -> Floats:
         removed.append(candidate)
         if len(removed) == count:
             break
-        distances = metric.pairwise(centres[[candidate]], centres)[0]
+        distances = metric.pairwise(centers[[candidate]], centers)[0]
         distances[candidate] = np.inf
         shielded.add(int(np.argmin(distances)))
-    return np.delete(centres, removed, axis=0)
+    return np.delete(centers, removed, axis=0)
 
 
 def _move_single_rows(points: LocalPoints, clustering: Clustering) -> Clustering:
@@ -106,8 +106,8 @@ def _move_single_rows(points: LocalPoints, clustering: Clustering) -> Clustering
     """
     weights, everyone = points.weights(), np.arange(points.n_rows)
     for _ in range(_STEPS_PER_RUN):
-        centres, totals, own = clustering.centres.copy(), clustering.weights, points.labels
-        squares = points.all_distances(centres) ** 2
+        centers, totals, own = clustering.centers.copy(), clustering.weights, points.labels
+        squares = points.all_distances(centers) ** 2
         with np.errstate(divide="ignore", invalid="ignore"):
             leaving = squares[everyone, own] * totals[own] / (totals[own] - weights)
             joining = squares * totals / (totals + weights[:, None])
@@ -119,8 +119,8 @@ def _move_single_rows(points: LocalPoints, clustering: Clustering) -> Clustering
             break
         values = points.take(np.array([row]))[0]
         for cluster, weight in ((own[row], -weights[row]), (joining[row].argmin(), weights[row])):
-            centres[cluster] += (values - centres[cluster]) * weight / (totals[cluster] + weight)
-        before, clustering = clustering, lloyd(points, centres, _STEPS_PER_RUN, 0.0)
+            centers[cluster] += (values - centers[cluster]) * weight / (totals[cluster] + weight)
+        before, clustering = clustering, lloyd(points, centers, _STEPS_PER_RUN, 0.0)
         if clustering.error >= before.error:
             break
     return clustering

@@ -19,7 +19,7 @@ Trials = Callable[[Ints, Ints, Ints, Floats], Floats]
 _CELLS_PER_TASK = 1 << 19
 _SEEDING_WORK = 1 << 26  # rows × columns × clusters
 _FEWEST_ROWS = 1024
-_ROWS_PER_CENTRE = 12
+_ROWS_PER_CENTER = 12
 
 
 def importance_sample(
@@ -39,7 +39,7 @@ def importance_sample(
 def seeding_size(n_columns: int, n_clusters: int) -> int:
     """How many rows k-means++ looks at."""
     affordable = _SEEDING_WORK // ((n_columns + 16) * n_clusters)
-    return max(_FEWEST_ROWS, _ROWS_PER_CENTRE * n_clusters, min(affordable, (1 << 23) // n_columns))
+    return max(_FEWEST_ROWS, _ROWS_PER_CENTER * n_clusters, min(affordable, (1 << 23) // n_columns))
 
 
 def random_rows(points: LocalPoints, n_clusters: int, rng: np.random.Generator) -> Floats:

@@ -23,13 +23,13 @@ _LARGEST = 1e150
 _CANCELLATION = 2.0**-48  # leaves a sum of twice the precision with all of float64's digits
 
 
-class _Rows(NamedTuple):
+class _CsrRows(NamedTuple):
     starts: Ints
     columns: Ints
     values: Floats
 
 
-class _Centres(NamedTuple):
+class _SparseCenters(NamedTuple):
     by_column: Floats  # (columns, clusters)
     squares: Floats  # (2, clusters): each |c|², and what it lost to rounding
     filled: Ints  # cluster × columns + column, for each cell that is not 0
@@ -53,12 +53,14 @@ class SparseLayout(Layout):
         _check_size(rows.data)
         return SparseBlock(rows, weights, labels, self._spherical)
 
-    def prepare(self, centres: Floats, previous: Floats | None) -> _Centres:
-        count, width = centres.shape
-        filled = np.flatnonzero(centres != 0)
+    def prepare(self, centers: Floats, previous: Floats | None) -> _SparseCenters:
+        count, width = centers.shape
+        filled = np.flatnonzero(centers != 0)
         starts = np.searchsorted(filled, np.arange(count + 1) * width)
-        ready = _Centres(np.ascontiguousarray(centres.T), np.zeros((2, count)), filled, starts)
-        values = centres.take(filled)
+        ready = _SparseCenters(
+            np.ascontiguousarray(centers.T), np.zeros((2, count)), filled, starts
+        )
+        values = centers.take(filled)
         _check_size(values)
         _sum_squares(ready, values)
         return ready
@@ -72,29 +74,29 @@ def _check_size(values: Floats) -> None:
 class SparseBlock(Block):
     def __init__(self, matrix: Any, weights: Floats, labels: Array, spherical: bool) -> None:
         super().__init__(weights, labels)
-        self._rows = _Rows(
+        self._rows = _CsrRows(
             matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
         )
         self._shape, self._spherical = matrix.shape, spherical
 
-    def assign(self, centres: _Centres) -> None:
-        _assign(self._rows, centres, NO_BAN, self.labels, np.empty(centres.squares.shape[1]))
+    def assign(self, centers: _SparseCenters) -> None:
+        _assign(self._rows, centers, NO_BAN, self.labels, np.empty(centers.squares.shape[1]))
 
-    def runners_up(self, centres: _Centres) -> Array:
+    def runners_up(self, centers: _SparseCenters) -> Array:
         labels = np.empty_like(self.labels)
-        _assign(self._rows, centres, self.labels, labels, np.empty(centres.squares.shape[1]))
+        _assign(self._rows, centers, self.labels, labels, np.empty(centers.squares.shape[1]))
         return labels
 
-    def squared_distances(self, centres: _Centres, labels: Array) -> Floats:
+    def squared_distances(self, centers: _SparseCenters, labels: Array) -> Floats:
         out = np.empty(len(labels))
-        _fill_squared_distances(self._rows, centres, labels, out)
+        _fill_squared_distances(self._rows, centers, labels, out)
         if self._spherical:
             out[out < squared_rounding(np.diff(self._rows.starts))] = 0
         return out
 
-    def all_distances(self, centres: _Centres) -> Floats:
-        clusters = range(centres.squares.shape[1])
-        columns = [self.squared_distances(centres, np.full_like(self.labels, c)) for c in clusters]
+    def all_distances(self, centers: _SparseCenters) -> Floats:
+        clusters = range(centers.squares.shape[1])
+        columns = [self.squared_distances(centers, np.full_like(self.labels, c)) for c in clusters]
         return np.sqrt(np.column_stack(columns))
 
     def move(self, sums: Sums, moves: Moves) -> None:
@@ -104,59 +106,61 @@ class SparseBlock(Block):
         return sparse.csr_array(tuple(self._rows[::-1]), shape=self._shape)[positions]
 
 
-def _seconds_to_measure(rows: _Rows, *_: Any) -> float:
+def _seconds_to_measure(rows: _CsrRows, *_: Any) -> float:
     return 3e-6 * (len(rows.values) + len(rows.starts))
 
 
-@tiered(0.3, lambda centres, values: 1e-6 * len(values))
-def _sum_squares(centres: _Centres, values: Floats) -> None:
-    for cluster in range(centres.squares.shape[1]):
+@tiered(0.3, lambda centers, values: 1e-6 * len(values))
+def _sum_squares(centers: _SparseCenters, values: Floats) -> None:
+    for cluster in range(centers.squares.shape[1]):
         total = rest = 0.0
-        for value in values[centres.starts[cluster] : centres.starts[cluster + 1]]:
+        for value in values[centers.starts[cluster] : centers.starts[cluster + 1]]:
             total, lost = two_sum(total, value * value)
             rest += lost
         # The screen reads the first part alone, so it must be within an ulp.
-        centres.squares[0, cluster], centres.squares[1, cluster] = two_sum(total, rest)
+        centers.squares[0, cluster], centers.squares[1, cluster] = two_sum(total, rest)
 
 
 @inline
-def _squared_distance(rows: _Rows, row: int, centres: _Centres, cluster: int) -> float:
-    total, rest = centres.squares[0, cluster], centres.squares[1, cluster]
+def _squared_distance(rows: _CsrRows, row: int, centers: _SparseCenters, cluster: int) -> float:
+    total, rest = centers.squares[0, cluster], centers.squares[1, cluster]
     for at in range(rows.starts[row], rows.starts[row + 1]):
-        value = centres.by_column[rows.columns[at], cluster]
+        value = centers.by_column[rows.columns[at], cluster]
         difference = rows.values[at] - value
         for term in (-value * value, difference * difference):
             total, lost = two_sum(total, term)
             rest += lost
-    if total + rest > _CANCELLATION * centres.squares[0, cluster]:
+    if total + rest > _CANCELLATION * centers.squares[0, cluster]:
         return float(total + rest)
-    return _summed_afresh(rows, row, centres, cluster)
+    return _summed_afresh(rows, row, centers, cluster)
 
 
 @subroutine
-def _summed_afresh(rows: _Rows, row: int, centres: _Centres, cluster: int) -> float:
-    total, width = 0.0, len(centres.by_column)
-    ours, theirs = rows.starts[row], centres.starts[cluster]
-    while ours < rows.starts[row + 1] or theirs < centres.starts[cluster + 1]:
+def _summed_afresh(rows: _CsrRows, row: int, centers: _SparseCenters, cluster: int) -> float:
+    total, width = 0.0, len(centers.by_column)
+    ours, theirs = rows.starts[row], centers.starts[cluster]
+    while ours < rows.starts[row + 1] or theirs < centers.starts[cluster + 1]:
         own = rows.columns[ours] if ours < rows.starts[row + 1] else width
-        other = centres.filled[theirs] % width if theirs < centres.starts[cluster + 1] else width
+        other = centers.filled[theirs] % width if theirs < centers.starts[cluster + 1] else width
         value = rows.values[ours] if own <= other else 0.0
-        difference = value - centres.by_column[min(own, other), cluster]
+        difference = value - centers.by_column[min(own, other), cluster]
         total += difference * difference
         ours, theirs = ours + (own <= other), theirs + (other <= own)
     return total
 
 
-@tiered(1.0, lambda rows, centres, *_: _seconds_to_measure(rows) * len(centres.starts) / 3)
-def _assign(rows: _Rows, centres: _Centres, banned: Array, labels: Array, scores: Floats) -> None:
+@tiered(1.0, lambda rows, centers, *_: _seconds_to_measure(rows) * len(centers.starts) / 3)
+def _assign(
+    rows: _CsrRows, centers: _SparseCenters, banned: Array, labels: Array, scores: Floats
+) -> None:
     """Screen by |c|² − 2x·c, and measure the centres within its rounding error of the best."""
-    longest = max(centres.squares[0])
+    longest = max(centers.squares[0])
     for row in range(len(labels)):
         for cluster in range(len(scores)):
-            scores[cluster] = centres.squares[0, cluster]
+            scores[cluster] = centers.squares[0, cluster]
         square = 0.0
         for at in range(rows.starts[row], rows.starts[row + 1]):
-            value, column = rows.values[at], centres.by_column[rows.columns[at]]
+            value, column = rows.values[at], centers.by_column[rows.columns[at]]
             square += value * value
             for cluster in range(len(scores)):
                 scores[cluster] -= 2 * value * column[cluster]
@@ -169,20 +173,22 @@ def _assign(rows: _Rows, centres: _Centres, banned: Array, labels: Array, scores
             passed += score <= threshold
         for cluster in range(len(scores)):
             if scores[cluster] <= threshold:
-                distance = _squared_distance(rows, row, centres, cluster) if passed > 1 else 0.0
+                distance = _squared_distance(rows, row, centers, cluster) if passed > 1 else 0.0
                 if distance < best:
                     label, best = cluster, distance
         labels[row] = label
 
 
 @tiered(0.5, _seconds_to_measure)
-def _fill_squared_distances(rows: _Rows, centres: _Centres, labels: Array, out: Floats) -> None:
+def _fill_squared_distances(
+    rows: _CsrRows, centers: _SparseCenters, labels: Array, out: Floats
+) -> None:
     for row in range(len(labels)):
-        out[row] = _squared_distance(rows, row, centres, labels[row])
+        out[row] = _squared_distance(rows, row, centers, labels[row])
 
 
 @tiered(0.4, lambda sums, rows, *_: _seconds_to_measure(rows))
-def _move_rows(sums: Sums, rows: _Rows, moves: Moves) -> None:
+def _move_rows(sums: Sums, rows: _CsrRows, moves: Moves) -> None:
     for row in moves.rows:
         for cluster, sign in ((moves.old[row], -1.0), (moves.new[row], 1.0)):
             weight = sign * moves.weights[row]

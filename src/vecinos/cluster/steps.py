@@ -13,7 +13,7 @@ from vecinos.runtime.arrays import Floats, Ints
 
 
 class Step(NamedTuple):
-    centres: Floats
+    centers: Floats
     labels: Ints  # each row's nearest of those centres
     error: float
 
@@ -30,7 +30,7 @@ def kmeans_steps(kmeans: KMeans, rows: Floats) -> list[Step]:
         model._fit_points(points, model._start(points), model._settings()._replace(max_iter=0))
     steps = [Step(model.cluster_centers_, points.final_labels(), model.inertia_)]
     for _ in range(n_steps):
-        found = lloyd(points, steps[-1].centres, 1, 0.0)
-        if not np.array_equal(found.centres, steps[-1].centres):
-            steps.append(Step(found.centres, points.final_labels(), points.inertia(found.error)))
+        found = lloyd(points, steps[-1].centers, 1, 0.0)
+        if not np.array_equal(found.centers, steps[-1].centers):
+            steps.append(Step(found.centers, points.final_labels(), points.inertia(found.error)))
     return steps

@@ -51,16 +51,16 @@ def without_zero_rows(
     return weights * ~is_zero, float(weights[is_zero].sum())
 
 
-def checked_centres(given: Any, n_clusters: int, n_columns: int, spherical: bool) -> Floats:
+def checked_centers(given: Any, n_clusters: int, n_columns: int, spherical: bool) -> Floats:
     given = as_table(given).toarray() if sparse.issparse(given) else given
-    centres = np.array(numeric_rows(check_array(given, input_name="init")), np.float64)
-    if centres.shape != (n_clusters, n_columns):
+    centers = np.array(numeric_rows(check_array(given, input_name="init")), np.float64)
+    if centers.shape != (n_clusters, n_columns):
         raise InputError(
-            f"The shape of the initial centers {centres.shape} does not match the number of "
+            f"The shape of the initial centers {centers.shape} does not match the number of "
             f"clusters {n_clusters} and of features {n_columns}."
         )
     if not spherical:
-        return centres
-    if not centres.any(axis=1).all():
+        return centers
+    if not centers.any(axis=1).all():
         raise InputError("An initial centre is zero, so it has no direction for 'cosine'.")
-    return directions(centres, centres)
+    return directions(centers, centers)

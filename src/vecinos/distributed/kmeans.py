@@ -11,7 +11,7 @@ from vecinos.cluster.driver import Start
 from vecinos.cluster.lloyd import one_cluster
 from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.seeding import importance_sample, kmeans_plus_plus, random_rows, seeding_size
-from vecinos.cluster.validation import checked_centres
+from vecinos.cluster.validation import checked_centers
 from vecinos.distributed.chunks import aligned, as_rows, each_chunk, is_lazy, refuse
 from vecinos.distributed.points import DaskPoints
 from vecinos.distributed.tasks import compute, stacked
@@ -73,7 +73,7 @@ class KMeans(kmeans.KMeans):
 
     def _start_on(self, points: DaskPoints) -> Start:
         if not isinstance(self.init, str):
-            centres = checked_centres(self.init, self.n_clusters, points.n_columns, self._spherical)
+            centres = checked_centers(self.init, self.n_clusters, points.n_columns, self._spherical)
             return lambda rng: centres
         by_chance = self.init == "random"
         draw = _even_sample if by_chance else _oversample
@@ -134,7 +134,7 @@ def _score(model: kmeans.KMeans, X: Array, weights: Array | None) -> float:
 
 def _mean(points: DaskPoints) -> Floats:
     """The driver has usually found it already, to scale its tolerance."""
-    return one_cluster(points).centres if points.centres is None else points.centres
+    return one_cluster(points).centers if points.centres is None else points.centres
 
 
 def _oversample(points: DaskPoints, n_clusters: int, rng: np.random.Generator) -> LocalPoints:
@@ -144,8 +144,8 @@ def _oversample(points: DaskPoints, n_clusters: int, rng: np.random.Generator) -
         if known.error < np.finfo(float).tiny * _OVERSAMPLING * n_clusters:
             break  # every row is a candidate, or so near one that its odds would overflow
         per_error, seed = _OVERSAMPLING * n_clusters / known.error, int(rng.integers(1 << 62))
-        drawn, _ = points.drawn_rows(per_error, np.zeros(len(known.centres)), seed)
-        known = points.measure(np.vstack([known.centres, drawn]))
+        drawn, _ = points.drawn_rows(per_error, np.zeros(len(known.centers)), seed)
+        known = points.measure(np.vstack([known.centers, drawn]))
     return importance_sample(points, known, seeding_size(points.n_columns, n_clusters), rng)
 
 

@@ -192,7 +192,7 @@ class DaskPoints(Points):
     def measure(self, centres: Floats) -> Clustering:
         """Assign the rows, and measure the clusters instead of summing them."""
         self.label(centres)
-        if self._measured is None or not _same(centres, self._measured.centres):
+        if self._measured is None or not _same(centres, self._measured.centers):
             errors, weights = combined(add, self._each(Chunk.errors_and_weights)).compute()
             self._measured = Clustering(centres.copy(), errors, weights, 0)
         return self._measured

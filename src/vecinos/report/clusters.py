@@ -182,17 +182,17 @@ def _run(
     if np.shape(kmeans.init)[1:] == (2,):
         kmeans.set_params(init=np.asarray(kmeans.init) / units)
     steps = kmeans_steps(kmeans, scene.plane.points / units)
-    steps = [step._replace(centres=step.centres * units) for step in steps]
+    steps = [step._replace(centers=step.centers * units) for step in steps]
     return scene._replace(colors=style.palette(kmeans.n_clusters)), steps
 
 
 def _draw_step(
     ax: Axes | None, scene: Scene, steps: list[Step], at: int, has_moved: bool = False
 ) -> Axes:
-    step, paths = steps[at], np.array([step.centres for step in steps])
+    step, paths = steps[at], np.array([step.centers for step in steps])
     ax = frame(ax, scene, paths[0], equal=True)
     dots(ax, scene._replace(codes=step.labels), rows_drawn(ax, scene))
-    cells(ax, step.centres, scene.colors, scene.plane.units)
+    cells(ax, step.centers, scene.colors, scene.plane.units)
     stars(ax, paths[at + has_moved], scene.colors)
     across, up = paths[: at + 1].transpose(2, 0, 1)
     ax.plot(across, up, ".-", color=style.INK, linewidth=1, markersize=4, zorder=3.5)

@@ -146,14 +146,14 @@ class _KernelCache(caching.NullCache):
         self._name, self._fingerprint = _qualified(function), fingerprint
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if (content := read_entry(self.key, repr(_spelt(signature)))) is None:
+        if (content := read_entry(self.key, repr(_spelled(signature)))) is None:
             return None
         context.refresh()
         with suppress(Exception):  # whatever is wrong with an entry, compiling mends it
             return compiler.CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        write_entry(self.key, repr(_spelt(signature)), serialize.dumps(result._reduce()))
+        write_entry(self.key, repr(_spelled(signature)), serialize.dumps(result._reduce()))
 
     @cached_property
     def key(self) -> str:
@@ -164,11 +164,11 @@ class _KernelCache(caching.NullCache):
         return repr((self._name, self._fingerprint, tools, settings, machine))
 
 
-def _spelt(kind: Any) -> Any:
+def _spelled(kind: Any) -> Any:
     """A Numba type in full: its own name omits the module of a named tuple."""
     if isinstance(kind, types.BaseNamedTuple):
-        return _qualified(kind.instance_class), _spelt(tuple(kind))
-    return list(map(_spelt, kind)) if isinstance(kind, tuple | types.BaseTuple) else str(kind)
+        return _qualified(kind.instance_class), _spelled(tuple(kind))
+    return list(map(_spelled, kind)) if isinstance(kind, tuple | types.BaseTuple) else str(kind)
 
 
 def _qualified(named: Any) -> str:

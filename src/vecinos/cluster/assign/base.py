@@ -20,7 +20,7 @@ UNDERFLOW = 1e-140  # a distance below this may have lost digits when it was squ
 Encoded = TypeVar("Encoded")
 
 
-class Centres(NamedTuple):
+class Centers(NamedTuple):
     values: Floats
     unit_weights: Floats
     drift: Floats  # how far each has moved since the last assignment,
@@ -51,7 +51,7 @@ class BlockRows(Protocol):
 
 
 class Ready(NamedTuple):
-    exact: Centres
+    exact: Centers
     assigner: "Assigner | None" = None  # without one, NumPy assigns
     encoded: Any = None  # the centres as its kernels take them
 
@@ -63,30 +63,30 @@ class Assigner(ABC):
     bytes_a_row = 44  # for Hamerly's bounds, and beside a row's codes
     elkan_bytes_a_row = 0  # beyond those
 
-    def encode(self, centres: Floats) -> Any:
+    def encode(self, centers: Floats) -> Any:
         return None
 
-    def assign(self, rows: BlockRows, centres: Ready, bounds: Bounds) -> None:
+    def assign(self, rows: BlockRows, centers: Ready, bounds: Bounds) -> None:
         """Bring the labels and bounds up to date."""
         listed = np.empty(len(bounds.labels), np.int64)
-        count = _list_undecided(centres.exact, bounds, listed)
-        self.assign_listed(rows, centres, bounds, NO_BAN, listed[:count])
+        count = _list_undecided(centers.exact, bounds, listed)
+        self.assign_listed(rows, centers, bounds, NO_BAN, listed[:count])
 
     @abstractmethod
     def assign_listed(
-        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+        self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
         """Give the listed rows their nearest centre, other than `banned[row]` if there is a ban."""
 
 
 @kernel
-def _list_undecided(centres: Centres, bounds: Bounds, undecided: Ints) -> int:
+def _list_undecided(centers: Centers, bounds: Bounds, undecided: Ints) -> int:
     """Loosen the bounds by the centres' moves; list and count the rows they no longer decide."""
-    count, shrink = 0, 2 - centres.margin
+    count, shrink = 0, 2 - centers.margin
     for row in range(len(bounds.labels)):
         label = bounds.labels[row]
-        upper = (bounds.upper[row] + centres.drift[label]) * centres.margin
-        lower = (bounds.lower[row] - centres.others_drift[label]) * shrink
+        upper = (bounds.upper[row] + centers.drift[label]) * centers.margin
+        lower = (bounds.lower[row] - centers.others_drift[label]) * shrink
         bounds.upper[row], bounds.lower[row] = upper, lower
         undecided[count] = row
         count += not upper < lower
@@ -94,11 +94,11 @@ def _list_undecided(centres: Centres, bounds: Bounds, undecided: Ints) -> int:
 
 
 @kernel
-def fill_drift(old: Floats, centres: Centres) -> None:
+def fill_drift(old: Floats, centers: Centers) -> None:
     farthest = second = 0.0
     for cluster in range(len(old)):
-        square = sum_of_squares(centres.unit_weights, old[cluster], centres.values[cluster])
-        centres.drift[cluster] = drift = math.sqrt(square) * centres.margin + UNDERFLOW
+        square = sum_of_squares(centers.unit_weights, old[cluster], centers.values[cluster])
+        centers.drift[cluster] = drift = math.sqrt(square) * centers.margin + UNDERFLOW
         farthest, second = max(farthest, drift), max(second, min(farthest, drift))
     for cluster in range(len(old)):
-        centres.others_drift[cluster] = second if centres.drift[cluster] == farthest else farthest
+        centers.others_drift[cluster] = second if centers.drift[cluster] == farthest else farthest

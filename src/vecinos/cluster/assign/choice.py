@@ -36,14 +36,14 @@ def likely_assigner(n_clusters: int, width: int) -> type[Assigner]:
     return ElkanAssigner if width >= _WIDTH_WORTH_ELKAN else ScreenedAssigner
 
 
-def choose_assigner(sample: Array, centres: Floats, n_rows: int, spare_bytes: float) -> Assigner:
+def choose_assigner(sample: Array, centers: Floats, n_rows: int, spare_bytes: float) -> Assigner:
     """The likely one, unless it needs codes and they are too coarse for these rows."""
-    n_clusters, kind = len(centres), likely_assigner(*centres.shape)
+    n_clusters, kind = len(centers), likely_assigner(*centers.shape)
     if kind is NarrowAssigner:
         return NarrowAssigner()
     multiple = 1 if kind is TransposedAssigner else LANES
     quantizer = Quantizer.around(sample[: max(256, n_rows // _ROWS_PER_SAMPLED)], multiple)
-    if kind is ScreenedAssigner or not _resolves(quantizer, sample[:_TRIAL_ROWS], centres):
+    if kind is ScreenedAssigner or not _resolves(quantizer, sample[:_TRIAL_ROWS], centers):
         alone = _choose_screen(sample, n_rows, n_clusters, lambda plan: not plan.refinement)
         return ScreenedAssigner(alone)
     if kind is TransposedAssigner:
@@ -58,10 +58,10 @@ def choose_assigner(sample: Array, centres: Floats, n_rows: int, spare_bytes: fl
     return ElkanAssigner(quantizer, screen, n_clusters, spare_bytes / n_rows)
 
 
-def _resolves(quantizer: Quantizer, rows: Array, centres: Floats) -> bool:
+def _resolves(quantizer: Quantizer, rows: Array, centers: Floats) -> bool:
     """Whether rounding is small beside the distance from most rows to their centres."""
     width = rows.shape[1]
-    distances = Euclidean(width).pairwise(rows, centres).min(axis=1)
+    distances = Euclidean(width).pairwise(rows, centers).min(axis=1)
     is_resolved = distances > _LEAST_SPREAD * width**0.5 / quantizer.scale
     return width <= _WIDEST_CODED and 2 * int(is_resolved.sum()) > len(rows)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.base import BlockRows, Bounds, Centres
+from vecinos.cluster.assign.base import BlockRows, Bounds, Centers
 from vecinos.cluster.assign.screened import wins_tie
 from vecinos.metrics.formula import euclidean, euclidean_lengths
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
@@ -63,11 +63,11 @@ class Quantizer(NamedTuple):
         return EncodedQueries(*rows[:2], bound, 0.5, np.ones(len(rows.bias)), SHORTS.ceiling)
 
 
-def as_panels(centres: Codes) -> PackedRows:
-    panels = SHORTS.blank_panels(len(centres.bias), 2 * centres.words.shape[1])
-    write_rows(panels, 0, centres.words)
-    panels.bias[: len(centres.bias)] = centres.bias
-    return PackedRows(panels, centres.error)
+def as_panels(centers: Codes) -> PackedRows:
+    panels = SHORTS.blank_panels(len(centers.bias), 2 * centers.words.shape[1])
+    write_rows(panels, 0, centers.words)
+    panels.bias[: len(centers.bias)] = centers.bias
+    return PackedRows(panels, centers.error)
 
 
 @kernel
@@ -103,13 +103,13 @@ def clipping_bias(codes: Codes) -> int:
 
 
 def decide(
-    rows: BlockRows, doubtful: Ints, centres: Centres, bounds: Bounds, banned: Array
+    rows: BlockRows, doubtful: Ints, centers: Centers, bounds: Bounds, banned: Array
 ) -> None:
     """Give each doubtful row its nearest centre other than a banned one, in float64."""
     if len(doubtful):
         kept = rows.lower_bounds
         lower = (kept.values, kept.gain) if kept else (_NO_BOUNDS, 0.0)
-        _decide(*rows.load_some(doubtful), doubtful, centres, bounds, banned, *lower)
+        _decide(*rows.load_some(doubtful), doubtful, centers, bounds, banned, *lower)
 
 
 @kernel
@@ -117,24 +117,24 @@ def _decide(
     rows: Array,
     places: Ints,
     doubtful: Ints,
-    centres: Centres,
+    centers: Centers,
     bounds: Bounds,
     banned: Array,
     lower: Array,
     gain: float,
 ) -> None:
     """A doubtful row is `rows[place]`. `lower` is empty, or Elkan's distances times `gain`."""
-    weights = centres.unit_weights
+    weights = centers.unit_weights
     for at, row in enumerate(doubtful):
         prefetch_row(rows, places[min(at + 1, len(places) - 1)])
         values, ban = rows[places[at]], banned[row] if len(banned) else -1
         label = guess = int(np.int64(bounds.labels[row]))
-        best, second = euclidean(weights, centres.values[guess], values), math.inf
-        for other in range(len(centres.values)):
+        best, second = euclidean(weights, centers.values[guess], values), math.inf
+        for other in range(len(centers.values)):
             if (len(lower) and lower[row, other] > best * gain) or other in (guess, ban):
                 continue
-            distance = euclidean(weights, centres.values[other], values)
-            if distance < best or (distance == best and wins_tie(centres, values, other, label)):
+            distance = euclidean(weights, centers.values[other], values)
+            if distance < best or (distance == best and wins_tie(centers, values, other, label)):
                 label, best, distance = other, distance, best
             second = min(second, distance)
         bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, second

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centres, Ready
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centers, Ready
 from vecinos.cluster.assign.codes import Codes, Quantizer, as_panels, clipping_bias, decide
 from vecinos.cluster.assign.screened import (
-    PackedCentres,
+    PackedCenters,
     ScreenedAssigner,
     assign_screened,
     least_of,
@@ -72,12 +72,12 @@ class LowerBounds(NamedTuple):
 
 class Coded(NamedTuple):
     rows: Codes
-    centres: Codes
+    centers: Codes
     alternatives_worth_a_screen: int
     ahead: float  # while a row is at hand, bounds within this of running out are renewed too
 
 
-def _zero_bounds(n_rows: int, packed: PackedCentres, dtype: type, scale: float) -> LowerBounds:
+def _zero_bounds(n_rows: int, packed: PackedCenters, dtype: type, scale: float) -> LowerBounds:
     lanes, top = panel_lanes(np.dtype(dtype)), int(np.iinfo(dtype).max)
     width = -(-len(packed.padding) // lanes) * lanes
     values = aligned_zeros((n_rows, width), dtype)
@@ -99,16 +99,16 @@ def _zero_bounds(n_rows: int, packed: PackedCentres, dtype: type, scale: float) 
 def _assign(
     coded: Coded,
     queries: EncodedQueries,
-    centres: Centres,
-    packed: PackedCentres,
+    centers: Centers,
+    packed: PackedCenters,
     bounds: Bounds,
     kept: LowerBounds,
     scratch: tuple[Ints, Ints, Ints, Array],
 ) -> int:
     """Count the rows left in doubt, which the first of the scratch arrays lists."""
     doubtful, listed, alternatives, scores = scratch
-    _record_drift(kept, centres.drift)
-    n_undecided, n_doubtful = _list_undecided(kept, centres, bounds, listed), 0
+    _record_drift(kept, centers.drift)
+    n_undecided, n_doubtful = _list_undecided(kept, centers, bounds, listed), 0
 
     n_pending = 0  # rows to screen, gathered at the front of `listed`
     for at in range(n_undecided):
@@ -145,25 +145,25 @@ def _assign(
 @inline
 def _record_drift(kept: LowerBounds, drift: Floats) -> None:
     """No bound has age 0 when it decays, so that row holds this step's drift, rounded up."""
-    for centre in range(len(drift)):
-        kept.decay[0, centre] = int(min(drift[centre] * kept.gain + 1, kept.top))
+    for center in range(len(drift)):
+        kept.decay[0, center] = int(min(drift[center] * kept.gain + 1, kept.top))
     for age in range(_OLDEST, 0, -1):
         decay, before, largest = kept.decay[age], kept.decay[age - 1], 0
-        for centre in range(len(drift)):
-            total = np.int64(kept.decay[0, centre]) + np.int64(before[centre]) * (age > 1)
-            decay[centre] = min(total, kept.top)
+        for center in range(len(drift)):
+            total = np.int64(kept.decay[0, center]) + np.int64(before[center]) * (age > 1)
+            decay[center] = min(total, kept.top)
             largest = max(largest, int(total))
         kept.largest_decay[age] = min(largest, kept.top)
 
 
 @inline
-def _list_undecided(kept: LowerBounds, centres: Centres, bounds: Bounds, undecided: Ints) -> int:
+def _list_undecided(kept: LowerBounds, centers: Centers, bounds: Bounds, undecided: Ints) -> int:
     """List and count the rows that their bounds no longer decide. Theirs are left up to date."""
     count = 0
     for row in range(len(bounds.labels)):
         if bounds.labels[row] != NO_CLUSTER:
-            upper = bounds.upper[row] + centres.drift[bounds.labels[row]]
-            bounds.upper[row] = upper * centres.margin
+            upper = bounds.upper[row] + centers.drift[bounds.labels[row]]
+            bounds.upper[row] = upper * centers.margin
         radius, age = bounds.upper[row] * kept.gain, kept.ages[row] + 1
         if age < _OLDEST and radius + kept.largest_decay[age] < kept.lowest[row]:
             kept.ages[row] = age
@@ -202,27 +202,27 @@ def _count_alternatives(kept: LowerBounds, row: int, upper: float) -> int:
 
 
 @inline
-def _length(coded: Coded, row: int, centre: int) -> float:
+def _length(coded: Coded, row: int, center: int) -> float:
     """The distance between two codes, or up to √2 more."""
-    product = short_dot(coded.rows.words[row], coded.centres.words[centre])
-    score = np.uint32(product + coded.rows.bias[row] + coded.centres.bias[centre])
+    product = short_dot(coded.rows.words[row], coded.centers.words[center])
+    score = np.uint32(product + coded.rows.bias[row] + coded.centers.bias[center])
     return math.sqrt(2.0 * score)
 
 
 @inline
-def _upper(coded: Coded, kept: LowerBounds, row: int, centre: int, length: float) -> float:
-    rows, centres = coded.rows, coded.centres
-    if rows.bias[row] >= clipping_bias(rows) or centres.bias[centre] >= clipping_bias(centres):
+def _upper(coded: Coded, kept: LowerBounds, row: int, center: int, length: float) -> float:
+    rows, centers = coded.rows, coded.centers
+    if rows.bias[row] >= clipping_bias(rows) or centers.bias[center] >= clipping_bias(centers):
         return math.inf
-    return (length + rows.error + centres.error) * (kept.per_code / kept.gain)
+    return (length + rows.error + centers.error) * (kept.per_code / kept.gain)
 
 
 @subroutine
 def _screen(
-    queries: EncodedQueries, packed: PackedCentres, kept: LowerBounds, members: Ints, scores: Array
+    queries: EncodedQueries, packed: PackedCenters, kept: LowerBounds, members: Ints, scores: Array
 ) -> None:
     """Raise bounds to what the screen proves: `distance_below`, in float32 and rounded down."""
-    panels, group = packed.centres.panels, group_of(members, 0)
+    panels, group = packed.centers.panels, group_of(members, 0)
     bias = spread(panels, queries.bias, group)
     for start in range(0, len(panels.bias), panels.words.shape[2]):
         found = score_panel(panels, start, queries.words, bias, group)
@@ -231,7 +231,7 @@ def _screen(
     stretch = np.float32(min(gain / math.sqrt(queries.curvature), 1e30)) * _DOWN
     for member, row in enumerate(members):
         noise = np.float32(queries.noise[row]) * _UP
-        slack = np.float32((queries.bound.slack[row] + packed.centres.error) * gain) * _UP
+        slack = np.float32((queries.bound.slack[row] + packed.centers.error) * gain) * _UP
         own_scores, lower = scores[member], kept.values[row]
         for at in range(len(own_scores)):
             net = np.float32(own_scores[at]) * _DOWN - noise
@@ -271,7 +271,7 @@ def _challenge(
             alternatives[count] = start + lowest_bit(mask)
             count, mask = count + 1, without_lowest_bit(mask)
 
-    slack = coded.rows.error + coded.centres.error + 1.5  # the most that `_length` overstates
+    slack = coded.rows.error + coded.centers.error + 1.5  # the most that `_length` overstates
     nearest, best, second = label, math.inf, math.inf
     for other in alternatives[:count]:
         length = _length(coded, row, other)
@@ -307,17 +307,17 @@ class ElkanAssigner(Assigner):
         cost = n_clusters * (screen.cost if screen else width / SHORTS.speed)
         self._worth_a_screen = 3 + int(cost / (_PAIR_COST + _PAIR_COLUMN_COST * width))
 
-    def encode(self, centres: Floats) -> tuple[PackedCentres, Codes]:
-        codes = self.quantizer.encode(centres, -1.0)
+    def encode(self, centers: Floats) -> tuple[PackedCenters, Codes]:
+        codes = self.quantizer.encode(centers, -1.0)
         if self.screened:
-            return self.screened.encode(centres), codes
-        return padded(as_panels(codes), len(centres), SHORTS), codes
+            return self.screened.encode(centers), codes
+        return padded(as_panels(codes), len(centers), SHORTS), codes
 
-    def assign(self, rows: BlockRows, centres: Ready, bounds: Bounds) -> None:
+    def assign(self, rows: BlockRows, centers: Ready, bounds: Bounds) -> None:
         if not rows.has_room_for_lower_bounds():
-            super().assign(rows, centres, bounds)
+            super().assign(rows, centers, bounds)
             return
-        (packed, codes), exact, n_rows = centres.encoded, centres.exact, len(bounds.labels)
+        (packed, codes), exact, n_rows = centers.encoded, centers.exact, len(bounds.labels)
         if rows.lower_bounds is None:
             rows.lower_bounds = _zero_bounds(n_rows, packed, self.bound_type, self.quantizer.scale)
             bounds.labels[:] = NO_CLUSTER
@@ -331,11 +331,11 @@ class ElkanAssigner(Assigner):
         decide(rows, doubtful[:count], exact, bounds, NO_BAN)
 
     def assign_listed(
-        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+        self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
-        queries, packed = self._queries(rows), centres.encoded[0]
+        queries, packed = self._queries(rows), centers.encoded[0]
         scores = packed.room_for_scores()
-        assign_screened(rows.load(), queries, centres.exact, packed, bounds, banned, listed, scores)
+        assign_screened(rows.load(), queries, centers.exact, packed, bounds, banned, listed, scores)
 
     def _queries(self, rows: BlockRows) -> EncodedQueries:
         if self.screened:

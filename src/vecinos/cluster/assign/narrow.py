@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vecinos.cluster.assign.base import UNDERFLOW, Assigner, BlockRows, Bounds, Ready
-from vecinos.cluster.assign.exhaustive import nearest_centres
+from vecinos.cluster.assign.exhaustive import nearest_centers
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.simd import eight, larger, load_eight, smaller, store, where_less
@@ -17,7 +17,7 @@ _BAN, _LABEL, _BEST, _SECOND = range(WIDEST, WIDEST + 4)
 
 @kernel
 def _assign(
-    rows: Array, centres: Floats, bounds: Bounds, banned: Array, listed: Ints, lanes: Floats
+    rows: Array, centers: Floats, bounds: Bounds, banned: Array, listed: Ints, lanes: Floats
 ) -> bool:
     """Eight rows go at once, a lane each. `lanes` holds their columns, then their results.
 
@@ -33,10 +33,10 @@ def _assign(
                 lanes[column, lane] = rows[row, column]
 
         best, second, label = eight(math.inf), eight(math.inf), eight(0.0)
-        for cluster in range(len(centres)):
+        for cluster in range(len(centers)):
             squares = eight(0.0)
             for column in range(width):
-                differences = load_eight(lanes, 8 * column) - eight(centres[cluster, column])
+                differences = load_eight(lanes, 8 * column) - eight(centers[cluster, column])
                 squares = squares + differences * differences
             if len(banned):
                 from_ban = abs(load_eight(lanes, 8 * _BAN) - eight(cluster))
@@ -60,8 +60,8 @@ class NarrowAssigner(Assigner):
     break_even = BreakEven(_assign, 1.0)
 
     def assign_listed(
-        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+        self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
-        values, lanes = centres.exact.values, np.empty((_SECOND + 1, 8))
+        values, lanes = centers.exact.values, np.empty((_SECOND + 1, 8))
         if not _assign(rows.load(), values, bounds, banned, listed, lanes):
-            bounds.labels[:], bounds.lower[:] = nearest_centres(rows.load(), values, banned), 0
+            bounds.labels[:], bounds.lower[:] = nearest_centers(rows.load(), values, banned), 0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centres, Ready
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centers, Ready
 from vecinos.cluster.sums import NO_CLUSTER
 from vecinos.metrics.formula import euclidean, sum_of_squares
 from vecinos.runtime.arrays import Array, Floats, Ints
@@ -44,33 +44,33 @@ from vecinos.search.bounds.tile import (
 )
 
 
-class PackedCentres(NamedTuple):
-    centres: PackedRows
+class PackedCenters(NamedTuple):
+    centers: PackedRows
     padding: Array  # the lowest score for a centre, the highest for a lane beyond the last
 
     def room_for_scores(self) -> Array:
         return np.empty((GROUP, len(self.padding)), self.padding.dtype)
 
 
-def padded(centres: PackedRows, count: int, tile: Tile) -> PackedCentres:
-    padding = np.zeros_like(centres.panels.bias)
+def padded(centers: PackedRows, count: int, tile: Tile) -> PackedCenters:
+    padding = np.zeros_like(centers.panels.bias)
     padding[count:] = tile.ceiling
-    return PackedCentres(centres, padding)
+    return PackedCenters(centers, padding)
 
 
 @kernel
 def assign_screened(
     rows: Array,
     queries: EncodedQueries,
-    centres: Centres,
-    packed: PackedCentres,
+    centers: Centers,
+    packed: PackedCenters,
     bounds: Bounds,
     banned: Array,
     listed: Ints,
     scores: Array,
 ) -> None:
     """`scores` has a row for each member of a tile."""
-    panels, error = packed.centres
+    panels, error = packed.centers
     for first in range(0, len(listed), GROUP):
         group, members = group_of(listed, first), listed[first : first + GROUP]
         for row in group:
@@ -94,11 +94,11 @@ def assign_screened(
             undecided = without_lowest_bit(undecided)
             row = members[member]
             if bounds.labels[row] != NO_CLUSTER:
-                own = centres.values[bounds.labels[row]]
-                bounds.upper[row] = euclidean(centres.unit_weights, own, rows[row])
+                own = centers.values[bounds.labels[row]]
+                bounds.upper[row] = euclidean(centers.unit_weights, own, rows[row])
             if bounds.lower[row] <= bounds.upper[row]:
                 ban = banned[row] if len(banned) else NO_CLUSTER
-                _verify(rows[row], queries, centres, error, bounds, row, ban, scores[member])
+                _verify(rows[row], queries, centers, error, bounds, row, ban, scores[member])
 
 
 @inline
@@ -114,7 +114,7 @@ def least_of(scores: Array) -> float:
 def _verify(
     values: Array,
     queries: EncodedQueries,
-    centres: Centres,
+    centers: Centers,
     error: float,
     bounds: Bounds,
     row: int,
@@ -125,7 +125,7 @@ def _verify(
 
     The best-scoring centre goes first, as it most often decides the matter.
     """
-    weights, threshold = centres.unit_weights, least_of(scores)
+    weights, threshold = centers.unit_weights, least_of(scores)
     label, best, second = bounds.labels[row], bounds.upper[row], math.inf
     for _ in range(2):
         for start in range(0, len(scores), len(load_panel(scores, 0))):
@@ -133,12 +133,12 @@ def _verify(
             while mask:
                 other = start + lowest_bit(mask)
                 mask = without_lowest_bit(mask)
-                if other >= len(centres.values) or other in (label, ban):
+                if other >= len(centers.values) or other in (label, ban):
                     continue
                 scores[other] = queries.ceiling
-                distance = euclidean(weights, centres.values[other], values)
+                distance = euclidean(weights, centers.values[other], values)
                 if distance < best or (
-                    distance == best and wins_tie(centres, values, other, label)
+                    distance == best and wins_tie(centers, values, other, label)
                 ):
                     label, best, distance = other, distance, best
                 second = min(second, distance)
@@ -150,10 +150,10 @@ def _verify(
 
 
 @subroutine
-def wins_tie(centres: Centres, values: Array, other: int, label: int) -> bool:
+def wins_tie(centers: Centers, values: Array, other: int, label: int) -> bool:
     """A square root can merge two sums; where the sums tie too, the first centre wins."""
-    theirs = sum_of_squares(centres.unit_weights, centres.values[other], values)
-    ours = sum_of_squares(centres.unit_weights, centres.values[label], values)
+    theirs = sum_of_squares(centers.unit_weights, centers.values[other], values)
+    ours = sum_of_squares(centers.unit_weights, centers.values[label], values)
     return theirs < ours or (theirs == ours and other < label)
 
 
@@ -164,16 +164,16 @@ class ScreenedAssigner(Assigner):
         self.screen = screen
         self.bytes_a_row += screen.bytes_per_query
 
-    def encode(self, centres: Floats) -> PackedCentres:
-        packed = self.screen.pack(centres, np.arange(len(centres)), 1)
-        return padded(packed, len(centres), self.screen.tile)
+    def encode(self, centers: Floats) -> PackedCenters:
+        packed = self.screen.pack(centers, np.arange(len(centers)), 1)
+        return padded(packed, len(centers), self.screen.tile)
 
     def as_queries(self, rows: Array) -> EncodedQueries:
         return self.screen.encode_queries(rows, np.arange(len(rows)))
 
     def assign_listed(
-        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+        self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
-        queries, packed = rows.encoded(self.as_queries), centres.encoded
+        queries, packed = rows.encoded(self.as_queries), centers.encoded
         scores = packed.room_for_scores()
-        assign_screened(rows.load(), queries, centres.exact, packed, bounds, banned, listed, scores)
+        assign_screened(rows.load(), queries, centers.exact, packed, bounds, banned, listed, scores)

@@ -10,10 +10,10 @@ from vecinos.runtime.threads import chunks
 from vecinos.runtime.tiers import tiered
 
 
-def _sums_of_squares(rows: Array, some: Ints, centres: Floats, labels: Array) -> Floats:
+def _sums_of_squares(rows: Array, some: Ints, centers: Floats, labels: Array) -> Floats:
     out, step = np.empty(len(some)), max(64, (1 << 15) // rows.shape[1])
     for part in chunks(len(some), step):
-        differences = centres.take(labels[part], 0) - rows.take(some[part], 0)
+        differences = centers.take(labels[part], 0) - rows.take(some[part], 0)
         out[part] = ordered_sums(differences * differences)
     return out
 
@@ -22,16 +22,16 @@ def _seconds(rows: Array, *_: Any) -> float:
     return 3e-5 + 5e-9 * rows.size
 
 
-def _fill_in_numpy(rows: Array, centres: Floats, _: Floats, labels: Array, out: Floats) -> None:
-    out[:] = _sums_of_squares(rows, np.arange(len(rows)), centres, labels)
+def _fill_in_numpy(rows: Array, centers: Floats, _: Floats, labels: Array, out: Floats) -> None:
+    out[:] = _sums_of_squares(rows, np.arange(len(rows)), centers, labels)
 
 
 @tiered(0.3, _seconds, _fill_in_numpy)
 def fill_squared_distances(
-    rows: Array, centres: Floats, unit_weights: Floats, labels: Array, out: Floats
+    rows: Array, centers: Floats, unit_weights: Floats, labels: Array, out: Floats
 ) -> None:
     for row in range(len(rows)):
-        out[row] = sum_of_squares(unit_weights, centres[labels[row]], rows[row])
+        out[row] = sum_of_squares(unit_weights, centers[labels[row]], rows[row])
 
 
 def _lower_in_numpy(*arguments: Any) -> None:

@@ -34,7 +34,7 @@ _FAR = 3 << 30  # above any score, and with room for a row's bias
 @kernel
 def _assign(
     rows: Codes,
-    centres: Codes,
+    centers: Codes,
     scale: float,
     bounds: Bounds,
     banned: Array,
@@ -47,8 +47,8 @@ def _assign(
     centres' numbers.
     """
     panel, found, lengths, numbers = scratch
-    depth, error, unit = rows.words.shape[1], rows.error + centres.error, 1 / scale
-    clipped, n_doubtful, mask = min(clipping_bias(rows), clipping_bias(centres)), 0, 1
+    depth, error, unit = rows.words.shape[1], rows.error + centers.error, 1 / scale
+    clipped, n_doubtful, mask = min(clipping_bias(rows), clipping_bias(centers)), 0, 1
     while mask < len(numbers):
         mask = 2 * mask + 1
     for first in range(0, len(listed), LANES):
@@ -65,7 +65,7 @@ def _assign(
         best = second = far = filled(bans, _FAR)
         for at in range(0, len(numbers), GROUP):
             group = each(add, PLACES, at)
-            scores = score_panel(panel, 0, centres.words, spread(panel, centres.bias, group), group)
+            scores = score_panel(panel, 0, centers.words, spread(panel, centers.bias, group), group)
             tags = spread(panel, numbers, group)
             for member in range(GROUP):
                 score = with_bits(scores[member], filled(far, mask), tags[member])
@@ -80,7 +80,7 @@ def _assign(
         for lane, row in enumerate(members):
             label = found[lane] & mask
             upper, lower = _ROOT_2 * lengths[lane] + error, _ROOT_2 * lengths[LANES + lane] - error
-            if max(panel.bias[lane], centres.bias[label]) >= clipped:
+            if max(panel.bias[lane], centers.bias[label]) >= clipped:
                 upper = math.inf
             bounds.labels[row] = label
             bounds.upper[row], bounds.lower[row] = upper * unit, lower * unit
@@ -96,20 +96,20 @@ class TransposedAssigner(Assigner):
         self.quantizer = quantizer
         self.bytes_a_row += 4 * quantizer.depth
 
-    def encode(self, centres: Floats) -> Codes:
+    def encode(self, centers: Floats) -> Codes:
         """With centres that are never near, to fill the last tile."""
-        codes, count = self.quantizer.encode(centres, -1.0), len(centres)
+        codes, count = self.quantizer.encode(centers, -1.0), len(centers)
         words = np.zeros((count + -count % GROUP, self.quantizer.depth), np.uint32)
         bias = np.full(len(words), _FAR, np.uint32)
         words[:count], bias[:count] = codes.words, codes.bias
         return Codes(words, bias, codes.error)
 
     def assign_listed(
-        self, rows: BlockRows, centres: Ready, bounds: Bounds, banned: Array, listed: Ints
+        self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
         quantizer, codes = self.quantizer, rows.encoded(self.quantizer.encode)
         panel = SHORTS.blank_panels(LANES, 2 * quantizer.depth)
-        numbers = np.arange(len(centres.encoded.bias), dtype=np.uint32)
+        numbers = np.arange(len(centers.encoded.bias), dtype=np.uint32)
         scratch = panel, np.zeros(LANES, np.uint32), np.empty(2 * LANES, np.float32), numbers
-        count = _assign(codes, centres.encoded, quantizer.scale, bounds, banned, listed, scratch)
-        decide(rows, listed[:count], centres.exact, bounds, banned)
+        count = _assign(codes, centers.encoded, quantizer.scale, bounds, banned, listed, scratch)
+        decide(rows, listed[:count], centers.exact, bounds, banned)

@@ -60,7 +60,7 @@ def planning_cost(n_rows: int, n_columns: int) -> int:
 
 def queries_worth_boxes(plan: Plan) -> float:
     """How many queries it takes for passing over blocks to repay sorting the rows into them."""
-    return (_SORTING_COST + 32 * len(plan.quick.projection.centre)) / plan.quick.cost
+    return (_SORTING_COST + 32 * len(plan.quick.projection.center)) / plan.quick.cost
 
 
 def plain_plan(metric: DenseMetric, rows: Array) -> Plan:
@@ -99,11 +99,11 @@ def candidate_plans(
         projected = judging @ axes
 
     asked = projection.of_queries(sample, len(fitting) + np.arange(len(judging))[:TRIAL_QUERIES])[0]
-    whole = _Trial(projection, judging, asked)
+    whole = _ProjectedSample(projection, judging, asked)
 
-    def along(width: int) -> _Trial:
+    def along(width: int) -> _ProjectedSample:
         kept = axes[:, :width]
-        return _Trial(projection.along(kept), projected[:, :width], asked @ kept)
+        return _ProjectedSample(projection.along(kept), projected[:, :width], asked @ kept)
 
     rank = min(math.ceil(k * len(judging) / n_rows), len(judging) - 1)
     radii = np.partition(whole.distances, rank, axis=1)[:, rank, None]
@@ -150,9 +150,12 @@ def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) ->
         projected = points[:judged] @ axes
     radii = (np.sqrt(radii) if bound.from_square else radii)[:, None] * bound.gain
 
-    whole = _Trial(projection, points[:judged])
-    trials = [_Trial(projection.along(axes[:, :width]), projected[:, :width]) for width in widths]
-    boxes = _Trial(projection.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
+    whole = _ProjectedSample(projection, points[:judged])
+    trials = [
+        _ProjectedSample(projection.along(axes[:, :width]), projected[:, :width])
+        for width in widths
+    ]
+    boxes = _ProjectedSample(projection.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
     scanned = min(1.0, 0.1 + 3 * math.sqrt(boxes.passing(radii)))
     fine, fine_slack = whole.screen(FINE_SHORTS)
     if whole.passing(radii + fine_slack) > 2 * whole.passing(radii) + 1 / judged:
@@ -170,7 +173,7 @@ def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) ->
     return None if quick is None else JoinPlan(quick, fine, boxes.projection)
 
 
-class _Trial:
+class _ProjectedSample:
     """The distances from a few sampled rows to the rest, in one projection."""
 
     def __init__(self, projection: Projection, points: Array, queries: Array | None = None) -> None:

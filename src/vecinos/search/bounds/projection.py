@@ -52,7 +52,7 @@ class Projection:
 
     metric: DenseMetric
     bound: LowerBound
-    centre: Floats
+    center: Floats
     scale: float = 1.0
     axes: Array | None = None  # orthonormal columns; outside the Euclidean norm, of the identity
     dtype: Any = np.float32
@@ -64,10 +64,10 @@ class Projection:
             raise TypeError(f"The metric {metric.name!r} declares no lower bound.")
         points, positions = metric.coordinates(as_floats(sample), np.arange(len(sample)))
         points = points[positions].astype(np.float64)
-        centre = np.partition(points, len(sample) // 2, axis=0)[len(sample) // 2].copy()
-        projection = cls(metric, bound, centre, dtype=dtype)
+        center = np.partition(points, len(sample) // 2, axis=0)[len(sample) // 2].copy()
+        projection = cls(metric, bound, center, dtype=dtype)
         with np.errstate(over="ignore"):
-            offsets = (np.abs(points - centre) * bound.factors).max(axis=1)
+            offsets = (np.abs(points - center) * bound.factors).max(axis=1)
         offsets = np.sort(offsets[offsets > 0])
         return projection.zoomed(1 / float(offsets[len(offsets) // 2]) if len(offsets) else 1.0)
 
@@ -80,7 +80,7 @@ class Projection:
 
     @property
     def width(self) -> int:
-        return len(self.centre) if self.axes is None else int(self.axes.shape[1])
+        return len(self.center) if self.axes is None else int(self.axes.shape[1])
 
     @property
     def norm(self) -> Norm:
@@ -89,11 +89,11 @@ class Projection:
     @property
     def block(self) -> int:
         """How many rows to project at once and stay in the cache: a whole number of panels."""
-        return max(1, _CELLS_AT_ONCE // (64 * len(self.centre))) * 64
+        return max(1, _CELLS_AT_ONCE // (64 * len(self.center))) * 64
 
     def of(self, rows: Array, positions: Ints) -> Array:
         """The projections of `rows[positions]`."""
-        return self._project(self._centred(*self.metric.coordinates(rows, positions)))
+        return self._project(self._centered(*self.metric.coordinates(rows, positions)))
 
     def of_all(self, rows: Array, threads: int) -> Array:
         out = np.empty((len(rows), self.width), self.dtype)
@@ -107,20 +107,20 @@ class Projection:
     def of_queries(self, queries: Array, positions: Ints) -> tuple[Array, RadiusBound]:
         """The projections of queries, and how far around them to look."""
         points, positions, allowance = self.metric.query_coordinates(queries, positions)
-        centred, bound = self._centred(points, positions), self.bound
+        centered, bound = self._centered(points, positions), self.bound
         relative, absolute = self._rounding
         # Rounding moves a projection in proportion to its length, and a row near the query is no
         # longer than the query plus the distance. So the query alone accounts for both.
-        slack = 3 * relative * lengths(centred, self.norm) + absolute
+        slack = 3 * relative * lengths(centered, self.norm) + absolute
         growth = self.scale * (1 + 2 * relative) * (1 + self.sum_rounding)
         slack += growth * allowance
         radius = RadiusBound(bound.from_square, growth * bound.gain, slack, bound.floor)
-        return self._project(centred), radius
+        return self._project(centered), radius
 
     @cached_property
     def sum_rounding(self) -> float:
         """Bounds the relative error of a sum of products over the columns, twice over."""
-        return (len(self.centre) + 16) * float(np.finfo(self.dtype).eps)
+        return (len(self.center) + 16) * float(np.finfo(self.dtype).eps)
 
     @cached_property
     def _rounding(self) -> tuple[float, float]:
@@ -134,23 +134,23 @@ class Projection:
     @cached_property
     def _axis_panels(self) -> Panels:
         assert self.axes is not None
-        panels = FLOATS.blank_panels(self.width, len(self.centre))
+        panels = FLOATS.blank_panels(self.width, len(self.center))
         write_rows(panels, 0, self.axes.T)
         return panels
 
-    def _centred(self, points: Array, positions: Ints) -> Array:
-        out = np.empty((len(positions), len(self.centre)), self.dtype)
+    def _centered(self, points: Array, positions: Ints) -> Array:
+        out = np.empty((len(positions), len(self.center)), self.dtype)
         factors = self.scale * self.bound.factors
         clip = float(np.finfo(self.dtype).max) ** 0.35  # sums of squares cannot overflow
-        _place(points, positions, self.centre, factors, clip, out)
+        _place(points, positions, self.center, factors, clip, out)
         return out
 
-    def _project(self, centred: Array) -> Array:
+    def _project(self, centered: Array) -> Array:
         if self.axes is None:
-            return centred
-        count = len(centred)
+            return centered
+        count = len(centered)
         out = np.empty((count, len(self._axis_panels.bias)), np.float32)
-        fill_scores(self._axis_panels, centred, np.zeros(count, np.float32), np.arange(count), out)
+        fill_scores(self._axis_panels, centered, np.zeros(count, np.float32), np.arange(count), out)
         return np.ascontiguousarray(out[:, : self.width])
 
 
@@ -161,22 +161,22 @@ def lengths(vectors: Array, norm: Norm) -> Floats:
 
 
 def _place_in_numpy(
-    points: Array, positions: Ints, centre: Floats, factors: Floats, clip: float, out: Array
+    points: Array, positions: Ints, center: Floats, factors: Floats, clip: float, out: Array
 ) -> None:
-    offsets = points[positions] - centre
+    offsets = points[positions] - center
     offsets *= factors
     np.clip(offsets, -clip, clip, out=out)
 
 
 @tiered(0.3, lambda *args: 2e-5 + 2e-9 * args[-1].size, _place_in_numpy)
 def _place(
-    points: Array, positions: Ints, centre: Floats, factors: Floats, clip: float, out: Array
+    points: Array, positions: Ints, center: Floats, factors: Floats, clip: float, out: Array
 ) -> None:
     """Centre, scale and clip `points[positions]`."""
     for i in range(len(positions)):
         prefetch(points, positions[min(i + 8, len(positions) - 1)] * points.shape[1])
         point, placed = points[positions[i]], out[i]
         for at in range(len(placed)):
-            value = (point[at] - centre[at]) * factors[at]
+            value = (point[at] - center[at]) * factors[at]
             value = value if value < clip else clip
             placed[at] = value if value > -clip else -clip

@@ -24,7 +24,7 @@ from vecinos.search.dense.join_kernel import (
     CANDIDATE_ROOM,
     EMPTY,
     POSITION_BITS,
-    Shortlists,
+    JoinLists,
     Thresholds,
     Workspace,
     is_complete,
@@ -32,7 +32,7 @@ from vecinos.search.dense.join_kernel import (
     set_thresholds,
 )
 from vecinos.search.dense.partition import partition
-from vecinos.search.dense.verification import Candidates, Source, new_candidates, verify
+from vecinos.search.dense.verification import CandidatePairs, Source, new_candidates, verify
 from vecinos.search.duplicates import distinct_rows
 from vecinos.search.heap import NeighborHeap, Skip, empty_heap
 from vecinos.search.index import Index
@@ -106,7 +106,7 @@ class _Join:
         self.packed, encoded = plan.quick.pack_both_ways(rows, order, threads)
         slots = k + max(6, k // 3) if k else _SLOTS_UNDER_A_RADIUS
         width, rounding = plan.fine.projection.width, plan.fine.projection.sum_rounding
-        self.lists = Shortlists(
+        self.lists = JoinLists(
             entries=np.full((count, slots), EMPTY),
             k=k,
             limits=radii[order],
@@ -211,10 +211,10 @@ def _spread_to_copies(position_of: Ints, next_copy: Ints) -> None:
 @kernel
 def _verify_lists(
     source: Source,
-    lists: Shortlists,
+    lists: JoinLists,
     order: Ints,
     positions: Ints,
-    candidates: Candidates,
+    candidates: CandidatePairs,
     heap: NeighborHeap,
     complete: Bools,
 ) -> None:

@@ -26,7 +26,7 @@ CANDIDATE_ROOM = _CANDIDATES_AT_ONCE + TILE_PAIRS
 _EUCLIDEAN = int(Norm.EUCLIDEAN)
 
 
-class Shortlists(NamedTuple):
+class JoinLists(NamedTuple):
     """For each row, the best-scoring rows of all those within its limit.
 
     A limit is a guess at the k-th distance, or a radius. It only ever falls.
@@ -63,13 +63,13 @@ class Workspace(NamedTuple):
 
 
 @kernel
-def set_thresholds(lists: Shortlists, thresholds: Thresholds) -> None:
+def set_thresholds(lists: JoinLists, thresholds: Thresholds) -> None:
     for row in range(len(lists.limits)):
         _set_limit(lists, thresholds, row, lists.limits[row])
 
 
 @subroutine
-def _set_limit(lists: Shortlists, thresholds: Thresholds, row: int, limit: float) -> None:
+def _set_limit(lists: JoinLists, thresholds: Thresholds, row: int, limit: float) -> None:
     lists.limits[row] = limit
     thresholds.quick[row] = threshold_of(thresholds.encoded, row, limit, thresholds.quick_error)
     thresholds.fine[row] = threshold_of(lists.fine, row, limit, lists.fine_error)
@@ -82,7 +82,7 @@ def join_leaves(
     tree: Partition,
     points: Array,
     packed: PackedRows,
-    lists: Shortlists,
+    lists: JoinLists,
     thresholds: Thresholds,
     work: Workspace,
     pairs: Ints,
@@ -135,7 +135,7 @@ def _reaching(
 @inline
 def _scan(
     panels: Panels,
-    lists: Shortlists,
+    lists: JoinLists,
     thresholds: Thresholds,
     work: Workspace,
     active: Ints,
@@ -162,7 +162,7 @@ def _scan(
 
 
 @subroutine
-def _refine(lists: Shortlists, thresholds: Thresholds, candidates: Ints) -> None:
+def _refine(lists: JoinLists, thresholds: Thresholds, candidates: Ints) -> None:
     """Score the candidates on all columns, and shortlist each of a pair for the other."""
     codes, limits = lists.fine.words, thresholds.fine
     for at in range(len(candidates)):
@@ -175,7 +175,7 @@ def _refine(lists: Shortlists, thresholds: Thresholds, candidates: Ints) -> None
 
 
 @subroutine
-def _shortlist(lists: Shortlists, thresholds: Thresholds, row: int, entry: int) -> None:
+def _shortlist(lists: JoinLists, thresholds: Thresholds, row: int, entry: int) -> None:
     entries, k = lists.entries[row], lists.k
     place = repeats = 0
     for other in entries:
@@ -195,7 +195,7 @@ def _shortlist(lists: Shortlists, thresholds: Thresholds, row: int, entry: int) 
 
 
 @inline
-def is_complete(lists: Shortlists, row: int, distance: float) -> bool:
+def is_complete(lists: JoinLists, row: int, distance: float) -> bool:
     """Whether a row's shortlist holds every row within a distance of it."""
     threshold = threshold_of(lists.fine, row, distance, lists.fine_error)
     highest = lists.entries[row, -1] >> POSITION_BITS

@@ -24,7 +24,7 @@ from vecinos.runtime.simd import (
 )
 from vecinos.search.bounds.projection import RadiusBound, projected_radius
 from vecinos.search.dense.partition import Partition
-from vecinos.search.dense.verification import Candidates, Source, verify
+from vecinos.search.dense.verification import CandidatePairs, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
 SHORTLIST_ROOM = 512
@@ -46,7 +46,7 @@ class Walk(NamedTuple):
     """A batch of queries and its working space."""
 
     ids: Ints
-    candidates: Candidates
+    candidates: CandidatePairs
     points: Floats
     bound: RadiusBound
     nodes: Ints  # a stack of far children,

@@ -14,7 +14,7 @@ from vecinos.search.bounds.refinement import REFINEMENTS_PER_VERIFICATION, Refin
 from vecinos.search.bounds.screen import EncodedQueries, PackedRows, threshold_of
 from vecinos.search.bounds.tile import TILE_PAIRS
 from vecinos.search.dense.partition import select
-from vecinos.search.dense.verification import Candidates, Source, verify
+from vecinos.search.dense.verification import CandidatePairs, Source, verify
 from vecinos.search.heap import NeighborHeap, is_skipped
 
 # Candidates wait until there are this many, while their rows arrive from memory.
@@ -65,7 +65,7 @@ class QueryBlock(NamedTuple):
     differences: Array
     active: Ints
     stack: Ints  # its size, then the nodes still to visit
-    candidates: Candidates
+    candidates: CandidatePairs
     refinement: Refinement
     lengths: Floats  # of the queries, where the bound is on directions alone; else empty
     row_lengths: Floats
@@ -148,7 +148,7 @@ def _refine(rows: Array, block: QueryBlock, found: int) -> int:
 
 
 @inline
-def _drop_skipped(candidates: Candidates, found: int, heap: NeighborHeap) -> int:
+def _drop_skipped(candidates: CandidatePairs, found: int, heap: NeighborHeap) -> int:
     """Keep the candidates that their queries may find, and count them."""
     pairs, kept = candidates.pairs, 0
     for at in range(found):

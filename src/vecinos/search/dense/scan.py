@@ -35,7 +35,7 @@ _LEAF_CELLS = 1 << 17
 _WORK_PER_CALL = 1 << 32  # in multiply-adds, were every pair verified: a fraction of a second
 _CELLS_WORTH_A_THREAD = 1 << 22
 _BYTES_FOR_TWO_SCREENS = 1 << 28
-_BATCH_PER_NEIGHBOUR = 10
+_BATCH_PER_NEIGHBOR = 10
 _LARGEST_K_DEFERRED = 64
 _NARROWEST_DEFERRED = 24  # below it, verifying a candidate costs no more than keeping it
 
@@ -177,7 +177,7 @@ class ScanIndex(Index):
         # Only scores of all columns tell which candidates are the best.
         defers = screen.projection.axes is None and not (heap.gather_all or len(self._lengths))
         defers &= k <= _LARGEST_K_DEFERRED and self.rows.shape[1] >= _NARROWEST_DEFERRED
-        return max(24, _BATCH_PER_NEIGHBOUR * k) if defers else 0
+        return max(24, _BATCH_PER_NEIGHBOR * k) if defers else 0
 
     def _careful_rows(self) -> tuple[Screen, PackedRows]:
         if self._second is None:

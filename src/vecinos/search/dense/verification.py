@@ -31,7 +31,7 @@ class Source(NamedTuple):
         return self._replace(next_copy=past_removed(self.next_copy, heap))
 
 
-class Candidates(NamedTuple):
+class CandidatePairs(NamedTuple):
     """Some queries, and room for the pairs that wait to be verified."""
 
     queries: Floats  # normalised
@@ -41,13 +41,13 @@ class Candidates(NamedTuple):
     scratch: Floats
 
 
-def new_candidates(queries: Floats, ids: Ints, room: int) -> Candidates:
+def new_candidates(queries: Floats, ids: Ints, room: int) -> CandidatePairs:
     pairs = np.empty((room, 2), np.int64)
-    return Candidates(queries, ids, pairs, np.empty(room), np.empty((2, queries.shape[1])))
+    return CandidatePairs(queries, ids, pairs, np.empty(room), np.empty((2, queries.shape[1])))
 
 
 @inline
-def verify(source: Source, candidates: Candidates, count: int, heap: NeighborHeap) -> int:
+def verify(source: Source, candidates: CandidatePairs, count: int, heap: NeighborHeap) -> int:
     """Offer the first `count` pairs at their exact distances, and count those beyond the limit."""
     # Measuring them all first lets that work overlap, free of the branches in an offer.
     queries, ids, pairs, distances, scratch = candidates
