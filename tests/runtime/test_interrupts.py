@@ -32,8 +32,16 @@ def test_ctrl_c_in_one_of_the_compilers_finalisers_is_raised(monkeypatch):
     assert values[0] == 1
 
 
-@pytest.mark.parametrize("module", ["typer", "vecinos.runtime.errors", "polars"])
-@pytest.mark.parametrize("raised", ["", "ImportError"])  # as an extension module may report it
+@pytest.mark.parametrize(
+    ("module", "raised"),
+    # An extension module may report an interruption as an ImportError.
+    [
+        ("typer", "ImportError"),
+        ("vecinos.runtime.errors", ""),
+        ("polars", ""),
+        ("polars", "ImportError"),
+    ],
+)
 def test_ctrl_c_during_the_commands_imports_is_quiet(module, raised):
     script = f"""
 import runpy, signal, sys

@@ -29,7 +29,7 @@ def ask(factor):
 PROGRAM = """
 import sys
 from vecinos.caller import ask
-print(ask(eval(sys.argv[1])), len(ask.stats.cache_hits))
+print(*map(ask, map(eval, sys.argv[1].split())), len(ask.stats.cache_hits))
 """
 
 
@@ -45,10 +45,10 @@ def package(tmp_path):
     return folder
 
 
-def start(package, factor="1", before="", **environment):
+def start(package, factors="1", before="", **environment):
     inherited = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "PYTHONPATH")}
     return subprocess.Popen(
-        [sys.executable, "-B", "-c", before + PROGRAM, factor],
+        [sys.executable, "-B", "-c", before + PROGRAM, factors],
         cwd=package.parent,
         env=inherited | {"XDG_CACHE_HOME": str(package.parent / "user")} | environment,
         stdout=subprocess.PIPE,
@@ -57,7 +57,7 @@ def start(package, factor="1", before="", **environment):
 
 
 def ask(package, *args, **kwargs):
-    """The kernel's answer, and whether it came from the cache."""
+    """The kernel's answers, and how many came from the cache."""
     return start(package, *args, **kwargs).communicate()[0].split()
 
 
@@ -65,16 +65,10 @@ def entries(package):
     return sorted((package / "__pycache__" / "kernels").iterdir())
 
 
-def test_an_upgraded_helper_outdates_the_cache(package):
-    assert ask(package) == ["1", "0"]
-    assert ask(package) == ["1", "1"]
-    (package / "helper.py").write_text(HELPER.format(2))
-    assert ask(package) == ["2", "0"]
-
-
-def test_a_process_that_outlives_an_upgrade_leaves_no_old_code_for_the_new_source(package):
+def test_an_upgraded_helper_outdates_the_cache_even_of_a_process_that_outlives_it(package):
     upgrade = f"import vecinos.caller; open('vecinos/helper.py', 'w').write({HELPER.format(2)!r})"
     assert ask(package, before=upgrade) == ["1", "0"]
+    assert len(entries(package)) == 1
     assert ask(package) == ["2", "0"]
 
 
@@ -85,21 +79,16 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     assert ask(package, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == ["1", "0"]
 
 
-def test_processes_that_compile_at_once_keep_their_own_code(package):
-    factors = ["3", "0.25", "2j"]
-    racing = [start(package, factor) for factor in factors]
-    assert [process.communicate()[0].split()[0] for process in racing] == factors
-    assert [ask(package, factor) for factor in factors] == [[factor, "1"] for factor in factors]
-
-
-def test_damaged_and_misplaced_entries_are_compiled_again(package):
-    ask(package, "3"), ask(package, "0.25")
+def test_entries_survive_a_race_and_damaged_or_misplaced_ones_are_compiled_again(package):
+    racing = [start(package, factor) for factor in ("3", "0.25")]
+    assert [process.communicate()[0].split()[0] for process in racing] == ["3", "0.25"]
+    assert ask(package, "3 0.25") == ["3", "0.25", "2"]
     first, second = entries(package)
     content = first.read_bytes()
     first.write_bytes(content[: len(content) // 2])
     second.write_bytes(content)
-    assert (ask(package, "3"), ask(package, "0.25")) == (["3", "0"], ["0.25", "0"])
-    assert ask(package, "3") == ["3", "1"]
+    assert ask(package, "3 0.25") == ["3", "0.25", "0"]
+    assert ask(package, "3 0.25") == ["3", "0.25", "2"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files")

@@ -174,7 +174,8 @@ default="k-means++"
         self.n_iter_: int = found.n_iter
         self.inertia_ = points.inertia(found.error)
         # Unit rows sum to a vector as long as their cosines with its direction.
-        self._masses: Floats = np.maximum(found.weights - self._spherical * found.errors / 2, 0)
+        shortfall = found.errors / 2 if self._spherical else 0.0
+        self._masses: Floats = np.maximum(found.weights - shortfall, 0)
 
     @atomic
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

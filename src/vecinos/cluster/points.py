@@ -12,9 +12,9 @@ from vecinos.cluster.dense import DenseLayout
 from vecinos.cluster.sparse import SparseLayout
 from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, zero_sums
 from vecinos.encoding.containers import cells, stack_rows
-from vecinos.runtime.arrays import Array, Floats, Ints, writable
+from vecinos.runtime.arrays import Array, Floats, Ints, chunks, writable
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.threads import checkpoint, chunks, map_chunks, map_items
+from vecinos.runtime.threads import checkpoint, map_chunks, map_items
 
 TOO_LARGE = "X's values or weights are too large: the error overflows float64."
 

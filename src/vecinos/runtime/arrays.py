@@ -62,6 +62,11 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     return raw[start : start + length].view(dtype).reshape(shape)
 
 
+def chunks(total: int, size: int) -> list[slice]:
+    """Consecutive slices that cover `range(total)`."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
 def sample_of(rows: Array, size: int) -> Array:
     chosen = np.random.default_rng(0).choice(len(rows), min(size, len(rows)), replace=False)
     return rows[chosen]

@@ -1,7 +1,6 @@
 """Writing a function of kernels in LLVM's own instructions."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, cast
 
 from llvmlite import ir
@@ -48,17 +47,14 @@ def each(typing: Any, function: Any, *args: Any) -> Any:
     one = typing.resolve_function_type(function, kinds, {})
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        columns = [
-            cgutils.unpack_tuple(builder, value) if arg is not kind else [value] * count
-            for value, arg, kind in zip(
-                cgutils.unpack_tuple(builder, values[1]), args, kinds, strict=True
-            )
-        ]
-        apply, convert = context.get_function(function, one), partial(context.cast, builder)
-        results = [
-            apply(builder, list(map(convert, member, kinds, one.args))) or context.get_dummy_value()
-            for member in zip(*columns, strict=True)
-        ]
+        given, results = cgutils.unpack_tuple(builder, values[1]), []
+        for member in range(count):
+            operands = []
+            for value, arg, kind, wanted in zip(given, args, kinds, one.args, strict=True):
+                own = builder.extract_value(value, member) if arg is not kind else value
+                operands.append(context.cast(builder, own, kind, wanted))
+            result = context.get_function(function, one)(builder, operands)
+            results.append(context.get_dummy_value() if result is None else result)
         return context.make_tuple(builder, signature.return_type, results)
 
     packed = types.StarArgTuple.from_types(args)

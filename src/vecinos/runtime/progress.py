@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from vecinos.runtime.threads import chunks
+from vecinos.runtime.arrays import chunks
 
 Advance = Callable[[float], None]
 

@@ -13,6 +13,7 @@ import joblib
 import sklearn  # noqa: F401 (loads the OpenMP library)
 from threadpoolctl import ThreadpoolController
 
+from vecinos.runtime.arrays import chunks
 from vecinos.runtime.errors import InputError
 
 Item = TypeVar("Item")
@@ -65,11 +66,6 @@ def serial_blas() -> Iterator[None]:
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-def chunks(total: int, size: int) -> list[slice]:
-    """Consecutive slices that cover `range(total)`."""
-    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
 def map_chunks(

@@ -1,15 +1,15 @@
 """Search among rows of bits, by the tile's population counts."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.binary import BitMetric, Divisor, as_words, flags_set
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints, chunks
 from vecinos.runtime.jit import inline, kernel
-from vecinos.runtime.threads import checkpoint, chunks, map_chunks
+from vecinos.runtime.threads import checkpoint, map_chunks
 from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.candidates import Listing, TileQueries, new_listing, screen_panels
 from vecinos.search.bounds.tile import (
@@ -55,9 +55,8 @@ class BitIndex(ExhaustiveIndex):
         return isinstance(metric, BitMetric)
 
     def fill(self, queries: Array, heap: NeighborHeap, threads: int) -> None:
-        if not _BREAK_EVEN.is_reached(
-            3e-10 * len(queries) * (self.rows.size + 32 * len(self.rows))
-        ):
+        seconds = 3e-10 * len(queries) * (self.rows.size + 32 * len(self.rows))
+        if not _BREAK_EVEN.is_reached(seconds):
             super().fill(queries, heap, threads)
             return
         packed = self._packed = self._packed or self._pack()
@@ -69,9 +68,9 @@ class BitIndex(ExhaustiveIndex):
         def search(part: slice) -> None:
             ids = alike[part]
             zeros, thresholds = np.zeros((2, len(ids)), np.uint64)
-            block = _BitBlock(
-                ids, flags[ids], ids.copy(), TileQueries(words[ids], zeros, thresholds, 0)
-            )
+            encoded = TileQueries(words[ids], zeros, thresholds, 0)
+            block = _BitBlock(ids, flags[ids], ids.copy(), encoded)
+            # With room for no more, limits fall after each tile that passes.
             listing = new_listing(np.empty((1 + TILE_PAIRS, 2), np.int64), np.uint64, None)
             # Rows with about as many flags come first, as the others may then be out of reach.
             leaves = np.argsort(np.abs(firsts - flags[ids[len(ids) // 2]]), kind="stable")
@@ -114,12 +113,8 @@ def _scan(
                     rows.panels, block.encoded, members, row, stop, listing, 0, None, None
                 )
                 for pair in range(found):
-                    query, position = listing.pairs[pair, 0], listing.pairs[pair, 1]
-                    flags = block.flags[query] + rows.flags[position]
-                    distance = _distance(rows.divisor, np.float64(listing.scores[pair]), flags)
-                    offer_copies(
-                        heap, block.ids[query], rows.order[position], distance, rows.next_copy
-                    )
+                    query = listing.pairs[pair, 0]
+                    _offer(rows, block, query, listing.pairs[pair, 1], listing.scores[pair], heap)
                     _set_threshold(rows, block, query, most, heap)
 
 
@@ -136,9 +131,14 @@ def _set_threshold(
 
 
 @inline
-def _distance(divisor: Divisor, different: Any, flags: float) -> Any:
-    per_column, per_flag_set, per_difference = divisor
-    return different / max(per_flag_set * flags + per_difference * different + per_column, 0.5)
+def _offer(
+    rows: _PackedBits, block: _BitBlock, query: int, at: int, count: int, heap: NeighborHeap
+) -> None:
+    """Offer the row at a position, which differs from the query in `count` flags."""
+    per_column, per_flag_set, per_difference = rows.divisor
+    divisor = per_flag_set * (block.flags[query] + rows.flags[at])
+    distance = count / max(divisor + per_difference * count + per_column, 0.5)
+    offer_copies(heap, block.ids[query], rows.order[at], distance, rows.next_copy)
 
 
 _BREAK_EVEN = BreakEven(_scan, 1.0)

@@ -64,9 +64,8 @@ class MaskedIndex(Index):
 
     def fill(self, queries: Rows, heap: NeighborHeap, threads: int) -> None:
         tags = heap.row_tags if len(heap.row_tags) else np.arange(len(self._kept))
-        self._index.fill(
-            queries, heap._replace(row_tags=np.where(self._kept, tags, REMOVED)), threads
-        )
+        masked = heap._replace(row_tags=np.where(self._kept, tags, REMOVED))
+        self._index.fill(queries, masked, threads)
 
 
 class SubsetIndex(Index):

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Array, Floats, Ints, read_only
+from vecinos.runtime.arrays import Array, Floats, Ints, chunks, read_only
 from vecinos.runtime.jit import inline, kernel
 from vecinos.search.heap import REMOVED, NeighborHeap, offer
 
@@ -102,9 +102,8 @@ def _link(rows: Array) -> Ints:
     bits = read_only(np.ascontiguousarray(rows).view(f"u{min(4, rows.itemsize)}"))
     latest = np.full(1 << (2 * len(bits) - 1).bit_length(), -1)
     next_copy = np.zeros(len(bits), np.int64)
-    step = max(1, _CELLS_AT_ONCE // (bits.shape[1] + 16))
-    for start in range(0, len(bits), step):
-        _link_through_table(bits, start, min(start + step, len(bits)), latest, next_copy)
+    for part in chunks(len(bits), max(1, _CELLS_AT_ONCE // (bits.shape[1] + 16))):
+        _link_through_table(bits, part.start, part.stop, latest, next_copy)
     return next_copy
 
 

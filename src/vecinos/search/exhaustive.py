@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import writable
-from vecinos.runtime.threads import checkpoint, map_chunks
+from vecinos.runtime.arrays import chunks, writable
+from vecinos.runtime.threads import checkpoint, map_items
 from vecinos.search.heap import NeighborHeap, fill_by_shares, offer_block
 from vecinos.search.index import Index
 
@@ -31,13 +31,8 @@ class ExhaustiveIndex(Index):
             fill_by_shares(fill_share, threads, heap)
             return
 
-        chunk = min(_QUERIES_AT_ONCE, math.ceil(n_queries / threads))
-        map_chunks(
-            lambda part: self._measure(queries, part, range(n_rows), heap),
-            n_queries,
-            chunk,
-            threads,
-        )
+        parts = chunks(n_queries, min(_QUERIES_AT_ONCE, math.ceil(n_queries / threads)))
+        map_items(lambda part: self._measure(queries, part, range(n_rows), heap), parts, threads)
 
     def _block(self, queries: Rows, n_rows: int) -> Rows:
         """Some queries, after any work that they need once and not for every block of rows."""

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.metrics.base import Metric, Rows
-from vecinos.runtime.arrays import Floats, Ints
-from vecinos.runtime.threads import map_chunks
+from vecinos.runtime.arrays import Floats, Ints, chunks
+from vecinos.runtime.threads import map_items
 from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, sort_heaps
 
 NO_SKIP = Skip()
 _SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a radius search
+_SLOTS_SORTED_AT_ONCE = 1 << 18
 _FIRST_GUESS = 64  # slots for a query whose number of neighbours is not yet known
 
 
@@ -96,14 +97,12 @@ class Index(ABC):
         self, queries: Rows, k: int, threads: int, skip: Skip, radii: Floats
     ) -> Neighbours:
         heap = empty_heap(radii, k, False, skip)
-        if heap.rows.size and self.rows.shape[0]:
-            self.fill(queries, heap, threads)
         if heap.rows.size:
-            map_chunks(
-                lambda part: sort_heaps(heap.distances[part], heap.rows[part]),
-                len(heap.rows),
-                max(1, (1 << 18) // k),
-                threads,
+            if self.rows.shape[0]:
+                self.fill(queries, heap, threads)
+            parts = chunks(len(radii), max(1, _SLOTS_SORTED_AT_ONCE // k))
+            map_items(
+                lambda part: sort_heaps(heap.distances[part], heap.rows[part]), parts, threads
             )
         return Neighbours(heap.distances, heap.rows)
 
@@ -125,9 +124,8 @@ class Index(ABC):
             balls = Balls(batch[fits], heap.counts[fits], heap.distances[used], heap.rows[used])
             return balls, heap.counts
 
-        step = _SLOTS_AT_ONCE // _FIRST_GUESS
-        for start in range(0, len(radii), step):
-            batch = np.arange(start, min(start + step, len(radii)))
+        for part in chunks(len(radii), _SLOTS_AT_ONCE // _FIRST_GUESS):
+            batch = np.arange(part.start, part.stop)
             balls, counts = gather(batch, _FIRST_GUESS)
             yield balls
             # Queries that overflowed go again, the fullest first, now that their sizes are known.

@@ -11,9 +11,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from vecinos.cluster.blocks import NO_BAN
-from vecinos.metrics.formula import sum_of_squares
+from vecinos.metrics.formula import euclidean, sum_of_squares
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.jit import kernel
+from vecinos.runtime.jit import inline, kernel, subroutine
 from vecinos.runtime.tiers import BreakEven
 
 UNDERFLOW = 1e-140  # a distance below this may have lost digits when it was squared
@@ -102,3 +102,22 @@ def fill_drift(old: Floats, centers: Centers) -> None:
         farthest, second = max(farthest, drift), max(second, min(farthest, drift))
     for cluster in range(len(old)):
         centers.others_drift[cluster] = second if centers.drift[cluster] == farthest else farthest
+
+
+@inline
+def nearer(
+    centers: Centers, values: Array, other: int, label: int, best: float, second: float
+) -> tuple[int, float, float]:
+    """A row's label and its two least distances, once another centre has been measured."""
+    distance = euclidean(centers.unit_weights, centers.values[other], values)
+    if distance < best or (distance == best and _wins_tie(centers, values, other, label)):
+        return other, distance, min(second, best)
+    return label, best, min(second, distance)
+
+
+@subroutine
+def _wins_tie(centers: Centers, values: Array, other: int, label: int) -> bool:
+    """A square root can merge two sums; where the sums tie too, the first centre wins."""
+    theirs = sum_of_squares(centers.unit_weights, centers.values[other], values)
+    ours = sum_of_squares(centers.unit_weights, centers.values[label], values)
+    return theirs < ours or (theirs == ours and other < label)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.base import BlockRows, Bounds, Centers
-from vecinos.cluster.assign.screened import wins_tie
+from vecinos.cluster.assign.base import BlockRows, Bounds, Centers, nearer
 from vecinos.metrics.formula import euclidean, euclidean_lengths
 from vecinos.runtime.arrays import Array, Floats, Ints, aligned_zeros
 from vecinos.runtime.jit import inline, kernel
@@ -124,19 +123,15 @@ def _decide(
     gain: float,
 ) -> None:
     """A doubtful row is `rows[place]`. `lower` is empty, or Elkan's distances times `gain`."""
-    weights = centers.unit_weights
     for at, row in enumerate(doubtful):
         prefetch_row(rows, places[min(at + 1, len(places) - 1)])
         values, ban = rows[places[at]], banned[row] if len(banned) else -1
         label = guess = int(np.int64(bounds.labels[row]))
-        best, second = euclidean(weights, centers.values[guess], values), math.inf
+        best, second = euclidean(centers.unit_weights, centers.values[guess], values), math.inf
         for other in range(len(centers.values)):
             if (len(lower) and lower[row, other] > best * gain) or other in (guess, ban):
                 continue
-            distance = euclidean(weights, centers.values[other], values)
-            if distance < best or (distance == best and wins_tie(centers, values, other, label)):
-                label, best, distance = other, distance, best
-            second = min(second, distance)
+            label, best, second = nearer(centers, values, other, label, best, second)
         bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, second
         if len(lower) and label != guess:
             lower[row, label], lower[row, guess] = lower[row, guess], 0

@@ -19,6 +19,7 @@ from vecinos.cluster.assign.screened import (
     assign_screened,
     least_of,
     padded,
+    score_group,
 )
 from vecinos.cluster.blocks import NO_BAN
 from vecinos.cluster.sums import NO_CLUSTER
@@ -43,12 +44,8 @@ from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.screen import EncodedQueries, Screen
 from vecinos.search.bounds.tile import (
     GROUP,
-    PLACES,
     SHORTS,
     group_of,
-    score_panel,
-    spread,
-    store_scores,
 )
 
 _DOWN, _UP = np.float32(1 - 2.0**-20), np.float32(1 + 2.0**-20)
@@ -222,11 +219,7 @@ def _screen(
     queries: EncodedQueries, packed: PackedCenters, kept: LowerBounds, members: Ints, scores: Array
 ) -> None:
     """Raise bounds to what the screen proves: `distance_below`, in float32 and rounded down."""
-    panels, group = packed.centers.panels, group_of(members, 0)
-    bias = spread(panels, queries.bias, group)
-    for start in range(0, len(panels.bias), panels.words.shape[2]):
-        found = score_panel(panels, start, queries.words, bias, group)
-        store_scores(scores, PLACES, start, found)
+    score_group(queries, packed, group_of(members, 0), scores)
     gain, zero, most = kept.gain / queries.bound.gain, np.float32(0), np.float32(kept.top - 1)
     stretch = np.float32(min(gain / math.sqrt(queries.curvature), 1e30)) * _DOWN
     for member, row in enumerate(members):
@@ -300,7 +293,8 @@ class ElkanAssigner(Assigner):
         self.quantizer, self.screened = quantizer, screen and ScreenedAssigner(screen)
         width, code_bytes = len(quantizer.origin), 4 * quantizer.depth
         self.bytes_a_row += screen.bytes_per_query if screen else code_bytes
-        extra, lanes = code_bytes if screen else 0, -(-n_clusters // 64) * 64
+        extra = code_bytes if screen else 0  # beside a screen, only the bounds need codes
+        lanes = -(-n_clusters // 64) * 64
         has_room = self.bytes_a_row + extra + 2 * lanes <= spare_bytes_a_row
         self.bound_type: type = np.uint16 if has_room else np.uint8
         self.elkan_bytes_a_row = extra + np.dtype(self.bound_type).itemsize * lanes
@@ -325,9 +319,8 @@ class ElkanAssigner(Assigner):
         coded = Coded(rows.encoded(self.quantizer.encode), codes, self._worth_a_screen, ahead)
         doubtful, listed = np.empty((2, n_rows), np.int64)
         scratch = doubtful, listed, np.empty(len(codes.bias), np.int64), packed.room_for_scores()
-        count = _assign(
-            coded, self._queries(rows), exact, packed, bounds, rows.lower_bounds, scratch
-        )
+        queries = self._queries(rows)
+        count = _assign(coded, queries, exact, packed, bounds, rows.lower_bounds, scratch)
         decide(rows, doubtful[:count], exact, bounds, NO_BAN)
 
     def assign_listed(

@@ -9,8 +9,8 @@ import numpy as np
 
 from vecinos.metrics.formula import SAFE_SUM
 from vecinos.metrics.norms import Euclidean, SquaredEuclidean
-from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.threads import chunks, serial_blas
+from vecinos.runtime.arrays import Array, Floats, Ints, chunks
+from vecinos.runtime.threads import serial_blas
 
 _CELLS_AT_ONCE = 1 << 17
 

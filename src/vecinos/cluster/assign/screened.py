@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centers, Ready
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centers, Ready, nearer
 from vecinos.cluster.sums import NO_CLUSTER
-from vecinos.metrics.formula import euclidean, sum_of_squares
+from vecinos.metrics.formula import euclidean
 from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.jit import inline, kernel
 from vecinos.runtime.llvm import each
 from vecinos.runtime.simd import (
     lane_min,
@@ -70,16 +70,12 @@ def assign_screened(
     scores: Array,
 ) -> None:
     """`scores` has a row for each member of a tile."""
-    panels, error = packed.centers
+    error = packed.centers.error
     for first in range(0, len(listed), GROUP):
         group, members = group_of(listed, first), listed[first : first + GROUP]
         for row in group:
             prefetch_row(rows, row)
-        bias = spread(panels, queries.bias, group)
-        for start in range(0, len(panels.bias), panels.words.shape[2]):
-            padding = load_panel(packed.padding, start)
-            found = score_panel(panels, start, queries.words, bias, group)
-            store_scores(scores, PLACES, start, each(larger, found, padding))
+        score_group(queries, packed, group, scores)
         # Three short loops let the members' long chains of latency overlap.
         for member, row in enumerate(members):
             known = banned[row] if len(banned) else bounds.labels[row]
@@ -99,6 +95,17 @@ def assign_screened(
             if bounds.lower[row] <= bounds.upper[row]:
                 ban = banned[row] if len(banned) else NO_CLUSTER
                 _verify(rows[row], queries, centers, error, bounds, row, ban, scores[member])
+
+
+@inline
+def score_group(
+    queries: EncodedQueries, packed: PackedCenters, group: tuple[int, ...], scores: Array
+) -> None:
+    panels = packed.centers.panels
+    bias = spread(panels, queries.bias, group)
+    for start in range(0, len(panels.bias), panels.words.shape[2]):
+        found = score_panel(panels, start, queries.words, bias, group)
+        store_scores(scores, PLACES, start, each(larger, found, load_panel(packed.padding, start)))
 
 
 @inline
@@ -125,7 +132,7 @@ def _verify(
 
     The best-scoring centre goes first, as it most often decides the matter.
     """
-    weights, threshold = centers.unit_weights, least_of(scores)
+    threshold = least_of(scores)
     label, best, second = bounds.labels[row], bounds.upper[row], math.inf
     for _ in range(2):
         for start in range(0, len(scores), len(load_panel(scores, 0))):
@@ -136,25 +143,12 @@ def _verify(
                 if other >= len(centers.values) or other in (label, ban):
                     continue
                 scores[other] = queries.ceiling
-                distance = euclidean(weights, centers.values[other], values)
-                if distance < best or (
-                    distance == best and wins_tie(centers, values, other, label)
-                ):
-                    label, best, distance = other, distance, best
-                second = min(second, distance)
+                label, best, second = nearer(centers, values, other, label, best, second)
         lower = distance_below(queries, row, least_of(scores), error)
         if lower > best:
             break
         threshold = threshold_of(queries, row, best, error)
     bounds.labels[row], bounds.upper[row], bounds.lower[row] = label, best, min(second, lower)
-
-
-@subroutine
-def wins_tie(centers: Centers, values: Array, other: int, label: int) -> bool:
-    """A square root can merge two sums; where the sums tie too, the first centre wins."""
-    theirs = sum_of_squares(centers.unit_weights, centers.values[other], values)
-    ours = sum_of_squares(centers.unit_weights, centers.values[label], values)
-    return theirs < ours or (theirs == ours and other < label)
 
 
 class ScreenedAssigner(Assigner):

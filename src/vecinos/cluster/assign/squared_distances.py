@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.metrics.formula import ordered_sums, sum_of_squares
-from vecinos.runtime.arrays import Array, Floats, Ints
-from vecinos.runtime.threads import chunks
+from vecinos.runtime.arrays import Array, Floats, Ints, chunks
 from vecinos.runtime.tiers import tiered
 
 

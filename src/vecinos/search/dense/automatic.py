@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric, LowerBound
-from vecinos.runtime.arrays import Array, Floats, is_memory_mapped, sample_of
+from vecinos.runtime.arrays import Array, Floats, chunks, is_memory_mapped, sample_of
 from vecinos.runtime.progress import progress
 from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.planner import (
@@ -104,7 +104,8 @@ class AutomaticIndex(Index):
         verbose: bool = False,
     ) -> tuple[Index, Array]:
         metric, rows, count = self.metric, self.rows, len(self.rows)
-        k += bool(k and len(skip.query_tags))  # a row is among its own neighbours
+        if k and len(skip.query_tags):
+            k += 1  # a row is among its own neighbours
         if len(skip.row_tags) or not self._is_worth_joining(queries, k):
             return self, queries
         radii, sample = np.full(count, radius, np.float64), join_sample(rows)
@@ -126,7 +127,7 @@ class AutomaticIndex(Index):
             and rows.shape[1] <= WIDEST_IN_FLOAT32
             and self.metric.euclidean_form is not None
             and not (self._suits_tree or is_memory_mapped(rows))
-            and (queries is rows or all(map(np.array_equal, *map(_blocks, (queries, rows)))))
+            and (queries is rows or _are_equal(queries, rows))
             and _JOIN.is_reached(count / _QUERIES_PER_PASS / self._in_queries(_CELLS_A_SECOND))
         )
 
@@ -194,5 +195,7 @@ class AutomaticIndex(Index):
         return AutomaticIndex(self.metric, block, self.algorithm)
 
 
-def _blocks(rows: Array) -> list[Array]:
-    return np.array_split(rows, 1 + (rows.size >> 18))
+def _are_equal(a: Array, b: Array) -> bool:
+    """A block at a time, which takes little memory and stops at the first difference."""
+    parts = chunks(len(a), max(1, (1 << 18) // a.shape[1]))
+    return all(np.array_equal(a[part], b[part]) for part in parts)

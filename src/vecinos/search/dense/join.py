@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from vecinos.metrics.dense import DenseMetric
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints, as_stored
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints, as_stored, chunks
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.progress import Advance
 from vecinos.runtime.simd import prefetch_row
@@ -161,9 +161,9 @@ class _Join:
         )
         step = max(1, _WORK_PER_CALL // (size * size * (self.lists.fine.words.shape[1] + 256)))
         state = tree, self.points, self.packed, self.lists, self.thresholds, work
-        for start in range(0, len(pairs), step):
+        for part in chunks(len(pairs), step):
             checkpoint()
-            join_leaves(*state, pairs[start : start + step], *starts)
+            join_leaves(*state, pairs[part], *starts)
 
     def _pairs_of_leaves(self, ours: Ints, theirs: Ints) -> Ints:
         """Those whose boxes are within some row's limit of each other, nearest first."""

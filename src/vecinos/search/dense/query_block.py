@@ -102,7 +102,8 @@ def verify_waiting(
     """Verify a query's best waiting candidates, and then more while too many still pass."""
     waiting, pairs = screening.waiting, block.candidates.pairs
     scores, rows, count = waiting.scores[query], waiting.rows[query], waiting.counts[query]
-    size, most, wasted = heap.rows.shape[1], waiting.batch * (waiting.due[query] != NOW), 0
+    size, wasted = heap.rows.shape[1], 0
+    most = 0 if waiting.due[query] == NOW else waiting.batch
     while count:
         size = min(size, count)
         if size < count:
@@ -128,7 +129,7 @@ def refine_and_verify(source: Source, block: QueryBlock, found: int, heap: Neigh
     """Refine and verify the listed candidates. Returns the time lost, in refinements."""
     if len(heap.row_tags) and not len(source.next_copy):
         found = _drop_skipped(block.candidates, found, heap)
-    refined = found * (len(block.refinement.codes) > 0)
+    refined = found if len(block.refinement.codes) else 0
     if refined:
         found = _refine(source.stored.rows, block, found)
     return refined + REFINEMENTS_PER_VERIFICATION * verify(source, block.candidates, found, heap)
