@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.cluster.assign.base import Assigner, Bounds, Centers, Ready, fill_drift
+from vecinos.cluster.assign.base import Assigner, BlockRows, Bounds, Centers, Ready, fill_drift
 from vecinos.cluster.assign.choice import choose_assigner, likely_assigner
 from vecinos.cluster.assign.exhaustive import nearest_centers, seconds_to_assign
 from vecinos.cluster.assign.squared_distances import fill_squared_distances
@@ -78,7 +78,7 @@ class DenseBlock(Block):
         super().__init__(weights, labels)
         self._layout, self._part = layout, part
         self._rows: Array | None = None
-        self._encoded: dict[Callable[[Array], Any], Any] = {}
+        self._encoded: dict[Callable[[BlockRows], Any], Any] = {}
         self._bounds: Bounds | None = None
         self.lower_bounds: Any = None
 
@@ -144,8 +144,8 @@ class DenseBlock(Block):
             return self.load(), positions
         return self.take(positions), np.arange(len(positions))
 
-    def encoded(self, encode: Callable[[Array], Any]) -> Any:
-        result = self._encoded.get(encode) or encode(self.load())
+    def encoded(self, encode: Callable[[BlockRows], Any]) -> Any:
+        result = self._encoded.get(encode) or encode(self)
         if self._remembers:
             self._encoded[encode] = result
         return result

@@ -46,8 +46,8 @@ class BlockRows(Protocol):
     def load_some(self, positions: Ints) -> tuple[Array, Ints]:
         """Rows that include those wanted, and where these are among them."""
 
-    def encoded(self, encode: Callable[[Array], Encoded]) -> Encoded:
-        """`encode` of the rows, which is called only once if the result can be kept."""
+    def encoded(self, encode: Callable[["BlockRows"], Encoded]) -> Encoded:
+        """`encode(self)`, which is called only once if the result can be kept."""
 
 
 class Ready(NamedTuple):

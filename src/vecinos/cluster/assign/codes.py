@@ -56,6 +56,9 @@ class Quantizer(NamedTuple):
         error = _encode(points, self, sign, np.ones(len(self.origin)), words.view(np.int16), bias)
         return Codes(words, bias, error + _ROUNDING)
 
+    def encode_block(self, rows: BlockRows) -> Codes:
+        return self.encode(rows.load())
+
     def as_queries(self, rows: Codes) -> EncodedQueries:
         """With `as_panels`, codes are a screen of their own."""
         bound = RadiusBound(False, self.scale, np.full(len(rows.bias), rows.error))

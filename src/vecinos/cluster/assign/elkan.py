@@ -316,21 +316,22 @@ class ElkanAssigner(Assigner):
             rows.lower_bounds = _zero_bounds(n_rows, packed, self.bound_type, self.quantizer.scale)
             bounds.labels[:] = NO_CLUSTER
         ahead = _STEPS_AHEAD * float(exact.drift.mean())
-        coded = Coded(rows.encoded(self.quantizer.encode), codes, self._worth_a_screen, ahead)
+        row_codes = rows.encoded(self.quantizer.encode_block)
+        coded = Coded(row_codes, codes, self._worth_a_screen, ahead)
         doubtful, listed = np.empty((2, n_rows), np.int64)
         scratch = doubtful, listed, np.empty(len(codes.bias), np.int64), packed.room_for_scores()
-        queries = self._queries(rows)
+        queries = rows.encoded(self._as_queries)
         count = _assign(coded, queries, exact, packed, bounds, rows.lower_bounds, scratch)
         decide(rows, doubtful[:count], exact, bounds, NO_BAN)
 
     def assign_listed(
         self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
-        queries, packed = self._queries(rows), centers.encoded[0]
+        queries, packed = rows.encoded(self._as_queries), centers.encoded[0]
         scores = packed.room_for_scores()
         assign_screened(rows.load(), queries, centers.exact, packed, bounds, banned, listed, scores)
 
-    def _queries(self, rows: BlockRows) -> EncodedQueries:
+    def _as_queries(self, rows: BlockRows) -> EncodedQueries:
         if self.screened:
-            return rows.encoded(self.screened.as_queries)
-        return self.quantizer.as_queries(rows.encoded(self.quantizer.encode))
+            return self.screened.as_queries(rows)
+        return self.quantizer.as_queries(rows.encoded(self.quantizer.encode_block))

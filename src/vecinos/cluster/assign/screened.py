@@ -162,8 +162,9 @@ class ScreenedAssigner(Assigner):
         packed = self.screen.pack(centers, np.arange(len(centers)), 1)
         return padded(packed, len(centers), self.screen.tile)
 
-    def as_queries(self, rows: Array) -> EncodedQueries:
-        return self.screen.encode_queries(rows, np.arange(len(rows)))
+    def as_queries(self, rows: BlockRows) -> EncodedQueries:
+        values = rows.load()
+        return self.screen.encode_queries(values, np.arange(len(values)))
 
     def assign_listed(
         self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints

@@ -107,7 +107,7 @@ class TransposedAssigner(Assigner):
     def assign_listed(
         self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
-        quantizer, codes = self.quantizer, rows.encoded(self.quantizer.encode)
+        quantizer, codes = self.quantizer, rows.encoded(self.quantizer.encode_block)
         panel = SHORTS.blank_panels(LANES, 2 * quantizer.depth)
         numbers = np.arange(len(centers.encoded.bias), dtype=np.uint32)
         scratch = panel, np.zeros(LANES, np.uint32), np.empty(2 * LANES, np.float32), numbers
