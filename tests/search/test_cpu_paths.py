@@ -59,8 +59,9 @@ def test_each_other_path_that_this_cpu_can_run(path):
 
 @pytest.mark.skipif(TARGET.register_bytes == 64, reason="this CPU runs the real thing")
 def test_the_widest_layout_by_emulation(tmp_path):
-    plugin = ["-p", "tests.search.emulated_avx512"]
-    check_exactness(*plugin, NUMBA_CACHE_DIR=str(tmp_path))
+    # By its bare name, since an installed package may also be called `tests`.
+    path = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
+    check_exactness("-p", "emulated_avx512", PYTHONPATH=path, NUMBA_CACHE_DIR=str(tmp_path))
 
 
 COMPILE_TILES = """
