@@ -17,7 +17,7 @@ def peer(k, **arguments):
     return make_pipeline(StandardScaler(), KNeighborsClassifier(k, **arguments))
 
 
-def standardised(X, new):
+def standardized(X, new):
     return (X - X.mean(axis=0)) / X.std(axis=0), (new - X.mean(axis=0)) / X.std(axis=0)
 
 
@@ -63,7 +63,7 @@ def test_a_group_stays_in_one_fold(shell):
 
 def test_k_is_the_best_by_leave_one_out(shell, blobs):
     X, y, new, _ = blobs
-    X, _ = standardised(X, new)
+    X, _ = standardized(X, new)
     errors = {
         k: np.mean(KNeighborsClassifier(k, weights="distance").fit(X, y).predict(None) != y)
         for k in (1, 4, 9, 30)
@@ -103,7 +103,7 @@ def test_a_long_table_chooses_k_on_a_sample(shell, monkeypatch):
 )
 def test_an_option_reaches_the_library(shell, blobs, options, arguments):
     X, y, new, _ = blobs
-    X, new = standardised(X, new)
+    X, new = standardized(X, new)
     plain = vecinos.KNeighborsClassifier(arguments.get("n_neighbors", 4))
     expected = clone(plain).set_params(**arguments).fit(X, y).predict(new).tolist()
     assert expected != plain.fit(X, y).predict(new).tolist()
@@ -112,7 +112,7 @@ def test_an_option_reaches_the_library(shell, blobs, options, arguments):
 
 def test_minimum_distance(shell, blobs):
     X, y, new, _ = blobs
-    X, new = standardised(X, new)
+    X, new = standardized(X, new)
     means = np.array([X[y == label].mean(axis=0) for label in "abc"])
     expected = ["abc"[at] for at in np.square(new[:, None] - means).sum(axis=2).argmin(axis=1)]
     facts = shell.json("classify train.csv new.csv --rule minimum_distance --prototype mean")

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from tests.reference.rules import classify
 from vecinos import KNeighborsClassifier
-from vecinos.neighbors import neighbourhoods, source
+from vecinos.neighbors import neighborhoods, source
 from vecinos.search import index
 
 pytestmark = pytest.mark.filterwarnings("ignore:min_share may reject")
@@ -159,7 +159,7 @@ def test_batches_threads_and_containers_change_nothing(grid, monkeypatch, contai
     model = KNeighborsClassifier(5, weights="distance", include_ties=include_ties, n_jobs=1)
     expected = model.fit(grid.X, grid.y, grid.row_weights).predict_proba(None)
     monkeypatch.setattr(source, "SLOTS_AT_ONCE", 150)
-    monkeypatch.setattr(neighbourhoods, "_SLOTS_PER_TASK", 4)
+    monkeypatch.setattr(neighborhoods, "_SLOTS_PER_TASK", 4)
     monkeypatch.setattr(index, "_SLOTS_AT_ONCE", 20)
     monkeypatch.setattr(index, "_FIRST_GUESS", 8)
     model.set_params(n_jobs=3, verbose=True).fit(container(grid.X), grid.y, grid.row_weights)

@@ -104,13 +104,13 @@ def test_medium_votes_compile_nothing(tmp_path):
     program = """
 import numpy as np
 from numba.core import event
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import Election, Voting, class_statistics
 from vecinos.neighbors.rules.winners_by_k import winners_by_k
 
 rng, ones = np.random.default_rng(0), np.ones(10)
 labels = rng.integers(10, size=(5000, 50))
-found = Neighbourhoods(np.sort(rng.random(labels.shape)), labels, labels[:, :, None])
+found = Neighborhoods(np.sort(rng.random(labels.shape)), labels, labels[:, :, None])
 with event.install_recorder("numba:compile") as recorder:
     Election(found, Voting(), class_statistics(ones, ones, ones)).probabilities()
     winners_by_k(found, Voting(), class_statistics(ones, ones, ones), 0, np.arange(1, 51))

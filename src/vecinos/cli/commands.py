@@ -49,7 +49,7 @@ class RegressArgs(options.Ranges, options.Testing):
 
 @group("Selection")
 class SelectArgs(
-    options.Learning, options.Measuring, options.Selecting, options.Wording, options.Labelled
+    options.Learning, options.Measuring, options.Selecting, options.Wording, options.Targeting
 ):
     """Drop mislabelled or redundant rows.
 
@@ -74,7 +74,7 @@ class CompareArgs(
     options.Folds,
     options.Measuring,
     options.Selecting,
-    options.Labelled,
+    options.Targeting,
 ):
     """Compare selection methods by accuracy and size.
 

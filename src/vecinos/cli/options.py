@@ -113,7 +113,7 @@ class Features:
 
 
 @group("Columns")
-class Labelled(Features):
+class Targeting(Features):
     target: Text = option(
         "--target -t COL", "The column to learn: a name or a position from 1. [default: the last]"
     )
@@ -312,7 +312,7 @@ class Ranges:
 
 
 @group("Evaluation")
-class Testing(Explaining, Learning, Folds, Measuring, Weighing, Labelled):
+class Testing(Explaining, Learning, Folds, Measuring, Weighing, Targeting):
     """What `classify` and `regress` share."""
 
     file: str = argument("TRAIN", "The table to learn from, or - for standard input.")

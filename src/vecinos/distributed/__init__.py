@@ -6,7 +6,7 @@ the training rows becomes an object that stays on its worker: a `shards.Shard` f
 task's result depends on it. So Dask is free to move, spill or recompute any of them.
 
 `chunks` checks the input, `tasks` builds graphs, `corpus` routes queries through the shards, and
-each estimator's namesake decides on the `Neighbourhoods` that come back.
+each estimator's namesake decides on the `Neighborhoods` that come back.
 """
 
 from importlib.util import find_spec

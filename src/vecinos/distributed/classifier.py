@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from vecinos.distributed.chunks import refuse
-from vecinos.distributed.labels import coded, labelled_corpus
+from vecinos.distributed.labels import coded, labeled_corpus
 from vecinos.distributed.predictor import ShardedPredictor
 from vecinos.neighbors import classifier
 from vecinos.neighbors.classifier_mixins import NeighborsClassifier
@@ -49,7 +49,7 @@ class KNeighborsClassifier(NeighborsClassifier, ShardedPredictor):
         """Load and check each chunk on a worker, keep it there, and count the classes."""
         self._check_n_neighbors()
         class_weight = check_class_weight(self.class_weight)
-        shards, classes = labelled_corpus(self, X, y, sample_weight)
+        shards, classes = labeled_corpus(self, X, y, sample_weight)
         check_weighted_classes(class_weight, classes.labels)
         summary = Labels(classes.labels[:, None], classes.weights, class_weight, classes.sizes)
         can_vote = summary.statistics[0].priors > 0

@@ -62,7 +62,7 @@ def _has_label(table: RawTable, target: str) -> Array:
 
 
 def rescaled(
-    rough: Vectorizer, folder: ParquetFolder, schema: Schema, target: str | None, centre: bool
+    rough: Vectorizer, folder: ParquetFolder, schema: Schema, target: str | None, center: bool
 ) -> Vectorizer:
     """A sample's scaling, with the means and deviations of all the rows that have a `target`."""
     # In the sample's units no square overflows, and from one of the rows a constant column is 0.
@@ -73,8 +73,8 @@ def rescaled(
     mean = np.average(means, 0, sizes)
     deviation = np.sqrt(np.average(variances + (means - mean) ** 2, 0, sizes))
     scales = np.where(deviation > 0, deviation, 1.0) * rough.scales
-    centres = rough.centres + centre * (origin + mean) * rough.scales
-    return replace(rough, centres=centres.tolist(), scales=scales.tolist())
+    centers = rough.centres + center * (origin + mean) * rough.scales
+    return replace(rough, centres=centers.tolist(), scales=scales.tolist())
 
 
 def _moments(

@@ -86,10 +86,10 @@ class ShardedCorpus:
     def _filled(self) -> dict[int, Task]:
         return {number: shard for number, shard in enumerate(self.shards) if self.sizes[number]}
 
-    def summaries(self, summarise: Callable[..., Any]) -> dict[int, Any]:
+    def summaries(self, summarize: Callable[..., Any]) -> dict[int, Any]:
         """A small summary of each shard that has rows, by the number of its first row."""
         filled = self._filled()
-        parts = compute([task(summarise, shard) for shard in filled.values()])
+        parts = compute([task(summarize, shard) for shard in filled.values()])
         return {self.starts[at]: summary for at, summary in zip(filled, parts, strict=True)}
 
     def revise(self, change: Callable[..., Any], **constants: Any) -> None:
@@ -103,7 +103,7 @@ class ShardedCorpus:
         return Queries(each_chunk(prepared, X, metric=self.metric), X.chunks[0], False, lazy)
 
     def nearest(self, queries: Queries, k: int, n_jobs: int | None) -> list[Task]:
-        """The `Neighbourhoods` of each block."""
+        """The `Neighborhoods` of each block."""
 
         def step(lane: Lane, shard: int, block: int, so_far: Task | None) -> Task:
             inputs = self.shards[shard], queries.blocks[block], so_far

@@ -8,17 +8,17 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.distributed.chunks import aligned, as_rows, chunks_of, is_lazy
-from vecinos.distributed.labels import coded, labelled_corpus
+from vecinos.distributed.labels import coded, labeled_corpus
 from vecinos.distributed.shards import Shard
 from vecinos.distributed.tasks import Task, compute, persist, stacked, task, task_threads
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import take_rows
 from vecinos.metrics.base import Rows
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.selection.base import Selection
 from vecinos.selection.editing import wilson
-from vecinos.selection.editing.doubt import N_NEAREST, Labelled, doubts_from, nearest_distances
+from vecinos.selection.editing.doubt import N_NEAREST, Labeled, doubts_from, nearest_distances
 from vecinos.selection.editing.predictions import (
     Predictions,
     predict_from,
@@ -57,7 +57,7 @@ class WilsonEditing(wilson.WilsonEditing):
     def fit(self, X: Any, y: Any) -> Self:
         """Judge every row on the workers, and keep the outcomes there."""
         k = check_count("n_neighbors", self.n_neighbors)
-        shards, classes = labelled_corpus(self, X, y)
+        shards, classes = labeled_corpus(self, X, y)
         self.classes_, self.metric_, weights = classes.labels, shards.metric, self.feature_weights
         self.feature_weights_ = None if weights is None else np.array(weights, np.float64)
         self._check_protect()
@@ -142,28 +142,28 @@ class _Outcome:
 
 
 def _edit(
-    shard: Shard, found: Neighbourhoods, start: int, sizes: Ints, protected: Bools
+    shard: Shard, found: Neighborhoods, start: int, sizes: Ints, protected: Bools
 ) -> _Outcome:
     labels = shard.targets[:, 0]
     predictions = predict_from(found.distances, found.targets[:, :, 0], sizes)
     return _Outcome(start, labels, predictions, (predictions.labels == labels) | protected[labels])
 
 
-def _labelled(rows: Rows, outcome: _Outcome) -> Labelled:
-    return Labelled(rows, outcome.labels, outcome.start + np.arange(len(outcome.labels)))
+def _labeled(rows: Rows, outcome: _Outcome) -> Labeled:
+    return Labeled(rows, outcome.labels, outcome.start + np.arange(len(outcome.labels)))
 
 
-def _dropped(shard: Shard, outcome: _Outcome) -> Labelled:
+def _dropped(shard: Shard, outcome: _Outcome) -> Labeled:
     with shard.rows as rows:
-        return _labelled(rows, outcome).take(np.flatnonzero(~outcome.kept))
+        return _labeled(rows, outcome).take(np.flatnonzero(~outcome.kept))
 
 
 def _search(
-    shard: Shard, outcome: _Outcome, suspects: Labelled, so_far: Floats | None, n_jobs: int | None
+    shard: Shard, outcome: _Outcome, suspects: Labeled, so_far: Floats | None, n_jobs: int | None
 ) -> Floats:
     """Improve on the `nearest_distances` that earlier shards gave."""
     with shard.rows as rows:
-        among = _labelled(rows, outcome)
+        among = _labeled(rows, outcome)
         found = nearest_distances(shard.metric, among, suspects, task_threads(n_jobs))
     return found if so_far is None else np.sort(np.dstack([so_far, found]))[:, :, :N_NEAREST]
 
@@ -172,5 +172,5 @@ def _spare(outcome: _Outcome, rows: Ints) -> _Outcome:
     return replace(outcome, kept=np.isin(outcome.start + np.arange(len(outcome.kept)), rows))
 
 
-def _from_each(outcomes: list[Task], summarise: Any) -> list[Any]:
-    return compute([task(summarise, outcome) for outcome in outcomes])
+def _from_each(outcomes: list[Task], summarize: Any) -> list[Any]:
+    return compute([task(summarize, outcome) for outcome in outcomes])

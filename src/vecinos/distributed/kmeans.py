@@ -73,8 +73,8 @@ class KMeans(kmeans.KMeans):
 
     def _start_on(self, points: DaskPoints) -> Start:
         if not isinstance(self.init, str):
-            centres = checked_centers(self.init, self.n_clusters, points.n_columns, self._spherical)
-            return lambda rng: centres
+            centers = checked_centers(self.init, self.n_clusters, points.n_columns, self._spherical)
+            return lambda rng: centers
         by_chance = self.init == "random"
         draw = _even_sample if by_chance else _oversample
         choose = random_rows if by_chance else kmeans_plus_plus
@@ -134,7 +134,7 @@ def _score(model: kmeans.KMeans, X: Array, weights: Array | None) -> float:
 
 def _mean(points: DaskPoints) -> Floats:
     """The driver has usually found it already, to scale its tolerance."""
-    return one_cluster(points).centers if points.centres is None else points.centres
+    return one_cluster(points).centers if points.centers is None else points.centers
 
 
 def _oversample(points: DaskPoints, n_clusters: int, rng: np.random.Generator) -> LocalPoints:

@@ -20,7 +20,7 @@ class Classes(NamedTuple):
     first_rows: Ints
 
 
-def labelled_corpus(
+def labeled_corpus(
     estimator: Any, X: Any, y: Any, sample_weight: Any = None
 ) -> tuple[ShardedCorpus, Classes]:
     """Shards that hold their labels as given, and the classes that they hold between them."""

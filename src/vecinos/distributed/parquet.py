@@ -182,7 +182,7 @@ def _write(table: RawTable, path: Path, *columns: Array, names: list[str]) -> No
 
 
 def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> RawTable:
-    options = replace(options, merge_spellings=False)  # A piece cannot tell which are strays.
+    options = replace(options, merge_spellings=False)  # A piece cannot tell which are variants.
     return RawTable(cells, repr(path.name), Dialect(decimal="."), options, rows + 1, path)
 
 

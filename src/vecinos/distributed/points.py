@@ -58,7 +58,7 @@ class Chunk:
     ) -> None:
         self._rows, self._weights, self._zero_weight, self._job = rows, weights, zero_weight, job
         self._points: LocalPoints | None = None
-        self._centres: Floats | None = None
+        self._centers: Floats | None = None
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -74,53 +74,53 @@ class Chunk:
         return count, count if self._weights is None else self._weights.sum(), self._zero_weight
 
     @contextmanager
-    def _at(self, centres: Floats | None) -> Iterator[LocalPoints]:
+    def _at(self, centers: Floats | None) -> Iterator[LocalPoints]:
         """The points, labelled by these centres unless None."""
         with self._lock, self._rows as rows:
             job, threads = self._job, task_threads(self._job.n_jobs)
             self._points = self._points or LocalPoints(
                 rows, self._weights, job.spherical, job.n_clusters, threads, job.share
             )
-            if centres is not None and not _same(centres, self._centres):
-                self._points.label(centres)
-                self._centres = centres
+            if centers is not None and not _same(centers, self._centers):
+                self._points.label(centers)
+                self._centers = centers
             yield self._points
 
-    def assign(self, centres: Floats, previous: Floats | None) -> tuple[Sums, int]:
+    def assign(self, centers: Floats, previous: Floats | None) -> tuple[Sums, int]:
         with self._at(previous) as points:
             before = points.labels.copy()
-            sums, _ = points.assign(centres)
-            self._centres = centres
+            sums, _ = points.assign(centers)
+            self._centers = centers
             n_moved = len(before) if previous is None else np.count_nonzero(before != points.labels)
             return deepcopy(sums), int(n_moved)
 
-    def errors_and_weights(self, centres: Floats) -> Floats:
-        with self._at(centres) as points:
-            weights = np.bincount(points.labels, self._weights, len(centres))
+    def errors_and_weights(self, centers: Floats) -> Floats:
+        with self._at(centers) as points:
+            weights = np.bincount(points.labels, self._weights, len(centers))
             return np.array([points.errors(), weights])
 
-    def farthest_rows(self, centres: Floats, first_row: int, count: int) -> FarthestRows:
-        with self._at(centres) as points:
+    def farthest_rows(self, centers: Floats, first_row: int, count: int) -> FarthestRows:
+        with self._at(centers) as points:
             distances, positions = points.farthest_rows(count)
             return FarthestRows(distances, first_row + positions)
 
     def sums_with(
-        self, centres: Floats, first_row: int, positions: Ints, labels: Ints
+        self, centers: Floats, first_row: int, positions: Ints, labels: Ints
     ) -> tuple[Sums, int]:
         own = (first_row <= positions) & (positions < first_row + len(self._rows))
-        with self._at(centres) as points:
+        with self._at(centers) as points:
             return deepcopy(points.sums_with(positions[own] - first_row, labels[own])), 0
 
     def draw(
-        self, centres: Floats, per_error: float, per_weight: Floats, seed: int
+        self, centers: Floats, per_error: float, per_weight: Floats, seed: int
     ) -> tuple[Array, Floats]:
-        with self._at(centres) as points:
+        with self._at(centers) as points:
             return points.drawn_rows(per_error, per_weight, seed)
 
-    def labels(self, centres: Floats) -> Array:
+    def labels(self, centers: Floats) -> Array:
         if not len(self._rows):
             return np.empty(0, np.int32)
-        with self._at(centres) as points:
+        with self._at(centers) as points:
             return points.final_labels()
 
 
@@ -154,7 +154,7 @@ class DaskPoints(Points):
         check_not_empty(self.n_rows)
         if not self.weight + self.zero_weight:
             raise InputError(NO_WEIGHT)
-        self.centres: Floats | None = None  # those that the rows are assigned to
+        self.centers: Floats | None = None  # those that the rows are assigned to
         self._measured: Clustering | None = None
 
     def _placed(self) -> list[tuple[Lane, Task]]:
@@ -164,13 +164,13 @@ class DaskPoints(Points):
         return [(homes[at], chunk) for at, chunk in filled.items()]
 
     def _each(self, method: Callable[..., Any], *inputs: Task, **constants: Any) -> list[Task]:
-        inputs = shared(self.centres), *inputs
+        inputs = shared(self.centers), *inputs
         return [lane.task(method, chunk, *inputs, **constants) for lane, chunk in self._placed()]
 
     def _each_by_position(self, method: Callable[..., Any], *inputs: Any) -> list[Task]:
-        centres, first_rows = shared(self.centres), accumulate(filter(None, self._sizes), initial=0)
+        centers, first_rows = shared(self.centers), accumulate(filter(None, self._sizes), initial=0)
         return [
-            lane.task(method, chunk, centres, first_row, *inputs)
+            lane.task(method, chunk, centers, first_row, *inputs)
             for (lane, chunk), first_row in zip(self._placed(), first_rows, strict=False)
         ]
 
@@ -179,27 +179,27 @@ class DaskPoints(Points):
         sums: Sums = combined(_add_sums, parts).compute()[0]
         return sums
 
-    def assign(self, centres: Floats) -> tuple[Sums, int]:
-        previous, self.centres = self.centres, centres.copy()
-        if previous is not None and len(previous) != len(centres):
+    def assign(self, centers: Floats) -> tuple[Sums, int]:
+        previous, self.centers = self.centers, centers.copy()
+        if previous is not None and len(previous) != len(centers):
             previous = None
         sums, n_moved = combined(_add_sums, self._each(Chunk.assign, shared(previous))).compute()
         return sums, n_moved
 
-    def label(self, centres: Floats) -> None:
-        self.centres = centres.copy()  # each chunk catches up at its next task
+    def label(self, centers: Floats) -> None:
+        self.centers = centers.copy()  # each chunk catches up at its next task
 
-    def measure(self, centres: Floats) -> Clustering:
+    def measure(self, centers: Floats) -> Clustering:
         """Assign the rows, and measure the clusters instead of summing them."""
-        self.label(centres)
-        if self._measured is None or not _same(centres, self._measured.centers):
+        self.label(centers)
+        if self._measured is None or not _same(centers, self._measured.centers):
             errors, weights = combined(add, self._each(Chunk.errors_and_weights)).compute()
-            self._measured = Clustering(centres.copy(), errors, weights, 0)
+            self._measured = Clustering(centers.copy(), errors, weights, 0)
         return self._measured
 
     def errors(self) -> Floats:
-        assert self.centres is not None
-        return self.measure(self.centres).errors
+        assert self.centers is not None
+        return self.measure(self.centers).errors
 
     def farthest_rows(self, count: int) -> FarthestRows:
         parts = self._each_by_position(Chunk.farthest_rows, count)
@@ -212,7 +212,7 @@ class DaskPoints(Points):
 
     def drawn_rows(self, per_error: float, per_weight: Floats, seed: int) -> tuple[Array, Floats]:
         """The rows and weights of `draw`, which may be none."""
-        placed, terms = self._placed(), (shared(self.centres), per_error, shared(per_weight))
+        placed, terms = self._placed(), (shared(self.centers), per_error, shared(per_weight))
         seeds = np.random.default_rng(seed).integers(1 << 62, size=len(placed)).tolist()
         parts = [
             lane.task(Chunk.draw, chunk, *terms, own_seed)
@@ -223,13 +223,13 @@ class DaskPoints(Points):
 
     def final_labels(self) -> da.Array:
         """The labels, in the chunks of X and kept on the workers."""
-        centres = shared(self.centres)
-        parts = [task(Chunk.labels, chunk, centres) for chunk in self._chunks]
+        centers = shared(self.centers)
+        parts = [task(Chunk.labels, chunk, centers) for chunk in self._chunks]
         return stacked(persist(parts), self._sizes, np.int32)
 
 
-def _same(centres: Floats, others: Floats | None) -> bool:
-    return others is not None and np.array_equal(centres, others)
+def _same(centers: Floats, others: Floats | None) -> bool:
+    return others is not None and np.array_equal(centers, others)
 
 
 def _add_sums(*parts: tuple[Sums, int]) -> tuple[Sums, int]:

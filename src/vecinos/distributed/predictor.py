@@ -11,7 +11,7 @@ from vecinos.distributed.chunks import aligned, is_lazy, refuse
 from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.search import ShardedEstimator
 from vecinos.distributed.tasks import task
-from vecinos.neighbors.neighbourhoods import Neighbourhoods, Search
+from vecinos.neighbors.neighborhoods import Neighborhoods, Search
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.tie_groups import Totals, with_tie_groups
 from vecinos.neighbors.validation import check_n_neighbors
@@ -49,7 +49,7 @@ class ShardedPredictor(ShardedEstimator):
         if voting.include_ties:
             totals = self._shards.tie_totals(queries, lists, grouping, self.n_jobs)
 
-        def answer(found: Neighbourhoods, totals: Totals) -> Array:
+        def answer(found: Neighborhoods, totals: Totals) -> Array:
             def groups_of(tied: Ints) -> Any:
                 return [(np.arange(len(tied)), grouping.groups(totals))]
 

@@ -16,7 +16,7 @@ from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.held_rows import HeldRows
 from vecinos.distributed.shards import Shard, edges_in_shard, merge, numbered_from, search_shard
 from vecinos.distributed.tasks import Graph, Task, compute, shared, task_threads
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.search.choice import build_index
 from vecinos.search.heap import NO_ROW, Skip, empty_heap, offer_pairs, sort_heaps
@@ -80,12 +80,12 @@ def edges_to_others(corpus: ShardedCorpus, radius: float, n_jobs: int | None) ->
 def _meet(
     home: Shard,
     away: HeldRows,
-    at_home: Neighbourhoods,
-    of_away: Neighbourhoods,
+    at_home: Neighborhoods,
+    of_away: Neighborhoods,
     *,
     starts: tuple[int, int],
     n_jobs: int | None,
-) -> tuple[Neighbourhoods, Neighbourhoods]:
+) -> tuple[Neighborhoods, Neighborhoods]:
     """Improve both shards' lists.
 
     The visitors search far enough to find the home rows that want them too. Only two kinds of pair
@@ -122,5 +122,5 @@ def _meet(
     )
 
 
-def _as_lists(distances: Floats, rows: Ints, start: int) -> Neighbourhoods:
-    return Neighbourhoods(distances, numbered_from(start, rows), np.empty((*rows.shape, 0)))
+def _as_lists(distances: Floats, rows: Ints, start: int) -> Neighborhoods:
+    return Neighborhoods(distances, numbered_from(start, rows), np.empty((*rows.shape, 0)))

@@ -11,12 +11,12 @@ from vecinos.distributed.held_rows import HeldRows
 from vecinos.distributed.tasks import task_threads
 from vecinos.encoding.arguments import check_sample_weight
 from vecinos.metrics.base import Metric
-from vecinos.neighbors.neighbourhoods import Neighbourhoods, overflowing
+from vecinos.neighbors.neighborhoods import Neighborhoods, overflowing
 from vecinos.neighbors.tie_groups import Grouping, Totals, summing, tie_totals
 from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.search.choice import build_index
 from vecinos.search.heap import NO_ROW, NO_TAGS, REMOVED, Skip
-from vecinos.search.index import Index, Neighbours
+from vecinos.search.index import Index, Neighbors
 from vecinos.search.radius import as_edges
 from vecinos.storage.legacy.dask_pickles import current_metric
 
@@ -96,18 +96,18 @@ def load_shard(
 def search_shard(
     shard: Shard,
     block: HeldRows,
-    so_far: Neighbourhoods | None,
+    so_far: Neighborhoods | None,
     *,
     k: int,
     start: int,
     is_own: bool,
     n_jobs: int | None,
-) -> Neighbourhoods:
+) -> Neighborhoods:
     """Improve on what earlier shards gave. `start` is the number of this shard's first row."""
     radius = np.inf if so_far is None else so_far.distances[:, -1]
     skip, threads = shard.skip(is_own), task_threads(n_jobs)
 
-    def search(index: Index) -> Neighbours:
+    def search(index: Index) -> Neighbors:
         index, own = (
             index.for_search(queries, k, threads=threads, skip=skip) if is_own else (index, queries)
         )
@@ -115,7 +115,7 @@ def search_shard(
 
     with block as queries:
         distances, rows = shard.search(search)
-    found = Neighbourhoods(
+    found = Neighborhoods(
         distances,
         numbered_from(start, rows),
         shard.targets.take(rows, axis=0, mode="clip"),
@@ -147,17 +147,17 @@ def edges_in_shard(
         return shard.search(search)
 
 
-def merge(first: Neighbourhoods, *others: Neighbourhoods) -> Neighbourhoods:
+def merge(first: Neighborhoods, *others: Neighborhoods) -> Neighborhoods:
     """The nearest of the neighbours that the same queries have in different shards."""
     k = first.rows.shape[1]
     # Late shards have nothing to add for most queries.
     stale = np.flatnonzero(np.any([other.rows[:, 0] != NO_ROW for other in others], axis=0))
     by_field = zip(*(found.of(stale, k) for found in (first, *others)), strict=True)
-    joined = Neighbourhoods._make(
+    joined = Neighborhoods._make(
         None if slots[0] is None else np.hstack(slots) for slots in by_field
     )
     best = np.arange(len(stale))[:, None], np.lexsort((joined.rows, joined.distances))[:, :k]
-    merged = Neighbourhoods._make(None if slots is None else slots.copy() for slots in first)
+    merged = Neighborhoods._make(None if slots is None else slots.copy() for slots in first)
     for slots, candidates in zip(merged, joined, strict=True):
         if slots is not None and candidates is not None:
             slots[stale] = candidates[best]
@@ -167,7 +167,7 @@ def merge(first: Neighbourhoods, *others: Neighbourhoods) -> Neighbourhoods:
 def sum_ties(
     shard: Shard,
     block: HeldRows,
-    found: Neighbourhoods,
+    found: Neighborhoods,
     so_far: Totals,
     *,
     grouping: Grouping,

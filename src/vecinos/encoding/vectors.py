@@ -102,7 +102,7 @@ def fit_vectorizer(
     categorical_features: Any = None,
     *,
     scale: bool = True,
-    centre: bool = True,
+    center: bool = True,
     fill: bool = True,
 ) -> Vectorizer:
     """Learn each column's categories, or its median, mean and standard deviation.
@@ -119,7 +119,7 @@ def fit_vectorizer(
         values = values if len(values) else np.zeros(1)
         mean, deviation = _moments(values) if is_number and scale else (0.0, 1.0)
         fills.append(float(np.median(values)) if is_number and fill else None)
-        centers.append(mean if centre else 0.0)
+        centers.append(mean if center else 0.0)
         scales.append(deviation)
     return Vectorizer(coding.categories, fills, centers, scales)
 

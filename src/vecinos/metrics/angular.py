@@ -80,7 +80,7 @@ class Cosine(DenseMetric):
     """Half the squared distance between rows scaled to length 1. A zero row is at 1 from others."""
 
     name = "cosine"
-    takes_sparse, may_centre = True, False
+    takes_sparse, may_center = True, False
     is_symmetric = True
     euclidean_form = 0.5, 2
     column_cost = 12
@@ -193,7 +193,7 @@ class Haversine(DenseMetric):
     """The angle between two points, each a latitude and a longitude in radians."""
 
     name, is_symmetric = "haversine", True
-    takes_weights, may_scale, may_centre, in_radians = False, False, False, True
+    takes_weights, may_scale, may_center, in_radians = False, False, False, True
 
     @property
     def lower_bound(self) -> LowerBound:

@@ -47,7 +47,7 @@ class Metric(ABC):
 
     # What may be done to a table's columns before it sees them.
     may_scale: ClassVar[bool] = True
-    may_centre: ClassVar[bool] = True
+    may_center: ClassVar[bool] = True
     scales_columns: ClassVar[bool] = False  # by itself
     in_radians: ClassVar[bool] = False
 

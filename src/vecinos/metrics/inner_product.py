@@ -20,7 +20,7 @@ class InnerProduct(DenseMetric):
 
     name = "inner_product"
     may_be_negative = is_symmetric = True
-    may_scale = may_centre = False
+    may_scale = may_center = False
 
     @cached_property
     def _cosine(self) -> Cosine:

@@ -8,7 +8,7 @@ from vecinos.metrics import (  # noqa: F401
     mixed,
     norms,
     precomputed,
-    standardised,
+    standardized,
 )
 from vecinos.metrics.base import METRICS as METRICS
 from vecinos.metrics.base import Metric

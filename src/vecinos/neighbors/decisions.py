@@ -14,7 +14,7 @@ from vecinos.encoding.arguments import check_random_state
 from vecinos.metrics.fitting import declared
 from vecinos.neighbors.averaging import means_by_k
 from vecinos.neighbors.explanation import Explanation, assemble, explain_election, explain_mean
-from vecinos.neighbors.neighbourhoods import Neighbourhoods, Search
+from vecinos.neighbors.neighborhoods import Neighborhoods, Search
 from vecinos.neighbors.rules.election import (
     ClassStatistics,
     Election,
@@ -77,7 +77,7 @@ class Classification:
         warn_of_no_voter(n_unanswered, "the class priors")
         return labels
 
-    def _elect(self, found: Neighbourhoods) -> tuple[Array, int]:
+    def _elect(self, found: Neighborhoods) -> tuple[Array, int]:
         columns = []
         for output, choices in enumerate(self.answers):
             election = Election(found, self.voting, self.labels.statistics[output], output)
@@ -97,7 +97,7 @@ class Classification:
         if self.labels.n_outputs > 1:
             raise InputError("explain needs y to have had a single column.")
 
-        def explain(found: Neighbourhoods) -> tuple[Explanation, int]:
+        def explain(found: Neighborhoods) -> tuple[Explanation, int]:
             election = Election(found, self.voting, self.labels.statistics[0])
             reasons = self.rejection.reasons(election)
             return explain_election(
@@ -123,7 +123,7 @@ class Regression:
         return means[self.outputs]
 
     def explain(self, search: Search) -> Explanation:
-        def explain(found: Neighbourhoods) -> tuple[Explanation, int]:
+        def explain(found: Neighborhoods) -> tuple[Explanation, int]:
             means, n_unanswered = _means(self.voting, self.fallback, found)
             targets = found.targets[:, : found.k][self.outputs]
             return explain_mean(found, self.voting, targets, means[self.outputs]), n_unanswered
@@ -136,7 +136,7 @@ def class_shares(
 ) -> tuple[Floats, int]:
     """The shares of each output's classes, side by side, and how many queries had no voter."""
 
-    def shares(found: Neighbourhoods) -> tuple[Floats, int]:
+    def shares(found: Neighborhoods) -> tuple[Floats, int]:
         elections = [Election(found, voting, each, at) for at, each in enumerate(statistics)]
         return np.hstack([each.probabilities() for each in elections]), elections[0].n_unanswered
 
@@ -148,13 +148,13 @@ def weighted_means(search: Search, voting: Voting, fallback: Floats) -> tuple[Fl
     return search.answers(partial(_means, voting, fallback), np.float64, len(fallback))
 
 
-def _means(voting: Voting, fallback: Floats, found: Neighbourhoods) -> tuple[Floats, int]:
+def _means(voting: Voting, fallback: Floats, found: Neighborhoods) -> tuple[Floats, int]:
     means, answered = means_by_k(found, voting, fallback, np.array([found.k]))
     return means[:, 0], len(means) - int(np.count_nonzero(answered))
 
 
 def _explanation(
-    search: Search, explain: Callable[[Neighbourhoods], tuple[Explanation, int]], fallback: str
+    search: Search, explain: Callable[[Neighborhoods], tuple[Explanation, int]], fallback: str
 ) -> Explanation:
     explained = ((places, *explain(found)) for places, found in search.in_parts())
     places, parts, n_unanswered = zip(*explained, strict=True)

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE
+from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.progress import batches
 from vecinos.search.corpus import Corpus
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 
 _LEAST_SHARE = 0.1  # of donors; a column that has fewer is left to searches of its own
 
 
 def find_donors(
     corpus: Corpus, cells: Floats, wanted: Bools, k: int, threads: int, verbose: bool
-) -> Iterator[tuple[Ints, int, Neighbours]]:
+) -> Iterator[tuple[Ints, int, Neighbors]]:
     """Some rows, a column in which their cells are `wanted`, and their donors for it.
 
     One search for somewhat more than k rows serves all the columns. Only a cell that has too few
@@ -39,4 +39,4 @@ def find_donors(
                 again = queries[lacking[is_short]]
                 found = corpus.nearest(again, count, threads=threads, where=has_value[at])
                 distances[is_short], donors[is_short] = found
-            yield rows[lacking], at, Neighbours(distances, donors)
+            yield rows[lacking], at, Neighbors(distances, donors)

@@ -98,10 +98,10 @@ def _link_agreeing(groups: _Groups, metric: ColumnwiseMetric, rows: Rows, thread
     groups.link(firsts[copy_of[complete]], complete)
     if missing.any() and not metric.missing_term:
         block_of = _distinct(cells[:, ~missing.any(axis=0)])[1]
-        rivals = np.flatnonzero(np.bincount(block_of)[block_of] > 1)
-        queries = rivals[missing[rivals].any(axis=1)]
-        for balls in build_index(metric, rows[rivals]).within(rows[queries], 0, threads=threads):
-            groups.link(queries[balls.queries].repeat(balls.counts), rivals[balls.rows])
+        sharing = np.flatnonzero(np.bincount(block_of)[block_of] > 1)
+        queries = sharing[missing[sharing].any(axis=1)]
+        for balls in build_index(metric, rows[sharing]).within(rows[queries], 0, threads=threads):
+            groups.link(queries[balls.queries].repeat(balls.counts), sharing[balls.rows])
 
 
 def _link_near(groups: _Groups, corpus: Corpus, radius: float, threads: int, verbose: bool) -> None:
@@ -119,7 +119,7 @@ def _link_near(groups: _Groups, corpus: Corpus, radius: float, threads: int, ver
 
 
 def _link_large_balls(groups: _Groups, corpus: Corpus, radius: float, threads: int) -> Ints:
-    """Settle every link of the large balls around a sample of rows, and give the rows left.
+    """Make every link of the large balls around a sample of rows, and give the rows left.
 
     A ball is joined through its centre, so another row needs only its nearest member of it. Under
     a power of the Euclidean distance, only the rows up to two links from the centre can have one.
@@ -127,10 +127,10 @@ def _link_large_balls(groups: _Groups, corpus: Corpus, radius: float, threads: i
     rows, is_left, root = corpus.rows, np.ones(len(corpus), bool), math.isqrt(len(corpus))
     form = corpus.metric.euclidean_form if isinstance(corpus.metric, DenseMetric) else None
     limit = radius * 2.01 ** form[1] if form else radius  # with room for rounding
-    for centre in np.random.default_rng(0).choice(len(corpus), (root, 1), replace=False):
-        if not is_left[centre]:
+    for center in np.random.default_rng(0).choice(len(corpus), (root, 1), replace=False):
+        if not is_left[center]:
             continue
-        found = next(balls for balls in corpus.within(rows[centre], limit) if len(balls.queries))
+        found = next(balls for balls in corpus.within(rows[center], limit) if len(balls.queries))
         ball = found.rows[is_left[found.rows] & (found.distances <= radius)]
         around = found.rows[is_left[found.rows]] if form else np.flatnonzero(is_left)
         if len(ball) > min(_LARGE_BALL * root, max(len(around) - len(ball), _SMALL_BALL)):
@@ -138,5 +138,5 @@ def _link_large_balls(groups: _Groups, corpus: Corpus, radius: float, threads: i
             others, index = around[is_left[around]], build_index(corpus.metric, rows[ball])
             nearest = index.nearest(rows[others], 1, threads=threads, radius=radius).rows[:, 0]
             joined = np.append(ball, others[nearest != NO_ROW])
-            groups.link(centre.repeat(len(joined)), joined)
+            groups.link(center.repeat(len(joined)), joined)
     return np.flatnonzero(is_left)

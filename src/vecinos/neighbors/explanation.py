@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import Election, Voting
 from vecinos.neighbors.rules.weights import weigh
 from vecinos.runtime.arrays import Array, Floats, Ints
@@ -93,7 +93,7 @@ class SparseScores:
 
 
 def explain_election(
-    found: Neighbourhoods, election: Election, answers: Array, reasons: Array
+    found: Neighborhoods, election: Election, answers: Array, reasons: Array
 ) -> Explanation:
     """`answers` are the classes, and then any reject label."""
     tally, shares = election.tally, election.shares()
@@ -114,9 +114,7 @@ def explain_election(
     )
 
 
-def explain_mean(
-    found: Neighbourhoods, voting: Voting, labels: Array, means: Floats
-) -> Explanation:
+def explain_mean(found: Neighborhoods, voting: Voting, labels: Array, means: Floats) -> Explanation:
     votes, count = weigh(found, voting.weights, found.k, voting.include_ties), len(means)
     totals = votes.weights.sum(axis=1, keepdims=True)
     return Explanation(

@@ -22,7 +22,7 @@ from vecinos.metrics.registry import METRICS
 from vecinos.metrics.validation import per_column
 from vecinos.neighbors.averaging import means_by_k, weighted_mean
 from vecinos.neighbors.donors import find_donors
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import Election, Voting, check_voting, class_statistics
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.runtime.arrays import Array, Floats, Ints
@@ -30,7 +30,7 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
 
@@ -202,10 +202,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
     def _kept(self) -> Ints:
         return np.flatnonzero((self._n_donors > 0) | self.keep_empty_features)
 
-    def _decide(self, at: int, donors: Neighbours, voting: Voting) -> Array:
+    def _decide(self, at: int, donors: Neighbors, voting: Voting) -> Array:
         """The mean of each list of donors in a column, or the code that it elects."""
         column = self._corpus.table[:, at]
-        found, known = Neighbourhoods(*donors, column[donors.rows, None]), column[~np.isnan(column)]
+        found, known = Neighborhoods(*donors, column[donors.rows, None]), column[~np.isnan(column)]
         if self._encoder.categories[at] is None:
             mean = weighted_mean(known[:, None], np.ones(len(known)))
             return means_by_k(found, voting, mean, np.array([found.k]))[0].ravel()

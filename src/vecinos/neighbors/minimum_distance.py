@@ -13,15 +13,15 @@ from vecinos.metrics.base import Metric, Rows
 from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.metrics.registry import read_metric
-from vecinos.metrics.standardised import Mahalanobis
+from vecinos.metrics.standardized import Mahalanobis
 from vecinos.neighbors.classifier_mixins import Classifier
 from vecinos.neighbors.explanation import Explanation, explain_election
-from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Neighbourhoods
+from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Neighborhoods
 from vecinos.neighbors.representatives import medoid, representative
 from vecinos.neighbors.rules.election import Election, Voting, class_statistics, warn_of_no_voter
 from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import refuse_negative
-from vecinos.neighbors.tuning.feature_weights import fit_labelled_metric
+from vecinos.neighbors.tuning.feature_weights import fit_labeled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -90,7 +90,7 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
         check_choice("prototype", self.prototype, _PROTOTYPES)
         table, threads = as_table(X), thread_count(self.n_jobs)
         classes, codes = encode_labels(y, table.shape[0])
-        metric, weights = fit_labelled_metric(self, table, codes)
+        metric, weights = fit_labeled_metric(self, table, codes)
         rows, sizes = metric.prepare(table), np.bincount(codes)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
         if self.prototype == "mean":
@@ -138,12 +138,12 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
         reasons = np.full(queries.shape[0], "", object)
         return explain_election(found, election, self.classes_, reasons)
 
-    def _elect(self, queries: Rows, method: str) -> tuple[Neighbourhoods, Election]:
+    def _elect(self, queries: Rows, method: str) -> tuple[Neighborhoods, Election]:
         k = len(self.classes_)
         nearest = self._index.nearest(queries, k, threads=thread_count(self.n_jobs))
         refuse_negative(nearest.distances, method, "predict")
         labels = nearest.rows.clip(max=k - 1)[:, :, None]  # an empty slot gets any
-        found = Neighbourhoods(*nearest, labels)
+        found = Neighborhoods(*nearest, labels)
         return found, Election(found, _INVERSES, self._statistics)
 
     def _queries(self, X: Any) -> Rows:

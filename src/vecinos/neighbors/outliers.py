@@ -20,7 +20,7 @@ from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.search.heap import Skip
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
@@ -91,7 +91,7 @@ feature_weights, verbose
         if k > n_rows > 1:
             warn(f"n_neighbors ({k}) is greater than the number of rows, so it is {n_rows - 1}.")
         self.n_neighbors_ = max(1, min(k, n_rows - 1))
-        found = self._neighbours(None)
+        found = self._neighbors(None)
         self._k_distances = self._distinct_k_distances(found)
         self._reaches = self._mean_reaches(found)
         self.negative_outlier_factor_ = scores = -self._factors(self._reaches, found.rows)
@@ -100,13 +100,13 @@ feature_weights, verbose
             self.offset_ = float(np.percentile(scores, 100 * float(share)))
         return self
 
-    def _neighbours(self, X: Any) -> Neighbours:
+    def _neighbors(self, X: Any) -> Neighbors:
         found = self._nearest(*self._queries(X), self.n_neighbors_)
         if found.distances[:, 0].min() < 0:
             raise InputError("The metric gave a negative distance, from which no density follows.")
         return found
 
-    def _distinct_k_distances(self, found: Neighbours) -> Floats:
+    def _distinct_k_distances(self, found: Neighbors) -> Floats:
         """Each row's distance to its k-th neighbour, past its copies if they are as many as k."""
         k_distances, k, corpus = found.distances[:, -1].copy(), self.n_neighbors_, self._corpus
         # Rows that differ only by rounding, as multiples do under cosine, are copies too.
@@ -127,14 +127,14 @@ feature_weights, verbose
         least = k_distances.min(where=k_distances > 0, initial=k_distances.max())
         return np.asarray(k_distances.clip(least).clip(max=_LARGEST))
 
-    def _mean_reaches(self, found: Neighbours) -> Floats:
+    def _mean_reaches(self, found: Neighbors) -> Floats:
         """The mean reachability distances, whose inverses are the local densities."""
         reaches = np.maximum(found.distances, self._k_distances[found.rows])
         return np.asarray(reaches.clip(max=_LARGEST).mean(axis=1))
 
-    def _factors(self, reaches: Floats, neighbours: Ints) -> Floats:
+    def _factors(self, reaches: Floats, neighbors: Ints) -> Floats:
         with np.errstate(all="ignore"):
-            factors = (reaches[:, None] / self._reaches[neighbours]).mean(axis=1)
+            factors = (reaches[:, None] / self._reaches[neighbors]).mean(axis=1)
         factors[np.isnan(factors)] = 1.0  # 0/0, where all rows are alike
         return np.asarray(factors.clip(max=_LARGEST))
 
@@ -151,7 +151,7 @@ feature_weights, verbose
         check_is_fitted(self)
         if X is None:
             return np.array(self.negative_outlier_factor_)
-        found = self._neighbours(X)
+        found = self._neighbors(X)
         return -self._factors(self._mean_reaches(found), found.rows)
 
     @_under_novelty(True)  # type: ignore[untyped-decorator]

@@ -10,9 +10,9 @@ from scipy import sparse
 from vecinos.encoding.containers import Table
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.neighbors.decisions import Classification, Regression
-from vecinos.neighbors.neighbourhoods import Batch, Search
+from vecinos.neighbors.neighborhoods import Batch, Search
 from vecinos.neighbors.rules.election import Voting
-from vecinos.neighbors.source import ClassIndexes, NeighbourSource, hide_weightless
+from vecinos.neighbors.source import ClassIndexes, NeighborSource, hide_weightless
 from vecinos.neighbors.targets import Targets
 from vecinos.neighbors.tuning.errors_by_k import best_k, default_candidates, leave_one_out_errors
 from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels, resolve_feature_weights
@@ -74,9 +74,9 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
     def _default_k(self) -> int:
         return check_n_neighbors(self.n_neighbors) or self.n_neighbors_
 
-    def _source(self, voting: Voting) -> NeighbourSource:
+    def _source(self, voting: Voting) -> NeighborSource:
         cache, threads = self._class_indexes, thread_count(self.n_jobs)
-        return NeighbourSource(self._corpus, self._targets, voting, cache, threads, self.verbose)
+        return NeighborSource(self._corpus, self._targets, voting, cache, threads, self.verbose)
 
     def _search(self, X: Any, groups: Ints | None = None) -> tuple[Any, Search]:
         """The decision, and the neighbours of X. None leaves each row, or its group, out."""
@@ -90,7 +90,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             # Rows of weight 0, as bagging makes them, may leave fewer than k. Then all vote.
             self._check_k(k, len(corpus), queries, skip)
             k = max(1, n_voters)
-        found = source.neighbourhoods(queries, skip, k)
+        found = source.neighborhoods(queries, skip, k)
         if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
             found = map(partial(self._with_enough_edges, k), found)
         return decision, Search(queries.shape[0], found, source.threads)

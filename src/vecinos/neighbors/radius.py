@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.encoding.arguments import check_choice
 from vecinos.neighbors.classifier_mixins import NeighborsClassifier
 from vecinos.neighbors.decisions import class_shares, weighted_means
-from vecinos.neighbors.neighbourhoods import Batch, Neighbourhoods, Search
+from vecinos.neighbors.neighborhoods import Batch, Neighborhoods, Search
 from vecinos.neighbors.predictor import TargetsType
 from vecinos.neighbors.rules.election import NO_CLASS, Election, Voting, check_voting
 from vecinos.neighbors.rules.rejection import with_reject_label
@@ -25,7 +25,7 @@ from vecinos.runtime.notes import warn
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.heap import NO_ROW
-from vecinos.search.index import Balls, Neighbours
+from vecinos.search.index import Balls, Neighbors
 from vecinos.search.radius import RadiusEstimator, check_radius
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
@@ -51,7 +51,7 @@ class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
         found = corpus.within(
             queries, self.radius, threads=threads, skip=skip, verbose=self.verbose
         )
-        batches = (batch for balls in found for batch in _neighbourhoods(balls, self._targets))
+        batches = (batch for balls in found for batch in _neighborhoods(balls, self._targets))
         return Search(queries.shape[0], batches, threads)
 
     def __sklearn_tags__(self) -> Any:
@@ -60,7 +60,7 @@ class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
         return tags
 
 
-def _neighbourhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
+def _neighborhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
     """Balls of like size go together, so that padding at most doubles their slots."""
     magnitudes = np.frexp(balls.counts)[1]
     for magnitude in np.unique(magnitudes):
@@ -70,7 +70,7 @@ def _neighbourhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
         distances, rows = np.full(used.shape, np.inf), np.full(used.shape, NO_ROW)
         distances[used], rows[used] = balls.distances[theirs], balls.rows[theirs]
         order = np.arange(len(rows))[:, None], np.lexsort((rows, distances))
-        yield balls.queries[chosen], targets.gather(Neighbours(distances[order], rows[order]))
+        yield balls.queries[chosen], targets.gather(Neighbors(distances[order], rows[order]))
 
 
 @parameters
@@ -164,7 +164,7 @@ feature_weights, verbose
     def predict(self, X: Any) -> Array:
         """The class of each row of X. With None, each training row is classified by the others."""
 
-        def decide(found: Neighbourhoods) -> tuple[Array, int]:
+        def decide(found: Neighborhoods) -> tuple[Array, int]:
             outputs = enumerate(self._targets.statistics)
             elections = [Election(found, voting, each, output) for output, each in outputs]
             codes = [np.where(each.answered, each.winners, NO_CLASS) for each in elections]

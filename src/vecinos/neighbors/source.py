@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.metrics.base import Rows
 from vecinos.metrics.dense import DenseMetric
-from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Batch, Neighbourhoods
+from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Batch, Neighborhoods
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.targets import Targets
 from vecinos.neighbors.tie_groups import TieGroups, distinct, row_keys, tie_totals, with_tie_groups
@@ -16,7 +16,7 @@ from vecinos.runtime.progress import batches
 from vecinos.search.choice import build_index
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import NO_ROW, Skip
-from vecinos.search.index import Index, Neighbours
+from vecinos.search.index import Index, Neighbors
 
 
 class ClassIndexes:
@@ -37,7 +37,7 @@ class ClassIndexes:
         ]
         self.width = int(np.minimum(sizes, k).sum())
 
-    def nearest(self, queries: Rows, skip: Skip, threads: int) -> Neighbours:
+    def nearest(self, queries: Rows, skip: Skip, threads: int) -> Neighbors:
         all_distances, all_rows = [], []
         for members, count, index in self._searches:
             own = Skip(skip.query_tags, skip.row_tags[members] if len(skip.row_tags) else members)
@@ -46,10 +46,10 @@ class ClassIndexes:
             all_rows.append(np.where(rows == NO_ROW, NO_ROW, members.take(rows, mode="clip")))
         distances, rows = np.hstack(all_distances), np.hstack(all_rows)
         order = np.arange(len(rows))[:, None], np.lexsort((rows, distances))
-        return Neighbours(distances[order], rows[order])
+        return Neighbors(distances[order], rows[order])
 
 
-class NeighbourSource(NamedTuple):
+class NeighborSource(NamedTuple):
     corpus: Corpus
     targets: Targets
     voting: Voting
@@ -57,13 +57,13 @@ class NeighbourSource(NamedTuple):
     threads: int = 1
     verbose: bool = False
 
-    def leaving_out(self, groups: Ints | None = None) -> tuple["NeighbourSource", Rows, Skip]:
+    def leaving_out(self, groups: Ints | None = None) -> tuple["NeighborSource", Rows, Skip]:
         """The training rows as queries, each as though it, or its group, had not been fitted."""
         corpus, queries, skip = self.corpus.leaving_out(groups)
         source = self if corpus is self.corpus else self._replace(corpus=corpus, class_indexes={})
         return source, queries, skip
 
-    def neighbourhoods(self, queries: Rows, skip: Skip, k: int) -> Iterator[Batch]:
+    def neighborhoods(self, queries: Rows, skip: Skip, k: int) -> Iterator[Batch]:
         """Each query is in exactly one batch, but batches follow no order."""
         by_class = self._class_indexes(k) if self.voting.rule.is_per_class else None
         total, width = queries.shape[0], by_class.width if by_class else k
@@ -93,7 +93,7 @@ class NeighbourSource(NamedTuple):
             self.class_indexes[k] = indexes
         return indexes
 
-    def _nearest(self, index: Index, queries: Rows, skip: Skip, k: int) -> Neighbours:
+    def _nearest(self, index: Index, queries: Rows, skip: Skip, k: int) -> Neighbors:
         """`Index.nearest`, searching once for identical queries where each search is dear."""
         threads = self.threads
         if not (isinstance(index.metric, DenseMetric) or len(skip.row_tags)):
@@ -101,12 +101,12 @@ class NeighbourSource(NamedTuple):
             if len(firsts) < len(search_of):
                 leaves_one_out = len(skip.query_tags) > 0
                 found = index.nearest(queries[firsts], k + leaves_one_out, threads=threads)
-                each = Neighbours(found.distances[search_of], found.rows[search_of])
+                each = Neighbors(found.distances[search_of], found.rows[search_of])
                 return without_own_rows(*each, skip.query_tags) if leaves_one_out else each
         return index.nearest(queries, k, threads=threads, skip=skip)
 
     def _with_ties(
-        self, found: Neighbourhoods, queries: Rows, skip: Skip, k: int
+        self, found: Neighborhoods, queries: Rows, skip: Skip, k: int
     ) -> Iterator[Batch]:
         def groups_of(tied: Ints) -> Iterator[tuple[Ints, TieGroups]]:
             grouping, targets = self.targets.grouping()
@@ -123,11 +123,11 @@ class NeighbourSource(NamedTuple):
         return with_tie_groups(found, groups_of)
 
 
-def without_own_rows(distances: Floats, rows: Ints, own_rows: Ints) -> Neighbours:
+def without_own_rows(distances: Floats, rows: Ints, own_rows: Ints) -> Neighbors:
     """Shorten each training row's list by its own slot or, if it is not listed, by the last."""
     kept = rows != own_rows[:, None]
     kept[kept.all(axis=1), -1] = False
-    return Neighbours(distances[kept].reshape(len(rows), -1), rows[kept].reshape(len(rows), -1))
+    return Neighbors(distances[kept].reshape(len(rows), -1), rows[kept].reshape(len(rows), -1))
 
 
 def hide_weightless(corpus: Corpus, targets: Targets, rows: Ints) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from vecinos.neighbors.averaging import means_by_k, weighted_mean
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics
 from vecinos.neighbors.rules.winners_by_k import winners_by_k
 from vecinos.neighbors.tie_groups import ByClass, ByMean, Grouping
@@ -15,7 +15,7 @@ from vecinos.neighbors.validation import in_one_dtype
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.search.growing_array import GrowingArray
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
@@ -52,11 +52,11 @@ class Targets(ABC):
         """What an error on these rows costs. A row of cost 0 is never a neighbour."""
         return self.weights_of(rows)
 
-    def gather(self, found: Neighbours) -> Neighbourhoods:
+    def gather(self, found: Neighbors) -> Neighborhoods:
         """Look up some neighbours' targets and sample weights. An empty slot gets any."""
         weights = self.sample_weights
         weights = None if weights is None else weights.take(found.rows, mode="clip")
-        return Neighbourhoods(*found, self.values.take(found.rows, axis=0, mode="clip"), weights)
+        return Neighborhoods(*found, self.values.take(found.rows, axis=0, mode="clip"), weights)
 
     def check_outputs(self, y: Array) -> None:
         if y.shape[1] != self.n_outputs:
@@ -82,7 +82,7 @@ class Targets(ABC):
         """How tied rows are summed, and the targets (rows, any) that it takes."""
 
     @abstractmethod
-    def losses(self, rows: Ints, found: Neighbourhoods, voting: Voting, sizes: Ints) -> Array:
+    def losses(self, rows: Ints, found: Neighborhoods, voting: Voting, sizes: Ints) -> Array:
         """The loss (sizes, rows) of predicting some training rows from their neighbours."""
 
     def as_errors(self, mean_losses: Floats) -> Floats:
@@ -197,7 +197,7 @@ class Labels(Targets):
         combinations, codes = np.unique(self.values, axis=0, return_inverse=True)
         return ByClass(combinations), codes.reshape(-1, 1)
 
-    def losses(self, rows: Ints, found: Neighbourhoods, voting: Voting, sizes: Ints) -> Array:
+    def losses(self, rows: Ints, found: Neighborhoods, voting: Voting, sizes: Ints) -> Array:
         wrong = [
             winners_by_k(found, voting, statistics, output, sizes) != self.values[rows, output]
             for output, statistics in enumerate(self.statistics)
@@ -230,7 +230,7 @@ class Values(Targets):
     def grouping(self) -> tuple[Grouping, Array]:
         return ByMean(self.total_weight), self.values
 
-    def losses(self, rows: Ints, found: Neighbourhoods, voting: Voting, sizes: Ints) -> Array:
+    def losses(self, rows: Ints, found: Neighborhoods, voting: Voting, sizes: Ints) -> Array:
         """Squared errors, in units of a power of two near the largest target."""
         predicted = means_by_k(found, voting, self.mean, sizes)[0]
         truth = self.values[rows, None].clip(-self._largest, self._largest)  # if it costs nothing

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.base import Rows
-from vecinos.neighbors.neighbourhoods import SLOTS_AT_ONCE, Batch, Neighbourhoods, overflowing
+from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Batch, Neighborhoods, overflowing
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.progress import batches
 from vecinos.search.heap import NO_TAGS, Skip
@@ -76,7 +76,7 @@ Grouping = ByClass | ByMean
 
 
 def with_tie_groups(
-    found: Neighbourhoods, groups_of: Callable[[Ints], Iterable[tuple[Ints, TieGroups]]]
+    found: Neighborhoods, groups_of: Callable[[Ints], Iterable[tuple[Ints, TieGroups]]]
 ) -> Iterator[Batch]:
     """From lists of k + 1 rows to lists of k, with tie groups wherever the last two tie.
 
@@ -90,10 +90,10 @@ def with_tie_groups(
             yield tied[served], _joined(found.of(tied[served], k), groups)
 
 
-def _joined(listed: Neighbourhoods, groups: TieGroups) -> Neighbourhoods:
+def _joined(listed: Neighborhoods, groups: TieGroups) -> Neighborhoods:
     distances, last = listed.distances, listed.distances[:, -1:]
     own = np.ones(distances.shape) if listed.sample_weights is None else listed.sample_weights
-    return Neighbourhoods(
+    return Neighborhoods(
         np.hstack([distances, np.broadcast_to(last, groups.counts.shape)]),
         listed.rows,
         np.hstack([listed.targets, groups.targets]),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import NO_CLASS as NO_CLASS
 from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting
 from vecinos.neighbors.rules.ties import TOLERANCE
@@ -23,10 +23,10 @@ def vote(distances: Array, labels: Array, n_classes: int) -> Ints:
     """
     distances, winners = np.asarray(distances, np.float64), np.full(len(distances), NO_CLASS)
     labels, equal = np.where(distances < np.inf, labels, 0), np.ones(n_classes)
-    neighbours = Neighbourhoods(distances, labels, labels[:, :, None])
+    neighbors = Neighborhoods(distances, labels, labels[:, :, None])
     classes = ClassStatistics(equal.astype(np.int64), equal, equal)
-    for part in batches(len(winners), neighbours.queries_per_task()) if labels.size else ():
-        election = Election(neighbours.of(part), Voting(), classes)
+    for part in batches(len(winners), neighbors.queries_per_task()) if labels.size else ():
+        election = Election(neighbors.of(part), Voting(), classes)
         np.copyto(winners[part], election.winners, where=election.answered)
     return winners
 

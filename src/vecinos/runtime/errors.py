@@ -50,7 +50,7 @@ class Message(str):
 
 
 def see(*names: str) -> Message:
-    """The end of a message, pointing to the arguments that settle the matter.
+    """The end of a message, pointing to the arguments that decide the matter.
 
     >>> Message("no table was found", see("delimiter", "skip_rows"))
     'no table was found (see delimiter=... and skip_rows=...)'
@@ -68,5 +68,5 @@ class InputError(ValueError):
 
     @property
     def argument(self) -> str | None:
-        """The name of the argument that settles the matter, if one does."""
+        """The name of the argument that decides the matter, if one does."""
         return next((p.name for p in self.message.parts if isinstance(p, Argument)), None)

@@ -18,7 +18,7 @@ from vecinos.search.choice import build_index
 from vecinos.search.composite import CELLS_IN_MEMORY, MaskedIndex, SegmentedIndex, SubsetIndex
 from vecinos.search.growing_array import RowMask
 from vecinos.search.heap import REMOVED, Skip
-from vecinos.search.index import NO_SKIP, Balls, Index, Neighbours
+from vecinos.search.index import NO_SKIP, Balls, Index, Neighbors
 from vecinos.storage.fields import Record
 from vecinos.storage.parameters import read_parameter, write_distance
 from vecinos.storage.tables import read_table, write_table
@@ -186,7 +186,7 @@ class Corpus:
         skip: Skip = NO_SKIP,
         where: Bools | None = None,
         verbose: bool = False,
-    ) -> Neighbours:
+    ) -> Neighbors:
         """`Index.nearest` for prepared queries, among the rows that the mask `where` keeps."""
         index, queries = self._among(where, queries).for_search(
             queries, k, threads=threads, skip=skip, verbose=verbose
@@ -197,7 +197,7 @@ class Corpus:
             index.nearest(queries[part], k, threads=threads, skip=skip.of(part))
             for part in batches(queries.shape[0], queries.shape[0], verbose)
         ]
-        return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+        return Neighbors(*map(np.concatenate, zip(*found, strict=True)))
 
     def within(
         self,

@@ -19,7 +19,7 @@ from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import ALGORITHMS, Corpus
 from vecinos.search.heap import NO_ROW, Skip
-from vecinos.search.index import NO_SKIP, Neighbours
+from vecinos.search.index import NO_SKIP, Neighbors
 from vecinos.storage.estimator import Estimator, snapshot
 from vecinos.storage.fields import Record, require
 
@@ -130,7 +130,7 @@ class NeighborsEstimator(CorpusEstimator):
         """The number of neighbours where a call gives none."""
         return self.n_neighbors
 
-    def _nearest(self, queries: Rows, skip: Skip, k: int, where: Bools | None = None) -> Neighbours:
+    def _nearest(self, queries: Rows, skip: Skip, k: int, where: Bools | None = None) -> Neighbors:
         """Each query's k nearest rows, with no slot unfilled."""
         self._check_k(k, self._corpus.n_visible, queries, skip)
         threads = thread_count(self.n_jobs)

@@ -22,7 +22,7 @@ _SLOTS_SORTED_AT_ONCE = 1 << 18
 _FIRST_GUESS = 64  # slots for a query whose number of neighbours is not yet known
 
 
-class Neighbours(NamedTuple):
+class Neighbors(NamedTuple):
     """Each query's nearest rows, ordered by (distance, row). Unfilled slots are (inf, NO_ROW)."""
 
     distances: Floats  # (queries, k)
@@ -77,7 +77,7 @@ class Index(ABC):
         threads: int = 1,
         skip: Skip = NO_SKIP,
         radius: float | Floats = np.inf,
-    ) -> Neighbours:
+    ) -> Neighbors:
         """The k nearest rows no farther than `radius`. A tight radius speeds the search."""
         radii = _per_query(radius, queries)
         guesses = self._likely_radii(queries, k, threads, skip)
@@ -93,9 +93,7 @@ class Index(ABC):
         """Radii that probably hold k rows. A query whose radius does not is searched again."""
         return None
 
-    def _nearest(
-        self, queries: Rows, k: int, threads: int, skip: Skip, radii: Floats
-    ) -> Neighbours:
+    def _nearest(self, queries: Rows, k: int, threads: int, skip: Skip, radii: Floats) -> Neighbors:
         heap = empty_heap(radii, k, False, skip)
         if heap.rows.size:
             if self.rows.shape[0]:
@@ -104,7 +102,7 @@ class Index(ABC):
             map_items(
                 lambda part: sort_heaps(heap.distances[part], heap.rows[part]), parts, threads
             )
-        return Neighbours(heap.distances, heap.rows)
+        return Neighbors(heap.distances, heap.rows)
 
     def within(
         self, queries: Rows, radius: float | Floats, *, threads: int = 1, skip: Skip = NO_SKIP

@@ -14,7 +14,7 @@ from vecinos.encoding.arguments import check_count, check_flag, check_random_sta
 from vecinos.encoding.containers import Table, check_columns
 from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.registry import read_metric
-from vecinos.neighbors.tuning.feature_weights import fit_labelled_metric
+from vecinos.neighbors.tuning.feature_weights import fit_labeled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
@@ -139,7 +139,7 @@ class Selector(Estimator, ABC):
         table = check_columns(self, X, reset=True)
         self.classes_, labels = encode_labels(y, table.shape[0])
         k = check_count("n_neighbors", getattr(self, "n_neighbors", 1))
-        self.metric_, self.feature_weights_ = fit_labelled_metric(self, table, labels, k)
+        self.metric_, self.feature_weights_ = fit_labeled_metric(self, table, labels, k)
         return table, labels
 
     def _protected(self) -> list[Any]:

@@ -21,7 +21,7 @@ from vecinos.selection.methods import METHODS
 from vecinos.selection.resampling import kept_columns, kept_rows
 from vecinos.selection.training import TrainingSet
 
-USUAL_RIVALS = ("wilson", "repeated", "allknn", "hart", "reduced", "ib3", "fcnn", "drop3")
+USUAL_METHODS = ("wilson", "repeated", "allknn", "hart", "reduced", "ib3", "fcnn", "drop3")
 
 
 class Score(NamedTuple):
@@ -142,7 +142,7 @@ class _KeepAll(Selector):
 
 
 def _default_selectors() -> list[Any]:
-    usual = {name: METHODS[name]() for name in USUAL_RIVALS}
+    usual = {name: METHODS[name]() for name in USUAL_METHODS}
     usual["ib3"].set_params(random_state=0)
     return [None, *usual.values(), [usual["wilson"], usual["hart"]]]
 

@@ -9,7 +9,7 @@ from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.progress import Advance, batches
 from vecinos.search.choice import build_index
 from vecinos.search.heap import REMOVED, Skip
-from vecinos.search.index import NO_SKIP, Neighbours
+from vecinos.search.index import NO_SKIP, Neighbors
 from vecinos.selection.training import TrainingSet
 
 ANY_FINITE = sys.float_info.max  # infinitely distant rows are nobody's neighbours
@@ -55,13 +55,13 @@ class Pool:
         omit: Omit = Omit.NOBODY,
         radius: float | Floats = ANY_FINITE,
         advance: Advance | None = None,
-    ) -> Neighbours:
+    ) -> Neighbors:
         """Each query's k nearest members, as positions in the training set.
 
         An unfilled slot is infinitely far and names an arbitrary row.
         """
         shape = (len(queries), k)
-        found = Neighbours(np.full(shape, np.inf), np.zeros(shape, np.int64))
+        found = Neighbors(np.full(shape, np.inf), np.zeros(shape, np.int64))
         if self._index is None:
             return found
         radii = np.minimum(radius, np.full(len(queries), ANY_FINITE))
@@ -95,7 +95,7 @@ class Pool:
         return skip._replace(row_tags=np.where(self._present, skip.row_tags, REMOVED))
 
 
-def nearest_others(training: TrainingSet, k: int, pool: Pool | None = None) -> Neighbours:
+def nearest_others(training: TrainingSet, k: int, pool: Pool | None = None) -> Neighbors:
     """Each row's k nearest other rows. A k beyond the number of rows is cut down.
 
     A caller that will search again passes its pool of all the rows, to index them once.

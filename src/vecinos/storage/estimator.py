@@ -78,9 +78,9 @@ class Estimator(BaseEstimator):
         self._learnt = frozenset(self.__dict__.keys() - before)
 
     def _with_attributes(self, attributes: dict[str, Any]) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__ = attributes
-        return twin
+        other = object.__new__(type(self))
+        other.__dict__ = attributes
+        return other
 
     def _unlearnt_attributes(self) -> dict[str, Any]:
         """The parameters, and whatever the user or scikit-learn has set."""

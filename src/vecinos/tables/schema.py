@@ -104,8 +104,8 @@ class Schema:
         by_name = {n: match for n, match in by_name.items() if match == n or match not in by_name}
         if table.has_header and (self.has_header or by_name.keys() >= self.types.keys()):
             return by_name
-        unlabelled = [name for name in self.columns if name != self.target]
-        layouts = [self.columns, unlabelled, self.names]
+        unlabeled = [name for name in self.columns if name != self.target]
+        layouts = [self.columns, unlabeled, self.names]
         for layout in layouts:
             if len(layout) == len(table.names):
                 return dict(zip(layout, table.names, strict=True))

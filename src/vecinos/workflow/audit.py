@@ -22,7 +22,7 @@ from vecinos.workflow.model.distances import refuse_for_text
 from vecinos.workflow.model.options import Columns
 from vecinos.workflow.model.predictions import read_new
 from vecinos.workflow.model.privacy import shown_columns
-from vecinos.workflow.model.training_data import TrainingData, as_array, find_all, unlabelled
+from vecinos.workflow.model.training_data import TrainingData, as_array, find_all, unlabeled
 
 Findings = dict[str, list[Finding]]  # by the keys of `_KINDS`, for the checks that were made
 
@@ -113,7 +113,7 @@ def audit(
         elif features is None and not keep:
             text = _lone_documents(raw, {*find_all(raw, ignore), *find_all(raw, target)})
         columns = Columns(target=target, features=features, ignore=ignore, keep=keep, text=text)
-        data, shown = unlabelled(raw, columns), shown_columns(raw, columns)
+        data, shown = unlabeled(raw, columns), shown_columns(raw, columns)
         if len(data) < 2:
             raise InputError(f"{raw.source} has only one row, so there is none to compare it with")
         other = None if against is None else read_new(against, data.schema)

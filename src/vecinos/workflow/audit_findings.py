@@ -62,7 +62,7 @@ class Inspector:
         self._X = self._encoding.apply(complete.X)
         k = min(N_NEAREST, len(data) - 1)
         self._index = NearestNeighbors(n_neighbors=k, **self._search).fit(self._X)
-        distances, self._neighbours = self._index.kneighbors()
+        distances, self._neighbors = self._index.kneighbors()
         self._radius = max(_near_radius(distances), _radius_of_many_copies(distances))
 
     def _tame(self, X: pl.DataFrame) -> pl.DataFrame:
@@ -140,7 +140,7 @@ class Inspector:
         gaps = np.zeros((len(names), len(rows)))
         for at, name in enumerate(names):
             cells = column_of(X, name)
-            around = cells.fill_null(self._medians[name]).to_numpy()[self._neighbours[rows]]
+            around = cells.fill_null(self._medians[name]).to_numpy()[self._neighbors[rows]]
             gaps[at] = abs(cells.to_numpy()[rows] - np.median(around, axis=1)) / (cells.std() or 1)
         return [
             (row, names[its.argmax()])
@@ -157,7 +157,7 @@ class Inspector:
         if not low <= cells[row] <= high:
             least, most = in_words(low, column_type), in_words(high, column_type)
             return f"{typed}, where the rest run from {least} to {most}"
-        around = cells.gather(self._neighbours[row])
+        around = cells.gather(self._neighbors[row])
         usual: Any = (around if around.count() else cells).median()
         return f"{typed}, where similar rows have about {in_words(usual, column_type)}"
 
@@ -165,14 +165,14 @@ class Inspector:
         """Rows that lie among other classes and far from their own. `y` has "" for no label."""
         known = np.flatnonzero(y != "")
         classes, labels, sizes = np.unique(y[known], return_inverse=True, return_counts=True)
-        index, neighbours = self._index, self._neighbours
+        index, neighbors = self._index, self._neighbors
         if len(known) < len(y):
             k = min(N_NEAREST, len(known) - 1)
             index = NearestNeighbors(n_neighbors=k, **self._search).fit(self._X[known])
-            neighbours = index.kneighbors(return_distance=False)
-        around = labels[neighbours]
+            neighbors = index.kneighbors(return_distance=False)
+        around = labels[neighbors]
         support = (around == labels[:, None]).sum(axis=1)
-        possible = np.minimum(sizes[labels] - 1, neighbours.shape[1])
+        possible = np.minimum(sizes[labels] - 1, neighbors.shape[1])
         # Where a class is scattered among the others, a lone row of it is nothing strange.
         is_compact = 2 * np.bincount(labels, 2 * support > possible) > sizes
         rows = np.flatnonzero(is_compact[labels] & (5 * support < possible))
@@ -181,9 +181,9 @@ class Inspector:
         order = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts >= _LEAST_DOUBT)]
         found = []
         for row in rows[order]:
-            rivals, votes = np.unique(around[row][around[row] != labels[row]], return_counts=True)
+            others, votes = np.unique(around[row][around[row] != labels[row]], return_counts=True)
             most = f"{votes.max()} of its {around.shape[1]} nearest rows"
-            detail = f"{classes[labels[row]]}, but {most} are {classes[rivals[votes.argmax()]]}"
+            detail = f"{classes[labels[row]]}, but {most} are {classes[others[votes.argmax()]]}"
             found.append(Finding(int(known[row]), self._data.schema.target, detail))
         return found
 
@@ -194,17 +194,17 @@ class Inspector:
         # With the fitted metric, both tables are on one scale.
         metric, verbose = self._index.corpus_.metric, self._index.verbose
         index = NearestNeighbors(n_neighbors=1, metric=metric, verbose=verbose).fit(theirs)
-        distances, twins = (part[:, 0] for part in index.kneighbors(self._X))
+        distances, copies = (part[:, 0] for part in index.kneighbors(self._X))
         rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= self._radius)]
-        lines = other.table.lines[twins[rows]]
+        lines = other.table.lines[copies[rows]]
         details = _differences(
-            self._data.X[rows], X[twins[rows]], lines, f" of {source_of(other.table)}"
+            self._data.X[rows], X[copies[rows]], lines, f" of {source_of(other.table)}"
         )
         return [Finding(row, None, text) for row, text in zip(rows.tolist(), details, strict=True)]
 
 
 def _extreme_cells(X: pl.DataFrame) -> list[tuple[int, str]]:
-    """The row and column of each extreme value, and then of each cell of a stray batch."""
+    """The row and column of each extreme value, and then of each cell of a separate batch."""
     extreme = [(cell.row, cell.column) for cell in extreme_values(X)]
     batches = []
     for name in (cells.name for cells in X if cells.dtype.is_numeric()):
@@ -271,10 +271,10 @@ def _radius_of_many_copies(distances: Floats) -> float:
 
 
 def _differences(
-    rows: pl.DataFrame, twins: pl.DataFrame, lines: Ints, source: str = ""
+    rows: pl.DataFrame, copies: pl.DataFrame, lines: Ints, source: str = ""
 ) -> list[str]:
     names = np.array(rows.columns)
-    differs = [column_of(rows, name).ne_missing(column_of(twins, name)) for name in rows.columns]
+    differs = [column_of(rows, name).ne_missing(column_of(copies, name)) for name in rows.columns]
     return [
         f"the same as line {line}{source}"
         + f", but for {listing(names[its].tolist(), 3)}" * bool(its.any())

@@ -21,7 +21,7 @@ from vecinos.workflow.evaluation.result import Evaluation, OutputRows, source_of
 from vecinos.workflow.evaluation.summary import Grid, Summary, amount, percent
 from vecinos.workflow.model.options import Columns
 from vecinos.workflow.model.specification import checked_seed
-from vecinos.workflow.model.training_data import TrainingData, column_of, unlabelled
+from vecinos.workflow.model.training_data import TrainingData, column_of, unlabeled
 
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 500  # of each column's cells
 _FEWEST_TO_JUDGE = 10
@@ -71,7 +71,7 @@ def fill(
     with collecting(warnings_too=True) as notes:
         raw = open_table(table)
         ignored = [*as_list(ignore), *raw.vectors]
-        data = unlabelled(raw, Columns(features=features, ignore=ignored, keep=keep))
+        data = unlabeled(raw, Columns(features=features, ignore=ignored, keep=keep))
         X = data.X
         _refuse_doubtful_codes(data.schema)
         imputer = KNNImputer(n_neighbors=n_neighbors, metric="heom", verbose=bool(verbose))

@@ -23,7 +23,7 @@ _NAMES = {
     "other": "id|price|precio|cost|age|edad|year|año|month|mes|week|(?:week)?day|d[ií]a|hour|hora",
     "title": "title|t[ií]tulo|name|nombre",
 }
-_VERDICTS = ["true", "false", "yes", "sí", "si", "no", "like", "dislike", "up", "down"]
+_YES_OR_NO = ["true", "false", "yes", "sí", "si", "no", "like", "dislike", "up", "down"]
 
 
 class Ratings(NamedTuple):
@@ -100,7 +100,7 @@ def _fits_a_scale(table: RawTable, name: str) -> bool:
     cells = table.texts(name).str.strip_chars().str.to_lowercase()
     cells = cells.filter(cells != "")
     numbers = cells.str.extract(r"^(-?\d+)(?:[.,]\d+)?(?:\s*(?:%|/\d+|[a-z]+))?$").cast(pl.Float64)
-    fits = (numbers.abs() <= 100).fill_null(False) | cells.is_in(_VERDICTS)
+    fits = (numbers.abs() <= 100).fill_null(False) | cells.is_in(_YES_OR_NO)
     return cells.n_unique() > 1 and 2 * fits.sum() > len(cells)
 
 

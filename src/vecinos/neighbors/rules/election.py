@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.encoding.arguments import check_choice, check_flag
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.registry import RULES, Rule
 from vecinos.neighbors.rules.tally import Tally
 from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE, TieBreak, break_ties, draw
@@ -80,15 +80,15 @@ class Election:
 
     def __init__(
         self,
-        neighbours: Neighbourhoods,
+        neighbors: Neighborhoods,
         voting: Voting,
         statistics: ClassStatistics,
         output: int = 0,
         k: int | None = None,
     ) -> None:
-        self.k = k = k or neighbours.k
-        votes = weigh(neighbours, voting.weights, k, voting.include_ties)
-        labels = neighbours.targets[:, : votes.counts.shape[1], output].astype(np.int64, copy=False)
+        self.k = k = k or neighbors.k
+        votes = weigh(neighbors, voting.weights, k, voting.include_ties)
+        labels = neighbors.targets[:, : votes.counts.shape[1], output].astype(np.int64, copy=False)
         self.tally = tally = Tally(votes, labels, len(statistics.sizes))
         self.priors = statistics.priors
         self._scores = voting.rule.score(tally) * tally.by_column(statistics.weights)
@@ -98,11 +98,11 @@ class Election:
         self._columns = leading.argmax(axis=1)
         if np.count_nonzero(leading) > len(top):
             tied = np.flatnonzero((leading.sum(axis=1) > 1) & self.answered)
-            rivals = tally.of(tied)
-            best = break_ties(voting.tie_break, rivals, leading[tied], statistics.sizes)
+            contested = tally.of(tied)
+            best = break_ties(voting.tie_break, contested, leading[tied], statistics.sizes)
             if voting.tie_break.is_random:
-                listed = neighbours.rows[tied, :k], neighbours.distances[tied, :k] < np.inf
-                self._columns[tied] = draw(rivals, best, voting.seed, *listed)
+                listed = neighbors.rows[tied, :k], neighbors.distances[tied, :k] < np.inf
+                self._columns[tied] = draw(contested, best, voting.seed, *listed)
             else:
                 self._columns[tied] = best.argmax(axis=1)
         self.winners = tally.class_at(self._columns)
@@ -118,9 +118,9 @@ class Election:
     def of_winner(self, by_column: Floats) -> Floats:
         return np.asarray(by_column[np.arange(len(by_column)), self._columns] * self.answered)
 
-    def of_best_rival(self, by_column: Floats) -> Floats:
-        is_rival = np.arange(by_column.shape[1]) != self._columns[:, None]
-        return np.asarray((by_column * (is_rival | ~self.answered[:, None])).max(axis=1))
+    def of_runner_up(self, by_column: Floats) -> Floats:
+        is_other = np.arange(by_column.shape[1]) != self._columns[:, None]
+        return np.asarray((by_column * (is_other | ~self.answered[:, None])).max(axis=1))
 
     def shares(self) -> Floats:
         """Each column's share of the score. A tie's winner gets the last bit, to be the argmax."""

@@ -78,7 +78,7 @@ class Rejection(NamedTuple):
         elif self.min_votes is not None:
             failed["min_votes"] = votes * k < int(self.min_votes) * at_least_k
         if self.min_margin is not None:
-            lead = votes - election.of_best_rival(counts)
+            lead = votes - election.of_runner_up(counts)
             failed["min_margin"] = lead * k < self.min_margin * at_least_k
         if self.min_share is not None:
             shares = election.of_winner(election.shares())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.neighbors.neighbourhoods import Neighbourhoods, first_of_equals
+from vecinos.neighbors.neighborhoods import Neighborhoods, first_of_equals
 from vecinos.neighbors.rules.tally import Votes
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError
@@ -40,22 +40,22 @@ def depends_on_k(weights: Weights) -> bool:
     return callable(weights) or (isinstance(weights, str) and weights in ("rank", "dudani"))
 
 
-def weigh(neighbours: Neighbourhoods, weights: Weights, k: int, include_ties: bool) -> Votes:
+def weigh(neighbors: Neighborhoods, weights: Weights, k: int, include_ties: bool) -> Votes:
     """The votes of each query's k nearest rows and, with `include_ties`, of all as near."""
-    distances, counts = neighbours.distances, neighbours.counts
+    distances, counts = neighbors.distances, neighbors.counts
     if not include_ties:
         distances = distances[:, :k]
     voting = distances < np.inf
     if include_ties:
         voting &= distances <= distances[:, k - 1, None]
-    if neighbours.sample_weights is None:
+    if neighbors.sample_weights is None:
         votes = voting.astype(np.float64)
     else:
-        votes = np.where(voting, neighbours.sample_weights[:, : voting.shape[1]], 0.0)
+        votes = np.where(voting, neighbors.sample_weights[:, : voting.shape[1]], 0.0)
         # Small weights are scaled up, exactly, so that their products do not underflow.
         votes = np.ldexp(votes, -np.frexp(votes.max(axis=1, keepdims=True))[1].clip(max=0))
     if not is_uniform(weights):
-        by_rank = _neighbour_weights(weights, distances[:, :k], include_ties)
+        by_rank = _neighbor_weights(weights, distances[:, :k], include_ties)
         votes[:, :k] *= by_rank
         votes[:, k:] *= by_rank[:, -1:]  # a later slot votes only when tied with the k-th
     if counts is None:
@@ -63,7 +63,7 @@ def weigh(neighbours: Neighbourhoods, weights: Weights, k: int, include_ties: bo
     return Votes(distances, counts * voting, np.where(counts, votes, 0.0), votes)
 
 
-def _neighbour_weights(weights: Weights, distances: Floats, include_ties: bool) -> Floats:
+def _neighbor_weights(weights: Weights, distances: Floats, include_ties: bool) -> Floats:
     """A weight for each slot of some ascending lists.
 
     Only ratios within a list matter, so none exceeds 1 and no scale of distance can overflow.

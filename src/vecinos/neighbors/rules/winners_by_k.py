@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vecinos.neighbors.neighbourhoods import Neighbourhoods, first_of_equals, last_of_equals
+from vecinos.neighbors.neighborhoods import Neighborhoods, first_of_equals, last_of_equals
 from vecinos.neighbors.rules.election import NO_CLASS, ClassStatistics, Election, Voting
 from vecinos.neighbors.rules.tally import lay_out
 from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE
@@ -15,42 +15,42 @@ _BEYOND_DOUBT = 1 - 2 * TOLERANCE
 
 
 def winners_by_k(
-    neighbours: Neighbourhoods, voting: Voting, classes: ClassStatistics, output: int, sizes: Ints
+    neighbors: Neighborhoods, voting: Voting, classes: ClassStatistics, output: int, sizes: Ints
 ) -> Ints:
     """The winners (sizes, queries) for several ascending k, from the neighbours of the largest."""
     if voting.rule.is_per_class:
-        ranks, listed = _ranks_within_class(neighbours.targets[:, :, output]), neighbours.distances
-        cuts = (neighbours._replace(distances=np.where(ranks < k, listed, np.inf)) for k in sizes)
+        ranks, listed = _ranks_within_class(neighbors.targets[:, :, output]), neighbors.distances
+        cuts = (neighbors._replace(distances=np.where(ranks < k, listed, np.inf)) for k in sizes)
         return np.array([Election(cut, voting, classes, output).winners for cut in cuts])
 
-    distances, is_steady = neighbours.distances, not depends_on_k(voting.weights)
-    step, winners = neighbours.queries_per_task(), np.full((len(sizes), len(distances)), NO_CLASS)
+    distances, is_steady = neighbors.distances, not depends_on_k(voting.weights)
+    step, winners = neighbors.queries_per_task(), np.full((len(sizes), len(distances)), NO_CLASS)
     if voting.rule.is_additive and is_steady and len(sizes) > 1:
         for part in batches(len(distances), step):
-            winners[:, part] = _clear_winners(neighbours.of(part), voting, classes, output, sizes)
+            winners[:, part] = _clear_winners(neighbors.of(part), voting, classes, output, sizes)
     for at, k in enumerate(sizes):
         if at and voting.include_ties and is_steady and not voting.tie_break.is_random:
             same_voters = distances[:, k - 1] == distances[:, sizes[at - 1] - 1]
             winners[at, same_voters] = winners[at - 1, same_voters]
         undecided = np.flatnonzero(winners[at] == NO_CLASS)
         for part in batches(len(undecided), step):
-            voters = neighbours.of(undecided[part], None if voting.include_ties else k)
+            voters = neighbors.of(undecided[part], None if voting.include_ties else k)
             winners[at, undecided[part]] = Election(voters, voting, classes, output, k).winners
     return winners
 
 
 def _clear_winners(
-    neighbours: Neighbourhoods, voting: Voting, classes: ClassStatistics, output: int, sizes: Ints
+    neighbors: Neighborhoods, voting: Voting, classes: ClassStatistics, output: int, sizes: Ints
 ) -> Ints:
     """`winners_by_k` of an additive rule, with `NO_CLASS` where it takes an election to tell."""
-    listed = neighbours.of(slice(None), sizes[-1])
+    listed = neighbors.of(slice(None), sizes[-1])
     weights = weigh(listed, voting.weights, listed.k, voting.include_ties).weights
     if _breaks_ties_by_distance(listed, voting, classes):
         weights = weights * _discounts(listed.distances)
     labels = writable(listed.targets[:, :, output], np.int64)
     leaders = np.empty(labels.shape[::-1], np.int64)
     _fill_leaders(labels, weights, classes.weights, np.zeros(len(classes.sizes)), leaders)
-    if neighbours.counts is not None:  # tie groups vote in place of the last slots
+    if neighbors.counts is not None:  # tie groups vote in place of the last slots
         leaders[-1] = NO_CLASS
     if voting.include_ties:
         return np.take_along_axis(leaders, last_of_equals(listed.distances).T[sizes - 1], axis=0)
@@ -58,10 +58,10 @@ def _clear_winners(
 
 
 def _breaks_ties_by_distance(
-    neighbours: Neighbourhoods, voting: Voting, classes: ClassStatistics
+    neighbors: Neighborhoods, voting: Voting, classes: ClassStatistics
 ) -> bool:
     """Whether all votes are equal, and the nearer class takes a tie."""
-    are_equal = is_uniform(voting.weights) and neighbours.sample_weights is None
+    are_equal = is_uniform(voting.weights) and neighbors.sample_weights is None
     by_distance = voting.tie_break.cost is TIE_BREAKS["mean_distance"].cost
     return are_equal and by_distance and not np.ptp(classes.weights)
 

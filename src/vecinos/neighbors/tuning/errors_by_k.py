@@ -6,10 +6,10 @@ They are in the units of `Targets.losses`.
 import numpy as np
 
 from vecinos.metrics.base import Rows
-from vecinos.neighbors.neighbourhoods import Neighbourhoods
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.rules.ties import TOLERANCE
-from vecinos.neighbors.source import NeighbourSource, without_own_rows
+from vecinos.neighbors.source import NeighborSource, without_own_rows
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.threads import map_chunks
 from vecinos.search.heap import Skip
@@ -33,13 +33,13 @@ def best_k(sizes: Ints, errors: Floats) -> int:
 
 
 def leave_one_out_errors(
-    source: NeighbourSource, sizes: Ints, groups: Ints | None = None, rows: Ints | None = None
+    source: NeighborSource, sizes: Ints, groups: Ints | None = None, rows: Ints | None = None
 ) -> Floats:
     """For each ascending k, the error on all the training rows, or on some."""
     return _errors(*source.leaving_out(groups), sizes, rows)
 
 
-def both_errors(source: NeighbourSource, sizes: Ints, groups: Ints | None) -> tuple[Floats, Floats]:
+def both_errors(source: NeighborSource, sizes: Ints, groups: Ints | None) -> tuple[Floats, Floats]:
     """The errors with each row left out of its own vote, and with it."""
     others, queries, skip = source.leaving_out(groups)
     lists_k_rows = not (source.voting.include_ties or source.voting.rule.is_per_class)
@@ -47,7 +47,7 @@ def both_errors(source: NeighbourSource, sizes: Ints, groups: Ints | None) -> tu
         left_out = _errors(others, queries, skip, sizes)
         return left_out, _errors(source, source.corpus.rows, NO_SKIP, sizes)
     costs, (left_out, included) = _costs(source), np.zeros((2, len(sizes)))
-    for rows, found in source.neighbourhoods(queries, NO_SKIP, sizes[-1] + 1):
+    for rows, found in source.neighborhoods(queries, NO_SKIP, sizes[-1] + 1):
         rest = source.targets.gather(without_own_rows(found.distances, found.rows, rows))
         left_out += _total_losses(source, rows, costs[rows], rest, sizes)
         included += _total_losses(source, rows, costs[rows], found, sizes)
@@ -55,24 +55,24 @@ def both_errors(source: NeighbourSource, sizes: Ints, groups: Ints | None) -> tu
 
 
 def _errors(
-    source: NeighbourSource, queries: Rows, skip: Skip, sizes: Ints, rows: Ints | None = None
+    source: NeighborSource, queries: Rows, skip: Skip, sizes: Ints, rows: Ints | None = None
 ) -> Floats:
     queries, skip = (queries, skip) if rows is None else (queries[rows], skip.of(rows))
     rows = np.arange(queries.shape[0]) if rows is None else rows
     costs, total = _costs(source)[rows], np.zeros(len(sizes))
-    for places, found in source.neighbourhoods(queries, skip, sizes[-1]):
+    for places, found in source.neighborhoods(queries, skip, sizes[-1]):
         total += _total_losses(source, rows[places], costs[places], found, sizes)
     return total / float(costs.sum())
 
 
-def _costs(source: NeighbourSource) -> Floats:
+def _costs(source: NeighborSource) -> Floats:
     """What an error on each row costs, in units that keep any total within range."""
     costs = source.targets.costs(np.arange(len(source.corpus)))
     return np.asarray(np.ldexp(costs, -np.frexp(costs.max())[1]))
 
 
 def _total_losses(
-    source: NeighbourSource, rows: Ints, costs: Floats, found: Neighbourhoods, sizes: Ints
+    source: NeighborSource, rows: Ints, costs: Floats, found: Neighborhoods, sizes: Ints
 ) -> Floats:
     def total(part: slice) -> Floats:
         losses = source.targets.losses(rows[part], found.of(part), source.voting, sizes)

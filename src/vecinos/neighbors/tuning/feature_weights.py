@@ -11,7 +11,7 @@ from vecinos.metrics.base import Metric
 from vecinos.metrics.fitting import Distance
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.rules.ties import TOLERANCE
-from vecinos.neighbors.source import NeighbourSource, hide_weightless
+from vecinos.neighbors.source import NeighborSource, hide_weightless
 from vecinos.neighbors.targets import Labels, Targets
 from vecinos.neighbors.tuning.errors_by_k import leave_one_out_errors
 from vecinos.neighbors.tuning.mutual_information import information_weights
@@ -31,7 +31,7 @@ def learns_levels(estimator: Any) -> bool:
     return isinstance(estimator.feature_weights, str) and estimator.feature_weights == "levels"
 
 
-def fit_labelled_metric(
+def fit_labeled_metric(
     estimator: Any, table: Table, labels: Ints, k: int = 1
 ) -> tuple[Metric, Floats | None]:
     """Fit the metric that an estimator's arguments describe, and give its `feature_weights_`.
@@ -77,7 +77,7 @@ def resolve_feature_weights(
     def error_of(weights: Floats, rows: Ints) -> float:
         corpus = Corpus(table, labels, distance._replace(feature_weights=weights))
         hide_weightless(corpus, targets, np.arange(len(corpus)))
-        source = NeighbourSource(corpus, targets, voting, {}, thread_count(estimator.n_jobs))
+        source = NeighborSource(corpus, targets, voting, {}, thread_count(estimator.n_jobs))
         return float(leave_one_out_errors(source, np.array([k]), rows=rows)[0])
 
     rows = np.flatnonzero(targets.costs(np.arange(table.shape[0])))

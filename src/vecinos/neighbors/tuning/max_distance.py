@@ -8,7 +8,7 @@ import numpy as np
 
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.rules.ties import TOLERANCE
-from vecinos.neighbors.source import NeighbourSource
+from vecinos.neighbors.source import NeighborSource
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.tuning.n_neighbors import fit_source
 from vecinos.runtime.arrays import Floats, Ints
@@ -83,7 +83,7 @@ def choose_max_distance(
     return _rejecting_at_most(np.sort(_nearest_distances(source, None)[may_return]), rate)
 
 
-def _nearest_distances(source: NeighbourSource, groups: Ints | None) -> Floats:
+def _nearest_distances(source: NeighborSource, groups: Ints | None) -> Floats:
     """From each row to the nearest other row, or to the nearest of another group."""
     corpus, queries, skip = source.corpus.leaving_out(groups)
     found = corpus.nearest(queries, 1, threads=source.threads, skip=skip, verbose=source.verbose)

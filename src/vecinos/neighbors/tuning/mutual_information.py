@@ -90,7 +90,7 @@ def _of_column(
 def _beyond_chance(codes: Ints, labels: Ints, weights: Floats) -> float:
     """The information less that of the shuffled column, as in Vinh, Epps and Bailey (2010).
 
-    It is stretched so that a column which settles the class gets its whole entropy, but at most
+    It is stretched so that a column which decides the class gets its whole entropy, but at most
     to double, since rare categories leave little room above chance and much noise.
     """
     order, generator = np.lexsort((codes, weights, labels)), np.random.default_rng(0)

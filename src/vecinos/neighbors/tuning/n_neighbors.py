@@ -9,7 +9,7 @@ from vecinos.encoding.arguments import check_count
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.predictor import Predictor
 from vecinos.neighbors.rules.rejection import Rejection
-from vecinos.neighbors.source import NeighbourSource
+from vecinos.neighbors.source import NeighborSource
 from vecinos.neighbors.tuning.errors_by_k import best_k, both_errors, default_candidates
 from vecinos.neighbors.tuning.feature_weights import learns_levels
 from vecinos.neighbors.validation import check_groups
@@ -88,7 +88,7 @@ def choose_n_neighbors(
 
 def fit_source(
     estimator: Predictor[Any], X: Any, y: Any, sample_weight: Any = None
-) -> NeighbourSource:
+) -> NeighborSource:
     """Fit a copy that rejects nothing, and that chooses k only if its feature weights need it."""
     model: Predictor[Any] = clone(estimator)
     if isinstance(model, KNeighborsClassifier):
@@ -99,7 +99,7 @@ def fit_source(
     return model._source(model._decision(model._targets, None).voting)
 
 
-def _check_candidates(candidates: Any, source: NeighbourSource) -> Ints:
+def _check_candidates(candidates: Any, source: NeighborSource) -> Ints:
     if not np.iterable(candidates) or not (listed := list(candidates)):
         raise InputError(f"candidates must list one or more values of k, not {candidates!r}.")
     checked = np.array([check_count("Each candidate", k) for k in listed])

@@ -16,7 +16,7 @@ from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.progress import batches
 from vecinos.runtime.tiers import tiered
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.selection.condensing.schedule import Start
 from vecinos.selection.condensing.store_search import compact
 from vecinos.selection.pool import Pool
@@ -44,7 +44,7 @@ class NeighborLists(NamedTuple):
     loose_links: Ints  # by list: a link that waits for the refill
 
 
-Search = Callable[[Pool, Ints, int], Neighbours]  # (kept rows, queries, length)
+Search = Callable[[Pool, Ints, int], Neighbors]  # (kept rows, queries, length)
 Visit = Callable[[NeighborLists, Ints], int]  # decides rows in order, and counts those it reached
 
 

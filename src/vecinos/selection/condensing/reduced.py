@@ -11,7 +11,7 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.selection.base import Selection, SequentialSelector
 from vecinos.selection.condensing.associates import (
     END,
@@ -104,7 +104,7 @@ def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Int
     return np.flatnonzero(kept)
 
 
-def _enemies_first(labels: Ints, omit: Omit, pool: Pool, queries: Ints, k: int) -> Neighbours:
+def _enemies_first(labels: Ints, omit: Omit, pool: Pool, queries: Ints, k: int) -> Neighbors:
     """Lists in which enemies precede friends at the same distance, so the first row decides."""
     distances, rows = pool.nearest(queries, k + 1, omit)
     tied = ((distances[:, 1:] == distances[:, :-1]) & (distances[:, 1:] < np.inf)).any(axis=1)
@@ -115,7 +115,7 @@ def _enemies_first(labels: Ints, omit: Omit, pool: Pool, queries: Ints, k: int) 
         merged = np.hstack([enemies.distances, to_friends])
         nearest = np.argsort(merged, axis=1, kind="stable")[:, : k + 1]
         rows[tied] = np.take_along_axis(np.hstack([enemies.rows, rows[tied]]), nearest, axis=1)
-    return Neighbours(distances[:, :k], rows[:, :k])
+    return Neighbors(distances[:, :k], rows[:, :k])
 
 
 @tiered(0.8, lambda labels, lists, order: 2e-5 * len(labels))

@@ -8,7 +8,7 @@ import numpy as np
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.jit import inline
 from vecinos.runtime.tiers import tiered
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.selection.condensing.sequential import in_batches
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
@@ -66,7 +66,7 @@ class StoreSearch:
 
 
 @tiered(0.5, lambda lists, stored, found: 3e-6 * lists.rows.size)
-def _merge(lists: StoredNeighbors, stored: Bools, found: Neighbours) -> None:
+def _merge(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> None:
     for i in range(len(lists.rows)):
         distances, rows = lists.distances[i], lists.rows[i]
         compact(distances, rows, stored)

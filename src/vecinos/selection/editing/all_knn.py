@@ -1,7 +1,7 @@
 """All-kNN editing."""
 
 from vecinos.runtime.parameters import parameters
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
@@ -35,6 +35,6 @@ class AllKNN(Editor, kind="allknn"):
         # A suspect is reported with the prediction of the largest k that misclassifies it.
         for k in range(rows.shape[1] - 1, 0, -1):
             right = predictions.labels == training.labels
-            fewer = Neighbours(distances[right, :k], rows[right, :k])
+            fewer = Neighbors(distances[right, :k], rows[right, :k])
             predictions.update(right, predict_rows(training, fewer))
         return drop_misclassified(training, predictions)

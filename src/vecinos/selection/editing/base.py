@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.runtime.arrays import Array, Bools, Ints
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.selection.base import Selection, Selector
 from vecinos.selection.editing.doubt import doubts_of
 from vecinos.selection.editing.predictions import (
@@ -107,7 +107,7 @@ class Editor(Selector):
 
 
 def predict_rows(
-    training: TrainingSet, found: Neighbours, voters: Positions | Bools = _ALL
+    training: TrainingSet, found: Neighbors, voters: Positions | Bools = _ALL
 ) -> Predictions:
     """The predictions of neighbours that were found among `voters`, by default all the rows."""
     class_sizes = np.bincount(training.labels[voters], minlength=training.n_classes)

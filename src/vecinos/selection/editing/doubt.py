@@ -12,22 +12,22 @@ from vecinos.search.heap import Skip
 N_NEAREST = 10
 
 
-class Labelled(NamedTuple):
+class Labeled(NamedTuple):
     """Prepared rows, with their classes and their numbers in the whole training set."""
 
     rows: Rows
     labels: Ints
     ids: Ints
 
-    def take(self, positions: Ints) -> "Labelled":
-        return Labelled(self.rows[positions], self.labels[positions], self.ids[positions])
+    def take(self, positions: Ints) -> "Labeled":
+        return Labeled(self.rows[positions], self.labels[positions], self.ids[positions])
 
 
-def nearest_distances(metric: Metric, among: Labelled, queries: Labelled, threads: int) -> Floats:
+def nearest_distances(metric: Metric, among: Labeled, queries: Labeled, threads: int) -> Floats:
     """From each query to its nearest other rows of its class, and of any: (2, queries, k)."""
     distances = np.full((2, len(queries.ids), N_NEAREST), np.inf)
 
-    def search(some: Labelled, members: Labelled, radius: float | Floats = np.inf) -> Floats:
+    def search(some: Labeled, members: Labeled, radius: float | Floats = np.inf) -> Floats:
         index, skip = build_index(metric, members.rows), Skip(some.ids, members.ids)
         return index.nearest(some.rows, N_NEAREST, threads=threads, skip=skip, radius=radius)[0]
 
@@ -39,7 +39,7 @@ def nearest_distances(metric: Metric, among: Labelled, queries: Labelled, thread
     return distances
 
 
-def _of(classes: Ints, rows: Labelled) -> list[Ints]:
+def _of(classes: Ints, rows: Labeled) -> list[Ints]:
     """The positions of each class's rows."""
     order = np.argsort(rows.labels, kind="stable")
     starts, ends = np.searchsorted(rows.labels[order], [classes, classes + 1])
@@ -61,6 +61,6 @@ def doubts_of(
     metric: Metric, rows: Rows, labels: Ints, suspects: Ints, threads: int, queries: Rows = None
 ) -> Floats:
     """The doubt of some of the rows, among them all. `queries` are from `Metric.leaving_out`."""
-    everyone = Labelled(rows, labels, np.arange(len(labels)))
+    everyone = Labeled(rows, labels, np.arange(len(labels)))
     asking = everyone if queries is None else everyone._replace(rows=queries)
     return doubts_from(nearest_distances(metric, everyone, asking.take(suspects), threads))

@@ -10,7 +10,7 @@ from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
-from vecinos.search.index import Neighbours
+from vecinos.search.index import Neighbors
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, is_retained
 from vecinos.selection.editing.holdout import check_blocks, classify_block, draw_blocks
 from vecinos.selection.editing.predictions import as_labeled
@@ -119,7 +119,7 @@ class _Passes:
         return rows[unclassified]
 
 
-def _filled(rows: Ints, found: Neighbours) -> Ints:
+def _filled(rows: Ints, found: Neighbors) -> Ints:
     np.copyto(found.rows, rows[:, None], where=found.distances == np.inf)
     return found.rows
 

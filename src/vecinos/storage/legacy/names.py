@@ -22,6 +22,10 @@ MOVED: dict[str, str] = {
     "vecinos.distributed.editing._Ruling": "vecinos.distributed.editing._Outcome",
     "vecinos.distributed.holding.FileRows": "vecinos.distributed.held_rows.FileRows",
     "vecinos.distributed.holding.HeldRows": "vecinos.distributed.held_rows.HeldRows",
+    "vecinos.metrics.standardised.Mahalanobis": "vecinos.metrics.standardized.Mahalanobis",
+    "vecinos.metrics.standardised.StandardisedEuclidean": (
+        "vecinos.metrics.standardized.StandardizedEuclidean"
+    ),
     "vecinos.neighbors.choosing.NeighborsChoice": (
         "vecinos.neighbors.tuning.n_neighbors.NeighborsChoice"
     ),

@@ -49,7 +49,7 @@ def total_rows(grid: CellGrid, body: Body, skip_totals: bool, is_new: bool) -> I
         return np.append(above, np.arange(height, len(grid.lines)))
     if len(outline := _outline_rows(grid, body)):
         return outline
-    is_total = _labelled_totals(grid, body, skip_totals)
+    is_total = _labeled_totals(grid, body, skip_totals)
     for row in len(is_total) - 1, 0:
         is_total[row] |= _sums_all_others(grid, body, row, is_total, is_new)
     return np.flatnonzero(is_total)
@@ -106,7 +106,7 @@ def _outline_rows(grid: CellGrid, body: Body) -> Integers:
     return none
 
 
-def _labelled_totals(grid: CellGrid, body: Body, skip_totals: bool) -> Bools:
+def _labeled_totals(grid: CellGrid, body: Body, skip_totals: bool) -> Bools:
     """The rows that have a total's name, and numbers that bear it out."""
     # Among numbers, a label stands at the left.
     worded = [at for at in body.used if at not in body.measured or at == body.used[0]]
@@ -116,9 +116,9 @@ def _labelled_totals(grid: CellGrid, body: Body, skip_totals: bool) -> Bools:
         return ~found
     if skip_totals or not found.any():
         return found
-    labelled = _LabelledRows(grid, body, labels, found.copy())
-    found[labelled.rows] = is_total = labelled.sum_up()
-    for row in labelled.doubtful(is_total).tolist():
+    labeled = _LabeledRows(grid, body, labels, found.copy())
+    found[labeled.rows] = is_total = labeled.sum_up()
+    for row in labeled.doubtful(is_total).tolist():
         label = next(grid.cells[row, at] for at in worded if labels[at][row])
         raise InputError(
             f"line {grid.lines[row]}: {quote(label)} may be a total, but its numbers are not "
@@ -138,20 +138,20 @@ def _labels(cells: pl.Series, is_measured: bool, is_first: bool) -> Bools:
     return cells.is_in(wanted).fill_null(False).to_numpy() if wanted else np.zeros(len(cells), bool)
 
 
-class _LabelledRows:
+class _LabeledRows:
     """The rows that have a total's name in some column of `labels`, beside all the numbers."""
 
     def __init__(
-        self, grid: CellGrid, body: Body, labels: dict[int, Bools], is_labelled: Bools
+        self, grid: CellGrid, body: Body, labels: dict[int, Bools], is_labeled: Bools
     ) -> None:
-        self.grid, self.labels, self.is_labelled = grid, labels, is_labelled
-        self.rows = np.flatnonzero(is_labelled)
+        self.grid, self.labels, self.is_labeled = grid, labels, is_labeled
+        self.rows = np.flatnonzero(is_labeled)
         self.is_bare = self._are_called(_BARE_TOTAL)
         self.columns = [_read(grid, at) for at in body.measured]
 
     def sum_up(self) -> Bools:
         """Which of them sum the records above them, below, of their group, or all."""
-        rows, is_bare, height = self.rows, self.is_bare, len(self.is_labelled)
+        rows, is_bare, height = self.rows, self.is_bare, len(self.is_labeled)
         # A run of such rows, as a total and then an average, shares its neighbours.
         begins_run = np.diff(rows, prepend=-2) > 1
         runs, starts, top = np.cumsum(begins_run) - 1, rows[begins_run], np.zeros_like(rows)
@@ -162,7 +162,7 @@ class _LabelledRows:
         is_lone = len(rows) == 1 and not is_bare[0] and self._are_called(_TOTAL)[0]
         filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans) + 1, len(rows)))
         for values, slack in self.columns:
-            is_record = ~(self.is_labelled | np.isnan(values))
+            is_record = ~(self.is_labeled | np.isnan(values))
             terms = np.array([np.where(is_record, values, 0), is_record])
             running = np.pad(terms.cumsum(axis=1), [(0, 0), (1, 0)])
             by_group = np.zeros((2, len(rows)))
@@ -191,12 +191,12 @@ class _LabelledRows:
         rows, is_bare = self.rows[~is_total], self.is_bare[~is_total]
         larger, filled = np.zeros((2, len(rows)))
         for values, _ in self.columns:
-            larger += values[rows] > np.nanmax(values[~self.is_labelled], initial=0)
+            larger += values[rows] > np.nanmax(values[~self.is_labeled], initial=0)
             filled += ~np.isnan(values[rows])
         stands_out = 2 * larger > filled
         for cells in self.grid.cells:  # So does a row that lacks a cell which every record has.
             is_empty = cells.is_null().to_numpy()
-            stands_out |= is_empty[rows] & ~is_empty[~self.is_labelled].any()
+            stands_out |= is_empty[rows] & ~is_empty[~self.is_labeled].any()
         # Where few of many stand out, Total is a name or a class.
         is_usual = 2 * stands_out[is_bare].sum() > is_bare.sum()
         is_doubtful = is_bare & (filled > 0) & (is_total.any() | (stands_out & is_usual))

@@ -21,7 +21,7 @@ def leaking_columns(X: pl.DataFrame, y: Array) -> list[str]:
     """The columns that alone give the target away, the plainest first.
 
     `X` has numbers and strings, and `y` classes as strings or else floats. A column leaks if it all
-    but settles the target, or if it mostly settles the class while no other comes near.
+    but decides the target, or if it mostly decides the class while no other comes near.
     """
     if X.width < 2 or len(y) < _FEWEST_ROWS:
         return []

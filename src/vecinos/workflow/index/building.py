@@ -26,7 +26,7 @@ from vecinos.workflow.index.rows import FeatureRows, spells_vector, split_values
 from vecinos.workflow.model import distances
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import Columns, DistanceOptions, given
-from vecinos.workflow.model.training_data import unlabelled
+from vecinos.workflow.model.training_data import unlabeled
 
 _OPENING = 200  # characters that show a file
 _FEATURES_SHOWN = 12
@@ -178,7 +178,7 @@ def _feature_rows(table: RawTable, id: str | None, options: IndexOptions) -> Col
     if not features:
         ignore += [id] if id is not None and id not in keep else []
         ignore += _labels(table, ignore, keep)
-    data = unlabelled(table, Columns(features=features, ignore=ignore, keep=keep))
+    data = unlabeled(table, Columns(features=features, ignore=ignore, keep=keep))
     distance = distances.choose_distance(data, options)
     if distance.kind.is_pairwise:
         metric = Argument("metric", options.metric)

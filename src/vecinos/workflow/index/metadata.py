@@ -170,7 +170,7 @@ class Metadata:
         raise InputError(f"{place}: {quote(cell)} is not of its type, {held}")
 
     def _admit_first(self, table: RawTable, name: str) -> tuple["Metadata", pl.Series]:
-        """The first values of a column settle its type."""
+        """The first values of a column decide its type."""
         values, types = column_of(table.cells, name), self.types
         if not table.has_types:
             column_type = ColumnType("category")

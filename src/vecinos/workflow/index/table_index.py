@@ -121,7 +121,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
     def upsert(self, table: TableLike) -> Self:
         """Add a table's rows, each in place of any that has its id. If this fails, none is added.
 
-        Rows put into an empty index settle, as in `fit`, which columns are compared, their
+        Rows put into an empty index decide, as in `fit`, which columns are compared, their
         scaling and their types. New words count at once.
         """
         self._check_id("upsert")

@@ -77,7 +77,7 @@ class TableDistance:
             data.X,
             data.schema.categorical,
             scale=self.scale,
-            centre=self.kind.may_centre,
+            center=self.kind.may_center,
             fill=not self.kind.takes_missing,
         )
         takes_sparse = self.kind.takes_sparse and not callable(self.arguments["metric"])
@@ -251,7 +251,7 @@ def _treatment(distance: TableDistance, data: TrainingData) -> str:
         return ", in radians, between points given in degrees"
     if kind.takes_categories or kind.is_pairwise:
         return ""
-    scaling = "standardised" if kind.may_centre else "scaled"
+    scaling = "standardised" if kind.may_center else "scaled"
     steps = [f"numbers {scaling if distance.scale else 'as they are'}"] * has_numbers
     steps += ["categories one-hot"] * bool(categorical)
     filled = sum(column.null_count() for column in data.X if column.dtype.is_numeric())

@@ -63,7 +63,7 @@ def explanations(model: FittedModel, X: Any) -> dict[str, Array]:
     found = model.voter.explain(X)
     listed = np.s_[:, : _PROTOTYPES_LISTED if has_prototypes else None]
     fields = found.indices[listed], found.labels[listed], found.distances[listed]
-    neighbours = [
+    neighbors = [
         "; ".join(
             f"{name(row)}: {label if votes else number(label)} at {distance:.3g}"
             for row, label, distance in zip(*nearest, strict=True)
@@ -74,4 +74,4 @@ def explanations(model: FittedModel, X: Any) -> dict[str, Array]:
     columns = {"support": found.share.round(4)} if votes else {}
     if model.may_reject:
         columns["rejected_by"] = found.reason
-    return columns | {"neighbours": np.array(neighbours, object)}
+    return columns | {"neighbours": np.array(neighbors, object)}

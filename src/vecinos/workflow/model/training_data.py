@@ -94,7 +94,7 @@ class TrainingData:
         )
 
 
-def unlabelled(table: RawTable, columns: Columns) -> TrainingData:
+def unlabeled(table: RawTable, columns: Columns) -> TrainingData:
     """All the rows. A target is only kept out of the features."""
     table = _with_categories(table, columns)
     target, text = _find(table, columns.target), _find(table, columns.text)
@@ -108,7 +108,7 @@ def unlabelled(table: RawTable, columns: Columns) -> TrainingData:
     return TrainingData(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
 
 
-def labelled(table: RawTable, columns: Columns, *, numeric: bool = False) -> TrainingData:
+def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> TrainingData:
     """The rows that have a class, or a number if the target is `numeric`, and a weight above 0."""
     table = _with_categories(table, columns)
     target = find_target(table, columns.target)

@@ -30,7 +30,7 @@ from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.privacy import without_dropped_rows
 from vecinos.workflow.model.selector_names import Method, resolve_methods
 from vecinos.workflow.model.specification import Specification
-from vecinos.workflow.model.training_data import TrainingData, labelled, one_of
+from vecinos.workflow.model.training_data import TrainingData, labeled, one_of
 from vecinos.workflow.tasks.figures import draw_confusion
 from vecinos.workflow.tasks.selected_rows import SelectedRows
 from vecinos.workflow.tasks.supervised import Supervised
@@ -60,7 +60,7 @@ class Classify(Supervised):
         return spec.kind
 
     def _training_data(self, table: RawTable) -> TrainingData:
-        data = labelled(table, self.spec.columns)
+        data = labeled(table, self.spec.columns)
         if data.weights is not None and not has_fit_parameter(self.kind(), "sample_weight"):
             raise InputError(f"a {self.kind.__name__} takes no ", Argument("sample_weight"))
         return data

@@ -17,11 +17,11 @@ from vecinos.workflow.evaluation.result import Evaluation, OutputRows, Request, 
 from vecinos.workflow.evaluation.summary import Summary, number
 from vecinos.workflow.model.distances import TableDistance, TextDistance, choose_distance
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.initial_centers import checked_centres, encoded_start, gives_centres
+from vecinos.workflow.model.initial_centers import checked_centers, encoded_start, gives_centers
 from vecinos.workflow.model.predictions import NewRows, describe_rows, read_new
 from vecinos.workflow.model.privacy import shown_columns
 from vecinos.workflow.model.specification import Specification
-from vecinos.workflow.model.training_data import TrainingData, find_all, one_of, unlabelled
+from vecinos.workflow.model.training_data import TrainingData, find_all, one_of, unlabeled
 from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidates, table_by_k
 from vecinos.workflow.tasks.cluster_summary import describe_clustering
 from vecinos.workflow.tasks.figures import Maps
@@ -51,7 +51,7 @@ class Cluster(Task):
             raise InputError(unused, Argument("ignore", weight), " counts each row once")
         for name in sorted(self.spec.given & {*_NOT_FOR_CLUSTERS, "feature_weights"}):
             self._refuse(name)
-        data = unlabelled(table, columns)
+        data = unlabeled(table, columns)
         for name in data.schema.names if columns.text is None else ():
             if name.lower() in LABEL_NAMES:
                 shapes = f"column {quote(name)} shapes the clusters like any other"
@@ -69,13 +69,13 @@ class Cluster(Task):
         wanted = parameters.pop("n_clusters", "auto")
         is_open = isinstance(wanted, str) and wanted == "auto"
         counts = [] if is_open else checked_counts(wanted, "n_clusters")
-        if has_centres := gives_centres(parameters.get("init", "")):
+        if has_centers := gives_centers(parameters.get("init", "")):
             if isinstance(self.distance, TextDistance):
                 raise InputError("starting centres do not go with ", Argument("text"))
-            parameters["init"] = checked_centres(parameters["init"], self.data.schema, counts)
+            parameters["init"] = checked_centers(parameters["init"], self.data.schema, counts)
             counts = [len(parameters["init"])]
         refine = parameters.get("refine", "auto")
-        if (not has_centres if refine == "auto" else refine) and "max_iter" in parameters:
+        if (not has_centers if refine == "auto" else refine) and "max_iter" in parameters:
             more = " limits each run, and refinement adds more runs; for none, give "
             note(Argument("max_iter"), more, Argument("refine", False))
         return counts
@@ -123,7 +123,7 @@ class Cluster(Task):
             self.announce(choice)
         kmeans.set_params(init=encoded_start(init, encoding), verbose=self.spec.verbose)
         kmeans.fit(X).set_params(init=init, verbose=False)
-        radius = float(distances_to_centres(kmeans, X).max())
+        radius = float(distances_to_centers(kmeans, X).max())
         return FittedModel(data.schema, encoding, kmeans, radius=radius), choice
 
     def evaluate(self, request: Request) -> tuple[Evaluation, FittedModel]:
@@ -149,7 +149,7 @@ class Cluster(Task):
     @classmethod
     def columns(cls, model: FittedModel, X: Any, request: Request) -> dict[str, Array]:
         kmeans = model.estimator
-        return {"cluster": kmeans.predict(X), "distance": distances_to_centres(kmeans, X)}
+        return {"cluster": kmeans.predict(X), "distance": distances_to_centers(kmeans, X)}
 
     @classmethod
     def predict(
@@ -170,7 +170,7 @@ class Cluster(Task):
         return Summary(blocks=[f"Model: K = {facts['n_clusters']}, {facts['metric']} distance"])
 
 
-def distances_to_centres(kmeans: Any, X: Any) -> Floats:
+def distances_to_centers(kmeans: Any, X: Any) -> Floats:
     """Each row's distance to the nearest centre."""
     step = max(1, _DISTANCES_AT_ONCE // len(kmeans.cluster_centers_))
     parts = (X[start : start + step] for start in range(0, X.shape[0], step))

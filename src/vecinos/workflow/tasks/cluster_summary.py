@@ -69,17 +69,17 @@ def summarize(
         facts["adjusted_rand"] = agreement
         against = f"against {quote(model.schema.target)} (1 is a match, 0 chance)"
         lines.append(f"Adjusted Rand index {agreement:.3f} {against}")
-    profiles = _at_the_centres(model, sizes, profiles)
-    centres = [{name: its[0][at] for name, its in profiles.items()} for at in range(len(sizes))]
+    profiles = _at_the_centers(model, sizes, profiles)
+    centers = [{name: its[0][at] for name, its in profiles.items()} for at in range(len(sizes))]
     if vectors := model.schema.vectors:
-        centres = [{vectors: centre} for centre in model.estimator.cluster_centers_.tolist()]
-    facts |= {"sizes": sizes, "centres": centres}
+        centers = [{vectors: center} for center in model.estimator.cluster_centers_.tolist()]
+    facts |= {"sizes": sizes, "centres": centers}
     if model.encoding.text is not None:
         return Summary(facts, [*lines])
     return Summary(facts, [*lines, _grid(model, sizes, profiles)])
 
 
-def _at_the_centres(
+def _at_the_centers(
     model: FittedModel, sizes: Ints, profiles: dict[str, Profile]
 ) -> dict[str, Profile]:
     """Unless a run has converged, the means of its clusters are a step ahead of its centres."""
@@ -91,11 +91,11 @@ def _at_the_centres(
             continue
         name, scale = model.encoding.columns[at], vectorizer.scales[at]
         means, present = np.array(profiles[name][0]), profiles[name][1]
-        centres = kmeans.cluster_centers_[:, place] * scale + vectorizer.centres[at]
+        centers = kmeans.cluster_centers_[:, place] * scale + vectorizer.centres[at]
         # The median that stands for missing cells is in a centre, and is not to be shown.
-        centres += (means - (vectorizer.fills[at] or 0)) * (1 - present / sizes)
-        has_converged = np.abs(centres - means) <= 1e-12 * np.nanmax(np.abs(means), initial=0)
-        moved[name] = np.where(has_converged, means, centres).tolist(), present
+        centers += (means - (vectorizer.fills[at] or 0)) * (1 - present / sizes)
+        has_converged = np.abs(centers - means) <= 1e-12 * np.nanmax(np.abs(means), initial=0)
+        moved[name] = np.where(has_converged, means, centers).tolist(), present
     return profiles | moved
 
 
@@ -201,8 +201,8 @@ def _features_listed(model: FittedModel, sizes: Ints, names: list[str]) -> list[
     """Of many features, those along which the centres lie farthest apart."""
     if len(names) <= _FEATURES_LISTED:
         return names
-    centres = model.estimator.cluster_centers_
-    spread = sizes @ np.square(centres - np.average(centres, axis=0, weights=sizes))
+    centers = model.estimator.cluster_centers_
+    spread = sizes @ np.square(centers - np.average(centers, axis=0, weights=sizes))
     assert model.encoding.vectorizer is not None
     by_feature = np.bincount(model.encoding.vectorizer.sources, spread, len(names))
     return [names[at] for at in np.argsort(-by_feature, kind="stable")[:_FEATURES_LISTED]]

@@ -17,7 +17,7 @@ from vecinos.workflow.evaluation.scores import TENTHS, Trial, auc, gains
 from vecinos.workflow.evaluation.summary import percent
 from vecinos.workflow.model.distances import TableDistance, TextDistance
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.initial_centers import gives_centres
+from vecinos.workflow.model.initial_centers import gives_centers
 from vecinos.workflow.model.predictions import NewRows
 from vecinos.workflow.model.training_data import TrainingData, column_of, find_all
 
@@ -194,24 +194,24 @@ class Maps:
                 report.plot_silhouette(choice, ax=ax)
         if not self.exist:
             return
-        kmeans, X, centres = model.estimator, self.data.X, None
+        kmeans, X, centers = model.estimator, self.data.X, None
         view: dict[str, Any] = {"columns": self.axes, "scale": self.distance.scale}
         caption = "Stars are centres. Rows that overlap here may differ in other columns."
         is_planar = kmeans.metric == "euclidean" and self.are_planar
         order = [1, 0] if self.axes else [0, 1]  # on a plane, the only other choice is to swap them
         if is_planar and (vectorizer := model.encoding.vectorizer):
-            centres = (kmeans.cluster_centers_ * vectorizer.scales + vectorizer.centres)[:, order]
+            centers = (kmeans.cluster_centers_ * vectorizer.scales + vectorizer.centres)[:, order]
             X, view["columns"], caption = X[:, order], None, "Stars are centres."
         with page.figure("Clusters", caption) as ax:
-            report.plot_clusters(X, kmeans.labels_, centers=centres, **view, ax=ax)
+            report.plot_clusters(X, kmeans.labels_, centers=centers, **view, ax=ax)
             self._date_axes(ax)
         # Only a single plain run on the plane is the run that gave these clusters.
         is_plain = kmeans.n_init == 1 or (kmeans.n_init == "auto" and kmeans.init == "k-means++")
         is_plain = (is_plain and not kmeans.refine) or (
-            gives_centres(kmeans.init) and kmeans.refine in ("auto", False)
+            gives_centers(kmeans.init) and kmeans.refine in ("auto", False)
         )
         if is_planar and is_plain:
-            if gives_centres(kmeans.init):
+            if gives_centers(kmeans.init):
                 kmeans = clone(kmeans).set_params(init=np.array(kmeans.init)[:, order])
             caption = "Rows join the nearest centre, which then moves to their mean."
             with page.panels(MOST_PANELS, "k-means, step by step", caption) as panels:

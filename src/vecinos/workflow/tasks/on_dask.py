@@ -1,6 +1,6 @@
 """`evaluate` on Dask, for a folder of Parquet files that the workers read.
 
-A sample of the rows goes down the usual path, which settles the columns, the distance and k. The
+A sample of the rows goes down the usual path, which decides the columns, the distance and k. The
 workers then scale, learn from and answer every row, and only totals come back.
 """
 
@@ -37,7 +37,7 @@ from vecinos.workflow.model.options import TableOptions, given
 from vecinos.workflow.model.predictions import read_new
 from vecinos.workflow.model.specification import checked_seed
 from vecinos.workflow.model.training_data import as_array, find_target
-from vecinos.workflow.tasks.cluster import Cluster, distances_to_centres
+from vecinos.workflow.tasks.cluster import Cluster, distances_to_centers
 from vecinos.workflow.tasks.cluster_summary import summarize
 from vecinos.workflow.tasks.registry import task_asked, task_for
 from vecinos.workflow.tasks.supervised import NEIGHBORS_SAMPLE
@@ -127,7 +127,7 @@ def _configure(folder: ParquetFolder, task: Task) -> tuple[FittedModel, Any]:
     scales = distance.scale and not distance.kind.in_radians
     if (rough := encoding.vectorizer) and scales and len(sample.table) < len(folder):
         target = schema.target if sample.has_classes else None
-        whole = columns.rescaled(rough, folder, schema, target, distance.kind.may_centre)
+        whole = columns.rescaled(rough, folder, schema, target, distance.kind.may_center)
         encoding = encoding._replace(vectorizer=whole)
     estimator, choice = task.configure(encoding.apply(sample.X), sample, arguments)
     if choice is not None:
@@ -198,7 +198,7 @@ def _cluster(
     vars(kmeans).update(
         vars(remote), labels_=np.empty(0, np.int32), verbose=False, init=kmeans.init
     )
-    distances = columns.by_row(partial(distances_to_centres, kmeans), X).persist()
+    distances = columns.by_row(partial(distances_to_centers, kmeans), X).persist()
 
     sizes, means = columns.cluster_means(folder, schema, clusters, kmeans.n_clusters)
     present = np.where(sizes, sizes, np.nan)

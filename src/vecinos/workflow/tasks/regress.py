@@ -13,7 +13,7 @@ from vecinos.tables.values.types import ColumnType
 from vecinos.workflow.evaluation.scores import Trial, r_squared, score_numbers
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.specification import Specification
-from vecinos.workflow.model.training_data import TrainingData, labelled
+from vecinos.workflow.model.training_data import TrainingData, labeled
 from vecinos.workflow.tasks.figures import draw_predictions
 from vecinos.workflow.tasks.supervised import Supervised
 
@@ -37,7 +37,7 @@ class Regress(Supervised):
         return spec.kind or KNeighborsRegressor
 
     def _training_data(self, table: RawTable) -> TrainingData:
-        return labelled(table, self.spec.columns, numeric=True)
+        return labeled(table, self.spec.columns, numeric=True)
 
     def _remember(self, model: FittedModel, data: TrainingData) -> FittedModel:
         groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]

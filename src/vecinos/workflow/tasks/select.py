@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.selection.compare import USUAL_RIVALS, Fold, score_on_folds
+from vecinos.selection.compare import USUAL_METHODS, Fold, score_on_folds
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import unique_names
 from vecinos.workflow.evaluation.folds import describe_folds, each_fold, make_folds
@@ -99,7 +99,7 @@ class Select(Classify):
 def compare_methods(model: TableOptions, table: RawTable, methods: Any, cv: Any) -> Evaluation:
     for name in sorted(given(model, TableOptions).keys() & {"estimator", "task", "select"}):
         raise InputError("a comparison tests 1-NN on each method, and takes no ", Argument(name))
-    methods = [*USUAL_RIVALS, "wilson+hart"] if methods is None else methods
+    methods = [*USUAL_METHODS, "wilson+hart"] if methods is None else methods
     titles = [*map(str, methods)] if isinstance(methods, Mapping) else None
     chains = [*map(links_of, split_at(",", methods) if titles is None else methods.values())]
     if not (links := [link for chain in chains for link in chain]):

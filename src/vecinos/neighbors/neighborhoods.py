@@ -15,7 +15,7 @@ SLOTS_AT_ONCE = 1 << 21  # bounds the memory of a batch of queries
 _SLOTS_PER_TASK = 1 << 17  # so that a vote works within the CPU's cache
 
 
-class Neighbourhoods(NamedTuple):
+class Neighborhoods(NamedTuple):
     """Arrays (queries, slots), ordered by (distance, row). A slot at infinity does not vote.
 
     Under `include_ties`, any number of rows may lie at the last distance. `tie_groups` then sums
@@ -32,16 +32,16 @@ class Neighbourhoods(NamedTuple):
     def k(self) -> int:
         return int(self.rows.shape[1])
 
-    def of(self, queries: Ints | slice, k: int | None = None) -> "Neighbourhoods":
+    def of(self, queries: Ints | slice, k: int | None = None) -> "Neighborhoods":
         """Those of some queries; if `k` is given, their first k slots."""
-        return Neighbourhoods._make(None if slots is None else slots[queries, :k] for slots in self)
+        return Neighborhoods._make(None if slots is None else slots[queries, :k] for slots in self)
 
     def queries_per_task(self, width: int = 0) -> int:
         """How many to decide at once, where an answer holds `width` numbers."""
         return 1 + _SLOTS_PER_TASK // max(int(self.distances.shape[1]), width)
 
 
-Batch = tuple[Ints, Neighbourhoods]  # some queries' positions, and their neighbourhoods
+Batch = tuple[Ints, Neighborhoods]  # some queries' positions, and their neighbourhoods
 
 
 class Search(NamedTuple):
@@ -52,12 +52,12 @@ class Search(NamedTuple):
     threads: int = 1
 
     def answers(
-        self, decide: Callable[[Neighbourhoods], tuple[Array, int]], dtype: DTypeLike, *widths: int
+        self, decide: Callable[[Neighborhoods], tuple[Array, int]], dtype: DTypeLike, *widths: int
     ) -> tuple[Array, int]:
         """An array (queries, *widths) of what `decide` gives, and the sum of its counts."""
         answers, total = np.empty((self.n_queries, *widths), dtype), 0
 
-        def answer(places: Ints, found: Neighbourhoods, part: slice) -> int:
+        def answer(places: Ints, found: Neighborhoods, part: slice) -> int:
             answers[places[part]], count = decide(found.of(part))
             return count
 
