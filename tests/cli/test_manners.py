@@ -261,7 +261,7 @@ def test_the_demo(shell):
     assert facts["kept"] < 35
 
 
-@pytest.mark.parametrize("command", map(name_of, COMMANDS))
+@pytest.mark.parametrize("command", [*map(name_of, COMMANDS)])
 def test_every_option_is_in_the_manual(shell, command):
     pages = "command-line.md", "text-search.md", "recommendation.md"
     manual = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)

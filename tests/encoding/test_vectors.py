@@ -22,7 +22,7 @@ def test_gaps_unseen_values_and_scale():
 def test_steps_can_be_left_out():
     sizes = fit_vectorizer(TRAIN, scale=False, fill=False).transform(TRAIN)[:, 2]
     np.testing.assert_array_equal(sizes, [1, 2, 9, np.nan])
-    sizes = fit_vectorizer(TRAIN, centre=False).transform(TRAIN)[:, 2]
+    sizes = fit_vectorizer(TRAIN, center=False).transform(TRAIN)[:, 2]
     assert sizes == pytest.approx(np.array([1, 2, 9, 2]) / np.std([1, 2, 9]))
 
 

@@ -98,7 +98,7 @@ def test_an_estimators_settings_hold(penguins):
     assert TableModel(KNeighborsRegressor(p=1), target="year").fit(penguins).estimator_.p == 1
     assert TableModel(KMeans(), target="class").fit(penguins).estimator_.n_clusters == 8
     codes = TableModel(KNeighborsClassifier(categorical_features=["year"])).fit(penguins)
-    assert "year" in codes.estimator_.categorical_features
+    assert codes.estimator_.n_features_in_ == 3 + 4 + 2 + 3  # islands, sizes, sexes and years
 
 
 def test_a_function_measures_the_standardised_rows(blobs):
