@@ -4,6 +4,8 @@ from .cluster.kmeans import KMeans as KMeans
 from .neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
 from .neighbors.duplicate_groups import find_duplicates as find_duplicates
 from .neighbors.imputer import KNNImputer as KNNImputer
+from .neighbors.learned.estimators import LearnedNeighborsClassifier as LearnedNeighborsClassifier
+from .neighbors.learned.estimators import LearnedNeighborsRegressor as LearnedNeighborsRegressor
 from .neighbors.minimum_distance import (
     MinimumDistanceClassifier as MinimumDistanceClassifier,
 )

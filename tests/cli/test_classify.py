@@ -41,7 +41,7 @@ def test_what_reads_the_labels_is_learnt_inside_each_fold(shell):
     rng = np.random.default_rng(0)
     rows = [[*(f"v{v}" for v in rng.integers(25, size=30)), "ab"[at % 2]] for at in range(100)]
     shell.write("noise.csv", ",".join(f"c{at}" for at in range(31)), rows)
-    facts = shell.json("classify noise.csv --folds 4")
+    facts = shell.json("classify noise.csv -k loo --folds 4")
     assert facts["metric"] == "hvdm"
     assert facts["accuracy"] < 0.65
 
@@ -55,10 +55,10 @@ def test_a_group_stays_in_one_fold(shell):
         for _ in range(4)
     ]
     shell.write("visits.csv", "x,y,z,person,class", rows)
-    assert shell.json("classify visits.csv --ignore person --folds 4")["accuracy"] > 0.95
-    grouped = shell.json("classify visits.csv --group person --folds 4")
-    assert grouped["accuracy"] < 0.7
-    assert grouped["features"] == ["x", "y", "z"]
+    for option in "--group person", "--ignore person":
+        grouped = shell.json(f"classify visits.csv {option} --folds 4")
+        assert grouped["accuracy"] < 0.7
+        assert grouped["features"] == ["x", "y", "z"]
 
 
 def test_k_is_the_best_by_leave_one_out(shell, blobs):
@@ -74,7 +74,7 @@ def test_k_is_the_best_by_leave_one_out(shell, blobs):
 
 def test_a_long_table_chooses_k_on_a_sample(shell, monkeypatch):
     monkeypatch.setattr("vecinos.workflow.tasks.supervised.NEIGHBORS_SAMPLE", 30)
-    err = shell.ok("classify penguins.csv --folds 0").err
+    err = shell.ok("classify penguins.csv -k loo --folds 0").err
     assert "of 1 to 29" in err
     assert "hvdm distance" in err
 
@@ -127,7 +127,7 @@ def test_every_distance_parts_two_plain_classes(shell, metric):
     shell.write("flags.csv", "p,q,r,s,t,class", rows)
     columns = "--features p,t" if metric == "mahalanobis" else ""
     facts = shell.json(f"classify flags.csv flags.csv -k 1 --metric {metric} {columns}")
-    assert (facts["metric"], facts["accuracy"]) == (metric, 1)
+    assert (facts["metric"], facts["predictions"]) == (metric, [*"aaaabbbb"])
 
 
 def test_haversine_takes_degrees_and_crosses_the_date_line(shell):
@@ -255,7 +255,7 @@ def test_regression(shell, blobs):
 
 
 def test_regression_with_categories_and_gaps(shell):
-    facts = shell.json("regress penguins.csv --target body_mass_g --folds 3")
+    facts = shell.json("regress penguins.csv --target body_mass_g -k loo --folds 3")
     assert (facts["rows"], facts["metric"]) == (342, "heom")
     assert facts["r2"] > 0.8
 

@@ -225,17 +225,22 @@ def test_a_report_has_its_pictures(shell, blobs, command, words):
 @pytest.mark.parametrize(
     "command",
     [
-        "classify penguins.csv penguins.csv --min-share 0.9 --class-weight balanced",
-        "classify penguins.csv penguins.csv --metric manhattan --select wilson",
-        "classify penguins.csv penguins.csv --rule minimum_distance",
-        "regress penguins.csv penguins.csv --target body_mass_g",
+        "classify old.csv new.csv --min-share 0.9 --class-weight balanced",
+        "classify old.csv new.csv -k loo --min-share 0.9 --class-weight balanced",
+        "classify old.csv new.csv --metric manhattan --select wilson",
+        "classify old.csv new.csv --rule minimum_distance",
+        "regress old.csv new.csv --target body_mass_g",
+        "regress old.csv new.csv --target body_mass_g -k loo",
     ],
 )
 def test_a_saved_model_answers_as_it_did(shell, command):
+    header, *lines = Path("penguins.csv").read_text().splitlines()
+    Path("old.csv").write_text("\n".join([header, *lines[::2]]))
+    Path("new.csv").write_text("\n".join([header, *lines[1::2]]))
     fitted = shell.json(f"{command} --save m")
-    applied = shell.json("predict m penguins.csv")
+    applied = shell.json("predict m new.csv")
     del applied["rows"]
-    assert len(applied["predictions"]) == 344
+    assert len(applied["predictions"]) == 172
     assert applied.items() <= fitted.items()
 
 

@@ -76,15 +76,16 @@ def test_copied_rows_are_pointed_out_unless_chance_explains_them(shell, blobs):
     header, *lines = Path("train.csv").read_text().splitlines()
     Path("twice.csv").write_text("\n".join([header, *lines, *lines[:20]]))
     coded(shell, "few.csv", "pq", "ab")
-    assert "repeated in 20 rows of 110" in shell.ok("classify twice.csv --folds 2").err
-    for arguments in "twice.csv --group x", "train.csv", "few.csv":
-        assert "flatter" not in shell.ok(f"classify {arguments} --folds 2").err
+    assert "in 20 rows of 110; copies stay" in shell.ok("classify twice.csv --folds 2").err
+    for arguments in "train.csv", "few.csv":
+        assert "copies" not in shell.ok(f"classify {arguments} --folds 2").err
 
 
-def test_learning_from_an_earlier_output_is_pointed_out(shell, blobs):
-    shell.ok("classify train.csv --folds 0 -o out.csv")
-    assert "not the truth" in shell.ok("classify out.csv --folds 0").err
-    assert "give the answer away" in shell.ok("classify out.csv -t class --folds 0").err
+def test_an_earlier_outputs_answers_are_not_learnt_from(shell, blobs):
+    clean = shell.json("classify train.csv --folds 2 -o out.csv")
+    assert shell.json("classify out.csv --folds 2") == clean
+    assert shell.json("classify out.csv -t class --folds 2") == clean
+    assert "not the truth" in shell.ok("classify out.csv -t prediction --folds 0").err
 
 
 def test_identical_rows_have_no_number_of_clusters(shell):
@@ -117,8 +118,8 @@ def test_a_class_that_lies_in_one_group_is_pointed_out(shell):
 
 
 def test_a_score_on_the_training_rows_is_pointed_out(shell, blobs):
-    assert "rows learnt from" in shell.ok("classify train.csv train.csv -k 1").err
-    assert "rows learnt from" not in shell.ok("classify train.csv new.csv -k 1").err
+    assert "has learnt from" in shell.ok("classify train.csv train.csv -k 1").err
+    assert "has learnt from" not in shell.ok("classify train.csv new.csv -k 1").err
 
 
 def test_refusals_name_the_real_cause(shell):

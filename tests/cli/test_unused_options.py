@@ -12,7 +12,7 @@ import pytest
         ("select train.csv -m hart", "--seed 3"),
         ("select train.csv -m hart", "--group x"),
         ("compare train.csv -m hart,fcnn --folds 2", "-k 3"),
-        ("classify train.csv new.csv", "--seed 3"),
+        ("classify train.csv new.csv -k 3", "--seed 3"),
         ("classify train.csv new.csv -k 3", "--group x"),
         ("classify train.csv new.csv -k 1", "--weights rank"),
         ("classify train.csv new.csv", "--reject-label unsure"),

@@ -40,7 +40,7 @@ def test_every_command_reports_on_them(shell, command):
 
 
 def test_other_columns_may_be_chosen_instead(shell):
-    assert shell.json("classify train.parquet --features size")["metric"] == "euclidean"
+    assert shell.json("classify train.parquet --features size")["features"] == ["size"]
     for option in "--features size,v", "--keep size":
         assert "together with 'size'" in shell.refusal(f"classify train.parquet {option}")
 

@@ -80,7 +80,7 @@ def test_choosing_k_and_predicting_an_ordinary_table(shell, on_cluster):
     write("train", TIED)
     TIED[::7].drop("kind").write_csv("new.csv")
     ours = shell.json(f"classify train new.csv {on_cluster}")
-    assert ours == shell.json("classify train.parquet new.csv --folds 0")
+    assert ours == shell.json("classify train.parquet new.csv -k loo --folds 0")
 
 
 def test_a_folder_gets_one_machines_warnings_and_errors_by_k(shell, on_cluster):

@@ -80,6 +80,11 @@ EXAMPLES = {
     "neighbors": (_search, thin),
     "classifier": (_classifier, mixed),
     "regressor": (_regressor, numbers),
+    "learned_classifier": (
+        _fitted(vecinos.LearnedNeighborsClassifier(9, min_share=0.6), mixed),
+        mixed,
+    ),
+    "learned_regressor": (lambda: _regressor(vecinos.LearnedNeighborsRegressor(9)), numbers),
     "minimum_distance": (
         _fitted(vecinos.MinimumDistanceClassifier("mean", metric="mahalanobis"), numbers),
         numbers,

@@ -17,7 +17,15 @@ from sklearn.model_selection import (
 )
 
 import vecinos
-from vecinos import Evaluation, InputError, KMeans, KNeighborsRegressor, TableModel, evaluate
+from vecinos import (
+    Evaluation,
+    InputError,
+    KMeans,
+    LearnedNeighborsClassifier,
+    LearnedNeighborsRegressor,
+    TableModel,
+    evaluate,
+)
 from vecinos.cli.demo import PENGUINS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*every feature missing")
@@ -103,12 +111,8 @@ def test_the_target_tells_the_task(values, regresses):
 @pytest.mark.parametrize(
     ("task", "model"),
     [
-        (
-            "regress",
-            TableModel(
-                KNeighborsRegressor("loo", metric="heom", include_ties=True), target="body_mass_g"
-            ),
-        ),
+        ("classify", TableModel(LearnedNeighborsClassifier(), target="species")),
+        ("regress", TableModel(LearnedNeighborsRegressor(), target="body_mass_g")),
         ("select", TableModel(["wilson", "hart"], target="species")),
         ("cluster", TableModel(KMeans(), n_clusters="auto", target="species")),
     ],

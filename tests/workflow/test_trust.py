@@ -104,16 +104,14 @@ def test_new_rows_without_labels_still_get_a_score(shell, at_risk, monkeypatch):
     assert "of 60 rows), by 2 folds of 10-fold" in shell.ok(command).err
 
 
-def test_that_score_chooses_k_in_each_fold_only_where_it_is_cheap(houses, monkeypatch):
+def test_that_score_chooses_k_in_each_fold(houses, monkeypatch):
     choices, choose = [], vecinos.choose_n_neighbors
     monkeypatch.setattr(
         vecinos, "choose_n_neighbors", lambda *a, **k: choices.append(1) or choose(*a, **k)
     )
     model, new = regressor(n_neighbors="loo"), houses[:3].drop("price")
-    assert "with the k that was chosen on all" in str(evaluate(model, houses, test=new))
-    assert len(choices) == 1
-    assert "with the k" not in str(evaluate(model, houses[:100], test=new))
-    assert len(choices) == 1 + 11
+    evaluate(model, houses, test=new)
+    assert len(choices) == 1 + 10
 
 
 def test_a_saved_model_names_empty_and_rescaled_columns(shell, customers):

@@ -157,6 +157,11 @@ class FillArgs(
 
     file: str = argument("FILE", _FILE)
     n_neighbors: int = option("-k --n-neighbors K", "Rows to fill from.", 5, min=1)
+    target: Text = option(
+        "--target -t COL",
+        "What a model would learn: fill nothing from it. [default: the last]",
+        heading="Columns",
+    )
 
 
 @group("Output")

@@ -115,6 +115,8 @@ def _as_flag(argument: Argument) -> str:
     flag: str = (
         found.secondary_opts[0] if value is False and found.secondary_opts else found.opts[0]
     )
+    if value is False and not found.is_flag:
+        return f"{flag} none"
     if found.is_flag or value is None or value is ...:
         return flag
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

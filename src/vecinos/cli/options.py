@@ -159,7 +159,8 @@ class Weighing:
     n_neighbors: Text = option(
         "-k --n-neighbors K",
         "Neighbours: a number, sqrt, loo (the best by leave-one-out), or numbers to choose "
-        "from, such as 1,15,51 or 1-30. [default: loo]",
+        "from, such as 1,15,51 or 1-30. Like any option of the rule or the distance, it gives a "
+        "classical rule in place of the learned one. [default: loo]",
         parse=values.counts,
     )
     weights: Text = option(
@@ -235,6 +236,11 @@ class Selecting:
 
 @group("Evaluation")
 class Folds:
+    time: Text = option(
+        "--time COL",
+        "Test on later rows only; none shuffles them. [default: dates that the rows follow]",
+        parse=values.column_or_none,
+    )
     cv: int | None = option(
         "--folds N", "Folds of the cross-validation; 0 skips it. [default: 10]", min=0
     )

@@ -69,3 +69,7 @@ def _number(text: str, option: str, wanted: str = "a number, 0 or more") -> floa
         return float(text)
     except ValueError:
         raise InputError(f"{option} has {text!r:.60} where it needs {wanted}") from None
+
+
+def column_or_none(text: str, option: str) -> str | bool:
+    return False if text.lower() == "none" else text

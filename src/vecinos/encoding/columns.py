@@ -86,6 +86,15 @@ class ColumnEncoder(NamedTuple):
                 out[np.flatnonzero(column.present)[wide], at] = _hashed(column.values[wide])
         return out
 
+    def decode(self, cells: Floats) -> list[Array]:
+        """Each column of some encoded rows: numbers, or names with None for what is missing."""
+        return [
+            values
+            if known is None
+            else np.array([*known, None])[np.nan_to_num(values, nan=-1).astype(int)]
+            for known, values in zip(self.categories, cells.T, strict=True)
+        ]
+
     def without_unranked(self, rows: Floats) -> Floats:
         """Encoded rows in which a value that is not on its column's scale is missing."""
         rows = rows.copy() if self.ranked else rows

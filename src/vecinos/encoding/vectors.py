@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 
 # Two different categories then lie 1 apart, as do two numbers that differ by a standard deviation.
@@ -65,6 +65,18 @@ class Vectorizer:
         starts = np.append(0, is_set.sum(axis=1).cumsum())
         vectors = sparse.csr_array((values, places, starts), shape=(height, width))
         return vectors if self.is_sparse else vectors.toarray()
+
+    def decode(self, vectors: Any) -> list[Array]:
+        """Each column of some vectors: numbers, or names with None where no place is set."""
+        by_column, columns = sparse.csc_array(vectors), []
+        for at, known in enumerate(self.categories):
+            places = by_column[:, np.flatnonzero(self.sources == at)]
+            if known is None:
+                columns.append(places.toarray()[:, 0] * self.scales[at] + self.centres[at])
+            else:
+                codes = (places != 0) @ np.arange(1, len(known) + 1)
+                columns.append(np.array([None, *known])[codes])
+        return columns
 
     def only_categories_of(self, vectors: Any) -> Self:
         """With no name for the places that none of these vectors sets. The others do not move."""

@@ -69,10 +69,32 @@ class Explanation:
         return len(self.rejected)
 
     def __getitem__(self, queries: Any) -> "Explanation":
-        return Explanation(*(getattr(self, own.name)[queries] for own in fields(self)))
+        return type(self)(*(getattr(self, own.name)[queries] for own in fields(self)))
 
     def __iter__(self) -> Iterator["Explanation"]:
         return (self[query] for query in range(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class AdjustedExplanation(Explanation):
+    """An `Explanation` of a learned estimator.
+
+    `vote`, the sum of `adjustments` and `prior` add up to the predicted number, or to `share`.
+
+    Attributes
+    ----------
+    vote : ndarray of shape (n_queries,)
+        The mean of the neighbours' targets under their `weights`, or the weight of those that have
+        the likeliest class.
+    adjustments : ndarray of shape (n_queries, n_features)
+        What is added for the query's difference from its neighbours in each column.
+    prior : ndarray of shape (n_queries,)
+        The rest: the pull of the average training row, and of any class weights.
+    """
+
+    vote: Any
+    adjustments: Any
+    prior: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +155,20 @@ def explain_mean(found: Neighborhoods, voting: Voting, labels: Array, means: Flo
 
 def assemble(places: Sequence[Ints], parts: Sequence[Explanation]) -> Explanation:
     """One explanation from those of batches, and the places of their queries."""
-    order = np.argsort(np.concatenate(places))
+    order, k = np.argsort(np.concatenate(places)), max(part.indices.shape[1] for part in parts)
+    parts = [_widened(part, k) for part in parts]
     names = [own.name for own in fields(Explanation)[:-1]]
     joined = {name: np.concatenate([vars(part)[name] for part in parts])[order] for name in names}
     matrix = sparse.vstack([part._scores.matrix for part in parts], format="csr")
     return Explanation(**joined, _scores=SparseScores(matrix, order, parts[0]._scores.priors))
+
+
+def _widened(part: Explanation, k: int) -> Explanation:
+    """With empty slots up to k, where another batch has had more neighbours."""
+    slots = np.arange(k).clip(max=part.indices.shape[1] - 1)
+    empty = {"indices": -1, "distances": np.inf, "weights": 0.0}
+    lists = {
+        name: np.where(slots == range(k), vars(part)[name][:, slots], it)
+        for name, it in empty.items()
+    }
+    return replace(part, labels=part.labels[:, slots], **lists)

@@ -1,19 +1,20 @@
 """What the k-NN classifier and regressor share: fitting, choosing k, and searching."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
-from vecinos.encoding.containers import Table
+from vecinos.encoding.containers import Table, take_rows
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.neighbors.decisions import Classification, Regression
 from vecinos.neighbors.neighborhoods import Batch, Search
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.source import ClassIndexes, NeighborSource, hide_weightless
-from vecinos.neighbors.targets import Targets
+from vecinos.neighbors.targets import Labels, Targets
 from vecinos.neighbors.tuning.errors_by_k import best_k, default_candidates, leave_one_out_errors
 from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels, resolve_feature_weights
 from vecinos.neighbors.validation import check_n_neighbors
@@ -22,6 +23,8 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.estimator import NeighborsEstimator
 from vecinos.storage import fields
 from vecinos.storage.fields import Record
+
+_FOLDS = 5
 
 TargetsType = TypeVar("TargetsType", bound=Targets)
 
@@ -90,10 +93,29 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             # Rows of weight 0, as bagging makes them, may leave fewer than k. Then all vote.
             self._check_k(k, len(corpus), queries, skip)
             k = max(1, n_voters)
-        found = source.neighborhoods(queries, skip, k)
+        if X is None and isinstance(self.feature_weights, str):
+            found = self._cross_fitted(decision.voting, groups)
+        else:
+            found = source.neighborhoods(queries, skip, k)
         if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
             found = map(partial(self._with_enough_edges, k), found)
         return decision, Search(queries.shape[0], found, source.threads)
+
+    def _cross_fitted(self, voting: Voting, groups: Ints | None) -> Iterator[Batch]:
+        """Each training row's neighbours, under feature weights and a k learnt without it."""
+        units = np.arange(len(self._corpus)) if groups is None else groups
+        fold_of = (np.random.default_rng(0).permutation(units.max() + 1) % _FOLDS)[units]
+        for fold in np.unique(fold_of):
+            own, others = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+            model, targets = self._with_attributes(vars(self).copy()), self._targets.take(others)
+            labels = targets.codes if isinstance(targets, Labels) else None
+            model._fit(take_rows(self._corpus.table, others), cast(TargetsType, targets), labels)
+            corpus = self._corpus.with_weights(model.feature_weights_)
+            source = self._source(voting)._replace(corpus=corpus, class_indexes={})
+            source, queries, skip = source.leaving_out(groups)
+            k = min(model._default_k(), max(1, corpus.n_visible - 1))
+            for places, found in source.neighborhoods(queries[own], skip.of(own), k):
+                yield own[places], found
 
     def _with_enough_edges(self, k: int, batch: Batch) -> Batch:
         self._check_graph(batch[1].distances, k)

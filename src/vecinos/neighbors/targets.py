@@ -78,6 +78,9 @@ class Targets(ABC):
         return weights
 
     @abstractmethod
+    def take(self, rows: Ints) -> "Targets": ...
+
+    @abstractmethod
     def grouping(self) -> tuple[Grouping, Array]:
         """How tied rows are summed, and the targets (rows, any) that it takes."""
 
@@ -220,6 +223,9 @@ class Values(Targets):
         values = fields.floats(record, "targets", shape)
         require(values.size, "there are no targets")
         return cls(values.reshape(n_rows, -1), weights)
+
+    def take(self, rows: Ints) -> "Values":
+        return Values(self.values[rows], None if self._weights is None else self.weights_of(rows))
 
     def append(self, y: Floats, weights: Floats | None) -> None:
         earlier = self.total_weight

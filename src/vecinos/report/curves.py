@@ -8,7 +8,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from vecinos.report.style import BLUE, INK, MUTED, ORANGE, add_legend, plain, styled, write_amounts
+from vecinos.runtime.errors import InputError
 
+_MOST_BARS = 20
 _MOST_MARKERS = 40
 _LOGARITHMIC_SPAN = 100
 
@@ -77,6 +79,47 @@ def plot_gains(rows: Any, found: Any, label: object, ax: Axes) -> None:
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     add_legend(ax, [(model, "model"), (chance, "at random")])
+
+
+def plot_calibration(came_true: Any, probabilities: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot how often something came true against the probability that it was given.
+
+    Each point is a tenth of the rows, or at least 20 of them, in order of probability.
+
+    Parameters
+    ----------
+    came_true : boolean array-like of shape (n_samples,)
+    probabilities : array-like of shape (n_samples,)
+    ax : matplotlib.axes.Axes, default=None
+    """
+    outcomes, given = np.asarray(came_true, float), np.asarray(probabilities, float)
+    if given.ndim != 1 or not 0 < len(given) == len(outcomes):
+        raise InputError("came_true and probabilities need one value each for the same rows.")
+    ax, bins = styled(ax), np.array_split(np.argsort(given), np.clip(len(given) // 20, 1, 10))
+    means = [[values[rows].mean() for rows in bins] for values in (given, outcomes)]
+    (ideal,) = ax.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
+    (model,) = ax.plot(*means, color=BLUE, marker="o", markersize=4, linewidth=1.8)
+    ax.set(xlabel="probability given", ylabel="share that came true")
+    add_legend(ax, [(model, "model"), (ideal, "perfect")])
+    return ax
+
+
+def plot_feature_weights(weights: Any, names: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot the weights of the 20 heaviest columns, as bars.
+
+    Parameters
+    ----------
+    weights : array-like of shape (n_features,)
+        Shares, such as the `feature_weights_` of a learned estimator.
+    names : sequence of str
+    ax : matplotlib.axes.Axes, default=None
+    """
+    ax, heaviest = styled(ax), np.argsort(weights, kind="stable")[-_MOST_BARS:]
+    ax.barh(range(len(heaviest)), np.take(weights, heaviest), color=BLUE)
+    ax.set_yticks(range(len(heaviest)), [plain(names[at]) for at in heaviest])
+    ax.set(xlabel="share of the distance")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
 
 
 def _by_n_clusters(ax: Axes | None, choice: Any, scores: Any, label: str) -> Axes:

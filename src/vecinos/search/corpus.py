@@ -161,6 +161,13 @@ class Corpus:
         labels = None if self._labels is None else self._labels[kept]
         return Corpus(take_rows(self.table, kept), labels, self.distance, self.algorithm)
 
+    def with_weights(self, feature_weights: Any) -> "Corpus":
+        """The same rows, under other feature weights."""
+        corpus = copy(self)
+        corpus.distance = self.distance._replace(feature_weights=feature_weights)
+        corpus._fit(self.table, self._labels)
+        return corpus
+
     def leaving_out(self, groups: Ints | None = None) -> tuple["Corpus", Rows, Skip]:
         """A corpus, queries and a skip to search each row as though it had not been fitted.
 

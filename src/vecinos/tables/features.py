@@ -17,7 +17,7 @@ from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, name_key, quote
 
 # "id" must be a word of its own: userId and id_estacion, but neither humid nor ACID.
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)(?:$|[\W_])|^c[oó]digo(?:$|[\W_])|^cod_)|[a-z]I[dD]$"
     r"|(?i:^(?:objectid|rowid|fid|index|idx|#|no\.?|n[º°]|row(?:[\W_]?(?:names?|num(?:ber)?))?"
     r"|fila|unnamed: \d+|__index_level_\d+__)$)"
@@ -118,7 +118,7 @@ def _objection(table: RawTable, name: str, is_alone: bool) -> ColumnType | str |
         column = table.column(name)
     except InputError:
         # An id such as 12b among plain ones is no fault, since the column will not be used.
-        if not (_ID_NAME.search(name) and _rarely_repeat(table.texts(name))):
+        if not (ID_NAME.search(name) and _rarely_repeat(table.texts(name))):
             raise
         return "it holds ids"
     values = column.values
@@ -152,7 +152,7 @@ def _why_not_categories(name: str, values: pl.Series, is_first: bool) -> str | N
         return "it holds ids"
     if distinct > 3 and 2 * (sample.str.count_matches(" ") >= 4).sum() > len(sample):
         return _FREE_TEXT
-    named_so = is_name or _ID_NAME.search(name)
+    named_so = is_name or ID_NAME.search(name)
     if distinct > 30 or (_rarely_repeat(values) and (named_so or distinct >= _ENOUGH_ROWS)):
         return "it holds names or ids, which seldom repeat"
     are_numbered = sample.str.replace(r"[0-9]+$", "").n_unique() == 1
@@ -167,7 +167,7 @@ def looks_like_codes(table: RawTable, name: str) -> bool:
     if column.type.kind != "number" or column.type.unit:
         return False
     is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0[0-9]{2,}\s*$").any()
-    return bool(is_padded or _ID_NAME.search(name)) and _are_whole(column.values)
+    return bool(is_padded or ID_NAME.search(name)) and _are_whole(column.values)
 
 
 def _is_unnamed_id(table: RawTable, values: pl.Series) -> bool:

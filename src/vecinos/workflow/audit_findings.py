@@ -16,6 +16,7 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.selection.editing.doubt import N_NEAREST, doubts_of
 from vecinos.tables.wording import listing
+from vecinos.workflow.checks.copies import radius_of_copies
 from vecinos.workflow.checks.extreme_values import extreme_values, separate_batch
 from vecinos.workflow.evaluation.result import source_of
 from vecinos.workflow.model.distances import TableDistance, choose_distance, text_distance
@@ -25,12 +26,6 @@ from vecinos.workflow.model.training_data import TrainingData, column_of
 from vecinos.workflow.tasks.cluster_profiles import in_words
 
 _MOST_PLACES = 200  # for categories one-hot
-_NEAR = 0.1  # of the usual distance to the nearest row, at most
-_CHANCE_PAIRS = 0.2  # in a whole table
-_CHANCE_GAP = 1e-4
-_LEAST_STEP = 1.5  # from one distance to the next, to be a gap
-_MANY_COPIES = 0.25  # of the rows; by chance, a ninth at most seem to have one
-_FEWEST_COPIES = 10
 _COPIES_BY_CHANCE = 0.2  # for each row
 _LEAST_FACTOR = 1.5
 _LEAST_GAP = 2  # standard deviations
@@ -63,7 +58,7 @@ class Inspector:
         k = min(N_NEAREST, len(data) - 1)
         self._index = NearestNeighbors(n_neighbors=k, **self._search).fit(self._X)
         distances, self._neighbors = self._index.kneighbors()
-        self._radius = max(_near_radius(distances), _radius_of_many_copies(distances))
+        self._radius = radius_of_copies(distances)
 
     def _tame(self, X: pl.DataFrame) -> pl.DataFrame:
         """Extreme values just beyond the ordinary ones, where they cannot flatten a scale."""
@@ -232,42 +227,6 @@ def _agree_by_chance(X: pl.DataFrame) -> bool:
         sizes = cells.alias("").unique_counts().to_numpy().astype(np.float64)
         expected *= sizes @ (sizes - 1) / 2 / pairs
     return bool(expected > max(10, _COPIES_BY_CHANCE * len(X)))
-
-
-def _near_radius(distances: Floats) -> float:
-    """A distance within which hardly any two rows would lie by chance.
-
-    In d dimensions, a share of about r^d of the rows have a neighbour within r times the usual
-    distance. d is estimated from the two nearest distances (Facco et al., 2017). The radius
-    reaches farther if an empty gap parts the nearest pairs from the rest: k pairs lie within r
-    times the next distance with a chance of r^(dk).
-    """
-    first, second = distances[distances[:, 0] > 0][:, [0, min(1, distances.shape[1] - 1)]].T
-    if not len(first):
-        return 0.0
-    inverse_dimension = np.median(np.log(second / first)) / math.log(2)
-    share = min(_NEAR, (_CHANCE_PAIRS / len(distances)) ** inverse_dimension)
-    usual = np.median(first)
-    # Equal distances count once, as between the steps of a scale.
-    logs = np.unique(np.log(first / usual).round(6))
-    gaps, nearer = np.diff(logs), logs[:-1]
-    is_unlikely = np.arange(1, len(logs)) * gaps > -math.log(_CHANCE_GAP) * inverse_dimension
-    apart = nearer[is_unlikely & (gaps > math.log(_LEAST_STEP)) & (nearer <= math.log(_NEAR))]
-    return float(usual * np.exp(apart + 1e-6).max(initial=share))
-
-
-def _radius_of_many_copies(distances: Floats) -> float:
-    """Where many rows have near copies, those pass for the usual neighbours in `_near_radius`.
-
-    They show as a tenfold step in a row's distances, and the usual neighbours lie beyond it.
-    """
-    inner, outer = distances[:, :-1], distances[:, 1:]
-    is_step = (inner > 0) & (inner < _NEAR * outer)
-    rows = is_step.any(axis=1)
-    if rows.sum() < max(_FEWEST_COPIES, _MANY_COPIES * len(distances)):
-        return 0.0
-    copies, others = ((side * is_step)[rows].max(axis=1) for side in (inner, outer))
-    return float(min(2 * np.quantile(copies, 0.9), _NEAR * np.median(others)))
 
 
 def _differences(

@@ -1,7 +1,7 @@
 """`fill`"""
 
 from dataclasses import replace
-from itertools import filterfalse
+from itertools import compress, filterfalse
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import polars as pl
 
 from vecinos.neighbors.imputer import KNNImputer
 from vecinos.runtime.arrays import Bools, Ints
-from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.tables import RawTable, Schema, TableLike, open_table
+from vecinos.tables.layout.header import LABEL_NAMES
 from vecinos.tables.options import as_list
 from vecinos.tables.values.missing import is_certain
 from vecinos.tables.values.types import ColumnType
@@ -21,7 +22,13 @@ from vecinos.workflow.evaluation.result import Evaluation, OutputRows, source_of
 from vecinos.workflow.evaluation.summary import Grid, Summary, amount, percent
 from vecinos.workflow.model.options import Columns
 from vecinos.workflow.model.specification import checked_seed
-from vecinos.workflow.model.training_data import TrainingData, column_of, unlabeled
+from vecinos.workflow.model.training_data import (
+    TrainingData,
+    column_of,
+    find_all,
+    find_target,
+    unlabeled,
+)
 
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 500  # of each column's cells
 _FEWEST_TO_JUDGE = 10
@@ -31,6 +38,7 @@ def fill(
     table: TableLike,
     *,
     n_neighbors: int = 5,
+    target: Any = None,
     features: Any = None,
     ignore: Any = (),
     keep: Any = (),
@@ -46,6 +54,9 @@ def fill(
     ----------
     table : path, Table, or pandas or Polars frame
     n_neighbors : int, default=5
+    target : column, default=None
+        What a model would learn. No other cell is filled from it, which would give it away. None is
+        the last column, if it has a label's name or follows two others, unless it is in `keep`.
     features, ignore, keep : column or list of them
         As in `TableModel`. A column that is left out is neither compared nor filled.
     random_state : int, default=0
@@ -74,7 +85,11 @@ def fill(
         data = unlabeled(raw, Columns(features=features, ignore=ignored, keep=keep))
         X = data.X
         _refuse_doubtful_codes(data.schema)
-        imputer = KNNImputer(n_neighbors=n_neighbors, metric="heom", verbose=bool(verbose))
+        target = _target(data, target, keep)
+        weights = None if target is None else [float(name != target) for name in X.columns]
+        imputer = KNNImputer(
+            n_neighbors=n_neighbors, metric="heom", feature_weights=weights, verbose=bool(verbose)
+        )
         missing = {name: column_of(X, name).is_null().to_numpy() for name in X.columns}
         empty = {name: mask for name, mask in missing.items() if mask.any() and not mask.all()}
         note(f"filling cells from the {n_neighbors} nearest rows that have them, by heom distance")
@@ -86,6 +101,18 @@ def fill(
     evaluation = Evaluation("Filled cells", source_of(raw), summary)
     evaluation.rows["all"] = lambda: rows
     return evaluation._with_notes(notes)
+
+
+def _target(data: TrainingData, target: Any, keep: Any) -> str | None:
+    table, names = data.table, data.schema.names
+    name = find_target(table, target)
+    is_named = target is not None or name == table.declared_target or name.lower() in LABEL_NAMES
+    is_likely = name not in find_all(table, keep) and (is_named or len(names) > 2)
+    if name not in names or len(names) == 1 or not is_likely:
+        return None
+    unused = f"no cell is filled from {quote(name)}, in case a model is to learn it"
+    note(unused, see("target", "keep"))
+    return name
 
 
 def _refuse_doubtful_codes(schema: Schema) -> None:
@@ -112,9 +139,8 @@ def _sources(X: pl.DataFrame, wanted: dict[str, Bools], imputer: KNNImputer) -> 
     )
     filled = imputer.fit_transform(known)
     # A row with no cell is equally far from all, and would be filled from the table's first rows.
-    blank = np.flatnonzero(
-        np.all([cells.alias("").is_null().to_numpy() for cells in known], axis=0)
-    )
+    compared = compress(known, imputer.feature_weights or [1] * known.width)
+    blank = np.flatnonzero(np.all([c.alias("").is_null().to_numpy() for c in compared], axis=0))
     sources = {}
     for name, mask in wanted.items():
         cells, values = column_of(known, name), column_of(filled, name)

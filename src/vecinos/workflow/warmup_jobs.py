@@ -72,6 +72,11 @@ def _sparse_and_mixed() -> None:
             vecinos.NearestNeighbors(metric=metric).fit(longer).kneighbors(queries)
 
 
+def _learned() -> None:
+    rows = _rows(600, 20)
+    vecinos.LearnedNeighborsRegressor().fit(rows, rows[:, 0]).predict(rows)
+
+
 def _selectors() -> None:
     rows = _rows(300, 8)
     for public in map(partial(getattr, vecinos), vecinos.__all__):
@@ -87,6 +92,7 @@ JOBS: list[Callable[[], None]] = [
     _selectors,
     _sparse_and_mixed,
     _trees,
+    _learned,
 ]
 
 if __name__ == "__main__":

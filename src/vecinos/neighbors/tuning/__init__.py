@@ -1,1 +1,1 @@
-"""Choosing k, feature weights and thresholds from the training rows."""
+"""Choosing k, feature weights, thresholds and ranges from the training rows."""

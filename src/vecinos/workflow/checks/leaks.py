@@ -7,14 +7,13 @@ from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument
 from vecinos.runtime.notes import warn
 from vecinos.tables.wording import quote
-from vecinos.workflow.model.training_data import TrainingData, column_of
 
 _CELLS_SAMPLED = 1_000_000
 _FEWEST_ROWS = 20
 _FEWEST_CHANGES = 12  # of class between adjacent rows, by chance; fewer may all vanish by luck
 _CERTAIN = 0.98
-_STRONG, _WEAK = 0.85, 0.4
 _MOST_WARNINGS = 3
+_STRONG, _WEAK = 0.85, 0.4
 
 
 def leaking_columns(X: pl.DataFrame, y: Array) -> list[str]:
@@ -33,12 +32,19 @@ def leaking_columns(X: pl.DataFrame, y: Array) -> list[str]:
     # One of two coordinates may well part the classes.
     names = [column.name for column in X if X.width > 2 or column.dtype == pl.String]
     sample = X[rows]
-    scores = {name: _agreement(column_of(sample, name), ranks, chance) for name in names}
+    scores = {name: _agreement(sample.get_column(name).alias(""), ranks, chance) for name in names}
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     strong = [name for name in ranked if scores[name] >= _STRONG]
     if has_classes and len(strong) == 1 and all(scores[name] < _WEAK for name in ranked[1:]):
         return strong
     return [name for name in strong if scores[name] >= _CERTAIN]
+
+
+def agreement_along(column: pl.Series, y: Array) -> float:
+    """The `_agreement` of one column, whatever the order of the rows."""
+    has_classes, rows = y.dtype.kind != "f", np.random.default_rng(0).permutation(len(y))
+    ranks = pl.Series(y[rows]).rank("dense" if has_classes else "average").to_numpy()
+    return _agreement(column.gather(rows), ranks, _chance_disagreement(ranks, has_classes))
 
 
 def _chance_disagreement(ranks: Array, has_classes: bool) -> float:
@@ -70,9 +76,8 @@ def _agreement(column: pl.Series, ranks: Array, chance: float) -> float:
     return float(1 - (found - least) / room)
 
 
-def warn_of_leaks(data: TrainingData) -> None:
-    target = data.schema.target
-    for name in leaking_columns(data.X, data.y)[:_MOST_WARNINGS]:
+def warn_of_leaks(X: pl.DataFrame, y: Array, target: str | None) -> None:
+    for name in leaking_columns(X, y)[:_MOST_WARNINGS]:
         warn(
             f"column {quote(name)} alone gives {quote(target)} away; if it is not known before the "
             "answer is, the score is too good to be true, so try ",

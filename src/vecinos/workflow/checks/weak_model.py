@@ -63,7 +63,7 @@ def warn_of_weak_classifier(
 def _remedies(model: FittedModel) -> Message:
     more = f"more rows, or columns that say more about {quote(model.schema.target)}"
     is_weighted = getattr(model.settings, "feature_weights", None) is not None
-    if is_weighted or len(model.schema.names) == 1:
+    if is_weighted or model.is_learned or len(model.schema.names) == 1:
         return Message(f"; it needs {more}")
     weigh = Argument("feature_weights", "mutual_info")
     return Message("; try ", weigh, f" to play down the columns that are noise, or add {more}")

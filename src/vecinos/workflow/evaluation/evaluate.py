@@ -20,6 +20,7 @@ def evaluate(
     *,
     cv: Any = 10,
     test: TableLike = None,
+    time: Any = None,
     random_state: int = 0,
     explain: bool = False,
     probabilities: bool = False,
@@ -41,12 +42,16 @@ def evaluate(
     table : path, Table, or pandas or Polars frame
         The rows to learn from. None takes a fitted model as it is, and needs `test`.
     cv : int, splitter or None, default=10
-        The number of shuffled folds, which keep groups whole and the classes' shares. Fewer than
+        The number of folds. They keep copies and groups whole, and the classes' shares. Fewer than
         10 rows get a fold each. 0 or None tests nothing. A splitter of scikit-learn gives its own
         folds, and is given the `group` column as its groups.
     test : path, Table, or pandas or Polars frame, default=None
         Rows to predict, and to score if they have labels, in place of the cross-validation. If
-        they have none, folds are tested until they add up to 2,000 rows.
+        they have none, folds are tested until they add up to 2,000 rows. Rows that are in `table`
+        too do not count in the score.
+    time : column or False, default=None
+        Test the later half of the rows, each stretch on a model of the rows before it. None does so
+        where the rows follow a column of dates, and False never.
     random_state : int, default=0
         Seeds the folds, and a model that has no seed of its own.
     explain, probabilities : bool, default=False
@@ -80,6 +85,8 @@ def evaluate(
     ['dog']
     """
     model = model if isinstance(model, TableModel) else TableModel(model)
+    if time is not None and table is not None:
+        model = clone(model).set_params(time=time)
     seed = checked_seed(random_state)
     request = Request(cv, test, seed, explain, probabilities, plot, bool(ranges), importance)
     if test is None and (explain or probabilities):

@@ -2,34 +2,40 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from vecinos.runtime.arrays import Ints
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
-from vecinos.runtime.notes import warn
+from vecinos.runtime.notes import note, warn
 from vecinos.runtime.progress import progress
 from vecinos.tables.wording import count, listing, quote
+from vecinos.workflow.checks.copies import copy_groups, merged_groups
 from vecinos.workflow.model.training_data import TrainingData
 
 Fold = tuple[Ints, Ints]  # positions to learn from, and positions to test on
 
 USUAL_FOLDS = 10
 _MOST_STRATA = 2000  # scikit-learn stratifies by a Python loop over the classes, or the groups
-_MANY_COPIES = 0.05  # as a share of the rows
 
 
 def make_folds(data: TrainingData, cv: Any, seed: int) -> list[Fold]:
-    """Shuffled folds that keep groups whole and, as far as they can, the classes' shares."""
+    """Folds in which no row is tested on a model of its copies, its group or its future.
+
+    Shuffled ones keep the classes' shares as far as they can.
+    """
     if hasattr(cv, "get_n_splits"):
         return _split(data, cv)
     if not isinstance(cv, int | np.integer):
         takes = " takes a number of folds or a splitter of scikit-learn, not "
         raise InputError(Argument("cv"), f"{takes}{cv!r}")
-    groups = data.groups
+    if data.times is not None:
+        return _later_rows(data, data.times, int(cv))
+    groups = _kept_together(data)
     units, unit = (len(data), "row") if groups is None else (len(np.unique(groups)), "group")
     n_folds = min(USUAL_FOLDS, units) if cv == USUAL_FOLDS else int(cv)
     if not 2 <= n_folds <= units:
@@ -42,7 +48,6 @@ def make_folds(data: TrainingData, cv: Any, seed: int) -> list[Fold]:
         and len(data.class_sizes) <= _MOST_STRATA
     )
     if groups is None:
-        _warn_of_copies(data)
         splitter = StratifiedKFold if stratified else KFold
     else:
         splitter = StratifiedGroupKFold if stratified and units <= _MOST_STRATA else GroupKFold
@@ -51,6 +56,33 @@ def make_folds(data: TrainingData, cv: Any, seed: int) -> list[Fold]:
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
         split = splitter(n_folds, shuffle=True, random_state=seed).split(data.rows, data.y, groups)
         return [(train, test) for train, test in split if len(train) and len(test)]
+
+
+def _kept_together(data: TrainingData) -> Ints | None:
+    copies = copy_groups(data) if data.copies is None else data.copies
+    if not (n_copies := len(data) - len(np.unique(copies))):
+        return data.groups
+    repeat = f"earlier rows are repeated, exactly or nearly, in {count(n_copies, 'row')}"
+    note(f"{repeat} of {len(data):,}; copies stay in one fold")
+    return copies if data.groups is None else merged_groups(copies, data.groups)
+
+
+def _later_rows(data: TrainingData, times: Floats, n_folds: int) -> list[Fold]:
+    """The later half of the rows, in stretches that each learn from all that came before."""
+    if n_folds < 1:
+        raise InputError("cross-validation needs a fold or more", see("cv"))
+    shares = np.linspace(0.5, 1, n_folds, endpoint=False)
+    starts, folds = np.unique(np.quantile(times, shares, method="higher")), []
+    for start, stop in pairwise([*starts, np.inf]):
+        is_earlier, is_tested = times < start, (start <= times) & (times < stop)
+        if data.groups is not None:
+            is_earlier &= ~np.isin(data.groups, data.groups[is_tested])
+        if is_earlier.any():
+            folds.append((np.flatnonzero(is_earlier), np.flatnonzero(is_tested)))
+    if not folds:
+        other = "" if data.groups is None else " of another group"
+        raise InputError(f"no row has an earlier one{other} to learn from", see("time"))
+    return folds
 
 
 def _split(data: TrainingData, splitter: Any) -> list[Fold]:
@@ -79,8 +111,10 @@ def first_folds(folds: list[Fold], n_rows: int) -> list[Fold]:
 
 
 def describe_folds(folds: list[Fold], data: TrainingData) -> str:
-    grouped = "" if data.groups is None else " by group"
-    return f"{len(folds):,}-fold cross-validation{grouped}"
+    how, (train, test) = "" if data.groups is None else " by group", folds[0]
+    if data.times is not None and data.times[train].max() < data.times[test].min():
+        how += " on later rows"
+    return f"{len(folds):,}-fold cross-validation{how}"
 
 
 def each_fold(
@@ -90,23 +124,6 @@ def each_fold(
         for train, test in folds:
             yield data.take(train), data.take(test)
             advance(1)
-
-
-def _warn_of_copies(data: TrainingData) -> None:
-    """A row is easy to predict from its own copy in another fold."""
-    X, rows = data.X, len(data)
-    keys = pl.DataFrame({"features": X.hash_rows(), "target": data.y})
-    if (copies := rows - keys.n_unique()) <= _MANY_COPIES * rows:
-        return
-    # Where the columns have few values, rows coincide by chance, and so will new ones.
-    shares = (column.alias("").unique_counts().to_numpy() / rows for column in X)
-    by_chance = rows * rows / 2 * np.prod([share @ share for share in shares])
-    if copies > 3 * by_chance:
-        warn(
-            f"earlier rows are repeated in {count(copies, 'row')} of {rows:,}; if these are not "
-            "separate cases they flatter the score, so remove them or keep them together",
-            see("group"),
-        )
 
 
 def _check_classes(data: TrainingData) -> int:

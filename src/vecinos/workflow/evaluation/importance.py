@@ -1,6 +1,7 @@
 """Which columns matter: what a score on held-out rows loses when a column is shuffled."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -44,8 +45,8 @@ def column_importance(
         test = test.take(np.tile(np.arange(len(test)), n_shuffles))
         donors = X[generator.choice(len(X), len(test), replace=len(test) > len(X))]
         rows = pl.concat([test.X, *map(test.X.with_columns, donors)])
-        predicted, shares = fit(train).predict_ranked(rows, rare_class)
-        trial = Trial(np.tile(test.y, len(names) + 1), predicted, "", shares=shares)
+        found: Any = fit(train).predict_ranked(rows, rare_class)
+        trial = Trial(np.tile(test.y, len(names) + 1), **found)
         parts.append([trial.take(at) for at in np.arange(len(rows)).reshape(-1, len(test))])
     trials = [*map(join, zip(*parts, strict=True))]
     measure, scores = measure_of(trials)

@@ -1,42 +1,41 @@
 """A range for each prediction of a number, and how often such ranges hold the truth."""
 
-import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from vecinos.neighbors.explanation import Explanation
-from vecinos.runtime.arrays import Floats
+from vecinos.neighbors.tuning.ranges import COVERAGE, Ranges
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.workflow.evaluation.summary import Summary, amount, percent
 from vecinos.workflow.model.fitted_model import FittedModel
 
-COVERAGE = 0.9
-
 
 def predict_ranges(model: FittedModel, features: pl.DataFrame) -> dict[str, Floats]:
-    """The columns `low` and `high`, which are wider where the neighbours disagree.
+    """The columns `low` and `high`."""
+    regressor = model.estimator
+    around = getattr(regressor, "predict_interval", None) or _calibrated(regressor, model.groups)
+    low, high = np.concatenate([*map(around, model.batches(features))]).T
+    return {"low": low, "high": high}
 
-    This is the jackknife form of locally weighted conformal prediction (Lei et al. 2018). Each
-    training row is predicted by the others, less those of its group, and its error divided by its
-    neighbours' spread. The ranges are the multiple of that spread that holds nine in ten of them.
-    """
-    regressor, groups, truth = model.estimator, model.groups, model.estimator.targets_
+
+def _calibrated(regressor: Any, groups: Ints | None) -> Callable[[Any], Floats]:
+    """The ranges of a k-NN regressor, from each training row's error without it or its group."""
+    truth = regressor.targets_
     if regressor.n_neighbors_ > len(truth) - (1 if groups is None else np.bincount(groups).max()):
         outside = "" if groups is None else ", without those of any one group"
         raise InputError(Argument("ranges"), f" needs more training rows than neighbours{outside}")
     left_out = regressor.explain(None, groups=groups)
-    errors, spreads = np.abs(left_out.prediction - truth), _spread(left_out)
-    floor = errors.mean() or 1.0  # a few neighbours may agree by luck
-    ratios = np.sort(errors / (floor + spreads))
-    multiple = ratios[min(math.ceil(COVERAGE * (len(ratios) + 1)), len(ratios)) - 1]
-    lows, highs = [], []
-    for found in map(regressor.explain, model.batches(features)):
-        margin = multiple * (floor + _spread(found))
-        lows.append(found.prediction - margin)
-        highs.append(found.prediction + margin)
-    least = 0 if truth.min() >= 0 else -math.inf
-    return {"low": np.concatenate(lows).clip(least), "high": np.concatenate(highs)}
+    ranges = Ranges.holding(np.abs(left_out.prediction - truth), _spread(left_out), truth)
+
+    def around(X: Any) -> Floats:
+        found = regressor.explain(X)
+        return ranges.around(found.prediction, _spread(found))
+
+    return around
 
 
 def _spread(found: Explanation) -> Floats:

@@ -61,6 +61,8 @@ class Request(NamedTuple):
     plot: Any = None
     ranges: bool = False
     importance: bool = False
+    training_rows: pl.DataFrame | None = None  # their features, where they are at hand
+    scores_all: bool = False  # even the rows that the model has learnt
 
     @property
     def has_own_folds(self) -> bool:

@@ -29,12 +29,13 @@ class Trial(NamedTuple):
 
     truth: Array
     predicted: Array
-    how: str
+    how: str = ""
     counts: Ints | None = None  # the rows that each pair of classes stands for, if not one
     shares: Floats | None = None  # each row's probability of the rare class, if there are two
     low: Floats | None = None  # the ends of each row's range, if they were asked for
     high: Floats | None = None
     unit: str = ""
+    confidence: Floats | None = None  # the probability of each prediction, if it means as much
 
     def take(self, rows: Array) -> "Trial":
         return Trial._make(part[rows] if isinstance(part, np.ndarray) else part for part in self)

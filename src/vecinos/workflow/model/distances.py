@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -21,7 +21,7 @@ from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.model.encoding import Encoding
+from vecinos.workflow.model.encoding import Encoding, holds_dates
 from vecinos.workflow.model.options import DistanceOptions
 from vecinos.workflow.model.training_data import TrainingData, column_of, one_of
 
@@ -82,6 +82,20 @@ class TableDistance:
         )
         takes_sparse = self.kind.takes_sparse and not callable(self.arguments["metric"])
         return vectorizer.sparse_if_wide() if takes_sparse else vectorizer
+
+
+@dataclass(frozen=True)
+class LearnedDistance(TableDistance):
+    """The one that a learned estimator finds for itself, from the columns as they are."""
+
+    arguments: dict[str, Any] = field(default_factory=lambda: {"metric": "gower"})  # takes the same
+    scale: bool = True
+
+    def fit(self, data: TrainingData) -> tuple[Encoding, dict[str, Any]]:
+        encoding, types = super().fit(data)[0], data.schema.types
+        dates = (name for name in types if types[name].kind == "date" and holds_dates(data.X[name]))
+        categorical = data.schema.categorical or None
+        return encoding._replace(dates=tuple(dates)), {"categorical_features": categorical}
 
 
 class _CachingEncoder(EmbeddingEncoder):

@@ -12,6 +12,9 @@ from vecinos.tables.values.spellings import as_in_training
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.model.training_data import column_of
 
+_DAY = 86_400_000  # milliseconds
+_LONGEST_DURATION = 100  # days
+
 
 class Encoding(NamedTuple):
     columns: list[str]
@@ -19,13 +22,14 @@ class Encoding(NamedTuple):
     categories: dict[str, list[str]]  # as seen in training
     text: AnyTextEncoder | None = None  # for one column of documents
     is_selected: bool = False  # then `categories` may be those of the kept rows alone
+    dates: tuple[str, ...] = ()  # the columns that the estimator takes as dates, and not as days
 
     def apply(self, features: pl.DataFrame) -> Any:
         chosen = pl.DataFrame([features.get_column(name) for name in self.columns])
         if self.text is not None:
             return self.text.encode(as_texts(chosen.to_series()))
         if self.vectorizer is None:
-            return spread_vectors(chosen)
+            return spread_vectors(chosen.with_columns(as_dates(chosen[n]) for n in self.dates))
         return self.vectorizer.transform(chosen)
 
     def only_categories_of(self, X: Any) -> Self:
@@ -53,3 +57,12 @@ class Encoding(NamedTuple):
                 warn(f"column {quote(name)} has values {which}: {listing(unseen, 5)}")
             columns.append(values.alias(name))
         return features.with_columns(columns)
+
+
+def as_dates(days: pl.Series) -> pl.Series:
+    return (days.alias("") * _DAY).round().cast(pl.Int64).cast(pl.Datetime("ms")).alias(days.name)
+
+
+def holds_dates(days: pl.Series) -> bool:
+    """A column of the kind "date" may hold times of day or durations instead."""
+    return bool((days.alias("").abs() > _LONGEST_DURATION).any())

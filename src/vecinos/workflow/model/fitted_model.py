@@ -11,8 +11,10 @@ from sklearn.base import is_classifier, is_clusterer
 
 from vecinos.encoding.vectors import Vectorizer
 from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.neighbors.learned.estimators import LearnedNeighbors
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.neighbors.tie_groups import row_keys
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import progress
 from vecinos.storage.encoders import read_encoder, write_encoder
@@ -44,6 +46,8 @@ class FittedModel:
         that a selection dropped.
     groups : ndarray or None
         For a regressor, each training row's group as a number from 0.
+    rows : ndarray or None
+        Each training row's position in its table. Releases up to 0.2 did not keep it.
     """
 
     schema: Schema
@@ -56,6 +60,7 @@ class FittedModel:
     extents: Floats | None = None
     ids: list[str] | None = None
     groups: Ints | None = None
+    rows: Ints | None = None
 
     @property
     def voter(self) -> Any:
@@ -73,6 +78,10 @@ class FittedModel:
         return getattr(self.estimator, "sample_indices_", None)
 
     @property
+    def is_learned(self) -> bool:
+        return isinstance(self.estimator, LearnedNeighbors)
+
+    @property
     def may_reject(self) -> bool:
         return any(getattr(self.voter, name, None) is not None for name in Rejection._fields)
 
@@ -88,7 +97,7 @@ class FittedModel:
         voter = self.voter
         facts = {
             "features": self.schema.names,
-            "metric": metric_name(self.settings.metric),
+            "metric": "learned" if self.is_learned else metric_name(self.settings.metric),
             "target": None if is_clusterer(voter) else self.schema.target,
             "classes": [*self.class_sizes] or None,
             "n_neighbors": getattr(voter, "n_neighbors_", None),
@@ -103,17 +112,36 @@ class FittedModel:
 
     def predict_ranked(
         self, features: pl.DataFrame, label: str | None, verbose: bool = False
-    ) -> tuple[Array, Floats | None]:
-        """The predictions, and each row's probability of the class `label` if one is given."""
-        if label is None:
-            return self.predict(features, verbose), None
-        estimator, classes = self.estimator, np.asarray(self.estimator.classes_)
+    ) -> dict[str, Array]:
+        """What a `Trial` needs: the predictions, and any probabilities that are worth testing.
+
+        `shares` has each row's probability of the class `label`, and `confidence` its highest.
+        """
+        estimator, is_calibrated = self.estimator, self.is_learned and bool(self.class_sizes)
+        if label is None and not is_calibrated:
+            return {"predicted": self.predict(features, verbose)}
+        classes = np.asarray(estimator.classes_)
         shares = np.concatenate([*map(estimator.predict_proba, self.batches(features, verbose))])
-        if isinstance(estimator, KNeighborsClassifier) and not self.may_reject:
-            predicted = classes[shares.argmax(axis=1)]  # which saves a second search
+        if isinstance(estimator, KNeighborsClassifier | LearnedNeighbors) and not self.may_reject:
+            found = {"predicted": classes[shares.argmax(axis=1)]}  # which saves a second search
         else:
-            predicted = self.predict(features)
-        return predicted, shares[:, classes == label].sum(axis=1)
+            found = {"predicted": self.predict(features)}
+        if label is not None:
+            found["shares"] = shares[:, classes == label].sum(axis=1)
+        if is_calibrated and not self.may_reject:
+            found["confidence"] = shares.max(axis=1)
+        return found
+
+    def has_learnt(self, features: pl.DataFrame) -> Bools:
+        """Which of these rows are, in all their features, among those that the model holds."""
+        corpus = getattr(self.voter, "corpus_", None)
+        if corpus is None or corpus.metric.is_pairwise:
+            return np.zeros(len(features), bool)
+        held = {*row_keys(corpus.rows)}
+        prepare = self.voter.embed if self.is_learned else corpus.metric.prepare
+        return np.array(
+            [key in held for X in self.batches(features) for key in row_keys(prepare(X))]
+        )
 
     def batches(self, features: pl.DataFrame, verbose: bool = False) -> Iterator[Any]:
         """The encoded rows, in batches that bound memory and move a progress bar."""
@@ -152,6 +180,8 @@ class FittedModel:
             "extents": self.extents,
             "ids": self.ids,
             "groups": self.groups,
+            "rows": self.rows,
+            "dates": [*self.encoding.dates],
         }
 
     @classmethod
@@ -164,9 +194,10 @@ class FittedModel:
             {name: [*map(str, seen)] for name, seen in dict(description["categories"]).items()},
             None if text is None else read_encoder(text, estimator.n_features_in_),
             hasattr(estimator, "sample_indices_"),
+            tuple(description.get("dates", ())),
         )
         values, extents = description.get("class_values"), description.get("extents")
-        groups = description.get("groups")
+        groups, rows = description.get("groups"), description.get("rows")
         model = cls(
             Schema.from_json(description["schema"]),
             encoding,
@@ -178,6 +209,7 @@ class FittedModel:
             None if extents is None else np.array(extents, np.float64),
             description.get("ids") and [*map(str, description["ids"])],
             None if groups is None else np.unique(np.ravel(groups), return_inverse=True)[1],
+            None if rows is None else np.array(rows, np.int64).ravel(),
         )
         if not model._is_sound():
             raise InputError("the description does not go with the estimator")
@@ -187,11 +219,12 @@ class FittedModel:
         kept, encoding = self.kept, self.encoding
         rows = getattr(self.estimator, "n_samples_fit_", 0) if kept is None else kept.max() + 1
         return (
-            {*encoding.columns, *encoding.categories} <= self.schema.types.keys()
+            {*encoding.columns, *encoding.categories, *encoding.dates} <= self.schema.types.keys()
             and len(self.lines) >= rows
             and (self.extents is None or self.extents.shape == (3, len(self.schema.types)))
             and (self.ids is None or len(self.ids) == len(self.lines))
             and (self.groups is None or len(self.groups) == len(self.lines) == rows)
+            and (self.rows is None or len(self.rows) == len(self.lines))
             and is_classifier(self.estimator) == (min(self.class_sizes.values(), default=0) > 0)
             and (self.class_values is None or len(self.class_values) == len(self.class_sizes))
         )

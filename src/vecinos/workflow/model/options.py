@@ -21,6 +21,7 @@ class Columns:
     keep: Any = ()
     categorical: Any = ()
     group: Any = None
+    time: Any = None
     sample_weight: Any = None
     id: Any = None
     text: Any = None

@@ -1,21 +1,17 @@
 """A model's answers for the rows of a new table, as columns to put beside them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from vecinos.metrics.fitting import declared
-from vecinos.runtime.arrays import Array, Bools
+from vecinos.runtime.arrays import Bools
 from vecinos.runtime.errors import Argument
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, TableLike, open_table
 from vecinos.tables.wording import count, listing
 from vecinos.workflow.checks.drift import warn_of_drift
-from vecinos.workflow.evaluation.summary import number
 from vecinos.workflow.model.fitted_model import FittedModel
-
-_PROTOTYPES_LISTED = 5
 
 
 class NewRows(NamedTuple):
@@ -46,32 +42,3 @@ def describe_rows(table: RawTable, chosen: Bools) -> str:
     lines = table.lines[chosen]
     shown = ", ".join(map(str, lines[:5])) + (" and more" if len(lines) > 5 else "")
     return f"{count(len(lines), 'row')} (line{'s' * (len(lines) > 1)} {shown})"
-
-
-def explanations(model: FittedModel, X: Any) -> dict[str, Array]:
-    kept, votes = model.kept, bool(model.class_sizes)
-    has_prototypes = hasattr(model.voter, "prototypes_")
-
-    def name(row: int) -> str:
-        if has_prototypes:
-            return "prototype"
-        row = row if kept is None else kept[row]
-        return (model.ids and model.ids[row].strip()) or f"line {model.lines[row]}"
-
-    if kept is not None and declared(model.settings.metric).is_pairwise:
-        X = X[:, kept.tolist()]
-    found = model.voter.explain(X)
-    listed = np.s_[:, : _PROTOTYPES_LISTED if has_prototypes else None]
-    fields = found.indices[listed], found.labels[listed], found.distances[listed]
-    neighbors = [
-        "; ".join(
-            f"{name(row)}: {label if votes else number(label)} at {distance:.3g}"
-            for row, label, distance in zip(*nearest, strict=True)
-            if np.isfinite(distance)
-        )
-        for nearest in zip(*fields, strict=True)
-    ]
-    columns = {"support": found.share.round(4)} if votes else {}
-    if model.may_reject:
-        columns["rejected_by"] = found.reason
-    return columns | {"neighbours": np.array(neighbors, object)}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.metrics.fitting import Distance
+from vecinos.neighbors.learned.estimators import LearnedNeighbors
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.selection.base import Selector
@@ -55,9 +56,12 @@ class Specification:
     seed: int
     verbose: bool
     given: frozenset[str]
+    on_dask: bool
 
 
-def specify(model: TableOptions, seed: int = 0, **changes: Any) -> Specification:
+def specify(
+    model: TableOptions, seed: int = 0, on_dask: bool = False, **changes: Any
+) -> Specification:
     """A model's options, with some `changes`. `seed` serves if it has none of its own."""
     keywords = given(model, TableOptions) | changes
     if "features" in keywords and not as_list(keywords["features"]):
@@ -90,6 +94,7 @@ def specify(model: TableOptions, seed: int = 0, **changes: Any) -> Specification
         seed=seed,
         verbose=bool(options.verbose),
         given=frozenset(own | keywords),
+        on_dask=on_dask,
     )
 
 
@@ -105,8 +110,8 @@ def _parts(estimator: Any, selectors: list[Any]) -> tuple[Any, list[Any]]:
 
 
 def _has_a_distance(estimator: Any) -> bool:
-    """Selectors that are given by name have none."""
-    return any(not isinstance(part, str) for part in as_list(estimator))
+    """A selector that is given by name has none, and a learned estimator finds its own."""
+    return any(not isinstance(part, str | LearnedNeighbors) for part in as_list(estimator))
 
 
 def _own_arguments(
@@ -117,7 +122,8 @@ def _own_arguments(
     for name in sorted(own.keys() & keywords.keys() - {"random_state", "verbose"}):
         note(Argument(name), " takes the place of the estimator's own")
     for name, best in ("n_neighbors", "loo"), ("n_clusters", "auto"):
-        if hasattr(estimator, name) and name not in own.keys() | keywords.keys():
+        is_default = hasattr(estimator, name) and name not in own.keys() | keywords.keys()
+        if is_default and not isinstance(estimator, LearnedNeighbors):
             own[name], choose = getattr(estimator, name), Argument(name, best)
             note(f"the estimator's {name} is {own[name]}; ", choose, " chooses it from the data")
     for selector in selectors:

@@ -16,8 +16,10 @@ from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, TableLike, open_table
 from vecinos.tables.reading import as_column
 from vecinos.tables.wording import count, unique_names
+from vecinos.workflow.evaluation.intervals import predict_ranges
 from vecinos.workflow.evaluation.result import Evaluation, Request, named_series
 from vecinos.workflow.evaluation.summary import Summary
+from vecinos.workflow.model.explanations import neighbor_table
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import TableOptions
 from vecinos.workflow.model.predictions import NewRows, against_training, read_new
@@ -32,8 +34,12 @@ from vecinos.workflow.tasks.select import compare_methods
 class TableModel(TableOptions, TableEstimator, kind="table_model"):
     """An estimator that learns from a whole table: what the commands build.
 
-    It chooses the features, the distance and k, encodes the columns, and reads new tables as it
-    read the first. A table is a path, a `Table`, a pandas or Polars frame, a matrix, a dict of
+    It chooses the features, and reads new tables as it read the first. By default it learns the
+    distance, with `LearnedNeighborsClassifier` or `LearnedNeighborsRegressor`. Any option of the
+    distance or the rule gives a classical rule instead, but for `class_weight`, `min_share` and
+    `reject_label`. So do documents, vectors, and over 500 features or 100 classes.
+
+    A table is a path, a `Table`, a pandas or Polars frame, a matrix, a dict of
     columns, or a dict or a list of dicts for records; `read_table` takes the arguments for a file
     that is ambiguous. A column is a name or a position from 1. An argument that cannot have any
     effect gets a note or an error.
@@ -41,8 +47,8 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     Parameters
     ----------
     estimator : estimator, default=None
-        None is the task's, with k chosen from the data. Otherwise a classifier of ours, a
-        `KNeighborsRegressor`, a `KMeans`, or what `select` takes, for 1-NN on the rows kept. All
+        None is the task's. Otherwise a classifier or a regressor of ours,
+        a `KMeans`, or what `select` takes, for 1-NN on the rows kept. All
         its arguments hold, those at their defaults too, unless a keyword below takes their place.
     task : {"classify", "regress", "select", "cluster"}, default=None
         None is the estimator's. With no estimator, a target of measurements is regressed, and any
@@ -54,7 +60,10 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     categorical : column or list of them
         Columns whose numbers are codes.
     group : column, default=None
-        Rows that share its value stay in one fold, and are left out together in choosing k.
+        Rows that share its value stay in one fold, and are left out together in learning. None
+        is a column that says whom several rows are about, such as a repeating `patient_id`.
+    time : column or False, default=None
+        As in `evaluate`. A distance is then learnt between stretches of time, not within them.
     sample_weight : column, default=None
     id : column, default=None
         Names the neighbours in explanations, in place of their lines (for a frame, their positions
@@ -66,13 +75,13 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     text_model : str or path, default=None
         Compare their meanings, as `TextIndex` does with a `model`.
     metric, p, metric_params
-        By default Euclidean on standardised numbers. With categories or missing values it is
+        A classical rule's is Euclidean on standardised numbers. With categories or gaps it is
         "hvdm" for classes and "heom" for a number.
     feature_weights : "mutual_info", "levels", a number for each feature, or a dict by name
     scale : bool, default=True
         False uses the numbers as they are, and makes every default distance Euclidean.
     n_neighbors : int, "sqrt", "loo" or candidates, default=None
-        None is the best of 1 to 50 by leave-one-out, or 1 after `select`. Where `estimator` is a
+        None is a classical rule's best of 1 to 50, or 1 after `select`. Where `estimator` is a
         selection, this is the selectors' own.
     include_ties : bool, default=None
         None is True, except in the 1-NN of a selection.
@@ -114,8 +123,8 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     >>> model = TableModel(target="barks").fit(pets)
     >>> model.predict(pl.DataFrame({"coat": ["s"], "kg": [22]})).tolist()
     [1]
-    >>> model.notes_[2]
-    'hvdm distance, which takes 1 categorical column and scales the numbers itself'
+    >>> model.features_
+    ['kg', 'coat']
     """
 
     _plain = ClassifierMixin, RegressorMixin, ClusterMixin
@@ -152,11 +161,33 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     def explain(self, table: TableLike) -> pl.DataFrame:
         """Each row's `prediction`, and its `neighbours` by `id` or by their lines in training.
 
-        A classifier adds the winner's `support`, and `rejected_by` if it has a threshold.
+        A classifier adds the winner's `support`, and `rejected_by` if it has a threshold. A learned
+        model adds the neighbours' `vote`, an `adjustment_` for each feature, and `prior`. Those add
+        up to the predicted number, or to `support`.
         """
         columns = self._columns(table, explain=True)
         columns["prediction"] = self._typed(columns["prediction"])
         return pl.DataFrame([*map(named_series, columns, columns.values())])
+
+    @snapshot
+    def neighbors(self, table: TableLike) -> pl.DataFrame:
+        """A row for each row of the table and each of its neighbours, nearest first.
+
+        Returns
+        -------
+        neighbors : polars.DataFrame
+            `query` and `index`, the positions from 0 in this table and in the training table;
+            `rank` from 1, any `id`, `distance` and `share` of the vote; and the neighbour's target
+            and features. Then, repeated for each of a query's neighbours, the columns of `explain`
+            that hold numbers, after the `prediction`.
+        """
+        return neighbor_table(self._fitted(), self._read(table).X, self._typed)
+
+    @snapshot
+    def predict_interval(self, table: TableLike) -> pl.DataFrame:
+        """The `low` and `high` ends of ranges that hold about nine true values in ten."""
+        Task.check_request(self.estimator_, Request(ranges=True))
+        return pl.DataFrame(predict_ranges(self._fitted(), self._read(table).X))
 
     @snapshot
     def score(self, table: TableLike, y: Any = None) -> float:
@@ -165,7 +196,7 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
         if y is not None and (target := model.schema.target) is not None:
             table = open_table(table, model.schema)
             table = table.with_column(table.match(target) or target, _as_target(y, table))
-        facts = self._apply(Request(test=table)).summary.facts
+        facts = self._apply(Request(test=table, scores_all=True)).summary.facts
         if "scored" not in facts:
             raise InputError("a score needs a model with a target, and a table with that column")
         return float(facts["accuracy" if "accuracy" in facts else "r2"])

@@ -1,6 +1,5 @@
 """The rows that a model learns from, and the part that each column plays."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,9 +19,16 @@ from vecinos.tables.options import as_list
 from vecinos.tables.values.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
+from vecinos.workflow.model.dependence import (
+    added_columns,
+    filled_cells,
+    subject_column,
+    time_column,
+    warn_of_predictions,
+)
 from vecinos.workflow.model.options import Columns
 
-_PREDICTION = re.compile(r"prediction(?:_\d+)?")
+_BY_ROW = ("rows", "X", "y", "groups", "weights", "times", "copies")
 _LONGEST_LABEL = 500
 _MANY_VALUES = 20
 _FEW_FRACTIONS = 10  # half-star ratings are classes
@@ -40,6 +46,8 @@ class TrainingData:
     y: Array  # strings or floats; zeros where there is no target
     groups: Ints | None = None
     weights: Floats | None = None
+    times: Floats | None = None  # if later rows are to be predicted from earlier ones
+    copies: Ints | None = None  # a number that a row shares with its copies, once they are sought
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -84,14 +92,8 @@ class TrainingData:
         return np.sort(np.random.default_rng(seed).choice(len(self), size, replace=False))
 
     def take(self, positions: Ints) -> Self:
-        return replace(
-            self,
-            rows=self.rows[positions],
-            X=self.X[positions],
-            y=self.y[positions],
-            groups=None if self.groups is None else self.groups[positions],
-            weights=None if self.weights is None else self.weights[positions],
-        )
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(self, **{n: its[positions] for n, its in by_row.items() if its is not None})
 
 
 def unlabeled(table: RawTable, columns: Columns) -> TrainingData:
@@ -125,8 +127,11 @@ def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Trai
         if numeric:
             raise InputError(Argument("blank_label"), " names a class, and a number has none")
         targets = targets.fill_null(blank_label := str(blank_label))
+    if group is None and not columns.time:
+        group = _subject(table, columns, targets, {target, weight, text})
     if text is None:
-        schema = _schema(table, columns, target, [*filter(None, (group, weight, id_column))])
+        reserved = [*filter(None, (group, weight, id_column)), *_answers(table, columns, target)]
+        schema = _schema(table, columns, target, reserved)
     else:
         schema = schema_of(table, {text: ColumnType("text")}, target)
     schema = replace(schema, id=id_column, blank_label=blank_label, target_type=column_type)
@@ -134,12 +139,16 @@ def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Trai
         table,
         schema,
         np.arange(len(table)),
-        schema.features(table),
+        _unfilled(schema.features(table), table, target),
         as_array(targets),
         None if group is None else _groups(table.labels(group)),
         None if weight is None else _weights(table, weight),
     )
-    usable = targets.is_not_null().to_numpy()
+    if (is_filled := filled_cells(table, target)).any():
+        note(
+            f"{count(is_filled.sum(), 'value')} of {quote(target)} came from fill: taken as missing"
+        )
+    usable = targets.is_not_null().to_numpy() & ~is_filled
     if everyone.weights is not None:
         usable = usable & (everyone.weights > 0)
     if not usable.any():
@@ -152,17 +161,67 @@ def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Trai
         advice = blank if targets.has_nulls() else [_OTHER_TARGET]
         raise InputError(f"{only}, so there is nothing to learn", *advice)
 
-    _warn_of_predictions(schema)
+    warn_of_predictions(schema)
     what = "a number" if numeric else f"{len(data.class_sizes):,} classes"
     note(f"learning {quote(target)} ({what}) from {_describe(schema)}")
     if left_out := len(table) - len(data):
         lack = f"no value in {quote(target)}" + (" or a weight of 0" if weight else "")
         note(f"not learning from {count(left_out, 'row')} with {lack}")
-    return data
+    return replace(data, times=_times(data, columns.time))
+
+
+def _subject(
+    table: RawTable, columns: Columns, targets: pl.Series, taken: set[str | None]
+) -> str | None:
+    for wanted in columns.keep, columns.features, columns.categorical, table.options.categorical:
+        taken = taken | {*find_all(table, wanted)}
+    names = [name for name in table.plain_names if name not in {*taken, *added_columns(table)}]
+    if (name := subject_column(table, names, targets)) is not None:
+        alike = f"rows that share their {quote(name)} are tested together, and it is no feature ("
+        note(alike, Argument("keep", [name]), " is for new rows that have the same ones)")
+    return name
+
+
+def _answers(table: RawTable, columns: Columns, target: str) -> list[str]:
+    """The columns that a command has added, unless the user wants them."""
+    wanted = {target, *find_all(table, columns.keep), *find_all(table, columns.features)}
+    if names := [name for name in added_columns(table) if name not in wanted]:
+        note(f"leaving out {listing(names, 4)}, which a command has added", see("keep"))
+    return names
+
+
+def _unfilled(X: pl.DataFrame, table: RawTable, target: str) -> pl.DataFrame:
+    """Without the cells that `fill` may have worked out from this target."""
+    if target == find_target(table, None) or not added_columns(table):
+        return X
+    filled = {name: np.flatnonzero(filled_cells(table, name)) for name in X.columns}
+    if filled := {name: rows for name, rows in filled.items() if len(rows)}:
+        note(f"the cells that fill wrote count as missing, as they may give {quote(target)} away")
+    return X.with_columns(
+        column_of(X, n).scatter(rows, None).alias(n) for n, rows in filled.items()
+    )
+
+
+def _times(data: TrainingData, time: Any) -> Floats | None:
+    table = data.table
+    if time is False or (time is None and data.groups is not None):
+        return None
+    if (name := _find(table, time) or time_column(table, data.schema, data.rows, data.y)) is None:
+        return None
+    _check_target(data.schema.target, [name])
+    times = table.column(name).values.gather(data.rows)
+    if not times.dtype.is_numeric() or times.has_nulls():
+        needs = f" needs a date or a number in each row, which {quote(name)} does not have"
+        raise InputError(Argument("time"), needs)
+    if time is None:
+        order = f"the rows follow {quote(name)}, so each is tested on a model of earlier ones ("
+        note(order, Argument("time", False), " shuffles them)")
+    return times.to_numpy()
 
 
 def find_target(table: RawTable, target: Any) -> str:
-    return _find(table, target) or table.declared_target or table.names[-1]
+    last = table.names[-1 - len(added_columns(table))]
+    return _find(table, target) or table.declared_target or last
 
 
 def find_all(table: RawTable, columns: Any) -> list[str]:
@@ -234,14 +293,6 @@ def _schema(
     # Their order matters to a list of weights, and to latitude and longitude.
     ordered = {name: schema.types[name] for name in only if name in schema.types}
     return replace(schema, types=ordered) if only else schema
-
-
-def _warn_of_predictions(schema: Schema) -> None:
-    """A table that we wrote ends with a model's answers, which pass for its target or leak it."""
-    for name in filter(_PREDICTION.fullmatch, schema.names):
-        warn(f"column {quote(name)} may give the answer away", see("ignore"))
-    if _PREDICTION.fullmatch(target := str(schema.target)):
-        warn(f"column {quote(target)} may hold a model's answers and not the truth", _OTHER_TARGET)
 
 
 def _describe(schema: Schema) -> str:

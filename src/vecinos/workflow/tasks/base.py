@@ -58,17 +58,18 @@ class Task(ABC):
     count_name: ClassVar[str]  # the parameter that `candidates` are for
 
     def __init__(self, spec: Specification, table: RawTable) -> None:
-        self.spec, self.kind = spec, self._estimator_class(spec)
+        self.spec = spec
         if spec.columns.text is not None:
             self._check_for_text()
         elif spec.distance.text_model is not None:
             needs = " embeds a column of documents, so it needs "
             raise InputError(Argument("text_model"), needs, Argument("text", ...))
         self.data = self._training_data(table)
-        self.distance = self._choose_distance()
+        self.kind = self._estimator_class(spec)
         self.methods = self._selection_methods()
         for name in self._unsuitable()[:1]:
             self._refuse(name)
+        self.distance = self._choose_distance()
         parameters = dict(spec.parameters)
         if "random_state" in signature(self.kind).parameters:
             parameters.setdefault("random_state", spec.seed)
@@ -171,7 +172,7 @@ class Task(ABC):
         extents = None
         if not self.distance.kind.is_pairwise:
             warn_of_extreme_values(self.data)
-            warn_of_leaks(self.data)
+            warn_of_leaks(self.data.X, self.data.y, self.data.schema.target)
             extents = extents_of(self.data.X)
         model, choice = self._fit(self.data, in_fold=False)
         return replace(model, extents=extents), choice

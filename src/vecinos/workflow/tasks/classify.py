@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import vecinos
 from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.neighbors.learned.estimators import LearnedNeighborsClassifier
 from vecinos.neighbors.minimum_distance import MinimumDistanceClassifier
 from vecinos.neighbors.rules.registry import RULES
 from vecinos.neighbors.rules.rejection import Rejection
@@ -50,23 +51,24 @@ class Classify(Supervised):
     def takes(estimator: Any) -> bool:
         if isinstance(estimator, SelectedClassifier):
             estimator = estimator.classifier or KNeighborsClassifier()
-        return isinstance(estimator, KNeighborsClassifier | MinimumDistanceClassifier)
+        return isinstance(
+            estimator, KNeighborsClassifier | LearnedNeighborsClassifier | MinimumDistanceClassifier
+        )
 
     def _estimator_class(self, spec: Specification) -> type:
         """A rule that needs no neighbours has an estimator of its own."""
+        if self._can_learn_distance():
+            return LearnedNeighborsClassifier
         if spec.kind in (None, KNeighborsClassifier):
             rule = one_of(spec.parameters.get("rule", "vote"), "rule", [*RULES, "minimum_distance"])
             return KNeighborsClassifier if rule in RULES else MinimumDistanceClassifier
         return spec.kind
 
     def _training_data(self, table: RawTable) -> TrainingData:
-        data = labeled(table, self.spec.columns)
-        if data.weights is not None and not has_fit_parameter(self.kind(), "sample_weight"):
-            raise InputError(f"a {self.kind.__name__} takes no ", Argument("sample_weight"))
-        return data
+        return labeled(table, self.spec.columns)
 
     def _selection_methods(self) -> list[Method]:
-        if not self.spec.selectors:
+        if not self.spec.selectors or self.is_learned:
             return super()._selection_methods()
         return self._resolve(self.spec.selectors, "n_jobs")
 
@@ -81,6 +83,8 @@ class Classify(Supervised):
 
     def _unsuitable(self) -> list[str]:
         chose_the_class = self.spec.parameters.get("rule") == "minimum_distance"
+        if self.data.weights is not None and not has_fit_parameter(self.kind(), "sample_weight"):
+            return ["sample_weight"]
         return [name for name in super()._unsuitable() if not (name == "rule" and chose_the_class)]
 
     def _complete(self, parameters: dict[str, Any], fewest: int = 1) -> list[int] | None:

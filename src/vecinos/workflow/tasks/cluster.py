@@ -29,7 +29,8 @@ from vecinos.workflow.tasks.figures import Maps
 CLUSTERS_SAMPLE = 100_000  # choosing the number of clusters takes a fit for each candidate
 _FAR = 1.5  # times the distance of the farthest training row
 _DISTANCES_AT_ONCE = 1 << 22
-_NOT_FOR_CLUSTERS = {"group", "sample_weight", "id", "blank_label", "p", "metric_params"}
+_NOT_FOR_CLUSTERS = {"group", "sample_weight", "id", "blank_label", "time"}
+_NOT_FOR_CLUSTERS |= {"p", "metric_params", "feature_weights"}
 
 
 class Cluster(Task):
@@ -49,14 +50,15 @@ class Cluster(Task):
         if weight is not None and weight not in find_all(table, columns.ignore):
             unused = f"{table.source} gives its rows weights, which clusters do not take; "
             raise InputError(unused, Argument("ignore", weight), " counts each row once")
-        for name in sorted(self.spec.given & {*_NOT_FOR_CLUSTERS, "feature_weights"}):
-            self._refuse(name)
         data = unlabeled(table, columns)
         for name in data.schema.names if columns.text is None else ():
             if name.lower() in LABEL_NAMES:
                 shapes = f"column {quote(name)} shapes the clusters like any other"
                 warn(f"{shapes}; if it holds known classes, give it to ", Argument("target", ...))
         return data
+
+    def _unsuitable(self) -> list[str]:
+        return sorted(self.spec.given & _NOT_FOR_CLUSTERS) + super()._unsuitable()
 
     def _choose_distance(self) -> TableDistance:
         if self.spec.columns.text is not None:

@@ -9,17 +9,18 @@ import polars as pl
 from sklearn.base import clone
 
 from vecinos.neighbors.classifier import KNeighborsClassifier
-from vecinos.runtime.arrays import Array
+from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.evaluation.scores import TENTHS, Trial, auc, gains
 from vecinos.workflow.evaluation.summary import percent
 from vecinos.workflow.model.distances import TableDistance, TextDistance
+from vecinos.workflow.model.encoding import holds_dates
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.initial_centers import gives_centers
 from vecinos.workflow.model.predictions import NewRows
-from vecinos.workflow.model.training_data import TrainingData, column_of, find_all
+from vecinos.workflow.model.training_data import TrainingData, find_all
 
 if TYPE_CHECKING:
     from vecinos.report.page import Page
@@ -29,7 +30,6 @@ MOST_PANELS = 6
 _MOST_PLANAR_ROWS = 2000
 _CLASSES_IN_HALF_A_PAGE = 12
 _DAY = 86_400  # seconds
-_LONGEST_DURATION = 100  # days; a column of dates all so near to 1970 holds times or durations
 
 
 def draw_error_by_k(
@@ -66,6 +66,8 @@ def draw_confusion(model: FittedModel, trial: Trial, page: "Page") -> None:
     wide = len(model.class_sizes) > _CLASSES_IN_HALF_A_PAGE
     with page.figure("Confusion matrix", f"Tested {trial.how}.", wide) as ax:
         report.plot_confusion(trial.truth, trial.predicted, ax=ax)
+    if trial.confidence is not None:
+        _draw_calibration(model, trial, trial.confidence, page)
     if math.isnan(auc(trial, model)):
         return
     rows, found = gains(trial, model)
@@ -79,6 +81,26 @@ def draw_confusion(model: FittedModel, trial: Trial, page: "Page") -> None:
     ]
     caption = "Lift is how many times more they hold than as many rows picked at random."
     page.table("Gains in figures", ["top rows", f"share of {rare}", "lift"], cells, caption)
+
+
+def _draw_calibration(model: FittedModel, trial: Trial, confidence: Floats, page: "Page") -> None:
+    from vecinos import report
+
+    came_true, what = trial.truth == trial.predicted, "the predicted class"
+    if trial.shares is not None:
+        came_true, what = trial.truth == model.rare_class, quote(model.rare_class)
+        confidence = trial.shares
+    caption = f"Rows by their probability of {what}. On the line, it means what it says."
+    with page.figure("Calibration", caption) as ax:
+        report.plot_calibration(came_true, confidence, ax=ax)
+
+
+def draw_feature_weights(model: FittedModel, page: "Page") -> None:
+    from vecinos import report
+
+    caption = "Each column's share of the distance between two rows, as the model has learnt it."
+    with page.figure("Learnt weights", caption) as ax:
+        report.plot_feature_weights(model.estimator.feature_weights_, model.schema.names, ax=ax)
 
 
 def draw_comparison(scores: Any, page: "Page") -> None:
@@ -231,8 +253,7 @@ class Maps:
         names = {plain(name, AXIS_LETTERS): name for name in dated}
         for axis in (axis for ax in np.ravel(panels) for axis in (ax.xaxis, ax.yaxis)):
             if (name := names.get(axis.get_label_text())) is not None:
-                are_dates = (column_of(self.data.X, name).abs() > _LONGEST_DURATION).any()
-                write_times(axis, are_dates, unit=_DAY)
+                write_times(axis, holds_dates(self.data.X[name]), unit=_DAY)
 
     def _learnt_labels(self, model: FittedModel) -> Array:
         """The rows' labels, with any that a selection changed."""

@@ -42,7 +42,16 @@ from vecinos.workflow.tasks.cluster_summary import summarize
 from vecinos.workflow.tasks.registry import task_asked, task_for
 from vecinos.workflow.tasks.supervised import NEIGHBORS_SAMPLE
 
-_LOCAL_ONLY = {"text", "text_model", "select", "group", "sample_weight", "id", "blank_label"}
+_LOCAL_ONLY = {
+    "text",
+    "text_model",
+    "select",
+    "group",
+    "sample_weight",
+    "id",
+    "blank_label",
+    "time",
+}
 _LOCAL_ONLY |= {"false_accept_rate", "false_reject_rate", "explain", "plot", "ranges", "importance"}
 
 # A model, the folder that it has answered, and the answers.
@@ -122,7 +131,7 @@ def _configure(folder: ParquetFolder, task: Task) -> tuple[FittedModel, Any]:
         refuse(Argument("feature_weights", weights))
     columns.complete_features(sample.table, schema)
     warn_of_extreme_values(sample)
-    warn_of_leaks(sample)
+    warn_of_leaks(sample.X, sample.y, schema.target)
     encoding, arguments = distance.fit(sample)
     scales = distance.scale and not distance.kind.in_radians
     if (rough := encoding.vectorizer) and scales and len(sample.table) < len(folder):
@@ -143,7 +152,9 @@ def _classify(
     _warn_of_spellings(target, pairs["label"].sort())
     # A row of each class, so that the arguments may name those too rare to be drawn.
     rows = np.union1d(_sample(folder, options, request), pairs["first"].to_numpy())
-    task = task_for(options, folder.take(rows), request.seed)
+    task = task_for(options, folder.take(rows), request.seed, on_dask=True, time=False)
+    if task.data.groups is not None:
+        refuse("keeping a subject's rows together")
     if task.methods or not isinstance(task.estimator, KNeighborsClassifier):
         refuse("selection" if task.methods else f"a {task.kind.__name__}")
     model, choice = _configure(folder, task)

@@ -31,7 +31,7 @@ def _task_of(estimator: Any) -> type[Task]:
             return task
     raise InputError(
         Argument("estimator"),
-        " must be one of vecinos' classifiers or selectors, its KNeighborsRegressor or its "
+        " must be one of vecinos' classifiers or selectors, its regressors or its "
         f"KMeans, not {estimator!r}",
     )
 

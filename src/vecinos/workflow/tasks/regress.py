@@ -1,11 +1,12 @@
 """Predicting a number."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from vecinos.neighbors.learned.estimators import LearnedNeighborsRegressor
 from vecinos.neighbors.regressor import KNeighborsRegressor
 from vecinos.runtime.arrays import Array
 from vecinos.tables.raw_table import RawTable
@@ -16,9 +17,6 @@ from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, labeled
 from vecinos.workflow.tasks.figures import draw_predictions
 from vecinos.workflow.tasks.supervised import Supervised
-
-if TYPE_CHECKING:
-    pass
 
 
 class Regress(Supervised):
@@ -31,9 +29,11 @@ class Regress(Supervised):
 
     @staticmethod
     def takes(estimator: Any) -> bool:
-        return isinstance(estimator, KNeighborsRegressor)
+        return isinstance(estimator, KNeighborsRegressor | LearnedNeighborsRegressor)
 
     def _estimator_class(self, spec: Specification) -> type:
+        if self._can_learn_distance():
+            return LearnedNeighborsRegressor
         return spec.kind or KNeighborsRegressor
 
     def _training_data(self, table: RawTable) -> TrainingData:

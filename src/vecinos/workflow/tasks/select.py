@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.selection.compare import USUAL_METHODS, Fold, score_on_folds
 from vecinos.tables.raw_table import RawTable
@@ -14,7 +15,7 @@ from vecinos.workflow.evaluation.summary import Grid, Summary, percent
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import TableOptions, given
 from vecinos.workflow.model.selector_names import Method, links_of, split_at
-from vecinos.workflow.model.specification import SELECTIONS, specify
+from vecinos.workflow.model.specification import SELECTIONS, Specification, specify
 from vecinos.workflow.model.training_data import TrainingData
 from vecinos.workflow.tasks.classify import Classify
 from vecinos.workflow.tasks.figures import draw_comparison
@@ -28,6 +29,9 @@ class Select(Classify):
     @staticmethod
     def takes(estimator: Any) -> bool:
         return isinstance(estimator, SELECTIONS)
+
+    def _estimator_class(self, spec: Specification) -> type:
+        return KNeighborsClassifier
 
     def _selection_methods(self) -> list[Method]:
         return self._resolve(self.spec.selectors or _USUAL_SELECTION, "n_jobs", "n_neighbors")

@@ -1,6 +1,7 @@
 """What classifying and regressing share: choosing k, and testing on new rows or on folds."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -10,12 +11,14 @@ from sklearn.base import is_regressor
 
 import vecinos
 from vecinos.encoding.containers import take_rows
+from vecinos.neighbors.learned.estimators import LearnedNeighbors
 from vecinos.neighbors.rules.registry import RULES
-from vecinos.runtime.arrays import Array
+from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count, quote
+from vecinos.workflow.checks.copies import copy_groups, exceeds_chance, merged_groups
 from vecinos.workflow.evaluation.folds import (
     USUAL_FOLDS,
     Fold,
@@ -30,12 +33,15 @@ from vecinos.workflow.evaluation.intervals import predict_ranges
 from vecinos.workflow.evaluation.result import Evaluation, OutputRows, Request, source_of
 from vecinos.workflow.evaluation.scores import Trial, join
 from vecinos.workflow.evaluation.summary import Grid, Summary, number, percent
-from vecinos.workflow.model.distances import TextDistance
+from vecinos.workflow.model.distances import LearnedDistance, TableDistance, TextDistance
+from vecinos.workflow.model.explanations import explanations
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.predictions import NewRows, against_training, explanations, read_new
+from vecinos.workflow.model.options import given
+from vecinos.workflow.model.predictions import NewRows, against_training, read_new
+from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, as_array, one_of
 from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidates, table_by_k
-from vecinos.workflow.tasks.figures import MOST_PANELS, Maps, draw_error_by_k
+from vecinos.workflow.tasks.figures import MOST_PANELS, Maps, draw_error_by_k, draw_feature_weights
 
 if TYPE_CHECKING:
     from vecinos.report.page import Page
@@ -44,8 +50,11 @@ LARGEST_K = 50
 # Leave-one-out costs the square of the rows, in each fold. Beyond this many it takes a sample.
 NEIGHBORS_SAMPLE = 20_000
 _STAND_IN_ROWS = 2000  # enough to know an accuracy to about a point
-_CHEAP_CHOICE = 1_000_000  # cells compared; past it, choosing k in each fold slows a prediction
 _MOST_RANKED = 200  # columns
+_MOST_LEARNED_COLUMNS = 500  # more are pixels or the like, which gain little
+_MOST_LEARNED_CLASSES = 100
+_FOR_ANY_RULE = {"class_weight", "min_share", "reject_label", "n_jobs"}
+_STRETCHES = 20  # of time, each of which is left out whole while a distance is learnt
 _WEIGHTS_LISTED = 15
 
 
@@ -73,7 +82,45 @@ class Supervised(Task):
     @abstractmethod
     def draw_trial(model: FittedModel, trial: Trial, page: "Page") -> None: ...
 
+    def __init__(self, spec: Specification, table: RawTable) -> None:
+        super().__init__(spec, table)
+        if self.is_learned:
+            self.data = replace(self.data, copies=copy_groups(self.data))
+
+    @property
+    def is_learned(self) -> bool:
+        return issubclass(self.kind, LearnedNeighbors)
+
+    def _can_learn_distance(self) -> bool:
+        """Whether the default estimator serves: no option asks for a classical rule."""
+        spec, data = self.spec, self.data
+        options = spec.parameters.keys() - _FOR_ANY_RULE, spec.error_rates, spec.selectors
+        if spec.kind or any(options) or given(spec.distance) or spec.on_dask:
+            return False
+        if spec.columns.text is not None or data.schema.vectors:
+            return False
+        if data.X.width > _MOST_LEARNED_COLUMNS or len(data.class_sizes) > _MOST_LEARNED_CLASSES:
+            most = f"{_MOST_LEARNED_COLUMNS} features and {_MOST_LEARNED_CLASSES} classes"
+            note(f"the distance is not learnt, which is the default only up to {most}")
+            return False
+        return True
+
+    def _unsuitable(self) -> list[str]:
+        others = (
+            [*given(self.spec.distance), *self.spec.given & {"text"}] if self.is_learned else []
+        )
+        return others + super()._unsuitable()
+
+    def _choose_distance(self) -> TableDistance:
+        if not self.is_learned:
+            return super()._choose_distance()
+        classical = Argument("n_neighbors", "loo"), " gives the classical rule)"
+        note("the distance is learnt from the rows (", *classical)
+        return LearnedDistance()
+
     def _complete(self, parameters: dict[str, Any], fewest: int = 1) -> list[int] | None:
+        if self.is_learned:
+            return None
         rule = RULES[parameters.get("rule", "vote")]
         k, weights = parameters.pop("n_neighbors", None), parameters.get("weights")
         is_plain = bool(self.methods) and k is None  # condensing answers for plain 1-NN
@@ -126,13 +173,18 @@ class Supervised(Task):
             self.announce(choice)
         estimator = self._fit_estimator(estimator, X, data, distance, in_fold)
         lines = data.table.lines[data.rows]
-        return self._remember(FittedModel(data.schema, encoding, estimator, lines), data), choice
+        model = FittedModel(data.schema, encoding, estimator, lines, rows=data.rows)
+        return self._remember(model, data), choice
 
     def _fit_estimator(
         self, estimator: Any, X: Any, data: TrainingData, distance: dict[str, Any], in_fold: bool
     ) -> Any:
-        weights = {} if data.weights is None else {"sample_weight": data.weights}
-        return estimator.fit(X, data.y, **weights)
+        options = {} if data.weights is None else {"sample_weight": data.weights}
+        if not self.is_learned:
+            return estimator.fit(X, data.y, **options)
+        estimator.set_params(verbose=self.spec.verbose and not in_fold)
+        estimator.fit(X, data.y, groups=_left_out_together(data), **options)
+        return estimator.set_params(verbose=False)
 
     @abstractmethod
     def _remember(self, model: FittedModel, data: TrainingData) -> FittedModel:
@@ -160,14 +212,14 @@ class Supervised(Task):
             summary.extend(self.score(trial, model))
         evaluation.rows["all"] = partial(self._every_row, model, trial, folds, request)
         if new is not None:
-            trial = self.answer(evaluation, model, new, request, self.spec.verbose)
-            if trial is not None and new.table.cells.equals(data.table.cells):
-                leave = "the score is on the rows learnt from; leave "
-                warn(leave, Argument("test"), " out to cross-validate")
+            asked = request._replace(training_rows=data.X)
+            trial = self.answer(evaluation, model, new, asked, self.spec.verbose)
         if not (request.importance or folds or (request.cv and trial is None)):
             self._note_unused_without_folds(request)
         if trial is None and request.cv:
             trial = self._stand_in(summary, model, request)
+            if new is not None and data.schema.find_target(new.table):  # all of it was learnt
+                summary.facts |= summary.facts.get("cross_validation", {})
         self._describe_fit(evaluation, model)
         summary.extend(self.listed_errors(choice))
         importance = partial(self._importance, model, folds, request.seed)
@@ -183,11 +235,16 @@ class Supervised(Task):
         evaluation.summary.extend(self.describe(model))
 
     def _note_unused_without_folds(self, request: Request) -> None:
-        if self.data.groups is not None and self.data.has_classes and not self.chooses:
+        if (
+            self.data.groups is not None
+            and self.data.has_classes
+            and not (self.chooses or self.is_learned)
+        ):
             no_folds = " has no effect but to leave its column out: there are no folds"
             note(Argument("group"), no_folds)
         is_random = (
-            getattr(self.estimator, "tie_break", None) == "random"
+            self.is_learned
+            or getattr(self.estimator, "tie_break", None) == "random"
             or (self.chooses and self._samples(self.data, NEIGHBORS_SAMPLE))
             or any(method.is_random for method in self.methods)
         )
@@ -201,9 +258,9 @@ class Supervised(Task):
         try:
             for train, test in each_fold(self.data, folds, self.spec.verbose):
                 fitted = self.fit_fold(train)
-                predicted, shares = fitted.predict_ranked(test.X, model.rare_class)
-                ranges = predict_ranges(fitted, test.X) if request.ranges else {}
-                parts.append(Trial(test.y, predicted, how, None, shares, **ranges, unit=unit))
+                found: Any = fitted.predict_ranked(test.X, model.rare_class)
+                found |= predict_ranges(fitted, test.X) if request.ranges else {}
+                parts.append(Trial(test.y, how=how, unit=unit, **found))
         except InputError as error:
             where = "in a fold of the cross-validation: "
             raise InputError(where, error.message, see("cv")) from error
@@ -215,19 +272,15 @@ class Supervised(Task):
         The facts go under a key of their own, since those at the top are about the new rows.
         """
         data = self.data
-        keeps_k = self.chooses and len(data) ** 2 * data.X.width > _CHEAP_CHOICE
-        task = self.with_k_of(model) if keeps_k else self
         try:
             folds = make_folds(data, request.cv, request.seed)
             some = first_folds(folds, _STAND_IN_ROWS)
-            trial = task._cross_validate(model, some, request)
+            trial = self._cross_validate(model, some, request)
         except InputError as error:
             note("the model is not scored: ", error.message)
             return None
         part = f"{count(len(some), 'fold')} of " if len(some) < len(folds) else ""
         how = f"by {part}{describe_folds(folds, data)} of {data.table.source}"
-        if keeps_k:
-            how += ", with the k that was chosen on all its rows"
         scores = self.score(trial := trial._replace(how=how), model)
         facts = {"cross_validation": {"folds": len(some)} | scores.facts}
         summary.extend(Summary(facts, scores.blocks))
@@ -280,6 +333,8 @@ class Supervised(Task):
         if (curve := self._error_curve(model, choice)) is not None:
             are_learnt = isinstance(self.distance.arguments.get("feature_weights"), str)
             draw_error_by_k(curve, self.error_name, self.data.has_classes, are_learnt, page)
+        if self.is_learned:
+            draw_feature_weights(model, page)
         if trial is not None:
             self.draw_trial(model, trial, page)
         if self.data.has_classes and maps.exist:
@@ -324,23 +379,25 @@ class Supervised(Task):
         target = model.schema.find_target(new.table)
         truth = None if target is None else cls.read_truth(new.table, model, target)
         has_truth = truth is not None and truth.count() > 0
-        new, shares = against_training(new, model), None
-        columns: dict[str, Any] = {}
-        if has_truth and model.rare_class is not None:
-            columns["prediction"], shares = model.predict_ranked(new.X, model.rare_class, verbose)
-        if not columns or request.explain or request.probabilities:
+        new = against_training(new, model)
+        found: dict[str, Any] = {}
+        if has_truth:
+            found = model.predict_ranked(new.X, model.rare_class, verbose)
+        if not has_truth or request.explain or request.probabilities:
             columns = cls.predict(model, new, request, verbose)
+        else:
+            columns = {"prediction": found["predicted"]}
         ranges = predict_ranges(model, new.X) if request.ranges else {}
         evaluation._add_answers(new.table, columns | ranges)
         if truth is None or not has_truth:
             if is_regressor(model.estimator) and not request.ranges:
                 note(Argument("ranges", True), " adds a likely range for each true value")
             return None
+        if not (counts := truth.is_not_null().to_numpy() & _is_new(model, new, request)).any():
+            return None
         how, unit = f"in {new.table.source}", cls.unit(model, new.table)
-        trial = Trial(
-            as_array(truth), columns["prediction"], how, None, shares, **ranges, unit=unit
-        )
-        trial = trial.take(truth.is_not_null().to_numpy())
+        found |= ranges
+        trial = Trial(as_array(truth), how=how, unit=unit, **found).take(counts)
         evaluation.summary.extend(cls.score(trial, model))
         evaluation.draw = partial(cls.draw_trial, model, trial)
         return trial
@@ -356,9 +413,36 @@ class Supervised(Task):
             kept, rows = facts["kept"], len(model.lines)
             parts.append(f"{kept:,} of {rows:,} rows kept ({percent(kept / rows)})")
         summary = Summary(blocks=[f"Model: {', '.join(parts)}"])
-        if isinstance(getattr(model.settings, "feature_weights", None), str):
+        if model.is_learned or isinstance(getattr(model.settings, "feature_weights", None), str):
             summary.extend(_feature_weights(model))
         return summary
+
+
+def _left_out_together(data: TrainingData) -> Ints | None:
+    """Copies, a subject's rows and those of a stretch of time do not predict one another."""
+    groups = data.copies
+    if data.groups is not None and groups is not None:
+        groups = merged_groups(groups, data.groups)
+    elif data.times is not None:
+        edges = np.quantile(data.times, np.arange(1, _STRETCHES) / _STRETCHES)
+        groups = np.searchsorted(edges, data.times)
+    return groups if groups is not None and np.ptp(groups) else None
+
+
+def _is_new(model: FittedModel, new: NewRows, request: Request) -> Bools:
+    """The rows that may count in a score, since the model has not learnt them."""
+    if request.scores_all:
+        return np.ones(len(new.X), bool)
+    if (learnt := request.training_rows) is None:
+        is_learnt = model.has_learnt(new.X)
+    else:
+        is_learnt = np.isin(new.X.hash_rows(), learnt.hash_rows())
+    n_pairs, columns = len(new.X) * len(model.lines), new.X if learnt is None else learnt
+    if not exceeds_chance(columns, int(is_learnt.sum()), n_pairs):
+        return np.ones(len(new.X), bool)
+    share = f"{count(is_learnt.sum(), 'row')} of {len(new.X):,} in {new.table.source}"
+    warn(f"the model has learnt from {share}, so the score does not count those")
+    return ~is_learnt
 
 
 def _feature_weights(model: FittedModel) -> Summary:
