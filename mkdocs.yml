@@ -58,6 +58,7 @@ nav:
       - cleaning.md
       - plots.md
   - Methods:
+      - learned.md
       - search.md
       - distances.md
       - sparse.md

@@ -44,6 +44,7 @@ def check_exactness(*options, **environment):
 def test_features_pick_the_path():
     assert [target_for(features, "x86_64").name for features in FEATURES.values()] == [*FEATURES]
     assert target_for("+neon,-avx2", "aarch64")[:3] == ("portable", 16, 4)
+    assert target_for("+neon,+dotprod", "arm64").name == "neon dotprod"
 
 
 @on_x86

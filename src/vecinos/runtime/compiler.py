@@ -1,9 +1,11 @@
 """All that leans on Numba's internals: its compiler's libraries and its dispatchers' cache.
 
 Left alone, Numba optimises every helper and makes machine code of it, and does so again inside each
-caller. Here a helper stays LLVM IR, and is optimised once, as part of a kernel.
+caller. Here a helper stays LLVM IR, and is optimised once, as part of a kernel. Steps that kernels
+have no use for are left out.
 """
 
+import gc
 import pickle
 import signal
 import sys
@@ -22,6 +24,9 @@ from numba.core import caching, cgutils, codegen, compiler, serialize, types
 from vecinos.runtime import target
 from vecinos.runtime.cache import read_entry, write_entry
 from vecinos.runtime.progress import announce_compilation
+
+# Kernels have no closures, array expressions or `with`, and no reference counts that need a `del`.
+_UNUSED_PASSES = {"WithLifting", "InlineClosureLikes", "NopythonRewrites", "IRLegalization"}
 
 
 def new_kernel(function: Any, fingerprint: str | None, **options: Any) -> Any:
@@ -98,6 +103,10 @@ class _Codegen(codegen.JITCPUCodegen):
     def _get_host_cpu_features(self) -> str:
         return target.FEATURES
 
+    def _module_pass_manager(self, cost: str | None = None, **options: Any) -> Any:
+        """Without the "cheap" round's extra passes, which prepare for pruning reference counts."""
+        return super()._module_pass_manager(**options)
+
 
 _codegen = cache(lambda: _Codegen("vecinos"))
 
@@ -117,6 +126,14 @@ class _HelperLibrary(codegen.JITCodeLibrary):
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        # The wrapper that unpacks Python's arguments is long, and its time goes on calls anyway.
+        for function in module.functions if module.name == "wrapper" else ():
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         # Once a helper is private, LLVM can drop the many fields of a tuple that it never reads.
         for function in self._final_module.functions:
@@ -125,18 +142,32 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         super()._optimize_final_module()
 
 
-class _HelperCompiler(compiler.Compiler):
+class _Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [step for step in manager.passes if step[0].__name__ not in _UNUSED_PASSES]
+        manager.finalize()
+        return [manager]
+
+
+class _HelperCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _HelperLibrary(_codegen(), function.__qualname__)
         return super().compile_extra(function)
 
 
-class _KernelCompiler(compiler.Compiler):
+class _KernelCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         announce_compilation()
         self.state.library = _KernelLibrary(_codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        was_collecting = gc.isenabled()
+        gc.disable()  # each full collection would walk all that scikit-learn has imported
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class _KernelCache(caching.NullCache):

@@ -6,7 +6,7 @@ import numba
 from llvmlite.binding import get_host_cpu_name
 from numba.core.codegen import get_host_cpu_features
 
-from vecinos.runtime.isa import portable, x86
+from vecinos.runtime.isa import arm, portable, x86
 from vecinos.runtime.isa.portable import InstructionSet
 
 _USED = {
@@ -19,7 +19,9 @@ _USED = {
 
 def target_for(features: str, machine: str) -> InstructionSet:
     """The best instruction set for LLVM's feature list, such as "+avx2,+fma,-avx512f"."""
-    return x86.instruction_set(_present(features)) or portable.instruction_set(machine)
+    present = _present(features)
+    tuned = x86.instruction_set(present) or arm.instruction_set(present)
+    return tuned or portable.instruction_set(machine)
 
 
 def shared_features(features: str, known: str) -> str:
@@ -37,7 +39,7 @@ def _present(features: str) -> set[str]:
     return {feature[1:] for feature in features.split(",") if feature.startswith("+")}
 
 
-_HOST = get_host_cpu_features()
+_HOST = ",".join(filter(None, [get_host_cpu_features(), *arm.host_features()]))
 # NUMBA_CPU_FEATURES selects a narrower path on a wide machine.
 FEATURES: str = _HOST if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 TARGET = target_for(FEATURES, platform.machine())
