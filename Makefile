@@ -4,14 +4,20 @@ FLOORS := build/floors
 FLOORS_TESTS := tests/runtime tests/tables tests/workflow/test_table_index.py \
 	tests/workflow/test_changing_index.py tests/encoding/test_vector_columns.py \
 	tests/cli/test_manners.py tests/cli/test_options.py tests/cli/test_search.py
+ARM := build/arm
+ARM_TESTS := tests/search/test_exactness.py tests/search/test_join.py tests/cluster/test_lloyd.py
 
-.PHONY: demo test docs floors lint benchmark
+.PHONY: demo test test-arm docs floors lint benchmark
 
 demo: .venv/.has-core
 	$(BIN)/vecinos demo
 
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Under emulation. It needs Debian's apt.
+test-arm: $(ARM)/python
+	$(ARM)/python -m pytest -q -p no:cacheprovider tests/search/on_arm.py $(ARM_TESTS)
 
 docs: .venv/.has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
@@ -37,6 +43,9 @@ benchmark: .venv/.has-peers
 .venv/.has-%: .venv/.has-core
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
+
+$(ARM)/python: tests/arm.sh .venv/.has-core
+	tests/arm.sh $(ARM) $(BIN)/pip
 
 # The oldest releases that pyproject.toml allows: each of its "name>=version" becomes a pin.
 $(FLOORS)/.installed: pyproject.toml

@@ -21,10 +21,11 @@ from benchmarks import (
     graph_races,
     learning_races,
     mixed_races,
+    release,
     search_races,
 )
 from benchmarks.datasets import MissingData
-from benchmarks.race import run
+from benchmarks.race import run, time_alone
 from vecinos.runtime.target import TARGET
 from vecinos.runtime.tiers import compiling
 
@@ -36,7 +37,9 @@ RACES = (
     | embedding_races.RACES
     | mixed_races.RACES
     | first_run.WORKLOADS
+    | first_run.LARGE
 )
+NOISE = 1.15
 PEERS = {
     "scikit-learn",
     "scikit-learn-intelex",
@@ -55,6 +58,8 @@ def report(name):
     if name in first_run.WORKLOADS:
         return first_run.report(name)
     try:
+        if name in first_run.LARGE:
+            return first_run.report_large(name)
         race = RACES[name]()
     except MissingData as missing:
         return f"| {name} | skipped: {missing} |"
@@ -64,8 +69,10 @@ def report(name):
         result = run(race)
     peers = sorted(result["peers"].items(), key=lambda peer: peer[1])
     ratio, target = peers[0][1] / result["ours"], race.target
-    if race.needs_byte_dot and not TARGET.name.endswith("vnni"):
+    if race.needs_byte_dot and not TARGET.name.endswith(("vnni", "dotprod")):
         target /= 2
+    released = release.seconds(name)
+    has_fallen = released and result["ours"] > NOISE * released
     cells = [
         name,
         race.title,
@@ -75,6 +82,7 @@ def report(name):
         f"{target:g}×" + ("" if ratio >= target else " missed"),
         f"{result['peak'] / 1e6:.0f} / {race.data_bytes / 1e6:.0f}",
         result["remark"] or "",
+        f"{released:.3g}" + (", **quicker than now**" if has_fallen else "") if released else "",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -84,13 +92,19 @@ def main():
     parser.add_argument(
         "names", nargs="*", help=f"all by default; S9 means S9-…: {', '.join(RACES)}"
     )
-    wanted = parser.parse_args().names or list(RACES)
+    parser.add_argument("--alone", metavar="NAME", help="print only our seconds, with no peer")
+    args = parser.parse_args()
+    if args.alone:
+        with compiling(always=True):
+            print(time_alone(RACES[args.alone]()))
+        return
+    wanted = args.names or list(RACES)
     families = {name.partition("-")[0] for name in RACES}
     if unknown := set(wanted) - set(RACES) - families:
         parser.error(f"no such workload: {', '.join(unknown)}")
 
-    print("| # | workload | ours, s | peers, s | ratio | target | peak / data, MB | |")
-    print("| --- " * 8 + "|")
+    print("| # | workload | ours, s | peers, s | ratio | target | peak / data, MB | | release, s |")
+    print("| --- " * 9 + "|")
     for name in RACES:
         if name in wanted or name.partition("-")[0] in set(wanted) - set(RACES):
             print(report(name), flush=True)

@@ -30,7 +30,7 @@ def centred_units(X):
 
 def e1():
     X, Q = with_queries(wordnet())
-    return beside_faiss("WordNet, cosine, 2,000 queries", 5, X, Q, "cosine", np.asarray)
+    return beside_faiss("WordNet, cosine, 2,000 queries", 4.5, X, Q, "cosine", np.asarray)
 
 
 def e2():
@@ -73,7 +73,7 @@ def e4(share):
     if share < 0.1:  # with more rows, the selector takes ten times as long as the copy
         peers |= installed(faiss__selector=with_selector)
     title = f"E1 with a filter that keeps {share:.0%}"
-    return Race(title, 2, lambda: search.kneighbors(Q, where=where), peers, check, X.nbytes)
+    return Race(title, 1.2, lambda: search.kneighbors(Q, where=where), peers, check, X.nbytes)
 
 
 def e5(metric):

@@ -1,4 +1,4 @@
-"""The first-run workloads, C1 to C4: whole processes with an empty compile cache."""
+"""The first-run workloads, C1 to C7: whole processes with an empty compile cache."""
 
 import os
 import re
@@ -8,8 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.datasets import fashion_mnist
+
 ROUNDS = 3
-README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 CLASSIFY = """
 import numpy as np
 from {neighbors} import KNeighborsClassifier
@@ -22,22 +25,31 @@ import numpy as np
 from {cluster} import KMeans
 KMeans(16, random_state=0).fit(np.random.default_rng(0).standard_normal((20000, 32), np.float32))
 """
+PIXELS = """
+from benchmarks.datasets import fashion_mnist
+X, _, Q, _ = fashion_mnist()
+"""
+SEARCH = """
+from {neighbors} import NearestNeighbors
+NearestNeighbors(n_neighbors=%s).fit(%s).kneighbors(%s)
+"""
 
 
 def seconds(arguments, cache):
     start = time.perf_counter()
     environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-    subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, check=True)
+    command = [sys.executable, *arguments]
+    subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, check=True)
     return time.perf_counter() - start
 
 
-def best_of_rounds(first, second):
-    """Each round runs the two commands in turn, starting from an empty cache."""
-    rounds = []
-    for _ in range(ROUNDS):
+def best_of_rounds(*commands, rounds=ROUNDS):
+    """Each round runs the commands in turn, starting from an empty cache."""
+    times = []
+    for _ in range(rounds):
         with tempfile.TemporaryDirectory() as cache:
-            rounds.append((seconds(first, cache), seconds(second, cache)))
-    return [min(times) for times in zip(*rounds, strict=True)]
+            times.append([seconds(command, cache) for command in commands])
+    return [min(its) for its in zip(*times, strict=True)]
 
 
 def beside_scikit_learn(title, limit, program):
@@ -69,3 +81,24 @@ def report(name):
     verdict = f"at most {limit:g}×" + ("" if ours / theirs <= limit else ", missed")
     cells = name, title, f"{ours:.2f}", f"{other} {theirs:.2f}", f"**{ours / theirs:.2f}× as long**"
     return f"| {' | '.join(cells)} | {verdict} | | |"
+
+
+LARGE = {
+    "C5": ("S1", PIXELS + SEARCH % (10, "X", "Q")),
+    "C6": ("the graph of 50 of its pixels", PIXELS + SEARCH % (15, "X[:, 300:350].copy()", "")),
+    "C7": (
+        "default `KMeans(64)` on it",
+        PIXELS + "from {cluster} import KMeans\nKMeans(64, random_state=0).fit(X)",
+    ),
+}
+
+
+def report_large(name):
+    """The first process and the second, as shares of scikit-learn's time."""
+    fashion_mnist()  # or skips
+    title, _, ours, theirs, _ = beside_scikit_learn(LARGE[name][0], None, LARGE[name][1])
+    first, second, other = best_of_rounds(ours, ours, theirs, rounds=2)
+    shares = first / other, second / other
+    verdict = "at most 0.7, 0.4" + ("" if shares[0] <= 0.7 and shares[1] <= 0.4 else ", missed")
+    cells = name, title, f"{first:.1f}, {second:.1f}", f"scikit-learn {other:.1f}"
+    return f"| {' | '.join(cells)} | **{shares[0]:.2f}, {shares[1]:.2f}** | {verdict} | | |"

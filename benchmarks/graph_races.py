@@ -91,8 +91,8 @@ def g5(radius=0.05):
 
 
 RACES = {
-    "G1": lambda: graph_race("graph of Fashion-MNIST", 1.3, fashion_mnist()[0], 15, (16, 40, 24)),
-    "G2": lambda: graph_race("graph of WordNet", 1, wordnet(), 30, (24, 60, 64), "cosine"),
+    "G1": lambda: graph_race("graph of Fashion-MNIST", 1.5, fashion_mnist()[0], 15, (16, 40, 24)),
+    "G2": lambda: graph_race("graph of WordNet", 1.8, wordnet(), 30, (24, 60, 64), "cosine"),
     "G3": lambda: graph_race(
         "graph of 500,000 × 50 on sheets", 2, sheets(500_000), 15, (16, 40, 24)
     ),

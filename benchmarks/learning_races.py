@@ -1,4 +1,4 @@
-"""Choosing k (N1), instance selection (P1 to P3) and k-means (K1 to K6)."""
+"""Choosing k (N1), instance selection (P1 to P3) and k-means (K1 to K7)."""
 
 import shutil
 import subprocess
@@ -113,10 +113,11 @@ def p3_multiedit():
     return satimage_race("Multiedit, satimage", selector, lambda X, y: peers, False)
 
 
-def many_blobs():
+def many_blobs(n_rows=10**6, width=16, n_blobs=200):
     rng = np.random.default_rng(0)
-    centres = 3 * rng.standard_normal((200, 16), np.float32)
-    return centres[rng.integers(0, 200, 10**6)] + rng.standard_normal((10**6, 16), np.float32)
+    centres = 3 * rng.standard_normal((n_blobs, width), np.float32)
+    chosen = centres[rng.integers(0, n_blobs, n_rows)]
+    return chosen + rng.standard_normal((n_rows, width), np.float32)
 
 
 def error_of(X, centres):
@@ -213,7 +214,7 @@ def k6():
 
     peers = {"MiniBatchKMeans": lambda: in_batches(cluster.MiniBatchKMeans, batch_size=10_000)}
     title = "`partial_fit` on K2's data, in batches of 10,000"
-    return Race(title, 2, lambda: in_batches(vecinos.KMeans), peers, check, X.nbytes)
+    return Race(title, 1.2, lambda: in_batches(vecinos.KMeans), peers, check, X.nbytes)
 
 
 RACES = {
@@ -229,4 +230,5 @@ RACES = {
     "K4": k4,
     "K5": lambda: lloyd_race("WordNet", 4, wordnet(), 1024, steps=10),
     "K6": k6,
+    "K7": lambda: lloyd_race("300,000 × 48", 4, many_blobs(300_000, 48, 300), 150),
 }

@@ -63,6 +63,12 @@ def run(race):
     return {"ours": min(ours), "peers": peers, "peak": peak, "remark": race.check(answer, answers)}
 
 
+def time_alone(race):
+    warnings.simplefilter("ignore")
+    race.ours()
+    return min(_timed(race.ours)[0] for _ in range(ROUNDS))
+
+
 def _timed(work):
     time.sleep(0.3)  # lets the last runner's threads stop spinning
     start = time.perf_counter()

@@ -88,19 +88,19 @@ def search_race(title, target, X, Q, k=10, metric="euclidean", peers=None):
 
 def s1():
     X, _, Q, _ = fashion_mnist()
-    return search_race("Fashion-MNIST 60,000 × 784, 10,000 queries", 10, X, Q)
+    return search_race("Fashion-MNIST 60,000 × 784, 10,000 queries", 7, X, Q)
 
 
 def s2():
-    return search_race("Gaussian 200,000 × 128, 5,000 queries", 5, *gaussian(200_000, 5000, 128))
+    return search_race("Gaussian 200,000 × 128, 5,000 queries", 4, *gaussian(200_000, 5000, 128))
 
 
 def s2_cosine():
-    return search_race("S2 under cosine", 5, *gaussian(200_000, 5000, 128), metric="cosine")
+    return search_race("S2 under cosine", 4, *gaussian(200_000, 5000, 128), metric="cosine")
 
 
 def s3():
-    return search_race("Gaussian 200,000 × 16, 20,000 queries", 8, *gaussian(200_000, 20_000, 16))
+    return search_race("Gaussian 200,000 × 16, 20,000 queries", 5, *gaussian(200_000, 20_000, 16))
 
 
 def s4():

@@ -56,7 +56,7 @@ def test_distances_are_on_filled_standardised_and_one_hot_columns(shell):
 
 @pytest.mark.parametrize("choice_rows", [1000, 40])
 def test_the_number_of_clusters_is_chosen(shell, monkeypatch, choice_rows):
-    monkeypatch.setattr("vecinos.workflow.tasks.cluster.CLUSTERS_SAMPLE", choice_rows)
+    monkeypatch.setattr("vecinos.workflow.tasks.cluster._DEFAULT_SAMPLE", choice_rows)
     rng = np.random.default_rng(0)
     rows = [[*rng.normal([at % 2 * 20, at // 2 % 2 * 20]), at % 4] for at in range(80)]
     shell.write("corners.csv", "x,y,corner", rows)

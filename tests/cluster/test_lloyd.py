@@ -32,7 +32,7 @@ def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
 
 @pytest.mark.filterwarnings("ignore:Number of distinct")
 @pytest.mark.parametrize("kind", sorted(set(hard_data.KINDS) - TIED))
-@pytest.mark.parametrize("width", [1, 7, 8, 21, 70, 101])
+@pytest.mark.parametrize("width", [1, 7, 8, 21, 70, 131])
 def test_each_step_is_the_literal_one(kind, width):
     rng = np.random.default_rng(list(f"{kind} {width}".encode()))
     dtype, n_clusters = rng.choice([np.float32, np.float64]), rng.choice([2, 15, 16, 17, 40])
@@ -49,14 +49,14 @@ def test_many_blocks_on_principal_components_with_any_memory(spare_bytes, bound_
     monkeypatch.setattr("vecinos.cluster.dense._CELLS_PER_BLOCK", 1 << 16)
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", spare_bytes)
     monkeypatch.setattr("vecinos.cluster.assign.choice._PAIRS_WORTH_TWO_CODES", 0)
-    X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 130, 100, np.float32)
+    X, start = hard_data.make("low rank", np.random.default_rng(0), 5000, 130, 130, np.float32)
     assigner = assigner_at(X, start)
-    assert assigner.screened.screen.projection.width < 100
+    assert assigner.screened.screen.projection.width < 130
     assert assigner.bound_type is bound_type
     assert_follows(X, start, 6)
 
 
-@pytest.mark.parametrize("width", [12, 100])
+@pytest.mark.parametrize("width", [12, 130])
 def test_rows_and_centres_beyond_the_reach_of_codes(width):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((3000, width))
@@ -66,7 +66,7 @@ def test_rows_and_centres_beyond_the_reach_of_codes(width):
     assert_follows(X, X[30:50], 8)
 
 
-@pytest.mark.parametrize("width", [12, 100])
+@pytest.mark.parametrize("width", [12, 130])
 def test_rows_a_hair_from_a_boundary_between_centres(width):
     rng = np.random.default_rng(0)
     centers = rng.standard_normal((20, width))
@@ -81,17 +81,17 @@ def test_rows_a_hair_from_a_boundary_between_centres(width):
 
 
 def test_rows_under_cosine_that_are_not_kept_scaled(monkeypatch):
-    X = np.random.default_rng(0).standard_normal((2000, 100)).astype(np.float32)
+    X = np.random.default_rng(0).standard_normal((2000, 130)).astype(np.float32)
     expected = KMeans(9, init=X[:9], metric="cosine").fit(X).cluster_centers_
     monkeypatch.setattr("vecinos.cluster.dense._SPARE_BYTES", 300_000)
     found = KMeans(9, init=X[:9], metric="cosine").fit(X).cluster_centers_
     np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(1, 5))
 def test_bounds_that_wait_many_steps_to_decay_still_hold(seed):
     rng = np.random.default_rng(seed)
-    X = rng.random((2000, 2)) @ rng.standard_normal((2, 100))
+    X = rng.random((2000, 2)) @ rng.standard_normal((2, 130))
     start = X[np.argsort(X[:, 0])[:8]]  # from one corner, the centres creep for a long time
     assert assigner_at(X, start).elkan_bytes_a_row
     assert KMeans(8, init=start, tol=0).fit(X).n_iter_ > 20
@@ -118,7 +118,7 @@ def test_an_outlier_that_leaves_a_cluster_leaves_no_trace():
 
 
 @pytest.mark.parametrize("as_input", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("width", [2, 20, 100])
+@pytest.mark.parametrize("width", [2, 20, 130])
 def test_utilities_are_the_rise_in_error(width, as_input):
     X, centers = hard_data.make("grid", np.random.default_rng(0), 500, 12, width, np.float64)
     points = LocalPoints(as_input(X), None, False, 12, 1)

@@ -7,7 +7,7 @@ def distances(queries, rows, metric, p=3.0, weights=None):
     """Every distance, from direct differences.
 
     NumPy adds up to 128 terms in eight running sums, the order that the package fixes, so on rows
-    that narrow the polynomial metrics agree to the last bit.
+    that narrow the polynomial metrics agree to the last bit. Euclidean does on any rows.
     """
     queries, rows = np.asarray(queries, np.float64), np.asarray(rows, np.float64)
     weights = np.ones(rows.shape[1]) if weights is None else weights
@@ -30,11 +30,20 @@ def _unit(rows, weights):
     return np.divide(rows, lengths, out=np.zeros_like(rows), where=(lengths > 0) & (weights > 0))
 
 
+def _in_eight_sums(terms):
+    """Each row's sum, in the package's order at any width."""
+    whole = terms.shape[1] // 8 * 8
+    if terms.shape[1] <= 128:
+        return terms.sum(axis=1)
+    sums = terms[:, :whole].reshape(len(terms), -1, 8).cumsum(axis=1)[:, -1]
+    return np.column_stack([sums.sum(axis=1), terms[:, whole:]]).cumsum(axis=1)[:, -1]
+
+
 def _from_one(query, rows, metric, p, weights):
     gaps = np.abs(rows - query)
     match metric:
         case "euclidean":
-            return np.sqrt((weights * gaps**2).sum(axis=1))
+            return np.sqrt(_in_eight_sums(weights * gaps**2))
         case "sqeuclidean":
             return (weights * gaps**2).sum(axis=1)
         case "manhattan":

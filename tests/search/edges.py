@@ -21,7 +21,7 @@ from vecinos.search.bounds.tile import GROUP, TILE_PAIRS, TILES
 def list_passing(packed, n_rows, encoded, radii, thresholds, everyone, listing):
     for query in everyone:
         thresholds[query] = threshold_of(encoded, query, radii[query], packed.error)
-    queries, found = TileQueries(encoded.words, encoded.bias, thresholds, 0), 0
+    queries, found = TileQueries(encoded.words, encoded.bias, thresholds), 0
     for at in range(0, len(everyone), GROUP):
         members = everyone[at : at + GROUP]
         found = screen_panels(

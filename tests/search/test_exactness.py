@@ -7,10 +7,12 @@ import pytest
 
 from tests.reference import exhaustive
 from tests.search import hard_data
+from vecinos.metrics.dense import Norm
 from vecinos.metrics.norms import Euclidean
 from vecinos.metrics.registry import METRICS
 from vecinos.runtime.tiers import compiling
 from vecinos.search.bounds.planner import candidate_plans, make_plan
+from vecinos.search.bounds.tile import TILES
 from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.dense.kdtree import TreeIndex
 from vecinos.search.dense.products import ProductIndex
@@ -227,3 +229,38 @@ def test_threads_over_rows_and_over_queries(n_queries, monkeypatch):
             radius = np.sqrt(5.0)
             counts = sum(b.counts.sum() for b in index.within(queries, radius, threads=threads))
             assert counts == np.count_nonzero(truth <= radius)
+
+
+@pytest.mark.parametrize("kind", hard_data.KINDS)
+def test_indexes_that_numpy_has_built_lose_none(kind):
+    for metric, rows, queries, truth, radii in radii_on_the_edge(kind):
+        many = np.tile(queries, (3, 1)), np.tile(truth, (3, 1)), np.tile(radii, 3)
+        with compiling(always=False):
+            for index in every_index(metric, rows, tiles=TILES[Norm.EUCLIDEAN][:1]):
+                assert_finds_within(index, *many)
+
+
+@pytest.mark.parametrize("kind", hard_data.KINDS)
+@pytest.mark.parametrize("width", [17, 64, 200, 400])
+def test_rotated_screens_lose_no_row_on_the_edge(kind, width):
+    rng = np.random.default_rng(list(kind.encode()))
+    rows, queries = hard_data.make(kind, rng, 300, 12, width, np.float32)
+    truth = exhaustive.distances(queries, rows, "euclidean")
+    radii = np.sort(truth, axis=1)[np.arange(12), rng.choice([0, 5, 200], 12)]
+    plans = [plan for _, plan in candidate_plans(Euclidean(width), rows, 10_000, 5)]
+    rotated = [plan for plan in plans if plan.quick.projection.axes is not None]
+    assert rotated
+    for plan in rotated:
+        axes = plan.quick.projection.axes.astype(np.float64)
+        assert np.linalg.norm(axes, 2) < 1 + plan.quick.projection.sum_rounding
+        assert_finds_within(ScanIndex(Euclidean(width), rows, plan, 1), queries, truth, radii)
+
+
+def test_float32_rows_are_scaled_to_length_one_by_exact_division():
+    rng = np.random.default_rng(7)
+    rows = rng.standard_normal((20_000, 40)) * 10 ** rng.uniform(-44, 37, (20_000, 40))
+    rows = np.vstack([rows, rng.integers(-3, 4, (20_000, 40)), rng.random((20_000, 40))])
+    metric, rows = METRICS["cosine"](40), rows.astype(np.float32)
+    with compiling(always=False):
+        divided = metric.normalized(rows)
+    np.testing.assert_array_equal(metric.normalized(rows), divided)

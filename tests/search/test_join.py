@@ -19,9 +19,8 @@ def every_join(metric, rows, k, radii, threads):
     """With each tile, on all columns and on a few, however badly that suits the rows."""
     projection = planner.Projection.around(metric, rows[:128])
     points = projection.of(rows, np.arange(len(rows)))
-    axes = planner._leading_axes(points, 3, projection.norm)
-    whole = planner._ProjectedSample(projection, points)
-    few = planner._ProjectedSample(projection.along(axes), points @ axes)
+    whole = planner._ProjectedSample(projection, points, points[:32])
+    few = whole.along_leading_axes(points, [3], 1)[1]
     fine = whole.screen(planner.FINE_SHORTS)[0]
     for tile in TILES[projection.norm][:-1]:
         for trial in whole, few:
@@ -67,7 +66,9 @@ def work(monkeypatch):
     counts, kernel, fill = np.zeros(3, int), join.join_leaves, automatic.AutomaticIndex.fill
 
     def counting(*args):
-        counts[:2] += kernel(*args)
+        result = kernel(*args)
+        counts[:2] += result[1:]
+        return result
 
     def usual(index, queries, *args):
         counts[2] += len(queries)

@@ -8,6 +8,7 @@ from tests.search import hard_data
 from vecinos.metrics.norms import Euclidean
 from vecinos.metrics.registry import METRICS
 from vecinos.runtime.target import TARGET
+from vecinos.runtime.tiers import compiling
 from vecinos.search.dense import automatic, scan
 from vecinos.search.dense.automatic import AutomaticIndex
 from vecinos.search.dense.kdtree import TreeIndex
@@ -134,9 +135,11 @@ def test_removed_copies_are_stepped_over():
 
 
 @pytest.mark.parametrize("keys", [np.arange(100_000), np.zeros(100_000), np.arange(100_000) % 3])
-def test_sorted_and_equal_keys_are_split_at_their_medians(keys):
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_sorted_and_equal_keys_are_split_at_their_medians(keys, is_compiled):
     points = keys.astype(np.float64)[:, None]
-    tree = partition(points, np.arange(100_000), 32, 8, 2)
+    with compiling(always=is_compiled):
+        tree = partition(points, np.arange(100_000), 32, 8, 2)
     assert sorted(tree.order) == list(range(100_000))
     leaves = slice(tree.n_leaves, tree.n_leaves + 100_000 // tree.leaf_size)
     assert (tree.high[leaves][:-1] <= tree.low[leaves][1:]).all()

@@ -19,6 +19,7 @@ from vecinos.search.bounds.planner import planning_sample
 
 _CELLS_PER_BLOCK = 1 << 19
 _WORK_PER_BLOCK = 1 << 32  # cells × clusters: Ctrl-C waits for a block
+_USUAL_STEPS = 30
 _SPARE_BYTES = 1 << 27  # for bounds and codes, beside the size of data held in memory
 
 
@@ -35,6 +36,7 @@ class DenseLayout(Layout):
         self._unit_weights = np.ones(width)
         self._budget = share * _SPARE_BYTES + (0 if is_memory_mapped(rows) else rows.nbytes)
         self._break_even = likely_assigner(n_clusters, width).break_even
+        self._foreseen_steps = _USUAL_STEPS
         first = self.convert(rows[:1])
         self._copied = 0 if np.may_share_memory(first, rows) else first.nbytes
         self.assigner: Assigner | None = None
@@ -62,7 +64,11 @@ class DenseLayout(Layout):
             raise InputError("The centres must be finite.")
         margin = 1 + (width + 16) * 2.0**-51
         exact = Centers(centers, self._unit_weights, np.zeros(count), np.zeros(count), margin)
-        if count == 1 or not self._break_even.is_reached(seconds_to_assign(n_rows, width, count)):
+        steps = 1
+        if previous is not None and count > 1:  # a second step foretells many more
+            steps, self._foreseen_steps = self._foreseen_steps, 1
+        seconds = steps * seconds_to_assign(n_rows, width, count)
+        if count == 1 or not self._break_even.is_reached(seconds):
             return Ready(exact)
         if previous is not None:
             fill_drift(previous, exact)

@@ -14,7 +14,7 @@ from vecinos.cluster.sums import NO_CLUSTER, Moves, Sums, zero_sums
 from vecinos.encoding.containers import cells, stack_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, chunks, writable
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.threads import checkpoint, map_chunks, map_items
+from vecinos.runtime.threads import allowing_threads, checkpoint, map_chunks, map_items
 
 TOO_LARGE = "X's values or weights are too large: the error overflows float64."
 
@@ -134,7 +134,8 @@ class LocalPoints(Points):
             return
         previous = self._centers if len(centers) == len(self._centers) else None
         centers = self._checked(centers)
-        self._centers, self._ready = centers, self._layout.prepare(centers, previous)
+        with allowing_threads(self.threads):
+            self._centers, self._ready = centers, self._layout.prepare(centers, previous)
         if previous is None:
             for block in self.blocks:
                 block.forget()

@@ -16,7 +16,7 @@ from vecinos.runtime.threads import map_chunks
 # Each row's squared distance to its nearest centre, were each candidate to join those chosen.
 Trials = Callable[[Ints, Ints, Ints, Floats], Floats]
 
-_CELLS_PER_TASK = 1 << 19
+_CELLS_PER_TASK = 1 << 16
 _SEEDING_WORK = 1 << 26  # rows × columns × clusters
 _FEWEST_ROWS = 1024
 _ROWS_PER_CENTER = 12
@@ -83,7 +83,7 @@ def _sparse_trials(points: LocalPoints) -> Trials:
 def _dense_trials(points: LocalPoints) -> Trials:
     rows = as_floats(points.take(np.arange(points.n_rows)) if points.spherical else points.rows)
     metric, unit_weights = Euclidean(points.n_columns), np.ones(points.n_columns)
-    step = math.ceil(len(rows) / max(1, rows.size // _CELLS_PER_TASK))
+    step = math.ceil(len(rows) / min(points.threads, 1 + rows.size // _CELLS_PER_TASK))
 
     def try_out(candidates: Ints, chosen: Ints, labels: Ints, nearest: Floats) -> Floats:
         values, out = rows[candidates].astype(np.float64), np.empty((len(candidates), len(rows)))

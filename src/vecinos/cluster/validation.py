@@ -14,6 +14,7 @@ from vecinos.encoding.containers import as_table
 from vecinos.metrics.validation import numeric_rows
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.threads import allowing_threads
 
 NO_WEIGHT = "sample_weight must not be all zero weights."
 
@@ -21,7 +22,8 @@ NO_WEIGHT = "sample_weight must not be all zero weights."
 def checked_points(
     table: Any, sample_weight: Any, spherical: bool, n_clusters: int, threads: int
 ) -> LocalPoints:
-    rows = kmeans_rows(table)
+    with allowing_threads(threads):
+        rows = kmeans_rows(table)
     weights, zero_weight = check_sample_weight(sample_weight, rows.shape[0]), 0.0
     if weights is not None and not weights.any():
         raise InputError(NO_WEIGHT)

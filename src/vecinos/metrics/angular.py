@@ -30,7 +30,7 @@ from vecinos.metrics.sparse import (
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, kernel, subroutine
-from vecinos.runtime.simd import eight, lane_sum, load_eight
+from vecinos.runtime.simd import HAS_FUSED, eight, fused, lane_sum, load_eight
 from vecinos.storage.fields import Record
 
 
@@ -53,9 +53,22 @@ def _length(formula: Formula, row: Array) -> float:
 @inline
 def _divide(formula: Formula, row: Array, length: float, out: Floats) -> None:
     weights = formula.weights
+    if HAS_FUSED and row.itemsize == 4 and 1e-100 < length < 1e100:
+        reciprocal = 1 / length
+        for at in range(len(row)):
+            out[at] = _quotient(np.float64(row[at]), length, reciprocal) if weights[at] else 0.0
+        return
     for at in range(len(row)):
         value = row[at] / length
         out[at] = value if (weights[at] != 0) & (length != 0) else 0.0
+
+
+@inline
+def _quotient(a: float, b: float, reciprocal: float) -> float:
+    """a / b to the last bit, unless something underflows (Markstein 1990), and much sooner."""
+    rough = a * reciprocal
+    faithful = fused(fused(-rough, b, a), reciprocal, rough)
+    return float(fused(fused(-faithful, b, a), reciprocal, faithful))
 
 
 def _unit_rows(formula: Formula, rows: Floats) -> Floats:

@@ -112,8 +112,8 @@ class ColumnPoints(DenseMetric):
         own[:] = (rest / len(own)) ** (1 / self._power)
         return np.array(points.T, order="C")
 
-    def normalized(self, rows: Array) -> Floats:
-        return self._metric.with_tables(super().normalized(rows), _VERIFICATIONS)
+    def normalized(self, rows: Array, positions: Ints | None = None) -> Floats:
+        return self._metric.with_tables(super().normalized(rows, positions), _VERIFICATIONS)
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
         return self._metric.pairwise(queries, rows)

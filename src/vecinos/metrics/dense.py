@@ -94,8 +94,8 @@ class DenseMetric(FormulaMetric):
         """The points that `lower_bound` speaks of, as an array and their positions in it."""
         if self.normalize is unchanged and not is_narrow(rows):
             return rows, positions
-        points = rows.take(positions, axis=0)
-        points = points if self.normalize is unchanged else self.normalized(points)
+        is_plain = self.normalize is unchanged
+        points = rows.take(positions, axis=0) if is_plain else self.normalized(rows, positions)
         return as_floats(points), np.arange(len(positions))
 
     def query_coordinates(self, queries: Array, positions: Ints) -> tuple[Array, Ints, Any]:
@@ -107,16 +107,22 @@ class DenseMetric(FormulaMetric):
         check_width(rows, self.n_columns)
         return rows
 
-    def normalized(self, rows: Array) -> Floats:
-        """A float64 copy, after any work that a row needs once and not for every pair."""
-        if self.normalize is unchanged:
-            return np.array(rows, np.float64, order="C")
-        if not self._is_compiled_for(rows.shape[0]):
-            with np.errstate(all="ignore"):
-                return np.asarray(self.normalize_rows(self.formula, np.array(rows, np.float64)))
-        out = np.empty(rows.shape)
-        self.kernels.normalize_all(self.formula, as_floats(rows), out)
-        return out
+    def normalized(self, rows: Array, positions: Ints | None = None) -> Floats:
+        """A float64 copy of all or some rows, after any work that each needs only once."""
+        count = len(rows if positions is None else positions)
+        is_compiled = self.normalize is not unchanged and self._is_compiled_for(count)
+        is_ready = (
+            is_compiled and rows.flags.c_contiguous and rows.dtype in (np.float32, np.float64)
+        )
+        if positions is None or not is_ready:
+            rows, positions = rows if positions is None else rows[positions], np.arange(count)
+        if is_compiled:
+            out = np.empty((count, rows.shape[1]))
+            self.kernels.normalize_all(self.formula, as_floats(rows), positions, out)
+            return out
+        out = np.array(rows, np.float64, order="C")
+        with np.errstate(all="ignore"):
+            return out if self.normalize is unchanged else self.normalize_rows(self.formula, out)
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
         queries, rows = self.normalized(queries), self.normalized(rows)

@@ -32,7 +32,7 @@ class StoredRows(NamedTuple):
 
 
 class Kernels(NamedTuple):
-    normalize_all: Callable[[Formula, Array, Floats], None]
+    normalize_all: Callable[[Formula, Array, Ints, Floats], None]
     measure_block: Callable[[Formula, Floats, Floats, Floats], None]
     # Indexes call this one by its address, so that they compile once for all metrics.
     measure_pairs: Callable[[StoredRows, Floats, Ints, Floats, Floats], None]
@@ -60,9 +60,9 @@ _widened = by_type(lambda row, values, out: _as_it_is if row.dtype.name[0] == "f
 @cache
 def kernels_of(distance: PairDistance, normalize: Normalize) -> Kernels:
     @kernel
-    def normalize_all(formula: Formula, rows: Array, out: Floats) -> None:
-        for i in range(len(rows)):
-            normalize(formula, rows[i], out[i])
+    def normalize_all(formula: Formula, rows: Array, positions: Ints, out: Floats) -> None:
+        for i in range(len(positions)):
+            normalize(formula, rows[positions[i]], out[i])
 
     @kernel
     def measure_block(formula: Formula, queries: Floats, rows: Floats, out: Floats) -> None:

@@ -11,9 +11,11 @@ from vecinos.encoding.containers import Table, as_table, column_names
 from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Array, Floats, as_floats, as_stored, is_memory_mapped
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.threads import allowed_threads, map_chunks
 
 LARGEST = 1e300  # differences of such values, and their sums, still fit in float64
-_CHECKED_AT_ONCE = 1 << 16
+_CHECKED_AT_ONCE = 1 << 18
+_CELLS_WORTH_A_THREAD = 1 << 21
 _ADVICE = "Fill the missing values, or use the metric 'nan_euclidean', 'gower', 'heom' or 'hvdm'."
 
 
@@ -29,10 +31,13 @@ def numeric_rows(
         X = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     rows: Array = np.asarray(X) if is_memory_mapped(X) else as_stored(X) if narrow else as_floats(X)
     step = max(1, _CHECKED_AT_ONCE // rows.shape[1])
-    for start in range(0, len(rows), step):
-        if not _is_within(block := rows[start : start + step], largest):
-            row, column = np.argwhere(~(np.abs(block.astype(np.float64)) <= largest))[0]
-            raise _out_of_range(block[row, column], start + row, column, largest, advice)
+    threads = min(allowed_threads(), 1 + rows.size // _CELLS_WORTH_A_THREAD)
+    are_within = map_chunks(lambda part: _is_within(rows[part], largest), len(rows), step, threads)
+    if not all(are_within):
+        start = are_within.index(False) * step
+        block = rows[start : start + step]
+        row, column = np.argwhere(~(np.abs(block.astype(np.float64)) <= largest))[0]
+        raise _out_of_range(block[row, column], start + row, column, largest, advice)
     return rows
 
 

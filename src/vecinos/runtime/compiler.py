@@ -103,10 +103,6 @@ class _Codegen(codegen.JITCPUCodegen):
     def _get_host_cpu_features(self) -> str:
         return target.FEATURES
 
-    def _module_pass_manager(self, cost: str | None = None, **options: Any) -> Any:
-        """Without the "cheap" round's extra passes, which prepare for pruning reference counts."""
-        return super()._module_pass_manager(**options)
-
 
 _codegen = cache(lambda: _Codegen("vecinos"))
 
@@ -139,7 +135,10 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()
+        # Only the second of Numba's two rounds. The first prepares for pruning reference counts.
+        passes = self._codegen._module_pass_manager()
+        manager, *builder = passes if isinstance(passes, tuple) else [passes]  # by its version
+        manager.run(self._final_module, *builder)
 
 
 class _Compiler(compiler.CompilerBase):

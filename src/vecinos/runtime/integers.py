@@ -9,10 +9,12 @@ from numba import types
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.jit import inline
 from vecinos.runtime.llvm import Emit, call, emitter, intrinsic, shuffle
-from vecinos.runtime.simd import Vector, filled, load_panel, panel_lanes
+from vecinos.runtime.simd import Vector, filled, load_panel, loader, panel_lanes
 from vecinos.runtime.target import TARGET
 
 LANES = panel_lanes(np.dtype(np.uint32))
+SHORTS_AT_ONCE = TARGET.register_bytes // 2
+_SHORTS, _SQUARES = Vector(types.int16, SHORTS_AT_ONCE), Vector(types.uint32, SHORTS_AT_ONCE // 2)
 
 
 def _along_registers(operation: Emit | None) -> Callable[..., Any]:
@@ -44,6 +46,32 @@ add_byte_differences = _along_registers(getattr(TARGET.byte_differences, "emit",
 
 
 @intrinsic
+def load_shorts(_: Any, array: Any, at: Any) -> Any:
+    """A register of int16, from int16 or from int8."""
+    return loader(array, Vector(array.dtype, SHORTS_AT_ONCE), _SHORTS)
+
+
+@intrinsic
+def no_squares(_: Any) -> Any:
+    return _SQUARES(), emitter(lambda builder: _SQUARES.llvm(None))
+
+
+@intrinsic
+def add_squares(_: Any, total: Any, shorts: Any) -> Any:
+    """Add the squares of two int16 to each lane."""
+
+    def emit(builder: Any, total: Any, shorts: Any) -> Any:
+        if TARGET.short_products:
+            return TARGET.short_products(builder, total, shorts, shorts)
+        for half in np.split(np.arange(SHORTS_AT_ONCE), 2):
+            wide = builder.sext(shuffle(builder, shorts, shorts, half.tolist()), total.type)
+            total = builder.add(total, builder.mul(wide, wide))
+        return total
+
+    return total(total, shorts), emitter(emit)
+
+
+@intrinsic
 def different_bits(_: Any, a: Any, b: Any) -> Any:
     """In each lane, the number of bits in which two integers differ."""
     name = f"llvm.ctpop.{a.suffix}"
@@ -51,7 +79,7 @@ def different_bits(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def _lane_total(_: Any, vector: Any) -> Any:
+def lane_total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, which wraps around."""
     name, lane = f"llvm.vector.reduce.add.{vector.suffix}", vector.llvm.element
     return vector.dtype(vector), emitter(lambda builder, lanes: call(builder, name, lane, [lanes]))
@@ -83,7 +111,7 @@ def _short_dot_by_lanes(ours: Array, theirs: Array) -> int:
     total = filled(load_panel(ours, 0), 0)
     for at in range(0, len(ours), LANES):
         total = add_short_products(total, load_panel(ours, at), load_panel(theirs, at))
-    return int(_lane_total(total))
+    return int(lane_total(total))
 
 
 def _short_dot_by_words(ours: Array, theirs: Array) -> int:

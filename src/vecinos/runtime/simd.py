@@ -20,6 +20,7 @@ from vecinos.runtime.llvm import I32, I64, Emit, call, calling, emitter, intrins
 from vecinos.runtime.target import TARGET
 
 Lanes = Any  # a Vector, as kernels annotate it
+HAS_FUSED = TARGET.name != "portable"  # or else `fused` may be a slow call
 _PANEL_BYTES = TARGET.register_bytes * TARGET.panel_registers
 _PREFETCHED_BYTES = 13 * CACHE_LINE
 
@@ -61,11 +62,14 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
     return builder.gep(array.data, [args[1]])
 
 
-def _loader(array: Any, stored: Vector, loaded: Vector) -> Any:
+def loader(array: Any, stored: Vector, loaded: Vector) -> Any:
+    """The signature and the emitter of a load, which may widen each lane."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, signature, args, stored.lanes)
         value = builder.load(builder.bitcast(address, stored.llvm.as_pointer()), align=1)
-        return value if stored == loaded else builder.fpext(value, loaded.llvm)
+        widen = builder.fpext if stored.is_float else builder.sext
+        return value if stored == loaded else widen(value, loaded.llvm)
 
     return loaded(array, types.intp), emit
 
@@ -74,13 +78,13 @@ def _loader(array: Any, stored: Vector, loaded: Vector) -> Any:
 def load_panel(_: Any, array: Any, at: Any) -> Any:
     """A panel's lanes from a flat position of a C-ordered array."""
     vector = Vector(array.dtype, panel_lanes(array.dtype))
-    return _loader(array, vector, vector)
+    return loader(array, vector, vector)
 
 
 @intrinsic
 def load_eight(_: Any, array: Any, at: Any) -> Any:
     """Eight floats, widened to float64."""
-    return _loader(array, Vector(array.dtype, 8), Vector(types.float64, 8))
+    return loader(array, Vector(array.dtype, 8), Vector(types.float64, 8))
 
 
 @intrinsic

@@ -44,7 +44,8 @@ _HOST = ",".join(filter(None, [get_host_cpu_features(), *arm.host_features()]))
 FEATURES: str = _HOST if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 TARGET = target_for(FEATURES, platform.machine())
 if "sse2" in _present(FEATURES):
-    FEATURES = shared_features(FEATURES, _HOST)
+    # Plain loops get whole registers too. LLVM's default spares Intel's clock, as the tile cannot.
+    FEATURES = shared_features(FEATURES, _HOST) + ",-prefer-256-bit"
     CPU_FAMILY = sorted(_present(FEATURES))
 else:  # LLVM infers features from the CPU's name
     CPU_FAMILY = [platform.machine(), numba.config.CPU_NAME or get_host_cpu_name(), FEATURES]

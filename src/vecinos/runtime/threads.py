@@ -1,12 +1,14 @@
-"""Threads that live for one call, which makes them safe under concurrent callers and forks."""
+"""Threads that outlive a call only by a moment, and are safe under concurrent callers and forks."""
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import copy_context
-from functools import cache
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
 from numbers import Integral
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import joblib
@@ -21,6 +23,11 @@ Result = TypeVar("Result")
 
 _this_thread = threading.local()
 _limiting_blas = threading.Lock()
+_allowed = ContextVar("threads", default=1)
+_idle: list[SimpleQueue[Callable[[], None]]] = []  # the inbox of each helper that waits for work
+_PATIENCE = 0.02  # seconds; starting helpers anew would take longer than a step of k-means
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -46,6 +53,20 @@ def _openmp_pools() -> list[Any]:
 @cache
 def _cores() -> int:
     return int(joblib.cpu_count())
+
+
+@contextmanager
+def allowing_threads(count: int) -> Iterator[None]:
+    """Set `allowed_threads`, for work too far down to be passed a number."""
+    token = _allowed.set(count)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def allowed_threads() -> int:
+    return _allowed.get()
 
 
 @contextmanager
@@ -84,41 +105,61 @@ def map_items(work: Callable[[Item], Result], items: Sequence[Item], threads: in
     if threads == 1 or len(items) <= 1:
         return [work(item) for item in items]
 
-    waiting = list(enumerate(items))[::-1]
+    waiting = deque(enumerate(items))
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
-    lock = threading.Lock()
 
     def drain() -> None:
-        try:
-            while not failures:
-                with lock:
-                    if not waiting:
-                        return
-                    position, item = waiting.pop()
+        while not failures:
+            try:
+                position, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
                 results[position] = work(item)
-        except BaseException as failure:
-            failures.append(failure)
+            except BaseException as failure:
+                failures.append(failure)
 
-    def assist() -> None:
-        _this_thread.failures = failures
-        drain()
+    def assist(busy: threading.Lock) -> None:
+        if busy.acquire(blocking=False):  # or else it comes too late
+            _this_thread.failures = failures
+            drain()
+            _this_thread.failures = None
+            busy.release()
 
-    # In the caller's context, a helper's notes and warnings reach those who collect the caller's.
-    contexts = [copy_context() for _ in range(min(threads, len(items)) - 1)]
-    helpers = [threading.Thread(target=context.run, args=[assist]) for context in contexts]
+    locks = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
     try:
-        for helper in helpers:
-            helper.start()
+        for busy in locks:
+            # In the caller's context, a helper's notes reach those who collect the caller's.
+            _hand_over(partial(copy_context().run, assist, busy))
         drain()
-        for helper in helpers:
-            helper.join()
+        for busy in locks:
+            busy.acquire()
     except BaseException as interruption:
         failures.append(interruption)
         raise
     if failures:
         raise failures[0]
     return [results[position] for position in range(len(items))]
+
+
+def _hand_over(task: Callable[[], None]) -> None:
+    try:
+        _idle.pop().put(task)
+    except IndexError:
+        inbox = SimpleQueue[Callable[[], None]]()
+        inbox.put(task)
+        threading.Thread(target=_serve, args=[inbox]).start()
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    """A task that arrives just as this gives up is lost. Its caller then does that share too."""
+    with suppress(Empty):
+        while True:
+            inbox.get(timeout=_PATIENCE)()
+            _idle.append(inbox)
+    with suppress(ValueError):
+        _idle.remove(inbox)
 
 
 def checkpoint() -> None:

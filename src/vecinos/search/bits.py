@@ -68,7 +68,7 @@ class BitIndex(ExhaustiveIndex):
         def search(part: slice) -> None:
             ids = alike[part]
             zeros, thresholds = np.zeros((2, len(ids)), np.uint64)
-            encoded = TileQueries(words[ids], zeros, thresholds, 0)
+            encoded = TileQueries(words[ids], zeros, thresholds)
             block = _BitBlock(ids, flags[ids], ids.copy(), encoded)
             # With room for no more, limits fall after each tile that passes.
             listing = new_listing(np.empty((1 + TILE_PAIRS, 2), np.int64), np.uint64, None)

@@ -14,6 +14,7 @@ from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Bools, Floats, Ints, is_memory_mapped
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import batches, progress
+from vecinos.runtime.threads import allowing_threads
 from vecinos.search.choice import build_index
 from vecinos.search.composite import CELLS_IN_MEMORY, MaskedIndex, SegmentedIndex, SubsetIndex
 from vecinos.search.growing_array import RowMask
@@ -47,7 +48,8 @@ class Corpus:
         cls, X: Any, y: Any, distance: Distance, algorithm: str, threads: int = 1
     ) -> "Corpus":
         """A corpus of a user's objects, which the user may go on to edit. See `protected`."""
-        return cls(protected(as_table(X), threads), y, _own_arguments(distance), algorithm)
+        with allowing_threads(threads):
+            return cls(protected(as_table(X), threads), y, _own_arguments(distance), algorithm)
 
     def _fit(self, table: Table, y: Any) -> None:
         metric = self.distance.fit(table, y)

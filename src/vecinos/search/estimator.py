@@ -16,7 +16,7 @@ from vecinos.metrics.fitting import Distance, declared, describe_input
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.runtime.threads import thread_count
+from vecinos.runtime.threads import allowing_threads, thread_count
 from vecinos.search.corpus import ALGORITHMS, Corpus
 from vecinos.search.heap import NO_ROW, Skip
 from vecinos.search.index import NO_SKIP, Neighbors
@@ -100,7 +100,8 @@ class CorpusEstimator(Estimator):
         if X is None:
             return corpus.rows, Skip(np.arange(len(corpus)))
         table = check_columns(self, self._without_padding(X), reset=False)
-        return corpus.metric.prepare(table), NO_SKIP
+        with allowing_threads(thread_count(self.n_jobs)):
+            return corpus.metric.prepare(table), NO_SKIP
 
     def _ids(self, positions: Ints) -> Ints:
         """The numbers by which users know these rows of the corpus."""

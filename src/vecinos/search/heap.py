@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.runtime.arrays import Bools, Floats, Ints, writable
 from vecinos.runtime.jit import inline, subroutine
-from vecinos.runtime.threads import map_items
+from vecinos.runtime.threads import map_chunks, map_items
 from vecinos.runtime.tiers import tiered
 
 NO_ROW = np.iinfo(np.int64).max  # an empty slot, which sorts after every row
@@ -15,6 +15,7 @@ REMOVED = -1  # the tag of a row that no query finds
 NO_TAGS = np.empty(0, np.int64)
 
 _SORTED_UP_TO = 32  # shifting a short sorted list is quicker than sifting a heap
+_SLOTS_AT_ONCE = 1 << 19
 
 
 class Skip(NamedTuple):
@@ -50,13 +51,17 @@ class NeighborHeap(NamedTuple):
     first_row: int  # added to each offered row, so that one index can serve a part of the data
 
 
-def empty_heap(limits: Floats, slots: int, gather_all: bool, skip: Skip) -> NeighborHeap:
-    shape = (len(limits), slots)
-    distances = np.empty(shape)
-    distances[:] = limits[:, None]
+def empty_heap(
+    limits: Floats, slots: int, gather_all: bool, skip: Skip, threads: int = 1
+) -> NeighborHeap:
+    distances, rows = np.empty((len(limits), slots)), np.empty((len(limits), slots), np.int64)
+
+    def clear(part: slice) -> None:
+        distances[part], rows[part] = limits[part, None], NO_ROW
+
+    map_chunks(clear, len(limits), 1 + _SLOTS_AT_ONCE // max(1, slots), threads)
     counts = np.zeros(len(limits) if gather_all or slots > _SORTED_UP_TO else 0, np.int64)
     query_tags, row_tags = (writable(tags, np.int64) for tags in skip)
-    rows = np.full(shape, NO_ROW)
     return NeighborHeap(distances, rows, limits.copy(), counts, gather_all, query_tags, row_tags, 0)
 
 

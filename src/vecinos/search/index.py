@@ -94,7 +94,7 @@ class Index(ABC):
         return None
 
     def _nearest(self, queries: Rows, k: int, threads: int, skip: Skip, radii: Floats) -> Neighbors:
-        heap = empty_heap(radii, k, False, skip)
+        heap = empty_heap(radii, k, False, skip, threads)
         if heap.rows.size:
             if self.rows.shape[0]:
                 self.fill(queries, heap, threads)

@@ -12,15 +12,17 @@ from vecinos.metrics.norms import Euclidean
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.integers import LANES
 from vecinos.runtime.target import TARGET
+from vecinos.runtime.threads import allowed_threads
 from vecinos.search.bounds.planner import Plan, make_plan, plain_plan
 from vecinos.search.bounds.screen import Screen
 
-_WIDTH_WORTH_ELKAN = 48
-_WIDEST_TRANSPOSED = 96
-_MOST_TRANSPOSED = 6000  # clusters × (columns + 8)
+_WIDTH_WORTH_ELKAN = 128
+_WIDEST_TRANSPOSED = 128
+_MOST_TRANSPOSED = 12_000  # clusters × (columns + 8)
 _CLUSTERS_WORTH_PROJECTING = 96
 _PAIRS_WORTH_A_PLAN = 1 << 15
 _PAIRS_WORTH_TWO_CODES = 1 << 22
+_SCREENINGS = 4  # of a row, in a usual fit
 _TRIAL_ROWS = 16
 _ROWS_PER_SAMPLED = 32
 _LEAST_SPREAD = 40  # in codes, along a column
@@ -72,4 +74,5 @@ def _choose_screen(
     metric = Euclidean(sample.shape[1])
     if n_rows * n_clusters < _PAIRS_WORTH_A_PLAN:
         return plain_plan(metric, sample).quick
-    return make_plan(metric, sample, n_rows, n_rows // n_clusters, suits).quick
+    k, screened = n_rows // n_clusters, _SCREENINGS * n_clusters
+    return make_plan(metric, sample, n_rows, k, suits, screened, allowed_threads()).quick

@@ -42,8 +42,8 @@ class Quantizer(NamedTuple):
     @classmethod
     def around(cls, sample: Array, multiple: int) -> "Quantizer":
         """A ball for all the sample but its outliers. A code has a `multiple` of words."""
-        width = sample.shape[1]
-        origin = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2].astype(np.float64)
+        width, few = sample.shape[1], sample[:128]
+        origin = np.partition(few, len(few) // 2, axis=0)[len(few) // 2].astype(np.float64)
         with np.errstate(all="ignore"):
             lengths = np.sort(euclidean_lengths(np.ones(width), sample - origin))
         radius = _ROOM * float(min(lengths[-1], 3 * lengths[-1 - len(lengths) // 50]))

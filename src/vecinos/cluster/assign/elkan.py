@@ -50,7 +50,6 @@ from vecinos.search.bounds.tile import (
 
 _DOWN, _UP = np.float32(1 - 2.0**-20), np.float32(1 + 2.0**-20)
 _OLDEST = 16
-_STEPS_AHEAD = 4
 _PAIR_COST, _PAIR_COLUMN_COST = 1000, 2.5  # of measuring codes, in float32 multiply-adds
 
 
@@ -71,7 +70,6 @@ class Coded(NamedTuple):
     rows: Codes
     centers: Codes
     alternatives_worth_a_screen: int
-    ahead: float  # while a row is at hand, bounds within this of running out are renewed too
 
 
 def _zero_bounds(n_rows: int, packed: PackedCenters, dtype: type, scale: float) -> LowerBounds:
@@ -257,7 +255,7 @@ def _challenge(
 ) -> bool:
     """Measure the alternatives' codes, keep the nearest, and say whether any doubt is left."""
     lower, label, upper = kept.values[row], bounds.labels[row], bounds.upper[row]
-    count, threshold = 0, _as_bound(kept, (upper + min(coded.ahead, upper / 32)) * kept.gain)
+    count, threshold = 0, _as_bound(kept, upper * kept.gain)
     for start in range(0, len(lower), len(load_panel(lower, 0))):
         mask = panel_at_most(lower, start, threshold)
         while mask:
@@ -315,9 +313,8 @@ class ElkanAssigner(Assigner):
         if rows.lower_bounds is None:
             rows.lower_bounds = _zero_bounds(n_rows, packed, self.bound_type, self.quantizer.scale)
             bounds.labels[:] = NO_CLUSTER
-        ahead = _STEPS_AHEAD * float(exact.drift.mean())
         row_codes = rows.encoded(self.quantizer.encode_block)
-        coded = Coded(row_codes, codes, self._worth_a_screen, ahead)
+        coded = Coded(row_codes, codes, self._worth_a_screen)
         doubtful, listed = np.empty((2, n_rows), np.int64)
         scratch = doubtful, listed, np.empty(len(codes.bias), np.int64), packed.room_for_scores()
         queries = rows.encoded(self._as_queries)

@@ -104,12 +104,14 @@ class TransposedAssigner(Assigner):
         words[:count], bias[:count] = codes.words, codes.bias
         return Codes(words, bias, codes.error)
 
+    def _room(self, rows: BlockRows) -> tuple[Panels, Array, Array]:
+        panel = SHORTS.blank_panels(LANES, 2 * self.quantizer.depth)
+        return panel, np.zeros(LANES, np.uint32), np.empty(2 * LANES, np.float32)
+
     def assign_listed(
         self, rows: BlockRows, centers: Ready, bounds: Bounds, banned: Array, listed: Ints
     ) -> None:
         quantizer, codes = self.quantizer, rows.encoded(self.quantizer.encode_block)
-        panel = SHORTS.blank_panels(LANES, 2 * quantizer.depth)
-        numbers = np.arange(len(centers.encoded.bias), dtype=np.uint32)
-        scratch = panel, np.zeros(LANES, np.uint32), np.empty(2 * LANES, np.float32), numbers
+        scratch = *rows.encoded(self._room), np.arange(len(centers.encoded.bias), dtype=np.uint32)
         count = _assign(codes, centers.encoded, quantizer.scale, bounds, banned, listed, scratch)
         decide(rows, listed[:count], centers.exact, bounds, banned)

@@ -112,10 +112,17 @@ class LearnedNeighbors(Estimator):
         return self._model.corpus
 
     @snapshot
+    def encode(self, X: Any = None) -> Floats:
+        """The cells of X, or of the distinct training rows, as numbers and codes of categories."""
+        check_is_fitted(self)
+        if X is None:
+            return self._model.cases.cells.copy()
+        return self._encoder.encode(self._table(X, reset=False))
+
+    @snapshot
     def embed(self, X: Any) -> Array:
         """A point for each row of X. The learnt distance is the Manhattan distance between them."""
-        check_is_fitted(self)
-        cells = self._encoder.encode(self._table(X, reset=False))
+        cells = self.encode(X)
         basis = self._model.query_basis(cells, thread_count(self.n_jobs))
         return points_of(basis, self._model.embedding)
 

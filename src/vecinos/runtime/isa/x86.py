@@ -25,7 +25,7 @@ def instruction_set(features: set[str]) -> InstructionSet | None:
     byte_products = ByteOperation(_byte_pairs, np.uint16, 90, 3.2, query_shift=90)
     if vnni in features:
         name += " vnni"
-        byte_products = ByteOperation(_byte_quads, np.uint32, 127, 3.5, query_shift=127)
+        byte_products = ByteOperation(_byte_quads, np.uint32, 127, 5.0, query_shift=127)
     return InstructionSet(
         name, register_bytes, panel_registers, 6, _short_pairs, byte_products, _BYTE_DIFFERENCES
     )

@@ -1,6 +1,5 @@
 """The one loop around the tile: it lists the pairs that pass, for the scan, the join and bits."""
 
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,6 @@ class TileQueries(NamedTuple):
     words: Array
     bias: Array
     thresholds: Array
-    shift: int  # from a query's number to its row of `words`
 
 
 class Listing(NamedTuple):
@@ -75,9 +73,8 @@ def screen_panels(
     """
     group, row = group_of(members, 0), start
     bias, limits = spread(panels, queries.bias, group), spread(panels, queries.thresholds, group)
-    in_words = each(add, group, queries.shift)
     while row < stop and found < len(listing.pairs) - TILE_PAIRS:
-        scores = score_panel(panels, row, queries.words, bias, in_words)
+        scores = score_panel(panels, row, queries.words, bias, group)
         passes, highest = any_at_most(scores, limits), limits
         if row_thresholds is not None:
             theirs = load_panel(row_thresholds, row - start)

@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.fft import dct
 
 from vecinos.metrics.dense import DenseMetric, Norm
 from vecinos.metrics.norms import NAMED_POWERS
 from vecinos.runtime.arrays import Array, Floats, as_floats, sample_of
 from vecinos.runtime.target import TARGET
-from vecinos.runtime.threads import serial_blas
+from vecinos.runtime.threads import map_chunks, map_items, serial_blas
 from vecinos.search.bounds.projection import Projection, lengths
 from vecinos.search.bounds.refinement import FINE_BYTES, FINE_SHORTS, REFINEMENTS_PER_VERIFICATION
 from vecinos.search.bounds.screen import Screen
@@ -20,15 +21,16 @@ from vecinos.search.bounds.tile import TILES, Tile
 
 TRIAL_QUERIES = 32
 _BOX_WIDTH = 16
-_PROJECTED_WIDTHS = (32, 48, 64, 96, 128)
+_PROJECTED_WIDTHS = (32, 64, 96, 128, 192)
+_WIDEST_ROTATED = 256
 _ROWS_WORTH_PROJECTING = 4096
 _WIDTH_WORTH_REFINING = 96
 _VERIFICATIONS_PER_ENCODING = 8  # for the same row
-_JOINED_WIDTHS = (32, 48, 64, 96, 128, 160, 192, 256, 384, 512)
+_JOINED_WIDTHS = (32, 64, 96, 128, 192, 256, 384, 512)
 _JUDGED_CELLS = 1 << 20
 _LOOSENESS = 1.05  # of a self-join's limits, over its course
-_REFINING_COST, _REFINING_COLUMN_COST = 1200, 3.0  # in float32 multiply-adds
-_SPARE_BYTES = 1 << 26
+_REFINING_COST, _REFINING_COLUMN_COST = 1200, 6.0  # in float32 multiply-adds
+_SPARE_BYTES = 1 << 27
 _SORTING_COST = 6000  # for a row, in float32 multiply-adds
 
 
@@ -76,39 +78,42 @@ def make_plan(
     n_rows: int,
     k: int,
     suits: Callable[[Plan], bool] = lambda plan: True,
+    n_queries: float = math.inf,
+    threads: int = 1,
 ) -> Plan:
     """The screens that promise to find k neighbours soonest among `n_rows` like the sample."""
-    options = [option for option in candidate_plans(metric, sample, n_rows, k) if suits(option[1])]
-    return min(options, key=lambda option: option[0])[1]
+    options = candidate_plans(metric, sample, n_rows, k, n_queries, threads)
+    return min((option for option in options if suits(option[1])), key=lambda option: option[0])[1]
 
 
 def candidate_plans(
-    metric: DenseMetric, sample: Array, n_rows: int, k: int
+    metric: DenseMetric,
+    sample: Array,
+    n_rows: int,
+    k: int,
+    n_queries: float = math.inf,
+    threads: int = 1,
 ) -> Iterator[tuple[float, Plan]]:
     """A plan for each screen, with its estimated cost for a pair."""
     sample, n_columns = as_floats(sample), sample.shape[1]
     projection = Projection.around(metric, sample[:128])
-    points = projection.of(sample, np.arange(len(sample)))
+    points = projection.of_all(sample, threads)
     # Axes are judged on rows that they were not fitted to.
     fitting, judging = points[: len(points) // 2], points[len(points) // 2 :]
+    asked = projection.of_queries(sample, len(fitting) + np.arange(len(judging))[:TRIAL_QUERIES])[0]
 
     project = projection.norm == Norm.EUCLIDEAN and n_rows >= _ROWS_WORTH_PROJECTING
     widths = [width for width in _PROJECTED_WIDTHS if project and 2 * width <= projection.width]
+    # Scanning fewer columns must more than repay projecting the rows.
+    share = 1 / projection.width + TILES[projection.norm][0].speed / n_queries
+    widths = [width for width in widths if width * share < 0.8]
+    rotate = project and _BOX_WIDTH < projection.width <= _WIDEST_ROTATED
     with serial_blas():
-        axes = _leading_axes(fitting, max([_BOX_WIDTH, *widths]), projection.norm)
-        projected = judging @ axes
-
-    asked = projection.of_queries(sample, len(fitting) + np.arange(len(judging))[:TRIAL_QUERIES])[0]
-    whole = _ProjectedSample(projection, judging, asked)
-
-    def along(width: int) -> _ProjectedSample:
-        kept = axes[:, :width]
-        return _ProjectedSample(projection.along(kept), projected[:, :width], asked @ kept)
-
+        whole = _ProjectedSample(projection, judging, asked)
+        boxes, *trials = whole.along_leading_axes(fitting, widths, threads)
+        trials += [whole.rotated()] if rotate else []
     rank = min(math.ceil(k * len(judging) / n_rows), len(judging) - 1)
     radii = np.partition(whole.distances, rank, axis=1)[:, rank, None]
-    with serial_blas():
-        boxes, *trials = map(along, [_BOX_WIDTH, *widths])
     boxes_prune = boxes.passing(radii) < 0.5
     scanned = 0.5 if boxes_prune else 1.0
 
@@ -120,12 +125,13 @@ def candidate_plans(
             screen, slack = trial.screen(tile)
             plan = Plan(screen, careful, boxes.projection if boxes_prune else None)
             passing = trial.passing(radii + slack)
-            yield scanned * screen.cost + passing * verification, plan
+            cost = scanned * screen.cost + screen.projection.cost / n_queries
+            yield cost + passing * verification, plan
             if projection.norm == Norm.EUCLIDEAN and n_columns >= _WIDTH_WORTH_REFINING:
                 effort = passing / REFINEMENTS_PER_VERIFICATION + whole.passing(radii + fine_slack)
                 worth = _VERIFICATIONS_PER_ENCODING / max(passing - effort, 1e-12)
                 plan = plan._replace(refinement=fine, queries_worth_refining=worth)
-                yield scanned * screen.cost + effort * verification, plan
+                yield cost + effort * verification, plan
 
 
 class JoinPlan(NamedTuple):
@@ -134,28 +140,33 @@ class JoinPlan(NamedTuple):
     boxes: Projection
 
 
-def join_sample(rows: Array) -> Array:
-    """Its first `TRIAL_QUERIES` rows are those whose radii `join_plan` asks for."""
-    return sample_of(rows, max(2 * TRIAL_QUERIES, min(len(rows) // 8, (1 << 23) // rows.shape[1])))
+def join_plan(
+    metric: DenseMetric, rows: Array, k: int, radii: Floats, threads: int
+) -> JoinPlan | None:
+    """The quickest screens for a self-join, or None if none would prune or fit the memory.
 
-
-def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) -> JoinPlan | None:
-    """The quickest screens for a self-join, or None if none would prune or fit the memory."""
+    k counts the row itself, and is 0 where only the radii limit a search.
+    """
+    n_rows, width = rows.shape
+    sample = sample_of(rows, max(2 * TRIAL_QUERIES, min(n_rows // 8, (1 << 23) // width)))
     projection = Projection.around(metric, sample[:128])
-    points, bound = projection.of_queries(as_floats(sample), np.arange(len(sample)))
+    points = projection.of_all(as_floats(sample), threads)
+    asked, bound = projection.of_queries(as_floats(sample), np.arange(TRIAL_QUERIES))
     judged = min(len(points) // 2, max(512, _JUDGED_CELLS // projection.width))
-    widths = [width for width in _JOINED_WIDTHS if 4 * width <= 3 * projection.width]
-    with serial_blas():
-        axes = _leading_axes(points[judged:], max([_BOX_WIDTH, *widths]), projection.norm)
-        projected = points[:judged] @ axes
+    widest = max(min(0.75 * projection.width, 256), projection.width / 3)
+    widths = [width for width in _JOINED_WIDTHS if width <= widest]
+    radii = sample_of(radii, TRIAL_QUERIES)
     radii = (np.sqrt(radii) if bound.from_square else radii)[:, None] * bound.gain
+    with serial_blas():
+        whole = _ProjectedSample(projection, points[:judged], asked)
+        boxes, *trials = whole.along_leading_axes(points[judged:], widths, threads)
+        if k:
+            rank = min(math.ceil(k * len(points) / n_rows), len(points) - 1)
+            distances = np.hstack(
+                map_chunks(lambda part: whole.to(points[part]), len(points), judged, threads)
+            )
+            radii = np.minimum(radii, np.partition(distances, rank, axis=1)[:, rank, None])
 
-    whole = _ProjectedSample(projection, points[:judged])
-    trials = [
-        _ProjectedSample(projection.along(axes[:, :width]), projected[:, :width])
-        for width in widths
-    ]
-    boxes = _ProjectedSample(projection.along(axes[:, :_BOX_WIDTH]), projected[:, :_BOX_WIDTH])
     scanned = min(1.0, 0.1 + 3 * math.sqrt(boxes.passing(radii)))
     fine, fine_slack = whole.screen(FINE_SHORTS)
     if whole.passing(radii + fine_slack) > 2 * whole.passing(radii) + 1 / judged:
@@ -166,7 +177,7 @@ def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) ->
     options = [(0.5 * scanned * projection.width + 0.02 * refining, None)]
     for trial, tile in product((whole, *trials), TILES[projection.norm][:-1]):
         screen, slack = trial.screen(tile)
-        if screen.projection.width * np.dtype(tile.code).itemsize <= room:
+        if screen.projection.width * np.dtype(tile.code).itemsize + screen.bytes_per_query <= room:
             passing = trial.passing(_LOOSENESS * radii + slack) - 1 / judged  # less itself
             options.append((scanned * screen.cost + passing * refining, screen))
     quick = min(options, key=lambda option: option[0])[1]
@@ -176,12 +187,36 @@ def join_plan(metric: DenseMetric, sample: Array, radii: Floats, n_rows: int) ->
 class _ProjectedSample:
     """The distances from a few sampled rows to the rest, in one projection."""
 
-    def __init__(self, projection: Projection, points: Array, queries: Array | None = None) -> None:
-        self.projection, self.points = projection, points
-        norm = NAMED_POWERS[projection.norm.order](projection.width)
-        self.distances = norm.pairwise(
-            points[:TRIAL_QUERIES] if queries is None else queries, points
-        )
+    def __init__(self, projection: Projection, points: Array, queries: Array) -> None:
+        self.projection, self.points, self.queries = projection, points, queries
+        self.distances = self.to(points)
+
+    def to(self, points: Array) -> Floats:
+        """The queries' distances to some points, as nearly as a trial needs them."""
+        if (norm := self.projection.norm) != Norm.EUCLIDEAN:
+            return NAMED_POWERS[norm.order](points.shape[1]).pairwise(self.queries, points)
+        ours, theirs = self.queries.astype(np.float64), points.astype(np.float64)
+        squares = lengths(ours, norm)[:, None] ** 2 + lengths(theirs, norm) ** 2
+        return np.asarray(np.sqrt(np.abs(squares - 2 * ours @ theirs.T)))
+
+    def along_leading_axes(
+        self, fitting: Array, widths: list[int], threads: int
+    ) -> list["_ProjectedSample"]:
+        """The sample along the axes of the boxes, and then along so many axes, rotated."""
+        axes = _leading_axes(fitting, max([_BOX_WIDTH, *widths]), self.projection.norm, threads)
+        parts = axes, _product(self.points, axes, threads), self.queries @ axes
+
+        def along(width: int) -> _ProjectedSample:
+            kept = [part[:, :width] for part in parts]
+            own, points, queries = kept if width == _BOX_WIDTH else map(_rotated, kept)
+            return _ProjectedSample(self.projection.along(own), points, queries)
+
+        return map_items(along, [_BOX_WIDTH, *widths], threads)
+
+    def rotated(self) -> Self:
+        parts = np.eye(self.projection.width), self.points, self.queries
+        axes, points, queries = map(_rotated, parts)
+        return type(self)(self.projection.along(axes), points, queries)
 
     @cached_property
     def _widest(self) -> float:
@@ -219,7 +254,20 @@ def _nearly_largest(values: Array, share: float) -> float:
     return float(np.partition(values, rank, axis=None)[rank])
 
 
-def _leading_axes(points: Array, count: int, norm: Norm) -> Array:
+def _rotated(points: Array) -> Array:
+    """The points after an orthogonal map that spreads each coordinate over all of them.
+
+    The widest coordinate sets the step of integer codes, so even ranges make it finer.
+    """
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], points.shape[1])
+    return np.asarray(dct(points * signs, norm="ortho", overwrite_x=True), np.float32)
+
+
+def _product(a: Array, b: Array, threads: int) -> Array:
+    return np.vstack(map_chunks(lambda part: a[part] @ b, len(a), -(-len(a) // threads), threads))
+
+
+def _leading_axes(points: Array, count: int, norm: Norm, threads: int) -> Array:
     """Orthonormal axes along which the points spread most: principal components, or columns."""
     width = points.shape[1]
     count = min(count, width)
@@ -230,14 +278,13 @@ def _leading_axes(points: Array, count: int, norm: Norm) -> Array:
     # Far rows are pulled in, so that one outlier does not claim an axis.
     size = lengths(points, Norm.EUCLIDEAN)
     typical = max(2 * float(np.median(size)), 1e-6) if len(size) else 1.0
-    points = (points / np.maximum(size, typical)[:, None]).astype(np.float32)
-    span = np.eye(width) if width <= 2 * count else _leading_span(points, count)
-    inside = (points @ span.astype(np.float32)).astype(np.float64)
-    rotation = np.linalg.eigh(inside.T @ inside)[1]
-    return np.asarray(span @ rotation[:, ::-1][:, :count], np.float32)
-
-
-def _leading_span(points: Array, count: int) -> Floats:
-    """An orthonormal basis of about the leading components, by subspace iteration."""
-    span = points.T @ np.random.default_rng(0).standard_normal((len(points), count), np.float32)
-    return np.asarray(np.linalg.qr((points.T @ (points @ span)).astype(np.float64))[0])
+    points = points / np.maximum(size, typical).astype(np.float32)[:, None]
+    span = None
+    if width > 2.5 * count:  # one step of subspace iteration
+        start = np.random.default_rng(0).random((len(points), count), np.float32) - 0.5
+        inside = _product(points, _product(points.T, start, threads), threads)
+        span = np.linalg.qr(_product(points.T, inside, threads).astype(np.float64))[0]
+        points = _product(points, span.astype(np.float32), threads)
+    scatter = _product(points.T, points, threads).astype(np.float64)
+    axes = np.linalg.eigh(scatter)[1][:, ::-1][:, :count]
+    return np.asarray(axes if span is None else span @ axes, np.float32)

@@ -21,7 +21,7 @@ from vecinos.runtime.tiers import tiered
 from vecinos.search.bounds.tile import FLOATS, Panels, fill_scores, write_rows
 
 _LARGEST_FACTOR = 1e300
-_CELLS_AT_ONCE = 1 << 17
+_CELLS_AT_ONCE = 1 << 18
 
 
 class RadiusBound(NamedTuple):
@@ -81,6 +81,11 @@ class Projection:
     @property
     def width(self) -> int:
         return len(self.center) if self.axes is None else int(self.axes.shape[1])
+
+    @property
+    def cost(self) -> int:
+        """The multiply-adds that it takes to project a row."""
+        return 0 if self.axes is None else int(self.axes.size)
 
     @property
     def norm(self) -> Norm:

@@ -8,15 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.arrays import Array, Ints, aligned_zeros
+from vecinos.runtime.integers import (
+    SHORTS_AT_ONCE,
+    add_squares,
+    lane_total,
+    load_shorts,
+    no_squares,
+)
 from vecinos.runtime.jit import inline
 from vecinos.runtime.threads import map_chunks
 from vecinos.search.bounds.projection import RadiusBound
 from vecinos.search.bounds.screen import EncodedQueries, Screen, threshold_of
 from vecinos.search.bounds.tile import SquaredDifferences, Tile
 
-FINE_BYTES = Tile(SquaredDifferences, np.int8, np.uint32, 127)
-FINE_SHORTS = Tile(SquaredDifferences, np.int16, np.uint32, 16383)
+FINE_BYTES = Tile(SquaredDifferences, np.int8, np.uint32, 127, multiple=SHORTS_AT_ONCE)
+FINE_SHORTS = Tile(SquaredDifferences, np.int16, np.uint32, 16383, multiple=SHORTS_AT_ONCE)
 REFINEMENTS_PER_VERIFICATION = 4  # in time
 
 
@@ -39,7 +46,7 @@ NO_REFINEMENT = Refinement(
 class CodedRows:
     def __init__(self, screen: Screen, rows: Array, threads: int) -> None:
         self._screen = screen
-        self._codes = np.empty((len(rows), screen.bytes_per_query), np.int8)
+        self._codes = aligned_zeros((len(rows), screen.bytes_per_query), np.int8)
 
         def fill(part: slice) -> float:
             coordinates = screen.projection.of(rows, np.arange(part.start, part.stop))
@@ -63,9 +70,8 @@ def may_be_within(refinement: Refinement, query: int, row: int, distance: float)
 
 @inline
 def squared_distance(ours: Array, theirs: Array) -> int:
-    """Between two rows of codes whose differences fit 16 bits. The sum wraps around at 32."""
-    score = np.uint32(0)
-    for at in range(len(ours)):  # the casts keep the lanes narrow when LLVM vectorises this
-        difference = np.int16(np.int16(ours[at]) - np.int16(theirs[at]))
-        score = np.uint32(score + np.uint32(np.int32(difference) * np.int32(difference)))
-    return int(np.int64(score))
+    """Between two rows of fine codes whose differences fit 16 bits. It wraps at 32."""
+    total = no_squares()
+    for at in range(0, len(ours), SHORTS_AT_ONCE):
+        total = add_squares(total, load_shorts(ours, at) - load_shorts(theirs, at))
+    return int(np.int64(lane_total(total)))

@@ -6,6 +6,7 @@ wrapping around, which can only make a far row look near.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ class EncodedQueries(NamedTuple):
     ceiling: float
 
 
-def joined(parts: list[EncodedQueries]) -> EncodedQueries:
+def joined(parts: Sequence[EncodedQueries]) -> EncodedQueries:
     """The queries of several blocks that one screen has encoded."""
     fields = ((part.words, part.bias, part.bound.slack, part.noise) for part in parts)
     words, bias, slack, noise = map(np.concatenate, zip(*fields, strict=True))
@@ -110,17 +111,23 @@ class Screen:
     def pack_both_ways(
         self, rows: Array, order: Ints, threads: int
     ) -> tuple[PackedRows, EncodedQueries]:
-        """`pack`, and the same rows as queries. Their words are left to `Tile.words_of`."""
+        """`pack`, and the same rows as queries."""
         panels = self.tile.blank_panels(len(order), self.projection.width)
+        words = self.tile.query_words(np.empty((0, self.tile.codes_per_word), self.tile.code))
+        words = np.empty((len(order), panels.words.shape[1]), words.dtype)
 
         def fill(part: slice) -> tuple[float, EncodedQueries]:
             coordinates, bound = self.projection.of_queries(rows, order[part])
             codes, bias, sums, errors = self.encode(coordinates)
             self.tile.write_codes(panels, part.start, codes, bias, sums)
-            return float(errors.max()), self._as_queries(codes[:0], bias, errors, bound)
+            encoded = self._as_queries(codes, bias, errors, bound)
+            words[part] = encoded.words
+            return float(errors.max()), encoded._replace(words=words[:0])
 
-        parts = map_chunks(fill, len(order), self.projection.block, threads)
-        return PackedRows(panels, max(e for e, _ in parts)), joined([part for _, part in parts])
+        errors, parts = zip(
+            *map_chunks(fill, len(order), self.projection.block, threads), strict=True
+        )
+        return PackedRows(panels, max(errors)), joined(parts)._replace(words=words)
 
     def encode_queries(self, queries: Array, positions: Ints) -> EncodedQueries:
         """Encode `queries[positions]`."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.metrics.dense import Norm
-from vecinos.runtime.arrays import Array, Ints, aligned_zeros
+from vecinos.runtime.arrays import Array, Ints, aligned_zeros, writable
 from vecinos.runtime.integers import (
     add_byte_differences,
     add_byte_products,
@@ -32,6 +32,7 @@ from vecinos.runtime.simd import (
     store,
 )
 from vecinos.runtime.target import TARGET
+from vecinos.runtime.tiers import tiered
 
 GROUP = TARGET.group
 PLACES = tuple(range(GROUP))  # of the members of a group
@@ -96,6 +97,7 @@ class Tile(NamedTuple):
     level: int = 0  # the largest code; 0 where coordinates are not rounded
     speed: float = 1.0  # coordinates in the time of one float32 multiply-add
     query_shift: int = 0  # added to a query's codes, to make them unsigned
+    multiple: int = 1  # a row's codes are padded with zeros to a multiple of this
 
     @property
     def multiplies(self) -> bool:
@@ -117,7 +119,7 @@ class Tile(NamedTuple):
 
     def depth(self, width: int) -> int:
         """The words that so many codes fill."""
-        return -(-width // self.codes_per_word)
+        return -(-(width + -width % self.multiple) // self.codes_per_word)
 
     def blank_panels(self, n_rows: int, width: int) -> Panels:
         lanes = panel_lanes(np.dtype(self.lane))
@@ -139,13 +141,6 @@ class Tile(NamedTuple):
         words: Array = codes.view(self.lane)
         # A 32-bit broadcast is a plain load; a 16-bit one is not.
         return words * np.uint32(0x10001) if words.itemsize == 2 else words
-
-    def words_of(self, panels: Panels, start: int, stop: int) -> Array:
-        """The words that some packed rows have as queries. `start` begins a panel."""
-        _, depth, lanes = panels.words.shape
-        by_row = panels.words[start // lanes : -(-stop // lanes)].transpose(0, 2, 1)
-        stored = np.array(by_row, order="C").reshape(-1, depth).view(self.code)
-        return self.query_words(np.negative(stored, out=stored))
 
 
 def _byte_tiles(kind: type[Panels], declared: ByteOperation | None) -> list[Tile]:
@@ -179,14 +174,25 @@ TILES = {
 }
 
 
+def _write_rows_in_numpy(panels: Array, start: int, words: Array) -> None:
+    panel, lane = np.divmod(start + np.arange(len(words)), panels.shape[2])
+    panels[panel, :, lane] = words
+
+
+@tiered(0.2, lambda panels, start, words: 1e-5 + 4e-9 * words.size, _write_rows_in_numpy)
+def _write_rows(panels: Array, start: int, words: Array) -> None:
+    lanes = panels.shape[2]
+    for first in range(0, len(words), lanes):
+        panel, some = panels[(start + first) // lanes], words[first : first + lanes]
+        for word in range(len(panel)):
+            for lane in range(len(some)):
+                panel[word, lane] = some[lane, word]
+
+
 def write_rows(panels: Panels, start: int, words: Array) -> None:
     """Store rows of words from position `start`, which begins a panel."""
-    _, depth, lanes = panels.words.shape
-    first, (whole, rest) = start // lanes, divmod(len(words), lanes)
-    by_row = panels.words.transpose(0, 2, 1)
-    by_row[first : first + whole] = words[: whole * lanes].reshape(whole, lanes, depth)
-    if rest:
-        by_row[first + whole, :rest] = words[whole * lanes :]
+    bits = f"u{panels.words.itemsize}"
+    _write_rows(panels.words.view(bits), start, writable(words, panels.words.dtype).view(bits))
 
 
 @inline

@@ -7,13 +7,12 @@ import numpy as np
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric, LowerBound
-from vecinos.runtime.arrays import Array, Floats, chunks, is_memory_mapped, sample_of
+from vecinos.runtime.arrays import Array, Floats, chunks, is_memory_mapped
 from vecinos.runtime.progress import progress
+from vecinos.runtime.threads import map_items
 from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.planner import (
-    TRIAL_QUERIES,
     join_plan,
-    join_sample,
     make_plan,
     plain_plan,
     planning_cost,
@@ -48,12 +47,13 @@ _WIDEST_HINTED_TREE = 32
 _WIDEST_SCAN = 1 << 18  # the rounding bounds need columns × float32's epsilon to be small
 _CELLS_WORTH_A_JOIN = 1 << 33
 _LARGEST_K_JOINED = 128
+_QUERIES_PER_COLUMN = 16  # beyond so many, projecting the rows costs little beside the scan
 _THINNING = 32
 _LEAST_K_GUESSED = 32
 _SLOTS_WORTH_A_GUESS = 1 << 14
 # Each takes some seconds to compile, but is kept for later processes, which share that cost.
 _SCAN = BreakEven(scan_leaves, 1.0)
-_JOIN = BreakEven(join_leaves, 3.0)
+_JOIN = BreakEven(join_leaves, 1.0)
 _TREE = BreakEven(search_from, 1.0)
 
 
@@ -106,19 +106,15 @@ class AutomaticIndex(Index):
         metric, rows, count = self.metric, self.rows, len(self.rows)
         if k and len(skip.query_tags):
             k += 1  # a row is among its own neighbours
-        if len(skip.row_tags) or not self._is_worth_joining(queries, k):
+        if len(skip.row_tags) or not self._is_worth_joining(queries, k, threads):
             return self, queries
-        radii, sample = np.full(count, radius, np.float64), join_sample(rows)
-        trial_radii = sample_of(radii, TRIAL_QUERIES)
-        if k:
-            found = ProductIndex(metric, rows).nearest(sample[:TRIAL_QUERIES], k, threads=threads)
-            trial_radii = np.minimum(trial_radii, found.distances[:, -1])
-        if (plan := join_plan(metric, sample, trial_radii, count)) is None:
+        radii = np.full(count, radius, np.float64)
+        if (plan := join_plan(metric, rows, k, radii, threads)) is None:
             return self, queries
         with progress("Joining", 1, verbose) as advance:
             return JoinedIndex(self, plan, k, radii, threads, advance), np.arange(count)
 
-    def _is_worth_joining(self, queries: Array, k: int) -> bool:
+    def _is_worth_joining(self, queries: Array, k: int, threads: int) -> bool:
         rows, count = self.rows, len(self.rows)
         return (
             queries.shape == rows.shape
@@ -127,7 +123,7 @@ class AutomaticIndex(Index):
             and rows.shape[1] <= WIDEST_IN_FLOAT32
             and self.metric.euclidean_form is not None
             and not (self._suits_tree or is_memory_mapped(rows))
-            and (queries is rows or _are_equal(queries, rows))
+            and (queries is rows or _are_equal(queries, rows, threads))
             and _JOIN.is_reached(count / _QUERIES_PER_PASS / self._in_queries(_CELLS_A_SECOND))
         )
 
@@ -180,11 +176,13 @@ class AutomaticIndex(Index):
         if self._queries_seen < worth_a_plan:
             return ScanIndex(metric, rows, plain_plan(metric, rows), threads), worth_a_plan
         k = 1 if heap.gather_all else heap.rows.shape[1]
-        plan = make_plan(metric, planning_sample(rows), n_rows, k)
+        sample, seen = planning_sample(rows), self._queries_seen
+        plan = make_plan(metric, sample, n_rows, k, n_queries=seen, threads=threads)
         worth_boxes = queries_worth_boxes(plan)
         if plan.boxes and self._queries_seen < worth_boxes:
             return ScanIndex(metric, rows, plan._replace(boxes=None), threads), worth_boxes
-        return ScanIndex(metric, rows, plan, threads), math.inf
+        worth_projecting = 8 * seen if seen < _QUERIES_PER_COLUMN * width else math.inf
+        return ScanIndex(metric, rows, plan, threads), worth_projecting
 
     def _in_queries(self, cells: float) -> float:
         """How many queries it takes to measure so many cells."""
@@ -195,7 +193,11 @@ class AutomaticIndex(Index):
         return AutomaticIndex(self.metric, block, self.algorithm)
 
 
-def _are_equal(a: Array, b: Array) -> bool:
-    """A block at a time, which takes little memory and stops at the first difference."""
-    parts = chunks(len(a), max(1, (1 << 18) // a.shape[1]))
-    return all(np.array_equal(a[part], b[part]) for part in parts)
+def _are_equal(a: Array, b: Array, threads: int) -> bool:
+    """A block at a time, which takes little memory. The first block settles most cases."""
+    first, *others = chunks(len(a), max(1, (1 << 19) // a.shape[1]))
+
+    def agree(part: slice) -> bool:
+        return np.array_equal(a[part], b[part])
+
+    return agree(first) and all(map_items(agree, others, threads))

@@ -6,12 +6,13 @@ whose guess was too low, or whose list overflowed with ties, is searched again i
 """
 
 import math
-from functools import partial
+import threading
+from functools import cache
 
 import numpy as np
 
 from vecinos.metrics.dense import DenseMetric
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints, as_stored, chunks
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints, aligned_zeros, as_stored
 from vecinos.runtime.jit import kernel
 from vecinos.runtime.progress import Advance
 from vecinos.runtime.simd import prefetch_row
@@ -39,10 +40,11 @@ from vecinos.search.index import Index
 
 _LEAF_UNIT, _LARGEST_LEAF = 64, 256
 _SLOTS_UNDER_A_RADIUS = 32
-_SUBTREES_A_THREAD = 8
+_SUBTREES_A_THREAD = 4
+_FEWEST_SUBTREES = 16
 _LARGEST_SUBTREE = 1 << 15
-_WORK_PER_CALL = 1 << 33  # in cells, were every pair refined: under a second
-_QUERIES_AT_ONCE = 512
+_WORK_PER_CALL = 1 << 33  # in cells, were every scored pair refined: under a second
+_QUERY_CELLS_AT_ONCE = 1 << 17
 
 
 class JoinedIndex(Index):
@@ -64,7 +66,8 @@ class JoinedIndex(Index):
         self._order, self._lists = join.tree.order, join.lists
         self._position_of = np.empty(len(self.rows), np.int64)
         self._position_of[self._order] = np.arange(len(distinct))
-        _spread_to_copies(self._position_of, next_copy)
+        if len(next_copy):
+            _spread_to_copies(self._position_of, next_copy)
 
     def fill(self, queries: Ints, heap: NeighborHeap, threads: int) -> None:
         positions, limits = self._position_of[queries], heap.limits.copy()
@@ -73,11 +76,12 @@ class JoinedIndex(Index):
 
         def verify_block(part: slice) -> None:
             ids = by_position[part]
-            exact = self.metric.normalized(self.rows.take(queries[ids], axis=0))
+            exact = self.metric.normalized(self.rows, queries[ids])
             candidates = new_candidates(exact, ids, self._lists.entries.shape[1])
             _verify_lists(source, self._lists, self._order, positions, candidates, heap, complete)
 
-        map_chunks(verify_block, len(queries), _QUERIES_AT_ONCE, threads)
+        step = 1 + _QUERY_CELLS_AT_ONCE // (self.rows.shape[1] + 64)
+        map_chunks(verify_block, len(queries), step, threads)
         if len(again := np.flatnonzero(~complete)):
             skip = Skip(heap.query_tags, heap.row_tags).of(again)
             radii = np.minimum(limits, heap.limits)[again]
@@ -127,55 +131,52 @@ class _Join:
     def run(self, advance: Advance) -> None:
         """Join each subtree with each other, as in a round-robin tournament.
 
-        In round r, subtree s meets subtree s ^ r. So no two threads touch one row, and near
-        subtrees meet first, which brings the limits down early.
+        In round r, subtree s meets subtree s ^ r. So near subtrees meet first, which brings the
+        limits down early, and a match seldom has to wait for another that has one of its subtrees.
         """
         tree = self.tree
         wanted = max(_SUBTREES_A_THREAD * self.threads, len(tree.order) // _LARGEST_SUBTREE)
-        count = min(tree.n_leaves, 1 << (wanted - 1).bit_length())
-        for round_ in range(count):
-            matches = [(s, s ^ round_) for s in range(count) if s <= s ^ round_]
-            map_items(partial(self._join_subtrees, tree.n_leaves // count), matches, self.threads)
-            advance(1 / count)
-
-    def _join_subtrees(self, n_leaves: int, subtrees: tuple[int, int]) -> None:
-        tree, size = self.tree, self.tree.leaf_size
-        ours, theirs = (
-            np.arange(s * n_leaves, min((s + 1) * n_leaves, self.n_leaves)) for s in subtrees
-        )
-        if not len(theirs) or not len(pairs := self._pairs_of_leaves(ours, theirs)):
-            return
-        starts = int(ours[0]) * size, int(theirs[0]) * size
-        words = [
-            self.tile.words_of(self.packed.panels, start, start + len(leaves) * size)
-            for start, leaves in zip(starts, (ours, theirs), strict=True)
+        count = min(tree.n_leaves, 1 << (max(wanted, _FEWEST_SUBTREES) - 1).bit_length())
+        span = tree.n_leaves // count
+        locks = [threading.RLock() for _ in range(-(-self.n_leaves // span))]
+        matches = [
+            (s, s ^ r) for r in range(count) for s in range(count) if s <= s ^ r < len(locks)
         ]
-        room = np.empty((CANDIDATE_ROOM, 2), np.int64)
+
+        def play(match: tuple[int, int]) -> None:
+            with locks[match[0]], locks[match[1]]:
+                self._join_subtrees(span, span * match[0], span * match[1])
+            advance(1 / len(matches))
+
+        map_items(play, matches, self.threads)
+
+    def _join_subtrees(self, span: int, first: int, second: int) -> None:
+        """Those of `span` leaves from these two."""
+        size, codes = self.tree.leaf_size, self.lists.fine.words
         work = Workspace(
-            words=np.concatenate(words),
-            second_words=len(words[0]),
             active=np.empty((2, size + 1), np.int64),
             differences=np.empty(size, np.float32),
-            listing=new_listing(room, self.tile.lane, self.lists.fine.words),
+            listing=new_listing(np.empty((CANDIDATE_ROOM, 2), np.int64), self.tile.lane, codes),
             nothing=np.zeros(size, self.tile.lane),
         )
-        step = max(1, _WORK_PER_CALL // (size * size * (self.lists.fine.words.shape[1] + 256)))
-        state = tree, self.points, self.packed, self.lists, self.thresholds, work
-        for part in chunks(len(pairs), step):
+        state = self.tree, self.points, self.packed, self.lists, self.thresholds, work
+        pairs = _pairs_of_leaves(span, first == second) + np.array([first, second])
+        pairs = pairs[pairs[:, 1] < self.n_leaves]
+        most = _WORK_PER_CALL // (codes.shape[1] + 256)
+        while len(pairs):
             checkpoint()
-            join_leaves(*state, pairs[part], *starts)
+            pairs = pairs[join_leaves(*state, pairs, most)[0] :]
 
-    def _pairs_of_leaves(self, ours: Ints, theirs: Ints) -> Ints:
-        """Those whose boxes are within some row's limit of each other, nearest first."""
-        tree = self.tree
-        a, b = tree.n_leaves + ours[:, None], tree.n_leaves + theirs
-        apart = np.maximum(tree.low[a] - tree.high[b], tree.low[b] - tree.high[a]).clip(min=0)
-        limits = self.thresholds.box.reshape(self.n_leaves, -1)
-        widest = np.maximum(limits[ours].max(axis=1)[:, None], limits[theirs].max(axis=1))
-        i, j = np.nonzero((np.einsum("ijk,ijk->ij", apart, apart) <= widest) & (a <= b))
-        offsets = (tree.low[a[i, 0]] + tree.high[a[i, 0]]) - (tree.low[b[j]] + tree.high[b[j]])
-        nearest_first = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
-        return np.column_stack([ours[i], theirs[j]])[nearest_first]
+
+@cache
+def _pairs_of_leaves(span: int, is_one_subtree: bool) -> Ints:
+    """In an order in which a leaf stays in the cache, and first meets those near it in the tree."""
+    ours, apart = np.divmod(np.arange(span * span), span)
+    pairs = np.column_stack([ours, ours ^ apart])
+    if not is_one_subtree:
+        return pairs
+    pairs = pairs[np.argsort(np.frexp(apart)[1], kind="stable")]
+    return pairs[pairs[:, 0] <= pairs[:, 1]]
 
 
 def _projected(plan: JoinPlan, rows: Array, threads: int) -> tuple[Array, RadiusBound]:
@@ -188,13 +189,12 @@ def _projected(plan: JoinPlan, rows: Array, threads: int) -> tuple[Array, Radius
 
 
 def _encoded_in_full(screen: Screen, rows: Array, order: Ints, threads: int) -> EncodedQueries:
-    """With a row of int16 codes for words, padded to whole vectors."""
-    codes = np.zeros((len(order), -(-screen.projection.width // 16) * 16), np.int16)
+    """With a row of int16 codes for words."""
+    codes = aligned_zeros((len(order), screen.bytes_per_query // 2), np.int16)
 
     def encode(part: slice) -> EncodedQueries:
         encoded = screen.encode_queries(rows, order[part])
-        words = encoded.words.view(np.int16)
-        codes[part, : words.shape[1]] = words
+        codes[part] = encoded.words.view(np.int16)
         return encoded._replace(words=codes[:0])
 
     parts = map_chunks(encode, len(order), screen.projection.block, threads)

@@ -52,10 +52,8 @@ class Thresholds(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's room, and the query words of the two subtrees that it joins."""
+    """One thread's room."""
 
-    words: Array  # of the first subtree, then of the second
-    second_words: int  # where those begin
     active: Ints  # (2, leaf size): for each of two leaves, the rows that reach the other's box
     differences: Array
     listing: Listing
@@ -86,17 +84,21 @@ def join_leaves(
     thresholds: Thresholds,
     work: Workspace,
     pairs: Ints,
-    first: int,
-    second: int,
-) -> tuple[int, int]:
-    """Join some pairs of leaves, from two subtrees that begin at the positions given.
+    most: int,
+) -> tuple[int, int, int]:
+    """Join some pairs of leaves, or as many as it takes to score `most` pairs of rows.
 
-    `points` is (leaves, axes, leaf size). Returns the pairs of rows scored, and those refined.
+    `points` is (leaves, axes, leaf size). Returns the pairs of leaves that are done, the pairs of
+    rows scored, and those refined.
     """
     scored = refined = 0
     for at in range(len(pairs)):
         leaves = pairs[at]
         spans = span_of(tree, tree.n_leaves + leaves[0]), span_of(tree, tree.n_leaves + leaves[1])
+        if scored > most:
+            return at, scored, refined
+        if not _may_meet(tree, thresholds.box, leaves[0], leaves[1]):
+            continue
         counts = (
             _reaching(tree, points, thresholds.box, leaves[0], leaves[1], work, 0),
             _reaching(tree, points, thresholds.box, leaves[1], leaves[0], work, 1),
@@ -110,12 +112,29 @@ def join_leaves(
                 work.active[0, i] = spans[0][0] + i
         for side in range(2):
             start, stop = span = spans[1 - side]
-            shift = work.second_words - second if side else -first
             active = work.active[side, : counts[side]]
             of_rows = thresholds.quick[start:] if both_ways else work.nothing
             scored += len(active) * (stop - start)
-            refined += _scan(packed.panels, lists, thresholds, work, active, shift, span, of_rows)
-    return scored, refined
+            refined += _scan(packed.panels, lists, thresholds, work, active, span, of_rows)
+    return len(pairs), scored, refined
+
+
+@inline
+def _may_meet(tree: Partition, limits: Array, leaf: int, other: int) -> bool:
+    """Whether two leaves' boxes are within some row's limit of each other."""
+    a, b, size = tree.n_leaves + leaf, tree.n_leaves + other, tree.leaf_size
+    square, within = np.float32(0), 0
+    for axis in range(tree.low.shape[1]):
+        below, above = (
+            tree.low[a, axis] - tree.high[b, axis],
+            tree.low[b, axis] - tree.high[a, axis],
+        )
+        gap = max(max(below, above), np.float32(0))
+        square += gap * gap
+    ours, theirs = limits[leaf * size :], limits[other * size :]
+    for at in range(size):
+        within |= (square <= ours[at]) | (square <= theirs[at])
+    return within != 0
 
 
 @subroutine
@@ -139,12 +158,11 @@ def _scan(
     thresholds: Thresholds,
     work: Workspace,
     active: Ints,
-    shift: int,
     span: tuple[int, int],
     of_rows: Array,
 ) -> int:
     """Score the active rows against a leaf, and count the candidates."""
-    queries = TileQueries(work.words, thresholds.encoded.bias, thresholds.quick, shift)
+    queries = TileQueries(thresholds.encoded.words, thresholds.encoded.bias, thresholds.quick)
     (start, stop), listing = span, work.listing
     found = refined = 0
     for at in range(0, len(active), GROUP):

@@ -13,8 +13,9 @@ import numpy as np
 
 from vecinos.metrics.dense import Norm
 from vecinos.runtime.arrays import Array, Ints
-from vecinos.runtime.jit import inline, kernel, subroutine
+from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.threads import map_chunks, map_items
+from vecinos.runtime.tiers import tiered
 from vecinos.search.bounds.projection import Projection
 
 _ROWS_IN_CACHE = 1 << 14  # a subtree this small is finished in one go
@@ -52,8 +53,11 @@ def partition(points: Array, order: Ints, largest_leaf: int, unit: int, threads:
         finish = level == depth or count >> level <= _ROWS_IN_CACHE
         map_items(partial(_grow, tree, points, keys, finish), range(first, 2 * first), threads)
         if finish:
-            _enclose_ancestors(tree, first)
             break
+    for level in reversed(range(depth)):
+        nodes, children = slice(1 << level, 2 << level), slice(2 << level, 4 << level)
+        tree.low[nodes] = np.minimum(tree.low[children][::2], tree.low[children][1::2])
+        tree.high[nodes] = np.maximum(tree.high[children][::2], tree.high[children][1::2])
     return tree
 
 
@@ -107,7 +111,13 @@ def measure_to_box(low: Array, high: Array, points: Array, norm: int, difference
                 )
 
 
-@kernel
+def _descend_in_numpy(tree: Partition, points: Array, homes: Ints) -> None:
+    homes[:] = 1
+    for _ in range(tree.n_leaves.bit_length() - 1):
+        homes += homes + (points[np.arange(len(homes)), tree.axis[homes]] > tree.cut[homes])
+
+
+@tiered(0.2, lambda tree, points, homes: 2e-4 + 2e-7 * len(homes), _descend_in_numpy)
 def _descend(tree: Partition, points: Array, homes: Ints) -> None:
     # Level by level, so that the descents of many points overlap.
     for i in range(len(points)):
@@ -120,9 +130,29 @@ def _descend(tree: Partition, points: Array, homes: Ints) -> None:
         level *= 2
 
 
-@kernel
+def _grow_in_numpy(tree: Partition, points: Array, keys: Array, finish: bool, node: int) -> None:
+    start, stop = span_of(tree, node)
+    rows = tree.order[start:stop]
+    if node >= tree.n_leaves:
+        tree.low[node] = points[rows].min(axis=0, initial=np.inf)
+        tree.high[node] = points[rows].max(axis=0, initial=-np.inf)
+        return
+    if (rank := span_of(tree, 2 * node)[1] - start) < len(rows):
+        axis = points[rows[:: 1 + len(rows) // _SPREAD_SAMPLE]].var(axis=0).argmax()
+        rows[:] = rows[points[rows, axis].argpartition(rank)]
+        tree.axis[node], tree.cut[node] = axis, points[rows[rank], axis]
+    for child in (2 * node, 2 * node + 1) if finish else ():
+        _grow_in_numpy(tree, points, keys, finish, child)
+
+
+def _seconds_to_grow(tree: Partition, points: Array, keys: Array, finish: bool, root: int) -> float:
+    leaves = tree.n_leaves >> (root.bit_length() - 1)
+    return leaves * (3e-8 * tree.leaf_size + finish * (1e-4 + 2e-7 * tree.leaf_size))
+
+
+@tiered(1.0, _seconds_to_grow, _grow_in_numpy)
 def _grow(tree: Partition, points: Array, keys: Array, finish: bool, root: int) -> None:
-    """Split one node or, to `finish`, all the way down, and then draw the boxes."""
+    """Split one node or, to `finish`, all the way down, and then draw the leaves' boxes."""
     first, count = root, 1
     while first < tree.n_leaves:
         for node in range(first, first + count):
@@ -137,23 +167,6 @@ def _grow(tree: Partition, points: Array, keys: Array, finish: bool, root: int) 
             for axis in range(len(low)):
                 low[axis] = min(low[axis], points[row, axis])
                 high[axis] = max(high[axis], points[row, axis])
-    while first > root:
-        first, count = first // 2, count // 2
-        for node in range(first, first + count):
-            _enclose(tree, node)
-
-
-@kernel
-def _enclose_ancestors(tree: Partition, first_done: int) -> None:
-    for node in range(first_done - 1, 0, -1):
-        _enclose(tree, node)
-
-
-@inline
-def _enclose(tree: Partition, node: int) -> None:
-    for axis in range(tree.low.shape[1]):
-        tree.low[node, axis] = min(tree.low[2 * node, axis], tree.low[2 * node + 1, axis])
-        tree.high[node, axis] = max(tree.high[2 * node, axis], tree.high[2 * node + 1, axis])
 
 
 @inline

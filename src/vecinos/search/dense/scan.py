@@ -33,6 +33,7 @@ from vecinos.search.index import Index
 _LEAF_UNIT = 64  # a whole number of panels in any tile
 _LEAF_CELLS = 1 << 17
 _WORK_PER_CALL = 1 << 32  # in multiply-adds, were every pair verified: a fraction of a second
+_LONGEST_STRIDE = 16  # times that
 _CELLS_WORTH_A_THREAD = 1 << 22
 _BYTES_FOR_TWO_SCREENS = 1 << 28
 _BATCH_PER_NEIGHBOR = 10
@@ -151,31 +152,34 @@ class ScanIndex(Index):
             screening = Screening(packed, encoded, np.empty(count, lane), listing, waiting)
             return partial(scan_leaves, source, self._tree, block, screening, heap)
 
-        batch = self._batch(screen, heap)
+        batch = self._batch(heap)
         scan, all_wasted = scan_with(screen, packed, batch), 0
         # The first limits are loose under any screen, and a change has its own price.
         loss = -(count * (512 + 8 * k) + 4096) * verification
+        stride = 1
         while homed < count or block.stack[0]:
             checkpoint()
             if loss > 0 and screen.tile != self._careful.tile:
                 scan(homed, 0)
                 with packing:
                     screen, packed = self._careful_rows()
-                batch = self._batch(screen, heap)
+                batch = self._batch(heap)
                 scan, all_wasted = scan_with(screen, packed, batch), 0
             elif 0 < count * batch < all_wasted:
                 # Under so loose a screen, waiting spares few rows and delays fetching the rest.
                 scan(homed, 0)
                 scan, batch = scan_with(screen, packed, 0), 0
-            homed, scored, wasted = scan(homed, most_leaves)
+            homed, scored, wasted = scan(homed, most_leaves * stride)
+            # Each call holds the GIL for a while, so they lengthen while the screen prunes.
+            prunes = wasted * verification < scored * self._careful.cost
+            stride = min(2 * stride, _LONGEST_STRIDE) if prunes else 1
             all_wasted += wasted
             loss += wasted * verification - scored * self._careful.cost
 
-    def _batch(self, screen: Screen, heap: NeighborHeap) -> int:
+    def _batch(self, heap: NeighborHeap) -> int:
         """How many candidates a query collects before its best are verified; 0 if none wait."""
         k: int = heap.rows.shape[1]
-        # Only scores of all columns tell which candidates are the best.
-        defers = screen.projection.axes is None and not (heap.gather_all or len(self._lengths))
+        defers = not (heap.gather_all or len(self._lengths))
         defers &= k <= _LARGEST_K_DEFERRED and self.rows.shape[1] >= _NARROWEST_DEFERRED
         return max(24, _BATCH_PER_NEIGHBOR * k) if defers else 0
 

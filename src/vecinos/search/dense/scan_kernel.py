@@ -36,7 +36,7 @@ def scan_leaves(
     that were too far, in verifications. With no leaves, it only verifies those that wait.
     """
     packed, encoded, thresholds, listing, waiting = screening
-    queries = TileQueries(encoded.words, encoded.bias, thresholds, 0)
+    queries = TileQueries(encoded.words, encoded.bias, thresholds)
     for query in range(len(block.ids)):
         set_thresholds(block, screening, query, heap.limits[block.ids[query]])
     scored, wasted, defers = 0, 0, waiting.batch > 0

@@ -137,8 +137,10 @@ class FittedModel:
         corpus = getattr(self.voter, "corpus_", None)
         if corpus is None or corpus.metric.is_pairwise:
             return np.zeros(len(features), bool)
-        held = {*row_keys(corpus.rows)}
-        prepare = self.voter.embed if self.is_learned else corpus.metric.prepare
+        rows, prepare = corpus.rows, corpus.metric.prepare
+        if self.is_learned:  # whose distance may be 0 between rows that differ
+            rows, prepare = self.voter.encode(), self.voter.encode
+        held = {*row_keys(rows)}
         return np.array(
             [key in held for X in self.batches(features) for key in row_keys(prepare(X))]
         )

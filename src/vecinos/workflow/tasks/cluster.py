@@ -26,7 +26,8 @@ from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidate
 from vecinos.workflow.tasks.cluster_summary import describe_clustering
 from vecinos.workflow.tasks.figures import Maps
 
-CLUSTERS_SAMPLE = 100_000  # choosing the number of clusters takes a fit for each candidate
+# Choosing the number of clusters takes a fit for each candidate, and by default there are 49.
+CLUSTERS_SAMPLE, _DEFAULT_SAMPLE = 100_000, 10_000
 _FAR = 1.5  # times the distance of the farthest training row
 _DISTANCES_AT_ONCE = 1 << 22
 _NOT_FOR_CLUSTERS = {"group", "sample_weight", "id", "blank_label", "time"}
@@ -87,6 +88,10 @@ class Cluster(Task):
             has = f"{self.data.table.source} has only {count(n_rows, 'row')}"
             raise InputError(Argument("n_clusters"), f" asks for {most:,} clusters, but {has}")
 
+    @property
+    def _sample_size(self) -> int:
+        return CLUSTERS_SAMPLE if self.candidates else _DEFAULT_SAMPLE
+
     def _choose(self, estimator: Any, X: Any, data: TrainingData) -> Any:
         source = data.table.source
         if len(data) < 3:
@@ -96,8 +101,8 @@ class Cluster(Task):
         if not (X.max(axis=0) - X.min(axis=0)).max():
             alike = f"the rows of {source} are all alike in the features used"
             raise InputError(alike, see("features"))
-        if self._samples(data, CLUSTERS_SAMPLE):
-            X = X[data.sample(CLUSTERS_SAMPLE, self.spec.seed)]
+        if self._samples(data, self._sample_size):
+            X = X[data.sample(self._sample_size, self.spec.seed)]
         return vecinos.choose_n_clusters(
             X,
             self.candidates or None,
@@ -109,8 +114,8 @@ class Cluster(Task):
 
     def announce(self, choice: Any) -> None:
         best = f"K = {choice.best} is the best of {describe_candidates(choice)} by silhouette"
-        if self._samples(self.data, CLUSTERS_SAMPLE):
-            best += f" on a sample of {CLUSTERS_SAMPLE:,} rows"
+        if self._samples(self.data, self._sample_size):
+            best += f" on a sample of {self._sample_size:,} rows"
         note(f"{best} (", Argument("n_clusters", ...), " sets another)")
 
     def _errors_by_k(self, choice: Any) -> Summary:
