@@ -56,19 +56,23 @@ def fashion_mnist():
     return (*part("train"), *part("t10k"))
 
 
+def wordnet_definitions():
+    if not WORDNET.is_dir():
+        raise MissingData("install Debian's wordnet-base, or set WORDNET")
+    return [
+        line.partition("|")[2].partition('; "')[0].strip()
+        for part in ("noun", "verb", "adj", "adv")
+        for line in (WORDNET / f"data.{part}").read_text().splitlines()
+        if "|" in line
+    ]
+
+
 def wordnet():
     """WordNet's 117,659 definitions as unit vectors of all-MiniLM-L6-v2, made once and cached."""
     if not (saved := CACHE / "wordnet.npy").is_file():
-        if not WORDNET.is_dir():
-            raise MissingData("install Debian's wordnet-base, or set WORDNET")
-        texts = [
-            line.partition("|")[2].partition('; "')[0].strip()
-            for part in ("noun", "verb", "adj", "adv")
-            for line in (WORDNET / f"data.{part}").read_text().splitlines()
-            if "|" in line
-        ]
+        vectors = _embedded(wordnet_definitions())
         CACHE.mkdir(parents=True, exist_ok=True)
-        np.save(saved, _embedded(texts))
+        np.save(saved, vectors)
     return np.load(saved)
 
 

@@ -3,10 +3,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
 import vecinos
+from benchmarks.made_up_files import mail, pdf
 from tests.storage.damage import overwrite_fields
 
 QUESTIONS = [
@@ -117,14 +119,34 @@ def test_a_text_file_has_a_document_on_each_line(shell):
 def test_a_folder_in_any_encoding(shell):
     facts = shell.json("search notes --query 'cancion del nino' -k 1")
     assert facts["rows"] == 4
-    assert facts["results"][0]["matches"][0]["cells"] == {
-        "file": "año.txt",
-        "text": "El niño pidió una canción de cumpleaños",
-    }
+    cells = facts["results"][0]["matches"][0]["cells"]
+    assert (cells["file"], cells["text"]) == ("año.txt", "El niño pidió una canción de cumpleaños")
     for name in "deep/vat.txt", "notes/deep/vat.txt":
         assert shell.table(f"search notes --like {name} -k 1")[0]["file"] == "deep/tax.MD"
     assert "overwrite" in shell.refusal("search notes --query tax -o notes/deep/vat.txt")
     assert "overwrite" in shell.refusal("search notes --save notes/deep/vat.txt")
+
+
+@pytest.mark.usefixtures("notes")
+def test_sync_makes_an_index_and_keeps_it_up_to_date(shell):
+    assert shell.json("search index --sync notes")["rows"] == 4
+    Path("notes/año.txt").unlink()
+    Path("notes/a.eml").write_bytes(
+        mail("=SUM(A1) \x1b[31m", {"b.pdf": pdf("Cover", "Late fees")}, subject="=1+1")
+    )
+    assert "1 new, 0 changed and 1 gone" in shell.ok("search index --sync notes").err
+    shown = shell.ok("search index -q 'late fees' -q sum -k 1").out
+    assert "a.eml · 2024-03-05 · sales@example.com · =1+1 · b.pdf · page 2\n    Late fees" in shown
+    assert "\x1b" not in shown
+    shell.ok("search index -q sum -k 1 -o found.xlsx")
+    cells = [cell for row in openpyxl.load_workbook("found.xlsx").active for cell in row]
+    assert {cell.data_type for cell in cells if str(cell.value).startswith("=")} == {"s"}
+
+    saved = Path("index").read_bytes()
+    assert "needs a folder" in shell.refusal("search index --sync nowhere")
+    assert "cannot change" in shell.refusal("search index --sync notes --model default")
+    assert "is none" in shell.refusal("search notes/a.eml --sync notes --save other")
+    assert Path("index").read_bytes() == saved
 
 
 def test_rows_of_numbers_are_standardised_and_their_label_is_only_shown(shell, blobs):

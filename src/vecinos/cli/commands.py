@@ -178,7 +178,7 @@ class PredictArgs(
 class SearchArgs(options.Asking, options.Measuring, options.Features, options.Wording):
     """Find the documents, vectors or rows most like a query."""
 
-    file: str = argument("FILE", "A table, a folder of text files, or a file written by --save.")
+    file: str = argument("FILE", "A table, a folder of documents, or a file written by --save.")
     query: Texts = option("--query -q TEXT", "Words, or a row's values: 5.1,3.5. Repeatable.")
     like: Texts = option("--like ROW", "A row's id or number from 1, or a file's name. Repeatable.")
     queries: Text = option("--queries FILE", "A table of queries, or a .txt with one a line.")
@@ -191,6 +191,14 @@ class SearchArgs(options.Asking, options.Measuring, options.Features, options.Wo
     max_distance: float | None = option("--max-distance D", "The farthest vector or row.")
     exclude_self: bool = option(
         "--exclude-self", "No row of --queries finds itself in the index.", False
+    )
+    sync: Text = option(
+        "--sync FOLDER", "First bring the saved index FILE up to date with a folder, or make it."
+    )
+    hybrid: bool | None = option(
+        "--hybrid/--no-hybrid",
+        "Beside --model, count the query's own words too. [default: in a folder]",
+        heading="Columns",
     )
     vectors: Text = option(
         "--vectors COL", "A column of vectors to compare, by cosine.", heading="Columns"

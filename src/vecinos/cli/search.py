@@ -1,11 +1,13 @@
 """`vecinos search`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vecinos.cli import console, outputs
 from vecinos.cli.commands import SearchArgs
 from vecinos.cli.options import keywords
+from vecinos.documents.files import list_folder
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import documents
@@ -21,12 +23,15 @@ _VECTOR_FILES = (".parquet", ".pq", ".npy")
 
 def search(args: SearchArgs) -> Summary:
     questions = {"--query": args.query, "--like": args.like, "--queries": args.queries}
+    if args.sync is not None and args.save is None:
+        args = replace(args, save=args.file)
     is_asked = outputs.check_question(questions, args)
     if not all(map(str.strip, args.query or ())):
         raise InputError("--query is empty")
-    folder = Path(args.file)
-    files = map(str, documents.text_files(folder)[0]) if folder.is_dir() else [args.file]
-    outputs.check_outputs(args, *files, args.queries)
+    folder = Path(args.sync or args.file)
+    files = map(str, list_folder(folder).documents) if folder.is_dir() else [str(folder)]
+    index_file = args.file if args.sync is not None and args.save != args.file else None
+    outputs.check_outputs(args, *files, index_file, args.queries)
     if args.exclude_self and args.query:
         raise InputError("--exclude-self needs --queries; --like leaves its row out by itself")
     for name in ("where", "min_score", "max_distance", "exclude_self") if not is_asked else ():
@@ -35,7 +40,12 @@ def search(args: SearchArgs) -> Summary:
             console.note(Message(Argument(name), unused))
 
     where, index = _filter(args.where), TableIndex(**keywords(args, TableIndex))
-    index = _load(args, index) if is_model_file(args.file) else _fit(args, index)
+    if args.sync is not None:
+        index = _synced(args, args.sync, index)
+    else:
+        index = _load(args, index) if is_model_file(args.file) else _fit(args, index)
+    if not index.n_rows_ and is_asked:
+        raise InputError(f"{args.file!r} holds an empty index")
     outputs.save(index, args.save)
     summary = Summary({"rows": index.n_rows_, "features": index.features_})
     if is_asked:
@@ -49,10 +59,19 @@ def search(args: SearchArgs) -> Summary:
 def _load(args: SearchArgs, unfitted: TableIndex) -> TableIndex:
     settings = [name for name in given(unfitted) if name != "id"]
     outputs.check_saved(args.file, settings, None if args.queries else args)
-    index = TableIndex.load(args.file, id=args.id)
-    if not index.n_rows_:
-        raise InputError(f"{args.file!r} holds an empty index")
-    return index
+    return TableIndex.load(args.file, id=args.id)
+
+
+def _synced(args: SearchArgs, folder: str, index: TableIndex) -> TableIndex:
+    """The command that made an index may be repeated, options and all."""
+    if Path(args.file).exists():
+        if not is_model_file(args.file):
+            raise InputError(f"--sync updates a saved index, and {args.file!r} is none")
+        asked, index = given(index), TableIndex.load(args.file)
+        changed = [name for name, value in asked.items() if value != getattr(index, name)]
+        outputs.check_saved(args.file, changed, None)
+    index.verbose = console.shows_progress()
+    return index.sync(args.read(folder))
 
 
 def _fit(args: SearchArgs, index: TableIndex) -> TableIndex:

@@ -81,6 +81,12 @@ class NgramEncoder:
 
     encode_queries = encode
 
+    def joined(self, vectors: Any, members: Any) -> Any:
+        """The vectors of longer texts, each made of those that a row of `members` marks."""
+        counts = vectors.copy()
+        counts.data = np.rint(np.exp(counts.data / self.weights[counts.indices] - 1))
+        return self._weigh(members @ counts)
+
     def _weigh(self, counts: Any) -> Any:
         counts.sort_indices()
         counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]

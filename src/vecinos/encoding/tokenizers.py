@@ -50,6 +50,13 @@ def _word_pattern() -> re.Pattern[str]:
     return re.compile("|".join([*words, r"[^\w\s\u200b]"]))
 
 
+def terms_of(text: str) -> set[str]:
+    """The distinct words, less signs. A script without spaces gives pairs of letters instead."""
+    words = {word for word in words_of(text) if word[0].isalnum()}
+    runs = set() if text.isascii() else {*filter(_UNSPACED_LETTER.match, words)}
+    return words - runs | {run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1))}
+
+
 def ngrams_of(word: str) -> list[str]:
     """A word's n-grams. Vowel points count in the whole word alone; unspaced letters, singly."""
     bare = _VOWEL_POINTS.sub("", word)
@@ -68,5 +75,6 @@ def _words_split_at_marks(text: str) -> list[str]:
     return _WORD_OR_SIGN.findall(_ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
-# A saved encoder keeps the version that it learnt with, so none of these may ever change.
+# A saved encoder keeps the version that it learnt with, so none of these may ever change. Nor may
+# `terms_of`.
 TOKENIZERS = {1: Tokenizer(_words_split_at_marks, _stretches), 2: Tokenizer(words_of, ngrams_of)}

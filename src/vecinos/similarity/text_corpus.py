@@ -1,109 +1,239 @@
 """Documents as a corpus: what `TextIndex` and a `TableIndex` of documents both search."""
 
+from collections.abc import Sequence
 from copy import copy
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from vecinos.encoding.containers import take_rows
-from vecinos.encoding.ngrams import NgramEncoder, holders_of
-from vecinos.encoding.text import AnyTextEncoder
+from vecinos.encoding.embeddings import EmbeddingEncoder
+from vecinos.encoding.passages import passages_of
+from vecinos.encoding.text import learn_text
 from vecinos.metrics.base import Rows
-from vecinos.metrics.fitting import Distance
 from vecinos.runtime.arrays import Bools, Floats, Ints
-from vecinos.search.corpus import Corpus
-from vecinos.similarity.cosine import as_similarity
-from vecinos.storage.encoders import write_encoder
-from vecinos.storage.fields import Record
-from vecinos.storage.tables import write_table
+from vecinos.runtime.files import StrPath
+from vecinos.runtime.progress import batches
+from vecinos.search.heap import NO_ROW, Skip
+from vecinos.search.index import NO_SKIP
+from vecinos.similarity.text_vectors import TextVectors
+from vecinos.similarity.word_index import WordIndex
+from vecinos.storage import fields
+from vecinos.storage.encoders import read_encoder
+from vecinos.storage.fields import Record, require
+from vecinos.storage.tables import read_table
 
-_STALE = 0.25  # the share of the documents that may change before n-grams are weighed again
+WORDS_SHARE = 0.3  # of a hybrid score; the rest is the cosine
+_PASSAGES_A_DOCUMENT = 3  # a first guess of those to be found for each document wanted
+_FOUND_AT_ONCE = 1 << 20
+
+Passages = Sequence[Sequence[str]]  # one or more for each document
 
 
-class Holders(NamedTuple):
-    """How many documents hold each n-gram, and which rows of the corpus that counts."""
+class Ranked(NamedTuple):
+    """Each query's best documents, best first. An unfilled place is `NO_ROW`, and scores -inf."""
 
-    counts: Ints
-    is_counted: Bools
+    documents: Ints
+    scores: Floats
+    passages: Ints | None = None  # the best of each, unless whole documents were compared
 
 
-class TextCorpus(Corpus):
-    """The vectors of some texts, which are compared by their cosine, and the encoder of more.
+class TextCorpus:
+    """Documents, each as the vectors of its passages and, for hybrid search, as their words.
 
-    Under n-grams, it may have spare columns for the words of documents to come.
+    As in a `Corpus`, a document is known by its position, and changing a shallow copy leaves the
+    original as it was.
     """
 
-    def __init__(self, encoder: AnyTextEncoder, vectors: Any) -> None:
-        super().__init__(vectors, None, Distance("cosine"))
-        self.encoder = encoder
-        self.n_changed = 0  # documents, since the n-grams were weighed
-        self._holders: Holders | None = None  # counted at the first change
+    def __init__(self, vectors: TextVectors, starts: Ints, words: WordIndex | None = None) -> None:
+        self.vectors, self.words, self.n_visible = vectors, words, len(starts) - 1
+        self.starts = starts  # each document's first passage, and last their number
+        self._is_visible = np.ones(len(vectors), bool)  # for each passage
+        self._wholes: TextVectors | None = None  # made when first needed
 
-    def queries(self, texts: list[str]) -> Rows:
-        """Prepared for a search."""
-        return self.metric.prepare(_with_width(self.encoder.encode_queries(texts), self.width))
+    @classmethod
+    def learn(
+        cls,
+        passages: Passages,
+        model: StrPath | None,
+        hybrid: bool,
+        n_jobs: int | None,
+        verbose: bool,
+    ) -> Self:
+        texts = [*chain(*passages)]
+        vectors = TextVectors(*learn_text(texts, model, n_jobs, verbose))
+        return cls(vectors, _starts(passages), WordIndex.of(texts) if hybrid else None)
 
-    @staticmethod
-    def scores(distances: Floats, queries: Rows) -> Floats:
-        """To the engine two zero vectors are identical, but as texts they share nothing."""
-        scores = as_similarity(distances)
-        scores[abs(queries).sum(axis=1) == 0] = 0
-        return scores
+    def __len__(self) -> int:
+        return len(self.starts) - 1
 
-    def add(self, X: Any, y: Any = None) -> Ints:
-        """Append some texts. Their new words count at once."""
-        if isinstance(self.encoder, NgramEncoder):
-            self.encoder = self.encoder.extended(X, self.n_visible)
-            if len(self.encoder.ngrams) > self.width:
-                self._fit(_with_width(self.table, 2 * len(self.encoder.ngrams)), None)
-        return super().add(_with_width(self.encoder.encode(X), self.width))
+    def visible(self) -> Ints:
+        return np.flatnonzero(self._is_visible[self.starts[:-1]])
 
-    def after_changing(self, n_texts: int) -> Self:
-        """Without the n-grams that no document holds any more. Only changed rows are read."""
+    def is_hidden(self, positions: Ints) -> Any:
+        return ~self._is_visible[self.starts[:-1][positions]]
+
+    def passages_in(self, positions: Ints) -> Ints:
+        """The positions of these documents' passages."""
+        sizes = self.starts[positions + 1] - self.starts[positions]
+        shifts: Ints = self.starts[positions + 1] - sizes.cumsum()
+        return np.arange(sizes.sum(), dtype=np.int64) + shifts.repeat(sizes)
+
+    def working_with(self, n_jobs: int | None, verbose: bool) -> Self:
+        """The same, with these threads and progress bars for the texts that a model will embed."""
+        corpus = copy(self)
+        if isinstance(encoder := copy(self.vectors.encoder), EmbeddingEncoder):
+            encoder.n_jobs, encoder.verbose = n_jobs, verbose
+            corpus.vectors = copy(self.vectors)
+            corpus.vectors.encoder = encoder
+        return corpus
+
+    def add(self, passages: Passages) -> None:
+        texts, first = [*chain(*passages)], len(self.vectors)
+        self.vectors, self._wholes = copy(self.vectors), None
+        self.vectors.add(texts)
+        self.words = self.words and self.words.merged(WordIndex.of(texts, first))
+        self.starts = np.append(self.starts[:-1], first + _starts(passages))
+        self._is_visible = np.append(self._is_visible, np.ones(len(texts), bool))
+        self.n_visible += len(passages)
+
+    def hide(self, positions: Ints) -> None:
+        """Of visible documents."""
+        passages = self.passages_in(positions := np.unique(positions))
+        self.vectors, self._wholes = copy(self.vectors), None
+        self.vectors.hide(passages)
+        self._is_visible = self._is_visible.copy()
+        self._is_visible[passages] = False
+        self.n_visible -= len(positions)
+
+    def after_changing(self, n_documents: int) -> Self:
         changed = copy(self)
-        changed.n_changed += n_texts
-        if not isinstance(self.encoder, NgramEncoder):
-            return changed
-        width, is_visible = len(self.encoder.ngrams), np.zeros(len(self), bool)
-        is_visible[self.visible()] = True
-        counts, was_counted = self._holders or (np.zeros(0, np.int64), is_visible[:0])
-        counts = np.pad(counts, (0, width - len(counts)))
-        was_counted = np.pad(was_counted, (0, len(is_visible) - len(was_counted)))
-        for sign, rows in (1, is_visible & ~was_counted), (-1, was_counted & ~is_visible):
-            if rows.any():
-                counts += sign * holders_of(self.rows_at(np.flatnonzero(rows)))[:width]
-        unheld = np.flatnonzero((counts == 0) & (self.encoder.weights > 0))
-        changed.encoder = self.encoder.forgetting(unheld)
-        changed._holders = Holders(counts, is_visible)
+        changed.vectors = self.vectors.after_changing(n_documents * len(self.vectors) // len(self))
         return changed
 
-    @property
-    def _is_stale(self) -> bool:
-        has_weights = isinstance(self.encoder, NgramEncoder)
-        return has_weights and 0 < _STALE * self.n_visible < self.n_changed
-
     def is_worth_compacting(self) -> bool:
-        return self._is_stale or super().is_worth_compacting()
+        return self.vectors.is_worth_compacting()
 
-    def compacted(self) -> "TextCorpus":
-        vectors = take_rows(self.table, self.visible())
-        if self._is_stale and isinstance(self.encoder, NgramEncoder):
-            return TextCorpus(*self.encoder.relearnt(vectors))
-        whole = TextCorpus(self.encoder, vectors)
-        whole.n_changed = self.n_changed
-        return whole
+    def compacted(self) -> Self:
+        starts = np.append(0, np.diff(self.starts)[self.visible()].cumsum())
+        words = self.words and self.words.only(self._is_visible)
+        return type(self)(self.vectors.compacted(), starts, words)
 
-    def write_texts(self) -> Record:
-        """The record of the vectors and their encoder. No row may be hidden."""
-        width = len(self.encoder.ngrams) if isinstance(self.encoder, NgramEncoder) else self.width
-        vectors = write_table(_with_width(self.table, width))
-        return {"vectors": vectors, "width": width} | write_encoder(self.encoder)
+    def search(self, texts: list[str], n: int, where: Bools | None, **options: Any) -> Ranked:
+        """The n documents with the best passage for each text, among those that `where` keeps."""
+        queries = self.vectors.queries(texts)
+        if len(self.vectors) == len(self) and self.words is None:
+            found = _nearest(self.vectors, queries, n, where=where, **options)
+            return found._replace(passages=found.documents)
+        allowed = None if where is None else where.repeat(np.diff(self.starts))
+        passages, scores = np.full((len(texts), n), NO_ROW), np.full((len(texts), n), -np.inf)
+        pending, k = np.arange(len(texts)), _PASSAGES_A_DOCUMENT * n
+        while len(pending):  # until a query's nearest passages lie in enough documents
+            k, again = min(k, len(self.vectors)), []
+            for part in batches(len(pending), 1 + _FOUND_AT_ONCE // k):
+                asked = pending[part]
+                found = _nearest(self.vectors, queries[asked], k, where=allowed, **options)
+                for at, near, cosines in zip(asked, found.documents, found.scores, strict=True):
+                    near, cosines = near[near != NO_ROW], cosines[near != NO_ROW]
+                    best = self._best_of_each(near, n)
+                    if len(best) < n and len(near) == k < len(self.vectors):
+                        again.append(at)
+                        continue
+                    if self.words is not None and len(near):
+                        coverage = self.words.coverage(texts[at], self._is_visible)
+                        coverage *= True if allowed is None else allowed
+                        near, cosines = self._hybrid(queries[[at]], coverage, near, cosines, n)
+                        best = self._best_of_each(near, n)
+                    passages[at, : len(best)], scores[at, : len(best)] = near[best], cosines[best]
+            pending, k = np.array(again, np.int64), 4 * k
+        return Ranked(
+            np.where(passages == NO_ROW, NO_ROW, self._owners(passages)), scores, passages
+        )
+
+    def _hybrid(
+        self, query: Rows, coverage: Floats, near: Ints, cosines: Floats, n: int
+    ) -> tuple[Ints, Floats]:
+        """Passages by their hybrid score, with the best of each of the n best documents.
+
+        No passage has a higher cosine than the last of the nearest, unless it is among them. So
+        another is measured only if its words could lift that to the n-th document's score.
+        """
+        passages, scores = near, (1 - WORDS_SHARE) * cosines + WORDS_SHARE * coverage[near]
+        coverage[near], step = 0, len(near)
+        while True:
+            order = np.lexsort((passages, -scores))
+            passages, scores = passages[order], scores[order]
+            needed = scores[self._best_of_each(passages, n)[-1]] - (1 - WORDS_SHARE) * cosines[-1]
+            others = np.flatnonzero(coverage > max(0, needed / WORDS_SHARE - 1e-12))
+            if not len(others):
+                return passages, scores
+            if len(others) > step:  # those with the most words may rule out the rest
+                others = others[np.argpartition(-coverage[others], step)[:step]]
+            own = (1 - WORDS_SHARE) * self.vectors.cosines(query, others)
+            scores = np.append(scores, own + WORDS_SHARE * coverage[others])
+            passages, coverage[others], step = np.append(passages, others), 0, min(4 * step, 4096)
+
+    def _best_of_each(self, ranked: Ints, n: int) -> Ints:
+        """The places, among some ranked passages, of the first of each of the first n documents."""
+        return np.sort(np.unique(self._owners(ranked), return_index=True)[1])[:n]
+
+    def _owners(self, passages: Ints) -> Ints:
+        return self.starts.searchsorted(passages, "right") - 1
+
+    def compare(
+        self, texts: list[str] | None, own: Ints, n: int, where: Bools | None, **options: Any
+    ) -> Ranked:
+        """The n most like each text, or else like each `own` document, which is left out.
+
+        Whole documents are compared, since a copy is more alike than a shared passage makes it.
+        """
+        wholes = self._whole_documents()
+        if texts is None:
+            queries = wholes.rows_at(own)
+        else:
+            passages = [*map(passages_of, texts)]
+            queries = wholes.joined(wholes.queries([*chain(*passages)]), _starts(passages))
+        return _nearest(
+            wholes, wholes.metric.prepare(queries), n, Skip(own), where=where, **options
+        )
+
+    def _whole_documents(self) -> TextVectors:
+        if len(self.vectors) == len(self):
+            return self.vectors
+        if self._wholes is None:
+            # A hidden document gets no passage, since its n-grams may be forgotten.
+            starts = np.append(0, self._is_visible.cumsum())[self.starts]
+            visible = self.vectors.rows_at(self.vectors.visible())
+            wholes = TextVectors(self.vectors.encoder, self.vectors.joined(visible, starts))
+            wholes.hide(np.flatnonzero(np.diff(starts) == 0))
+            self._wholes = wholes
+        return self._wholes
+
+    def write(self) -> Record:
+        """No document may be hidden."""
+        record = self.vectors.write_texts() | (self.words.write() if self.words else {})
+        return record | ({"starts": self.starts} if len(self.vectors) > len(self) else {})
+
+    @classmethod
+    def read(cls, record: Record, n_jobs: int | None, verbose: bool) -> Self:
+        table = read_table(record["vectors"])
+        n_passages, width = table.shape
+        require(record.get("width", width) == width, "the width is not the vectors'")
+        starts = fields.ascending({"starts": np.arange(n_passages + 1)} | record, "starts")
+        require([*starts[:1], *starts[-1:]] == [0, n_passages], "the passages are not the vectors")
+        vectors = TextVectors(read_encoder(record, width, n_jobs, verbose), table)
+        return cls(
+            vectors, starts, WordIndex.read(record, n_passages) if "words" in record else None
+        )
 
 
-def _with_width(vectors: Any, width: int) -> Any:
-    """Sparse vectors with more or fewer empty columns at their end."""
-    if not sparse.issparse(vectors) or vectors.shape[1] == width:
-        return vectors
-    entries = vectors.data, vectors.indices, vectors.indptr
-    return sparse.csr_array(entries, shape=(vectors.shape[0], width))
+def _starts(passages: Passages) -> Ints:
+    return np.cumsum([0, *map(len, passages)])
+
+
+def _nearest(
+    vectors: TextVectors, queries: Rows, k: int, skip: Skip = NO_SKIP, **options: Any
+) -> Ranked:
+    found = vectors.nearest(queries, k, skip=skip, **options)
+    scores = vectors.scores(found.distances, queries)
+    return Ranked(found.rows, np.where(found.rows == NO_ROW, -np.inf, scores))

@@ -8,26 +8,24 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_count, check_mask, python_value
-from vecinos.encoding.text import as_texts, learn_text
-from vecinos.metrics.base import Rows
+from vecinos.encoding.arguments import check_count, check_flag, check_mask, python_value
+from vecinos.encoding.passages import passages_of
+from vecinos.encoding.text import as_texts
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.threads import thread_count
-from vecinos.search.heap import Skip
-from vecinos.search.index import NO_SKIP
 from vecinos.similarity.text_corpus import TextCorpus
-from vecinos.storage.encoders import read_encoder
 from vecinos.storage.estimator import Estimator, atomic, snapshot
-from vecinos.storage.fields import Record, require
-from vecinos.storage.tables import read_table
+from vecinos.storage.fields import Record
 
 
 @parameters
 class TextIndex(Estimator, kind="text_index"):
     """Exact search among documents, by the cosine of their vectors.
+
+    A text of over 1,000 characters scores as its best passage does.
 
     Parameters
     ----------
@@ -36,6 +34,9 @@ class TextIndex(Estimator, kind="text_index"):
         accents; it needs no download. Otherwise a sentence-embedding model in ONNX form, which
         needs the `embeddings` extra: a Hugging Face name, a folder, or "default" for
         sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.
+    hybrid : bool, default=False
+        Whether, beside a model, a passage also scores for the query's own words that it holds.
+        That finds names and numbers, which a model blurs.
     n_jobs : int, default=None
         Threads to use. None means all that the process may use.
     verbose : bool, default=False
@@ -57,6 +58,7 @@ class TextIndex(Estimator, kind="text_index"):
 
     model: StrPath | None = None
     _: KW_ONLY
+    hybrid: bool = False
     n_jobs: int | None = None
     verbose: bool = False
 
@@ -72,7 +74,9 @@ class TextIndex(Estimator, kind="text_index"):
         """
         if not isinstance(texts, TextCorpus):
             thread_count(self.n_jobs)
-            texts = TextCorpus(*learn_text(as_texts(texts), self.model, self.n_jobs, self.verbose))
+            hybrid = check_flag("hybrid", self.hybrid) and self.model is not None
+            passages = [*map(passages_of, as_texts(texts))]
+            texts = TextCorpus.learn(passages, self.model, hybrid, self.n_jobs, self.verbose)
         self.corpus_, self.n_texts_ = texts, len(texts)
         return self
 
@@ -95,36 +99,36 @@ class TextIndex(Estimator, kind="text_index"):
         -------
         ids : ndarray of shape (n_queries, n)
         scores : ndarray of shape (n_queries, n)
-            Cosines: 1 for the same text, and 0 for one with nothing in common.
+            1 for the same short text, and 0 for one with nothing in common.
         """
         if isinstance(queries := python_value(queries), str):
             ids, scores = self.search([queries], n, where=where)
             return ids[0], scores[0]
         check_is_fitted(self)
         n, mask = self._limits(n, where)
-        if not (texts := as_texts(queries)):
-            return np.empty((0, n), np.int64), np.empty((0, n))
-        return self._best(self.corpus_.queries(texts), n, mask)
+        if not ((texts := as_texts(queries)) and n):
+            return np.empty((len(texts), n), np.int64), np.empty((len(texts), n))
+        threads = thread_count(self.n_jobs)
+        return self.corpus_.search(texts, n, mask, threads=threads, verbose=self.verbose)[:2]
 
     @snapshot
     def similar_texts(self, id: int, n: int = 10, *, where: Any = None) -> tuple[Ints, Floats]:
-        """Find the other documents most like one of the index, as `search` does for a string."""
+        """Find the other documents most like one of the index, each taken as a whole."""
         check_is_fitted(self)
         id = cast(int, python_value(id))
         if isinstance(id, bool) or not isinstance(id, Integral) or not 0 <= id < self.n_texts_:
             raise InputError(f"id must be an integer from 0 to {self.n_texts_ - 1}, not {id!r}.")
         own, (n, mask) = np.array([id], np.int64), self._limits(n, where, left_out=id)
-        ids, scores = self._best(self.corpus_.rows[own], n, mask, Skip(own))
-        return ids[0], scores[0]
+        if not n:
+            return np.empty(0, np.int64), np.empty(0)
+        found = self.corpus_.compare(None, own, n, mask, threads=thread_count(self.n_jobs))
+        return found.documents[0], found.scores[0]
 
     def _write_state(self) -> Record:
-        return self.corpus_.write_texts()
+        return self.corpus_.write()
 
     def _read_state(self, record: Record) -> None:
-        vectors = read_table(record["vectors"])
-        width = vectors.shape[1]
-        require(record.get("width", width) == width, "the width is not the vectors'")
-        self.corpus_ = TextCorpus(read_encoder(record, width, self.n_jobs, self.verbose), vectors)
+        self.corpus_ = TextCorpus.read(record, self.n_jobs, self.verbose)
         self.n_texts_ = len(self.corpus_)
 
     def _limits(self, n: int, where: Any, left_out: int | None = None) -> tuple[int, Bools | None]:
@@ -133,14 +137,3 @@ class TextIndex(Estimator, kind="text_index"):
         n_allowed = self.n_texts_ if mask is None else np.count_nonzero(mask)
         n_own = left_out is not None and bool(mask is None or mask[left_out])
         return min(check_count("n", n), int(n_allowed) - n_own), mask
-
-    def _best(
-        self, queries: Rows, n: int, where: Bools | None, skip: Skip = NO_SKIP
-    ) -> tuple[Ints, Floats]:
-        if not n:
-            return np.empty((queries.shape[0], 0), np.int64), np.empty((queries.shape[0], 0))
-        threads = thread_count(self.n_jobs)
-        found = self.corpus_.nearest(
-            queries, n, threads=threads, skip=skip, where=where, verbose=self.verbose
-        )
-        return found.rows, self.corpus_.scores(found.distances, queries)

@@ -15,7 +15,7 @@ reported through `runtime.notes`.
 
 The way through the modules: `formats` (bytes to a grid of cells) → `layout` (the header and the
 records) → `raw_table`, with `values` (each column's type) → `features` and `schema`. `documents`
-reads folders and files of prose. `writing`, with `workbook_writing`, goes the other way.
+reads files of prose. `writing`, with `workbook_writing`, goes the other way.
 """
 
 from vecinos.tables.features import choose_features as choose_features

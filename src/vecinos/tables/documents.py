@@ -1,31 +1,28 @@
-"""Finding the documents in what a user gives: a folder, a file of lines, or a table's column."""
+"""Finding the documents in what a user gives: a file of lines, or a table's column."""
 
 import io
 import os
-from operator import attrgetter
 from pathlib import Path
 
 import polars as pl
 
-from vecinos.runtime.errors import Argument, InputError, Private
+from vecinos.runtime.charsets import to_utf8
+from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.files import InputFiles
-from vecinos.runtime.notes import note, warn
-from vecinos.tables.formats.sources import read_bytes, to_utf8
-from vecinos.tables.limits import check_bytes
+from vecinos.runtime.notes import note
+from vecinos.tables.formats.sources import read_bytes
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.reading import naming
 from vecinos.tables.table import Table, TableLike
-from vecinos.tables.wording import count, listing
+from vecinos.tables.wording import count
 
-_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
-_UNLISTED = "a folder is left out"
 _SAMPLE_BYTES = 4096
 _SAMPLE_ROWS = 1000
 
 
 def is_folder(table: TableLike) -> bool:
-    path, _ = _origin(table)
+    path, _ = origin_of(table)
     return path is not None and Path(path).is_dir()
 
 
@@ -34,7 +31,7 @@ def is_prose(table: TableLike, *, piped: bool = False) -> bool:
 
     `piped` is the answer for standard input, which cannot be looked at twice.
     """
-    path, options = _origin(table)
+    path, options = origin_of(table)
     if path is None or options.given().keys() - {"encoding"}:
         return False
     if Path(path).suffix.lower() != ".txt" or not Path(path).is_file():
@@ -43,46 +40,9 @@ def is_prose(table: TableLike, *, piped: bool = False) -> bool:
     return "\t" not in sample and 2 * sum(map(str.isalpha, sample)) > len(sample)
 
 
-def read_folder(table: TableLike) -> RawTable:
-    """The columns `file` and `text`, for each text file in a folder or below it."""
-    folder, options = _origin(table)
-    paths, others = text_files(Path(str(folder)))
-    check_bytes(sum(path.stat().st_size for path in paths), f"the text in {folder!r}")
-    texts = {}
-    for path in paths:
-        name = path.relative_to(str(folder)).as_posix().encode(errors="backslashreplace").decode()
-        try:
-            texts[name] = _read_text(str(path), options.encoding)
-        except InputError as error:
-            warn("a file is left out", Private(f": {error}"))
-    if not texts:
-        raise InputError(f"the folder {folder!r} has no text files (.txt, .md or .rst)")
-    source = repr(Path(str(folder)).resolve().name)
-    note(f"read {count(len(texts), 'text file')} from {source}", InputFiles(paths))
-    if others:
-        names = listing([path.name for path in others], 3)
-        note(f"passing over {count(len(others), 'file')} of other kinds", Private(f": {names}"))
-    for name in sorted(options.given().keys() - {"encoding"}):
-        note(Argument(name), f" does not apply to {source}, and has no effect on it")
-    return RawTable(pl.DataFrame({"file": [*texts], "text": [*texts.values()]}), source)
-
-
-def text_files(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The text files in order, and the other files. What is hidden is in neither."""
-    found = []
-    for parent, folders, names in os.walk(
-        folder, onerror=lambda error: warn(_UNLISTED, Private(f": {error}"))
-    ):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    texts = {path for path in found if path.suffix.lower() in _SUFFIXES and path.is_file()}
-    by_name = attrgetter("parts")  # Paths themselves ignore case on Windows.
-    return sorted(texts, key=by_name), sorted({*found} - texts, key=by_name)
-
-
 def read_lines(table: TableLike) -> RawTable:
     """The column `text`, with a row for each line, so that a row's number is its line's."""
-    path, options = _origin(table)
+    path, options = origin_of(table)
     text = _read_text(str(path), options.encoding)
     lines = [line.strip() for line in io.StringIO(text, newline=None)]
     with naming(path) as source:
@@ -94,7 +54,7 @@ def read_lines(table: TableLike) -> RawTable:
     return RawTable(pl.DataFrame({"text": lines}), source)
 
 
-def _origin(table: TableLike) -> tuple[str | None, ReadOptions]:
+def origin_of(table: TableLike) -> tuple[str | None, ReadOptions]:
     """The path of a table that has one, and how to read it."""
     table = table if isinstance(table, Table) else Table(table, ReadOptions())
     is_path = isinstance(table._source, str | os.PathLike)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.runtime.charsets import to_utf8
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, tell
@@ -19,7 +20,7 @@ from vecinos.tables.formats.arff import ARFF_START, read_arff
 from vecinos.tables.formats.delimited import read_delimited
 from vecinos.tables.formats.grid import CellGrid
 from vecinos.tables.formats.npy import array_grid, read_npy
-from vecinos.tables.formats.sources import read_bytes, to_utf8
+from vecinos.tables.formats.sources import read_bytes
 from vecinos.tables.formats.workbooks import XLS_START, ZIP_START, read_workbook
 from vecinos.tables.layout.boundaries import find_table
 from vecinos.tables.options import ReadOptions

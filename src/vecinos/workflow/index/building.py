@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from vecinos.encoding.arguments import check_flag
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.similarity.text_index import TextIndex
-from vecinos.storage import fields
 from vecinos.storage.fields import Record
 from vecinos.storage.legacy.table_indexes import read_untyped_metadata
 from vecinos.tables import RawTable, TableLike, choose_features, documents, open_table
@@ -21,6 +21,7 @@ from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.collection import Collection
 from vecinos.workflow.index.documents import Documents
+from vecinos.workflow.index.folders import FolderTable, read_folder
 from vecinos.workflow.index.metadata import Metadata, read_ids, read_metadata
 from vecinos.workflow.index.rows import FeatureRows, spells_vector, split_values
 from vecinos.workflow.model import distances
@@ -28,7 +29,6 @@ from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import Columns, DistanceOptions, given
 from vecinos.workflow.model.training_data import unlabeled
 
-_OPENING = 200  # characters that show a file
 _FEATURES_SHOWN = 12
 _WORDS_IN_A_TEXT = 3  # with fewer to a cell, a column holds names
 _WORDS_IN_A_NOTE = 10
@@ -44,20 +44,31 @@ class IndexOptions(DistanceOptions):
     features: Any = None
     ignore: Any = None
     keep: Any = None
+    hybrid: bool | None = None
     n_jobs: int | None = None
     verbose: bool = False
 
 
 def build_collection(source: TableLike, options: IndexOptions) -> Collection:
     table, is_text = _open(source, options)
+    if isinstance(table, FolderTable):
+        if not len(table):
+            kinds = "PDF, Word, HTML, e-mail or plain text"
+            raise InputError(f"the folder {table.source} has no readable documents ({kinds})")
+        hybrid = options.hybrid is not False and options.text_model is not None
+        options = replace(options, id=options.id or "file", hybrid=hybrid or options.hybrid)
     options = replace(options, text="text") if is_text and options.text is None else options
     id = None if options.id is None else table.find(options.id)
     if id is not None:
         read_ids(table, id)
-    if column := _vector_column(table, options):
+    column = _vector_column(table, options)
+    if check_flag("hybrid", options.hybrid or False) and (column or options.text_model is None):
+        needs = " adds words to the meaning of documents, so it needs their text and "
+        raise InputError(Argument("hybrid"), needs, Argument("text_model", ...))
+    if column:
         return _vectors(table, column, id, options)
     if column := text_column(table, options):
-        return _documents(table, column, id, options, shorten=documents.is_folder(source))
+        return _documents(table, column, id, options)
     if options.text_model is not None:
         raise InputError(f"{table.source} has no column of text to embed", see("text"))
     return _feature_rows(table, id, options)
@@ -65,6 +76,8 @@ def build_collection(source: TableLike, options: IndexOptions) -> Collection:
 
 def upsert_into(collection: Collection, source: TableLike, options: IndexOptions) -> Collection:
     table, cells = _open(source, options)[0], collection.metadata
+    if isinstance(table, FolderTable) and not len(table):
+        return collection
     known = {table.match(name): name for name in [*cells.schema, *collection.features]}
     renamed = pl.DataFrame({known.get(column.name, column.name): column for column in table.cells})
     table = replace(table, cells=renamed)
@@ -72,8 +85,24 @@ def upsert_into(collection: Collection, source: TableLike, options: IndexOptions
         raise InputError(f"{table.source} lacks the column {quote(name)} of the index")
     ignored = [*cells.ignored, *map(str, as_list(options.ignore))]
     hidden = {*collection.features, *map(table.match, ignored)} - {*cells.schema}
-    shown = _shortened(table) if documents.is_folder(source) else table
-    return collection.upserted(table, _without(shown, hidden - {cells.id}))
+    return collection.upserted(table, _without(table, hidden - {cells.id}))
+
+
+def sync_with(collection: Collection, folder: TableLike, options: IndexOptions) -> Collection:
+    if not isinstance(collection, Documents) or collection.stamps is None:
+        raise InputError(
+            "this index does not know which files it came from, so it cannot be synced; "
+            "fit one on the folder, with its files' names as ids"
+        )
+    known = collection.known_files()
+    table = read_folder(folder, known, options.n_jobs, options.verbose)
+    gone = sorted(known.keys() - table.stamps.keys())
+    n_new = len(table.stamps.keys() - known.keys())
+    note(f"{n_new:,} new, {len(table) - n_new:,} changed and {len(gone):,} gone")
+    corpus = collection.corpus.working_with(options.n_jobs, options.verbose)
+    synced: Collection = replace(collection, stamps=table.stamps, corpus=corpus)
+    synced = upsert_into(synced, table, options)
+    return synced.without(gone) if gone else synced
 
 
 def read_collection(estimator: Any, description: Record) -> Collection:
@@ -87,8 +116,7 @@ def read_collection(estimator: Any, description: Record) -> Collection:
     metadata, corpus = read(description, len(estimator.corpus_)), estimator.corpus_
     if not isinstance(estimator, TextIndex):
         return FeatureRows.described(estimator, metadata, description)
-    corpus.n_changed = fields.count({"n_changed": 0} | description, "n_changed")
-    return Documents(corpus, metadata, str(description["column"]))
+    return Documents.described(corpus, metadata, description)
 
 
 def text_column(table: RawTable, options: IndexOptions, queries: Sequence[str] = ()) -> Any:
@@ -117,8 +145,10 @@ def text_column(table: RawTable, options: IndexOptions, queries: Sequence[str] =
 
 def _open(source: TableLike, options: IndexOptions) -> tuple[RawTable, bool]:
     """The table, and whether it was made of plain texts."""
+    if isinstance(source, FolderTable):
+        return source, True
     if documents.is_folder(source):
-        return documents.read_folder(source), True
+        return read_folder(source, {}, options.n_jobs, options.verbose), True
     if options.text is None and options.vectors is None and documents.is_prose(source):
         return documents.read_lines(source), True
     return open_table(source), False
@@ -151,26 +181,15 @@ def _vectors(table: RawTable, column: str, id: str | None, options: IndexOptions
     return _feature_rows(table, id, replace(options, features=[column]))
 
 
-def _documents(
-    table: RawTable, column: str, id: str | None, options: IndexOptions, *, shorten: bool
-) -> Collection:
+def _documents(table: RawTable, column: str, id: str | None, options: IndexOptions) -> Collection:
     distances.refuse_for_text(given(options), column)
     if not options.scale:
         note(Argument("scale", False), " has no effect on a column of documents")
-    model = options.text_model
-    vectors = distances.describe_vectors(model)
+    model, hybrid = options.text_model, bool(options.hybrid)
+    vectors = distances.describe_vectors(model) + (", and by its words" if hybrid else "")
     note(f"searching {quote(column)} by {vectors}", see("text", "text_model"))
-    index = TextIndex(model, n_jobs=options.n_jobs, verbose=options.verbose).fit(
-        table.texts(column)
-    )
-    cells = _shown(_shortened(table) if shorten else table, [], id, options)
-    return Documents(index.corpus_, cells, column)
-
-
-def _shortened(folder: RawTable) -> RawTable:
-    opening = pl.col("text").str.slice(0, 5 * _OPENING).str.replace_all(r"\s+", " ")
-    cells = folder.cells.with_columns(opening.str.strip_chars().str.slice(0, _OPENING))
-    return replace(folder, cells=cells)
+    index = TextIndex(model, hybrid=hybrid, n_jobs=options.n_jobs, verbose=options.verbose)
+    return Documents.of(table, column, _shown(table, [], id, options), index)
 
 
 def _feature_rows(table: RawTable, id: str | None, options: IndexOptions) -> Collection:

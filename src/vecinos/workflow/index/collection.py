@@ -13,13 +13,11 @@ import numpy as np
 import polars as pl
 
 from vecinos.encoding.containers import is_frame
-from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
 from vecinos.search.corpus import Corpus
-from vecinos.search.heap import Skip
-from vecinos.search.index import NO_SKIP
+from vecinos.similarity.text_corpus import TextCorpus
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, Table
 from vecinos.tables.values.conversion import as_series
@@ -32,7 +30,7 @@ Names = Sequence[Any] | pl.Series  # what to call each query
 
 class Queries(NamedTuple):
     names: Names
-    rows: Rows  # prepared
+    rows: Any  # as the collection's `_search` takes them; None for the `own` rows
     own: Ints | None = None  # for each, a position that it must not find
 
 
@@ -52,6 +50,7 @@ class Matches(NamedTuple):
     ranks: Ints
     rows: Ints
     measures: Floats
+    passages: Ints | None = None  # of documents: the best of each
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Collection(ABC):
     """A change makes a new collection, which shares with the old one all that it leaves alone."""
 
     measure: ClassVar[str] = "distance"
-    corpus: Corpus
+    corpus: Corpus | TextCorpus
     metadata: Metadata
 
     def __len__(self) -> int:
@@ -81,23 +80,28 @@ class Collection(ABC):
 
     @abstractmethod
     def _encode(self, queries: Any) -> tuple[Names, Any]:
-        """The names and the corpus's X for a `RawTable`, or for queries that are no table."""
+        """The names and the rows of a `RawTable` of queries, or of queries that are no table."""
 
     @abstractmethod
-    def _encode_new(self, table: RawTable) -> Any:
-        """What the corpus takes to add these rows."""
+    def _with_rows(self, table: RawTable) -> Self:
+        """With a corpus of its own, which has these rows too."""
+
+    @abstractmethod
+    def _search(
+        self, queries: Queries, n: int, where: Bools | None, threads: int
+    ) -> tuple[Ints, Floats, Ints | None]:
+        """Each query's rows, measures and any passages. What is no match measures infinity."""
 
     def _is_table(self, queries: Any) -> bool:
         return isinstance(queries, os.PathLike | Table) or is_frame(queries)
 
-    def _measures(self, distances: Floats, queries: Rows) -> Floats:
-        """Infinite for what is no match."""
-        return distances
+    def passages_of(self, found: Matches) -> pl.DataFrame:
+        """The columns that say where in its row each match is."""
+        return pl.DataFrame()
 
     def read_queries(self, queries: Any, exclude_self: bool = False) -> Queries:
         table = self._open(queries) if self._is_table(queries) else None
-        names, X = self._encode(queries if table is None else table)
-        rows = self.corpus.metric.prepare(X) if len(names) else X
+        names, rows = self._encode(queries if table is None else table)
         if not exclude_self:
             return Queries(names, rows)
         if table is not None and self.metadata.id is not None and table.match(self.metadata.id):
@@ -115,7 +119,7 @@ class Collection(ABC):
     def own_queries(self, names: Names, positions: Ints) -> Queries:
         if not len(positions):
             raise InputError("there is no row to search for")
-        return Queries(names, self.corpus.rows_at(positions), positions)
+        return Queries(names, None, positions)
 
     def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
         self._check(limits)
@@ -123,19 +127,17 @@ class Collection(ABC):
         if not (len(queries.names) and len(self)):
             none = np.empty(0, np.int64)
             return Matches(none, none, none, np.empty(0))
-        skip = NO_SKIP
-        if queries.own is not None:
-            skip = Skip(np.where(queries.own == ABSENT, len(self.corpus), queries.own))
-        n = min(limits.n, len(self))
-        found = self.corpus.nearest(queries.rows, n, threads=threads, skip=skip, where=where)
-        measures = self._measures(found.distances, queries.rows)
+        if (own := queries.own) is not None:
+            queries = queries._replace(own=np.where(own == ABSENT, len(self.corpus), own))
+        rows, measures, passages = self._search(queries, min(limits.n, len(self)), where, threads)
         passes = np.isfinite(measures)
         if limits.min_score is not None:
             passes &= measures >= limits.min_score
         if limits.max_distance is not None:
             passes &= measures <= limits.max_distance
         asked, ranks = np.nonzero(passes)
-        return Matches(asked, ranks + 1, found.rows[passes], measures[passes])
+        passages = None if passages is None else passages[passes]
+        return Matches(asked, ranks + 1, rows[passes], measures[passes], passages)
 
     def expected_matches(self, queries: Queries, limits: Limits) -> int:
         """How many `nearest` finds where no threshold cuts them short, and else 0."""
@@ -161,10 +163,9 @@ class Collection(ABC):
         cells, start = self.metadata.extended(shown), len(self.corpus)
         added = cells.take(np.arange(start, start + len(shown)))
         old = self._positions(added.get_column(str(cells.id)))
-        corpus = copy(self.corpus)
-        corpus.add(self._encode_new(table))
-        corpus.hide(old[old != ABSENT])
-        return replace(self, corpus=corpus, metadata=cells)._tidied(len(table))
+        longer = replace(self, metadata=cells)._with_rows(table)
+        longer.corpus.hide(old[old != ABSENT])
+        return longer._tidied(len(table))
 
     def without(self, ids: Any) -> Self:
         corpus, positions = copy(self.corpus), self.find(ids)
@@ -180,6 +181,14 @@ class Collection(ABC):
             return self
         cells = self.metadata.only(self.corpus.visible())
         return replace(self, corpus=self.corpus.compacted(), metadata=cells)
+
+    def ids(self, where: Any = None) -> pl.Series:
+        """Those of all rows, or of the rows that pass a filter. With no key column, the numbers."""
+        rows = self.corpus.visible()
+        rows = rows if where is None else rows[passing(self.metadata, where)[rows]]
+        if self.metadata.id is None:
+            return pl.Series(rows + 1)
+        return self.metadata.frame().get_column(self.metadata.id).gather(rows)
 
     def find(self, ids: Any) -> Ints:
         """The positions of the rows with these ids."""

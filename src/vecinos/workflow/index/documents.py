@@ -1,26 +1,34 @@
-"""The collection of documents, which are compared by the cosine of their vectors."""
+"""The collection of documents, each of which scores as its best passage does."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from vecinos.documents.files import Stamp
 from vecinos.encoding.arguments import python_value
+from vecinos.encoding.passages import passages_of
 from vecinos.encoding.text import as_texts
-from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Floats
+from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import note
-from vecinos.similarity.text_corpus import TextCorpus
+from vecinos.similarity.text_corpus import Passages, TextCorpus
 from vecinos.similarity.text_index import TextIndex
-from vecinos.storage.fields import Record
+from vecinos.storage import fields
+from vecinos.storage.fields import Record, require
 from vecinos.tables import RawTable, open_table
 from vecinos.tables.documents import is_prose, read_lines, wordiest_column
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import quote
-from vecinos.workflow.index.collection import Collection, Names
+from vecinos.workflow.index.collection import Collection, Matches, Names, Queries
+from vecinos.workflow.index.folders import PASSAGE_COLUMNS, FolderTable
+from vecinos.workflow.index.metadata import Metadata, as_parquet, from_parquet
+
+_MOST_CHUNKS = 64
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,28 @@ class Documents(Collection):
     measure = "score"
     corpus: TextCorpus
     column: str
+    passages: pl.DataFrame | None = None  # a row for each of the corpus, once any is to be shown
+    stamps: dict[str, Stamp] | None = None  # by file, if it was made from a folder
+
+    @classmethod
+    def of(cls, table: RawTable, column: str, cells: Metadata, index: TextIndex) -> "Documents":
+        """`index` is unfitted, and says how to compare them."""
+        texts, hybrid = _passages_in(table, column), index.hybrid and index.model is not None
+        corpus = TextCorpus.learn(texts, index.model, hybrid, index.n_jobs, index.verbose)
+        stamps = table.stamps if isinstance(table, FolderTable) and cells.id == "file" else None
+        return cls(corpus, cells, column, None, stamps)._showing(table, texts, 0)
+
+    @classmethod
+    def described(cls, corpus: TextCorpus, cells: Metadata, description: Record) -> "Documents":
+        corpus.vectors.n_changed = fields.count({"n_changed": 0} | description, "n_changed")
+        passages = stamps = None
+        if "passages" in description:
+            passages = from_parquet(description["passages"])
+            is_sound = "passage" in passages and passages.height == len(corpus.vectors)
+            require(is_sound, "the passages are not the vectors'")
+        if "stamps" in description:
+            stamps = {str(file): Stamp(*stamp) for file, *stamp in description["stamps"]}
+        return cls(corpus, cells, str(description["column"]), passages, stamps)
 
     @property
     def features(self) -> list[str]:
@@ -35,7 +65,12 @@ class Documents(Collection):
 
     @property
     def estimator(self) -> TextIndex:
-        return TextIndex(getattr(self.corpus.encoder, "model", None)).fit(self.corpus)
+        model = getattr(self.corpus.vectors.encoder, "model", None)
+        return TextIndex(model, hybrid=self.corpus.words is not None).fit(self.corpus)
+
+    def known_files(self) -> dict[str, Stamp]:
+        stamps = self.stamps or {}
+        return {file: stamps[file] for file in self.ids() if file in stamps}
 
     def _open(self, source: Any) -> RawTable:
         return open_texts(source)
@@ -49,21 +84,67 @@ class Documents(Collection):
             queries = [queries]
         rows = as_list(python_value(queries))
         texts = as_texts([r.get(self.column, r) if isinstance(r, Mapping) else r for r in rows])
-        return texts, self.corpus.queries(texts) if texts else None
+        return texts, texts
 
-    def _measures(self, distances: Floats, queries: Rows) -> Floats:
-        scores = self.corpus.scores(distances, queries)
-        return np.where(scores > 0, scores, -np.inf)
+    def _search(
+        self, queries: Queries, n: int, where: Bools | None, threads: int
+    ) -> tuple[Ints, Floats, Ints | None]:
+        if queries.own is None:
+            found = self.corpus.search(queries.rows, n, where, threads=threads)
+        else:
+            found = self.corpus.compare(queries.rows, queries.own, n, where, threads=threads)
+        return found._replace(scores=np.where(found.scores > 0, found.scores, -np.inf))
 
-    def _encode_new(self, table: RawTable) -> Any:
-        return table.texts(table.find(self.column)).to_list()
+    def passages_of(self, found: Matches) -> pl.DataFrame:
+        if self.passages is None or found.passages is None:
+            return pl.DataFrame()
+        return self.passages[found.passages]
+
+    def _with_rows(self, table: RawTable) -> Self:
+        texts, corpus = _passages_in(table, self.column), copy(self.corpus)
+        corpus.add(texts)
+        return replace(self, corpus=corpus)._showing(table, texts, len(self.corpus.vectors))
+
+    def _showing(self, table: RawTable, texts: Passages, first: int) -> Self:
+        """With the passages of these new rows, unless their column is not to be kept."""
+        is_folder = isinstance(table, FolderTable) and self.column == "text"
+        is_needless = self.passages is None and not is_folder and max(map(len, texts)) == 1
+        if is_needless or self.column in self.metadata.ignored:
+            return self
+        if isinstance(table, FolderTable) and is_folder:
+            new = pl.DataFrame([*chain(*table.passages)], PASSAGE_COLUMNS, orient="row")
+        else:  # a short text is in its own cell
+            quoted = chain(*(its if len(its) > 1 else [None] for its in texts))
+            new = pl.DataFrame({"passage": [*quoted]}, {"passage": pl.String})
+        old = new.clear(first) if self.passages is None else self.passages
+        rechunk = old.n_chunks() > _MOST_CHUNKS
+        return replace(self, passages=pl.concat([old, new], how="diagonal", rechunk=rechunk))
 
     def _tidied(self, n_changed: int) -> Self:
         changed = replace(self, corpus=self.corpus.after_changing(n_changed))
         return super(Documents, changed)._tidied(n_changed)
 
+    def compacted(self) -> Self:
+        whole = super().compacted()
+        if whole is self or self.passages is None:
+            return whole
+        return replace(
+            whole, passages=self.passages[self.corpus.passages_in(self.corpus.visible())]
+        )
+
     def description(self) -> Record:
-        return super().description() | {"column": self.column, "n_changed": self.corpus.n_changed}
+        record: Record = {"column": self.column, "n_changed": self.corpus.vectors.n_changed}
+        if self.passages is not None:
+            record["passages"] = as_parquet(self.passages)
+        if self.stamps is not None:
+            record["stamps"] = [[file, *stamp] for file, stamp in self.known_files().items()]
+        return super().description() | record
+
+
+def _passages_in(table: RawTable, column: str) -> Passages:
+    if isinstance(table, FolderTable) and column == "text":
+        return [[text for text, *_ in passages] for passages in table.passages]
+    return [*map(passages_of, table.texts(table.find(column)))]
 
 
 def open_texts(source: Any) -> RawTable:

@@ -224,8 +224,8 @@ class Metadata:
     def description(self) -> Record:
         whole = _merged(self.segments)
         return {
-            "cells": _as_parquet(whole.frame),
-            "written": _as_parquet(pl.DataFrame(whole.written)),
+            "cells": as_parquet(whole.frame),
+            "written": as_parquet(pl.DataFrame(whole.written)),
             "types": [[name, asdict(column_type)] for name, column_type in self.types.items()],
             "dialect": asdict(self.dialect),
             "id": self.id,
@@ -285,7 +285,7 @@ def _stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([first, *others], how="vertical" if is_alike else "diagonal")
 
 
-def _as_parquet(frame: pl.DataFrame) -> Any:
+def as_parquet(frame: pl.DataFrame) -> Any:
     content = io.BytesIO()
     frame.write_parquet(content)
     return np.frombuffer(content.getvalue(), np.uint8) if frame.width else []

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import groupby
 from numbers import Real
@@ -15,15 +16,18 @@ from sklearn.base import clone
 from vecinos.encoding.containers import as_table
 from vecinos.encoding.text import AnyTextEncoder
 from vecinos.encoding.vector_columns import VectorError, spread_vectors
-from vecinos.runtime.arrays import Array
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
+from vecinos.search.corpus import Corpus
+from vecinos.search.heap import Skip
+from vecinos.search.index import NO_SKIP
 from vecinos.storage.encoders import read_encoder, write_encoder
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, ReadOptions, open_table
 from vecinos.tables.options import Dialect, as_list
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.index.collection import Collection, Names
+from vecinos.workflow.index.collection import Collection, Names, Queries
 from vecinos.workflow.index.documents import open_texts, query_texts
 from vecinos.workflow.index.metadata import Metadata
 from vecinos.workflow.model.fitted_model import FittedModel
@@ -31,6 +35,7 @@ from vecinos.workflow.model.fitted_model import FittedModel
 
 @dataclass(frozen=True)
 class FeatureRows(Collection):
+    corpus: Corpus
     model: FittedModel  # whose estimator is unfitted, since `corpus` has the rows
 
     @staticmethod
@@ -54,6 +59,15 @@ class FeatureRows(Collection):
     @property
     def estimator(self) -> Any:
         return clone(self.model.estimator).fit(self.corpus.table)
+
+    def _search(
+        self, queries: Queries, n: int, where: Bools | None, threads: int
+    ) -> tuple[Ints, Floats, None]:
+        corpus, (_, X, own) = self.corpus, queries
+        rows = corpus.rows_at(np.asarray(own)) if X is None else corpus.metric.prepare(X)
+        skip = NO_SKIP if own is None else Skip(own)
+        found = corpus.nearest(rows, n, threads=threads, skip=skip, where=where)
+        return found.rows, found.distances, None
 
     def _is_table(self, queries: Any) -> bool:
         with suppress(OSError):  # A row of many values is too long for a file's name.
@@ -83,6 +97,11 @@ class FeatureRows(Collection):
         schema = self.model.schema
         is_plain = all(its.kind == "number" and not its.missing for its in schema.types.values())
         return is_plain and not schema.missing and numbers.shape[1] == len(schema.types)
+
+    def _with_rows(self, table: RawTable) -> Self:
+        corpus = copy(self.corpus)
+        corpus.add(self._encode_new(table))
+        return replace(self, corpus=corpus)
 
     def _encode_new(self, table: RawTable) -> Any:
         return self._features([table])

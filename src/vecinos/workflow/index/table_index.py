@@ -1,5 +1,6 @@
 """`TableIndex`: from a table to the documents, vectors or rows most like a query."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
+from vecinos.tables.documents import is_folder, origin_of
 from vecinos.tables.table import check_room
 from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import listing
@@ -26,6 +28,7 @@ from vecinos.workflow.index.building import (
     IndexOptions,
     build_collection,
     read_collection,
+    sync_with,
     upsert_into,
 )
 from vecinos.workflow.index.collection import Collection, Limits, Queries
@@ -44,8 +47,8 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
     Parameters
     ----------
     id : str or int, default=None
-        The column by which `like`, `upsert` and `remove` know a row. Without one, rows are
-        numbered from 1 and cannot be changed.
+        The column by which `like`, `upsert` and `remove` know a row. In a folder it is
+        `file`. Without one, rows are numbered from 1 and cannot be changed.
     text : str, int or False, default=None
         The column of documents to search. By default it is the one with the most words, if the
         table has one of several words a cell, or has no numbers. False compares rows instead.
@@ -61,20 +64,25 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
     text_model : str or path, default=None
         An embedding model for the documents, as in `TextIndex`. None compares their spelling.
         Beside `vectors`, the model that made them, so that queries can be words.
+    hybrid : bool, default=None
+        Whether, beside a model, documents also score for the query's own words, as in
+        `TextIndex`. By default those of a folder do.
     n_jobs : int, default=None
         Threads to use. None means all that the process may use.
     verbose : bool, default=False
-        Whether `fit` shows progress bars.
+        Whether `fit` and `sync` show progress bars.
 
     Attributes
     ----------
     features_ : list of str
         The columns that are compared.
     n_rows_ : int
+    ids_ : list
+        The rows' ids, in the order in which they came.
     estimator_ : TextIndex or NearestNeighbors
         A plain estimator of the encoded rows, made anew each time.
     notes_ : list of str
-        What `fit` read and decided.
+        What `fit`, or the last `sync`, read and decided.
 
     Examples
     --------
@@ -109,7 +117,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
 
     @atomic
     def fit(self, table: TableLike) -> Self:
-        """Index a table, each text file of a folder, or each line of a .txt file of prose."""
+        """Index a table, the documents of a folder, or each line of a .txt file of prose."""
         with collecting() as notes:
             content = (
                 None if _is_empty(table) else build_collection(table, IndexOptions(**given(self)))
@@ -133,9 +141,33 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         return self
 
     @atomic
-    def remove(self, ids: Any) -> Self:
-        """Remove the row with an id, or with each of several. If one is unknown, none goes."""
+    def sync(self, folder: TableLike) -> Self:
+        """Read a folder's new and changed files, and forget those that are gone.
+
+        An empty index is fitted on it. If this fails or is interrupted, nothing changes.
+        """
+        if not is_folder(folder):
+            raise InputError(f"sync needs a folder, and {origin_of(folder)[0]!r} is none")
+        if not self.n_rows_:
+            fitted = clone(self).fit(folder)
+            self._content, self.notes_ = fitted._content, fitted.notes_
+            return self
+        with collecting() as notes:
+            self._content = sync_with(self._fitted(), folder, self)
+        self.notes_ = notes
+        return self
+
+    @atomic
+    def remove(self, ids: Any = None, *, where: Any = None) -> Self:
+        """Remove the rows with these ids, or those that pass `where`, a filter as in `search`.
+
+        If an id is unknown, none goes.
+        """
         self._check_id("remove")
+        if (ids is None) == (where is None) or (isinstance(where, Mapping) and not where):
+            raise InputError("remove takes either ids or a condition, ", Argument("where", ...))
+        if where is not None:
+            ids = self._fitted().ids(where) if self.n_rows_ else []
         if len(listed := as_series(ids)):
             self._content = self._holding(listed).without(listed)
         self.notes_ = getattr(self, "notes_", [])
@@ -144,6 +176,10 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
     @property
     def n_rows_(self) -> int:
         return len(self._content or ())
+
+    @property
+    def ids_(self) -> list[Any]:
+        return [] if (content := self._content) is None else content.ids().to_list()
 
     @property
     def features_(self) -> list[str]:
@@ -191,7 +227,8 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         matches : polars.DataFrame
             `query` (its words, or its number from 1), `rank` from 1, `score` or `distance`, `row`
             from 1 if there is no `id`, and the row's cells. The vectors are left out, and so are
-            features if there are more than 12.
+            features if there are more than 12. Last come a long text's best `passage` and, in a
+            folder, its `page` from 1 and the `attachment` that it is in.
         """
         limits = Limits(check_count("n", n), where, min_score, max_distance)
         if self._content is None:
@@ -212,7 +249,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         """Find the n other rows most like one of the index, or like each of a list, as in `search`.
 
         With no `id` column, give a row's number from 1, as 17 or "row 17", or a cell that only
-        one row has.
+        one row has. Documents are compared whole, so there is no `passage`.
         """
         limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
         collection = self._holding(ids)
