@@ -31,20 +31,22 @@ def filler(rng, n_pages, definitions):
 
 
 def write_long_documents(folder):
-    """A PDF for each intent, and three sets of queries, each with the file that it should find."""
-    rng, definitions = np.random.default_rng(0), wordnet_definitions()
+    """A PDF for each intent, and some sets of queries, each with the file that it should find."""
+    rng, definitions = np.random.default_rng(1), wordnet_definitions()
     train, test = (pl.read_csv(data_file(f"text-banking77-{n}.csv")) for n in ("train", "test"))
     asked = {"subject": [*zip(test["text"], test["class"] + ".pdf", strict=True)]}
-    asked |= {"invoice number": [], "surname": []}
+    asked |= {"invoice number": [], "surname": [], "surname in a question": []}
     for (intent,), messages in train.group_by("class", maintain_order=True):
         pages = filler(rng, PAGES, definitions)
-        subject = messages["text"].sample(SENTENCES_A_PAGE, seed=0)
+        subject = messages["text"].sample(SENTENCES_A_PAGE, seed=1)
         pages[-1 - rng.integers(LATE_PAGES)] = " ".join(subject)
         number, surname = f"INV-2024-{rng.integers(10**5):05}", "".join(rng.choice(SYLLABLES, 3))
         pages[1] += f" Invoice {number} was approved by {surname.title()}."
         (folder / f"{intent}.pdf").write_bytes(files.pdf(*pages))
         asked["invoice number"].append((f"invoice {number}", f"{intent}.pdf"))
         asked["surname"].append((surname.title(), f"{intent}.pdf"))
+        question = f"any correspondence that mentions Mr {surname.title()}"
+        asked["surname in a question"].append((question, f"{intent}.pdf"))
     return asked
 
 

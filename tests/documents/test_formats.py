@@ -2,7 +2,6 @@
 
 import io
 import os
-import time
 import zipfile
 from datetime import date
 from email.message import EmailMessage
@@ -40,7 +39,7 @@ def nested(depth):
 def test_a_pdf_keeps_its_page_numbers_and_names_its_scanned_pages(read):
     document = read("a.PDF", pdf("Año uno", "", SCAN, "four")).document
     assert [section[:2] for section in document.sections] == [("Año uno", 1), ("four", 4)]
-    assert document.omissions == ["1 of its 4 pages are scanned, and have no text"]
+    assert document.omissions == ["1 of its 4 pages are scans or pictures, with no text"]
 
 
 def test_word_gives_tables_headers_and_insertions_but_not_deletions(read):
@@ -142,17 +141,13 @@ def test_bad_files_are_named_with_their_reasons_and_the_rest_are_indexed(tmp_pat
 
 
 def test_a_reader_that_crashes_or_hangs_costs_one_file(tmp_path, monkeypatch):
-    def misbehave(path, encoding):
-        if path.stem == "crash":
-            os._exit(1)
-        time.sleep(60 * (path.stem == "hang"))
-        return None, None, "read"
-
-    monkeypatch.setattr(files, "_read_file", misbehave)
-    paths = [tmp_path / f"{name}.pdf" for name in ("crash", "fine")]
-    assert [each.fault[-7:] for each in files.read_files(paths, None, 1, False)] == [
-        "reader)",
-        "read",
-    ]
-    monkeypatch.setattr(files, "MAX_SECONDS", 0.5)
-    assert "seconds" in files.read_files([tmp_path / "hang.pdf"], None, 1, False)[0].fault
+    crashing = "import os, pypdfium2; pypdfium2.PdfDocument = lambda data: os._exit(1); "
+    monkeypatch.setattr(files, "_PROGRAM", crashing + files._PROGRAM)
+    for path in (paths := [tmp_path / "a.pdf", tmp_path / "b.html"]):
+        path.write_text("fine")
+    crashed, fine = files.read_files(paths, None, 1, False)
+    assert "crashed" in crashed.fault
+    assert words(fine) == ["fine"]
+    monkeypatch.setattr(files, "_PROGRAM", "import time; time.sleep(60)")
+    monkeypatch.setattr(files, "MAX_SECONDS", 0.2)
+    assert all("0.2 seconds" in each.fault for each in files.read_files(paths, None, 2, False))

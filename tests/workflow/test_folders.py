@@ -59,7 +59,7 @@ def literal_scores(texts, query, text_model=None, hybrid=False):
     if hybrid:
         holds = np.array([[w in p.split() for w in {*query.split()}] for p in passages])
         idf = np.log(1 + (len(passages) - holds.sum(0) + 0.5) / (holds.sum(0) + 0.5))
-        scores = (1 - WORDS_SHARE) * scores + WORDS_SHARE * (holds @ idf) / idf.sum()
+        scores = (1 - WORDS_SHARE) * scores + WORDS_SHARE * (holds @ idf**2) / (idf @ idf)
     return pl.DataFrame({"id": owners, "passage": passages, "score": scores})
 
 

@@ -102,7 +102,7 @@ def read_pdf(data: bytes, encoding: str | None) -> Document:
             page.close()
         if not sections:
             raise InputError("has no text; if it is scanned, run OCR on it")
-        scanned = f"{n_scanned:,} of its {len(pdf):,} pages are scanned, and have no text"
+        scanned = f"{n_scanned:,} of its {len(pdf):,} pages are scans or pictures, with no text"
     return Document(sections, [scanned] if n_scanned else [])
 
 

@@ -23,7 +23,7 @@ from vecinos.storage.encoders import read_encoder
 from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table
 
-WORDS_SHARE = 0.3  # of a hybrid score; the rest is the cosine
+WORDS_SHARE = 0.5  # of a hybrid score; the rest is the cosine
 _PASSAGES_A_DOCUMENT = 3  # a first guess of those to be found for each document wanted
 _FOUND_AT_ONCE = 1 << 20
 

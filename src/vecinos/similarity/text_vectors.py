@@ -71,8 +71,8 @@ class TextVectors(Corpus):
             return changed
         width, is_visible = len(self.encoder.ngrams), np.zeros(len(self), bool)
         is_visible[self.visible()] = True
-        counts, was_counted = self._holders or (np.zeros(0, np.int64), is_visible[:0])
-        counts = np.pad(counts, (0, width - len(counts)))
+        counts, was_counted = self._holders or self._all_holders()
+        counts = np.pad(counts[:width], (0, max(0, width - len(counts))))
         was_counted = np.pad(was_counted, (0, len(is_visible) - len(was_counted)))
         for sign, rows in (1, is_visible & ~was_counted), (-1, was_counted & ~is_visible):
             if rows.any():
@@ -81,6 +81,10 @@ class TextVectors(Corpus):
         changed.encoder = self.encoder.forgetting(unheld)
         changed._holders = Holders(counts, is_visible)
         return changed
+
+    def _all_holders(self) -> Holders:
+        counts = np.sum([holders_of(table) for table in self._tables], axis=0)
+        return Holders(counts, np.ones(len(self), bool))
 
     @property
     def _is_stale(self) -> bool:

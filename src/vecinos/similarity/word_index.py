@@ -41,14 +41,14 @@ class WordIndex:
         return WordIndex(self.words[kept], numbers[self.passages[kept]])
 
     def coverage(self, query: str, is_visible: Bools) -> Floats:
-        """The share of the query's words that each passage holds, weighted by BM25's idf."""
+        """The share of the query's words that each passage holds, weighted by their squared idf."""
         held, total, n_visible = np.zeros(len(is_visible)), 0.0, np.count_nonzero(is_visible)
         for holders in self._holders(terms_of(query)):
             if n_visible < len(is_visible):
                 holders = holders[is_visible[holders]]
-            idf = np.log((n_visible + 1) / (len(holders) + 0.5))
-            np.add.at(held, holders, idf)
-            total += idf
+            weight = np.log((n_visible + 1) / (len(holders) + 0.5)) ** 2  # BM25's idf
+            np.add.at(held, holders, weight)
+            total += weight
         return held / (total or 1)
 
     def _holders(self, terms: Iterable[str]) -> list[Array]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from vecinos.documents.files import Stamp
+from vecinos.documents.reader import Stamp
 from vecinos.encoding.arguments import python_value
 from vecinos.encoding.passages import passages_of
 from vecinos.encoding.text import as_texts

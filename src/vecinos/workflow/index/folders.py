@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from vecinos.documents.files import Stamp, list_folder, read_files, stamp_if_unchanged
+from vecinos.documents.files import list_folder, read_files
 from vecinos.documents.formats import PLAIN_SUFFIXES, Document, Section
+from vecinos.documents.reader import Stamp, stamp_if_unchanged
 from vecinos.encoding.passages import passages_of
 from vecinos.runtime.errors import Argument, Private
 from vecinos.runtime.files import InputFiles
