@@ -67,7 +67,8 @@ nav:
       - selection.md
       - clustering.md
   - Applications:
-      - embeddings.md
+      - folders.md
+      - table-index.md
       - text-search.md
       - recommendation.md
       - identification.md

@@ -268,7 +268,7 @@ def test_the_demo(shell):
 
 @pytest.mark.parametrize("command", [*map(name_of, COMMANDS)])
 def test_every_option_is_in_the_manual(shell, command):
-    pages = "command-line.md", "text-search.md", "recommendation.md"
+    pages = "command-line.md", "table-index.md", "folders.md", "text-search.md", "recommendation.md"
     manual = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)
     flags = re.findall(r"^  (?:-\w, )?(--[\w-]+)", shell.ok(f"{command} --help").out, re.MULTILINE)
     assert "--json" in flags

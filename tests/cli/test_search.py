@@ -84,7 +84,7 @@ def test_a_number_may_be_an_id_or_a_row(shell):
     [
         ("faq.csv --text 2 --like 1 --no-scale", "--no-scale has no effect"),
         ("faq.csv --save index -o out.csv", "-o has no effect"),
-        ("notes --like 1 --delimiter ,", "--delimiter does not apply"),
+        ("notes --like año.txt --delimiter ,", "--delimiter does not apply"),
     ],
 )
 def test_options_without_effect_get_notes(shell, command, note):
@@ -243,7 +243,7 @@ def test_text_stays_text(shell):
         ("faq.csv --like 1 --text 2 --metric manhattan", "--metric does not apply"),
         ("penguins.csv --query 1,2", "has 2 values, but needs one for each of"),
         ("penguins.csv --like 1 --model default", "no column of text"),
-        (". --like 1", "no text files"),
+        (". --like 1", "no readable documents"),
     ],
 )
 def test_refusals(shell, command, cause):

@@ -114,7 +114,7 @@ def test_a_saved_index_keeps_its_tokeniser(tmp_path, monkeypatch):
         save(index, tmp_path / "index")
         for copy in load(tmp_path / "index"), pickle.loads(pickle.dumps(index)):
             assert np.count_nonzero(copy.search("मान")[1] == 1) == n_perfect
-    record = write_encoder(new.corpus_.encoder)
+    record = write_encoder(new.corpus_.vectors.encoder)
     del record["tokeniser"]
     assert read_encoder(record, len(record["ngrams"])).tokeniser == 1
 
