@@ -10,7 +10,7 @@ from scipy import sparse
 from vecinos.metrics.fitting import declared
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.threads import thread_count
+from vecinos.runtime.threads import map_items, thread_count
 from vecinos.search.estimator import CorpusEstimator, as_graph, check_mode
 from vecinos.search.index import Balls
 from vecinos.storage.estimator import snapshot
@@ -92,7 +92,7 @@ class RadiusEstimator(CorpusEstimator):
             where=self._mask(where),
             verbose=self.verbose,
         )
-        return as_edges(found, len(self._corpus))
+        return as_edges(found, len(self._corpus), threads)
 
     def _within(
         self, X: Any, radius: Any, by_distance: bool, where: Any = None
@@ -108,13 +108,24 @@ class RadiusEstimator(CorpusEstimator):
         return distances, ids, graph.indptr
 
 
-def as_edges(batches: Iterable[Balls], n_rows: int) -> Any:
-    """A CSR array (queries, rows) of distances, which stores those of 0 too."""
-    if not (columns := [np.concatenate(column) for column in zip(*batches, strict=True)]):
-        return sparse.csr_array((0, n_rows))
-    order, counts, distances, rows = columns
-    starts = np.append(0, np.cumsum(counts))
-    return sparse.csr_array((distances, rows, starts), (len(order), n_rows))[np.argsort(order)]
+def as_edges(batches: Iterable[Balls], n_rows: int, threads: int = 1) -> Any:
+    """A CSR array (queries, rows) of distances in the order of rows. It stores those of 0 too."""
+    found = [*batches]
+    starts = np.zeros(1 + sum(len(balls.queries) for balls in found), np.int64)
+    for balls in found:
+        starts[1 + balls.queries] = balls.counts
+    starts = starts.cumsum()
+    distances, rows = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
+
+    def place(balls: Balls) -> None:
+        own = np.append(0, balls.counts.cumsum())
+        block = sparse.csr_array((balls.distances, balls.rows, own), (len(own) - 1, n_rows))
+        block.sort_indices()
+        places = (starts[balls.queries] - own[:-1]).repeat(balls.counts) + np.arange(own[-1])
+        distances[places], rows[places] = block.data, block.indices
+
+    map_items(place, found, threads)
+    return sparse.csr_array((distances, rows, starts), (len(starts) - 1, n_rows))
 
 
 def check_radius(radius: Any, metric: Any, n_queries: int = 1) -> Floats:
