@@ -214,3 +214,14 @@ def test_a_column_that_may_hold_ratings_is_asked_about(shell, loved, hated):
     assert "--columns user,item,opinion" in shell.refusal("recommend tastes.csv --user ana")
     assert for_ana(shell, "--columns user,item,opinion") == {"scones"}
     assert for_ana(shell, "--columns user,item") == {"scones", "coffee"}
+
+
+@pytest.mark.parametrize("flag", ["--likes", "--item"])
+def test_a_basket_with_an_unknown_item(shell, flag):
+    command = f"recommend ratings.csv {flag} 99 {flag} 30"
+    facts = shell.json(command)
+    assert (facts["items"], facts["unknown"]) == ([{"item": "30"}], ["99"])
+    assert facts["results"] == shell.json(f"recommend ratings.csv {flag} 30")["results"] != []
+    assert "warning: passing over 1 item with no ratings: '99'" in shell.ok(command).err
+    assert "'98' has no ratings" in shell.refusal(f"recommend ratings.csv {flag} 98 {flag} 99")
+    assert "'u9' has no ratings" in shell.refusal("recommend ratings.csv --user u1 --user u9")

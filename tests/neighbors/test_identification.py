@@ -91,3 +91,67 @@ def test_a_refused_removal_removes_nothing(ids, cause):
     with pytest.raises(ValueError, match=cause):
         model.remove(ids)
     assert model.predict([[0], [2]]).tolist() == ["b", "c"]
+
+
+@pytest.mark.parametrize(
+    "gone", ["Bruno", ["Bruno", "Zacarias"], {"Zacarias"}, pd.Series(["Carla"])]
+)
+@pytest.mark.parametrize("metric", ["euclidean", "hvdm"])
+def test_a_removed_label_leaves_no_trace(gone, metric, tmp_path):
+    y = np.array(["Amaya", "Bruno", "Carla", "Dario"])[np.unique(Y, return_inverse=True)[1]]
+    classes, weights = (
+        [*np.unique(y), "Yolanda", "Zacarias"],
+        {"Amaya": 2, "Bruno": 3, "Zacarias": 4},
+    )
+    model = KNeighborsClassifier(metric=metric, class_weight=weights)
+    model.partial_fit(X[:40], y[:40], classes).partial_fit(X[40:], y[40:]).remove(label=gone)
+    assert len(weights) == 3  # the user's own dict
+
+    names = {gone} if isinstance(gone, str) else {*gone}
+    kept, classes = np.flatnonzero(~np.isin(y, [*names])), sorted({*classes} - names)
+    weights = {name: weight for name, weight in weights.items() if name not in names}
+    fresh = KNeighborsClassifier(metric=metric, class_weight=weights)
+    fresh.partial_fit(X[kept], y[kept], classes)
+    save(model, tmp_path / "model")
+    for twin in model, load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert (twin.classes_.tolist(), twin.class_weight) == (classes, weights)
+        np.testing.assert_equal(twin.predict_proba(QUERIES), fresh.predict_proba(QUERIES))
+        np.testing.assert_equal(twin.explain(QUERIES).indices, kept[fresh.explain(QUERIES).indices])
+    for content in pickle.dumps(model), (tmp_path / "model").read_bytes():
+        spellings = {name: [name.encode(), name.encode("utf-32-le")] for name in {*y, "Zacarias"}}
+        held = {name for name, its in spellings.items() if any(each in content for each in its)}
+        assert held == spellings.keys() - names
+        assert [row for row in range(60) if X[row].tobytes() in content] == kept.tolist()
+
+
+def test_labels_and_ids_together_and_a_label_that_returns():
+    model = KNeighborsClassifier(1, class_weight={0: 1, 3: 1})
+    model.fit([[0], [1], [2], [3], [4]], [0, 1, 1, 2, 3]).remove([1, 4], label=0)
+    assert model.classes_.tolist() == [1, 2]
+    model.remove(label=np.int8(3))  # only its weight was left
+    assert model.class_weight == {}
+    assert model.partial_fit([[0]], [0]).kneighbors([[0]], 3)[1].tolist() == [[5, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({}, "Give the ids"),
+        ({"label": ["a", "z"]}, "label 'z'"),
+        ({"label": 1}, "label 1"),
+        ({"label": [["a"]]}, r"label \['a'\]"),
+        ({"label": "a", "ids": 7}, "id 7"),
+        ({"label": ["a", "b"], "ids": 2}, "needs a row"),
+    ],
+)
+def test_a_refused_label_removes_nothing(arguments, cause):
+    model = KNeighborsClassifier(2, class_weight={"a": 2}).fit([[0], [1], [2]], [*"abc"])
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match=cause):
+        model.remove(**arguments)
+    assert pickle.dumps(model) == before
+
+
+def test_a_label_among_several_outputs_is_refused():
+    with pytest.raises(ValueError, match="single column"):
+        KNeighborsClassifier(1).fit([[0], [1]], [[1, 7], [2, 1]]).remove(label=1)

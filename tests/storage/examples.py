@@ -173,7 +173,7 @@ def grow(model, X, y):
             model.add(X, y)
         elif isinstance(model, vecinos.KNeighborsRegressor):
             model.partial_fit(X, np.arange(len(y)) / 4)
-        elif hasattr(model, "partial_fit"):
+        elif hasattr(model, "partial_fit") and not isinstance(model, vecinos.ItemRecommender):
             model.partial_fit(X, y)
     return model
 

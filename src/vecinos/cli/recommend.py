@@ -40,7 +40,7 @@ def recommend(args: RecommendArgs) -> Summary:
         scores = model.evaluate(n, among=args.among, random_state=args.random_state)
         summary.extend(_tested(scores, n))
     elif args.user:
-        table = _for_users(summary, model, model.find(users=args.user), n, args.among)
+        table = _for_users(summary, model, [*map(str, model.find(users=args.user))], n, args.among)
     elif args.item or args.likes or args.popular:
         table = _for_items(summary, model, args, n)
     if args.output is not None and table is not None:
@@ -75,7 +75,10 @@ def _tested(scores: dict[str, Any], n: int) -> Summary:
 def _for_items(
     summary: Summary, model: TableRecommender, args: RecommendArgs, n: int
 ) -> pl.DataFrame:
-    items, titles = [*dict.fromkeys(model.find(items=args.item or args.likes))], model.titles_
+    typed, titles = args.item or args.likes or [], model.titles_
+    ids = model.find(items=typed)
+    items = [id for id in dict.fromkeys(ids) if id is not None]
+    unknown = [text for text, id in zip(typed, ids, strict=True) if id is None]
     found = (model.like if args.item else model.recommend_for)(items, n, among=args.among)
     table = found.drop("rank").cast({"item": pl.String})
     names = listing([titles.get(item) or item for item in items])
@@ -85,7 +88,8 @@ def _for_items(
         title, nothing = "The most liked items, with their likes", "Nobody likes any of these items"
     else:
         asked = [_entry(item, titles) for item in items]
-        summary.facts |= asked[0] if len(asked) == 1 else {"items": asked}
+        summary.facts |= asked[0] if len(asked) == 1 and not unknown else {"items": asked}
+        summary.facts |= {"unknown": unknown} if unknown else {}
         nothing = nothing if args.among is None else f"No item of --among is like {names}"
     summary.extend(Summary({"results": table.to_dicts()}, [_grid(title, table) or nothing]))
     return table

@@ -1,5 +1,6 @@
 """Checks of the arguments that estimators of every kind take."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, cast
 
@@ -42,6 +43,12 @@ def python_value(cell: Any) -> Any:
     if isinstance(cell, np.number | np.str_ | np.bool_):
         return cell.item()
     return cell.as_py() if hasattr(cell, "as_py") else cell
+
+
+def python_values(values: Any) -> list[Any]:
+    """One value or several, as a list of Python's own."""
+    is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+    return [*map(python_value, [values] if is_one else values)]
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -1,6 +1,6 @@
 """The k-NN classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self, cast
@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_ids, check_sample_weight
+from vecinos.encoding.arguments import check_ids, check_sample_weight, python_values
 from vecinos.encoding.containers import Table, check_columns, take_rows
 from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
@@ -25,6 +25,7 @@ from vecinos.neighbors.validation import (
     check_labels,
     check_same_kind,
     check_weighted_classes,
+    without_classes,
 )
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -215,26 +216,51 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         return self
 
     @atomic
-    def remove(self, ids: Any) -> None:
-        """Forget some rows. The answers are then those of a `fit` without them, which it costs.
+    def remove(self, ids: Any = None, *, label: Any = None) -> None:
+        """Forget some rows, or whole classes. The answers are then those of a `fit` without them.
 
-        A row's id is its place, from 0, among all the rows given to `fit` and `partial_fit`. The
-        others keep theirs, in `kneighbors` and `explain`. If any id is unknown or already removed,
-        or no row would be left, this raises ValueError and removes nothing.
+        That is also what it costs. If any id or label is unknown or already removed, or no row
+        would be left, this raises ValueError and removes nothing.
+
+        Parameters
+        ----------
+        ids : int or collection of int, default=None
+            A row's id is its place, from 0, among all the rows given to `fit` and `partial_fit`.
+            The others keep theirs, in `kneighbors` and `explain`.
+        label : scalar or collection of them, default=None
+            Classes to forget with all their rows. They leave `classes_` and `class_weight`.
         """
-        corpus, wanted = self.corpus_, check_ids(ids)
+        corpus, labels = self.corpus_, self._targets
+        if ids is None and label is None:
+            raise InputError("Give the ids of the rows to remove, or their label.")
         if corpus.metric.is_pairwise:
             raise InputError(
                 "Rows cannot be removed under metric='precomputed'. Fit again instead."
             )
-        held = self._ids(np.arange(len(corpus)))
+        held, wanted = self._ids(np.arange(len(corpus))), check_ids([] if ids is None else ids)
         if len(absent := wanted[~np.isin(wanted, held)]):
             raise InputError(f"No row has the id {absent[0]}: it is unknown or removed.")
-        if not len(kept := np.flatnonzero(~np.isin(held, wanted))):
+        forgotten = set() if label is None else self._check_known(python_values(label))
+        is_forgotten = np.array([each in forgotten for each in labels.classes[0].tolist()])
+        goes = np.isin(held, wanted) | is_forgotten[labels.codes]
+        if not len(kept := np.flatnonzero(~goes)):
             raise InputError("A classifier needs a row, so its last ones cannot be removed.")
-        if len(wanted):
-            self._removed = np.union1d(self._removed, wanted)
-            self._fit_labels(take_rows(corpus.table, kept), self._targets.take(kept))
+        if forgotten:
+            self.class_weight = without_classes(self.class_weight, forgotten)
+        if forgotten or len(wanted):
+            self._removed = np.union1d(self._removed, held[goes])
+            self._fit_labels(take_rows(corpus.table, kept), labels.take(kept, forgotten))
+
+    def _check_known(self, labels: list[Any]) -> set[Any]:
+        """Refuse a label that neither the classes nor `class_weight` name."""
+        if self.outputs_2d_:
+            raise InputError("A label can be removed only where y has a single column.")
+        weighted = self.class_weight if isinstance(self.class_weight, Mapping) else ()
+        known = {*self.classes_.tolist(), *weighted}
+        for label in labels:
+            if not (isinstance(label, Hashable) and label in known):
+                raise InputError(f"No class has the label {label!r}: it is unknown or removed.")
+        return set(labels)
 
     def _ids(self, positions: Ints) -> Ints:
         if not len(self._removed):

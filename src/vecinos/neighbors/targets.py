@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Container
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics
 from vecinos.neighbors.rules.winners_by_k import winners_by_k
 from vecinos.neighbors.tie_groups import ByClass, ByMean, Grouping
-from vecinos.neighbors.validation import in_one_dtype
+from vecinos.neighbors.validation import in_one_dtype, without_classes
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.search.growing_array import GrowingArray
@@ -137,14 +138,20 @@ class Labels(Targets):
         """Of the first output."""
         return self.values[:, 0]
 
-    def take(self, rows: Ints) -> "Labels":
-        """The labels of some rows. A class goes with its last row, but one that had none stays."""
+    def take(self, rows: Ints, forgotten: Container[Any] = ()) -> "Labels":
+        """The labels of some rows. A class goes with its last row, but one that had none stays.
+
+        The `forgotten` classes, whose rows are not among these, go too, and so do their weights.
+        """
         columns = [
             known[codes] for known, codes in zip(self.classes, self.values[rows].T, strict=True)
         ]
         weights = None if self.sample_weights is None else self.sample_weights[rows]
-        labels = Labels(np.column_stack(columns), weights, self.class_weight)
-        labels.declare(np.delete(self.classes[0], self.codes))
+        labels = Labels(
+            np.column_stack(columns), weights, without_classes(self.class_weight, forgotten)
+        )
+        declared = np.delete(self.classes[0], self.codes)
+        labels.declare(declared[[label not in forgotten for label in declared.tolist()]])
         return labels
 
     def declare(self, classes: Array) -> None:

@@ -1,7 +1,7 @@
 """Checks of what users hand over beside X: targets, groups and class weights."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from numbers import Real
 from typing import Any
 
@@ -126,6 +126,12 @@ def check_weighted_classes(class_weight: Any, classes: Array) -> None:
         unknown = [label for label in class_weight if label not in known]
         if unknown and not known.issubset(class_weight):
             raise InputError(f"class_weight names {unknown}, which y does not hold.")
+
+
+def without_classes(class_weight: Any, classes: Container[Any]) -> Any:
+    if not isinstance(class_weight, Mapping):
+        return class_weight
+    return {label: weight for label, weight in class_weight.items() if label not in classes}
 
 
 def check_groups(groups: Any, n_rows: int) -> Ints:

@@ -1,16 +1,18 @@
 """Users' own ids, and the positions that stand for them."""
 
+import reprlib
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from vecinos.encoding.arguments import python_value
+from vecinos.encoding.arguments import python_value, python_values
 from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.forks import check_polars_works
+from vecinos.runtime.notes import warn
 
 
 class Ids:
@@ -36,6 +38,11 @@ class Ids:
         ids = cls(noun, _as_array(_sorted(distinct)))
         return ids, np.fromiter(map(ids._positions.__getitem__, column), np.int32, len(column))
 
+    def joined(self, other: Self) -> tuple[Self, Array, Array]:
+        """The ids of both, and the positions among them of these and of the other's."""
+        ids, positions = self.learn(self.noun, self.values.tolist() + other.values.tolist())
+        return ids, positions[: len(self)], positions[len(self) :]
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -50,16 +57,22 @@ class Ids:
 
     def positions(self, ids: Any) -> Ints:
         """Of one id, or of each of several."""
-        return np.fromiter(map(self.position, _listed(ids)), np.int64)
+        return np.fromiter(map(self.position, python_values(ids)), np.int64)
+
+    def known_positions(self, ids: Any) -> Ints:
+        """Unknown ids are passed over with a warning, unless all are unknown."""
+        positions = self._of_known(listed := python_values(ids))
+        if unknown := [id for id in dict.fromkeys(listed) if id not in self._positions]:
+            warn(f"Passing over the {self.noun}s that have no ratings: {reprlib.repr(unknown)}.")
+        return positions
 
     def mask(self, ids: Any) -> Bools:
         """Which ids are among these. Unknown ones are passed over, unless all are unknown."""
-        listed = _listed(ids)
+        listed = python_values(ids)
         if {*map(type, listed)} == {bool} and not isinstance(self.values[0], bool):
             raise InputError(f"Expected the {self.noun}s' ids, not a boolean mask.")
-        known = [id for id in listed if not isinstance(id, Hashable) or id in self._positions]
         mask = np.zeros(len(self), bool)
-        mask[self.positions(known or listed[:1])] = True
+        mask[self._of_known(listed)] = True
         return mask
 
     def column(self, positions: Ints) -> Any:
@@ -77,14 +90,13 @@ class Ids:
             dtype = pl.Object
         return pl.Series(ids, dtype=dtype).gather(positions)
 
+    def _of_known(self, ids: list[Any]) -> Ints:
+        known = [id for id in ids if not isinstance(id, Hashable) or id in self._positions]
+        return self.positions(known or ids[:1])
+
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {id: position for position, id in enumerate(self.values.tolist())}
-
-
-def _listed(ids: Any) -> list[Any]:
-    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
-    return [*map(python_value, [ids] if is_one else ids)]
 
 
 def _as_column(noun: str, column: Any) -> Any:

@@ -5,9 +5,8 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 
 _SHORT_SCALE, _LONGEST_SCALE = 10, 100
@@ -69,9 +68,7 @@ def strengths_of(ratings: Floats, min_rating: float) -> Floats:
     return np.log1p(np.where(ratings >= min_rating, ratings, 0)) / math.log(2)
 
 
-def like_matrix(users: Array, items: Array, strengths: Floats, shape: tuple[int, int]) -> Any:
-    """A users × items CSR array, where a dislike is a stored 0 and a pair's last row counts."""
-    pairs = users.astype(np.int64) * shape[1] + items
-    # `unique` gives first occurrences, in the order that CSR wants.
-    last = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
-    return sparse.csr_array((strengths[last], (users[last], items[last])), shape=shape)
+def last_rows(users: Array, items: Array, n_items: int) -> Ints:
+    """The last row of each pair, by user and then by item, which is the order of a CSR array."""
+    pairs = users.astype(np.int64) * n_items + items
+    return len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]

@@ -16,7 +16,7 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.similarity.holdout import hide_likes, hit_rate, popular_hit_rate
 from vecinos.similarity.ids import Ids
-from vecinos.similarity.likes import as_ratings, least_like, like_matrix, strengths_of
+from vecinos.similarity.likes import as_ratings, last_rows, least_like, strengths_of
 from vecinos.similarity.ranking import Ranking, most_liked, most_voted
 from vecinos.similarity.votes import by_item, nearest_items, votes_of
 from vecinos.storage import fields
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Among = Iterable[Hashable] | None
+Column = tuple[Ids, Array]  # the distinct ids, and each row's position among them
 
 
 class Suggestion(NamedTuple):
@@ -69,6 +70,9 @@ class ItemRecommender(Estimator, kind="recommender"):
         The distinct ids, sorted.
     min_rating_ : float or None
         The lowest rating that was a like, or None if `fit` had no ratings.
+    ratings_ : ndarray or None
+        Every rating so far, even those that a later row replaced, in no stated order. None if
+        there are none, or if the model is from release 0.1 or 0.2.
 
     Notes
     -----
@@ -106,28 +110,57 @@ class ItemRecommender(Estimator, kind="recommender"):
         ratings : array-like of shape (n_ratings,), default=None
             None makes every row a like. Where a user rates an item twice, the later row counts.
         """
-        k = check_count("n_neighbors", self.n_neighbors)
-        threads = thread_count(self.n_jobs)
+        self._learn(*_read_rows(users, items, ratings))
+        return self
+
+    @atomic
+    def partial_fit(self, users: Any, items: Any, ratings: Any = None) -> Self:
+        """Add rows, given as to `fit`. The answers are then those of a `fit` on all rows so far.
+
+        That is also what it costs, so add many rows at a time. Users and items may be new, and
+        `min_rating="auto"` is decided again. Either every call has ratings, or none has.
+        """
+        if not hasattr(self, "min_rating_"):
+            self._learn(*_read_rows(users, items, ratings))
+            return self
+        if self.min_rating_ is not None and self.ratings_ is None:
+            raise InputError(
+                "This recommender is from an earlier release, which did not keep the ratings, so "
+                "it cannot learn more. Fit it again on all the rows."
+            )
+        if (ratings is None) != (self.ratings_ is None):
+            before, now = ("had", "have none") if ratings is None else ("had no", "have some")
+            raise InputError(f"The earlier rows {before} ratings, but these {now}.")
+        new_users, new_items, values = _read_rows(users, items, ratings)
+        if self.ratings_ is not None and values is not None:
+            values = np.append(self.ratings_, values)
+        rows, columns = self._likes.tocoo().coords
+        all_users = _joined((self._users, rows), new_users)
+        self._learn(all_users, _joined((self._items, columns), new_items), values)
+        return self
+
+    def _learn(self, users: Column, items: Column, ratings: Floats | None) -> None:
+        """The rows' ratings are the last. Any before them were replaced, yet tell of the scale."""
+        k, threads = check_count("n_neighbors", self.n_neighbors), thread_count(self.n_jobs)
         if ratings is None and self.min_rating != "auto":
             raise InputError(f"min_rating is {self.min_rating!r}, but there are no ratings.")
-        user_ids, rows = Ids.learn("user", users)
-        item_ids, columns = Ids.learn("item", items)
-        values = np.ones(len(rows)) if ratings is None else as_ratings(ratings)
-        if not 0 < len(rows) == len(columns) == len(values):
-            raise InputError(
-                f"Expected one or more rows, but there are {len(rows)} users, {len(columns)} items "
-                f"and {'no' if ratings is None else len(values)} ratings."
-            )
-        least = least_like(values, self.min_rating)
-        shape = (len(user_ids), len(item_ids))
-        likes = like_matrix(rows, columns, strengths_of(values, least), shape)
-        votes = votes_of(by_item(likes), k, threads, self.verbose)
-        self._users, self._items = user_ids, item_ids
-        self._likes = likes  # users × items; a dislike is a stored 0
-        self._votes = votes  # items × items, with at most n_neighbors in a row
+        (self._users, rows), (self._items, columns) = users, items
+        last = last_rows(rows, columns, len(self._items))
+        self.min_rating_: float | None = None
+        self.ratings_: Floats | None = None
+        if ratings is None:
+            strengths = np.ones(len(last))
+        else:
+            current = len(ratings) - len(rows) + last
+            self.min_rating_ = least_like(ratings, self.min_rating)
+            self.ratings_ = np.append(np.delete(ratings, current), ratings[current])
+            strengths = strengths_of(ratings[current], self.min_rating_)
+        # Users × items. A dislike is a stored 0, and the entries go with the last of `ratings_`.
+        shape = (len(self._users), len(self._items))
+        self._likes = sparse.csr_array((strengths, (rows[last], columns[last])), shape=shape)
+        # Items × items, with at most n_neighbors in a row.
+        self._votes = votes_of(by_item(self._likes), k, threads, self.verbose)
         self._corpus: Corpus | None = None  # the likes by item, made when first needed
-        self.min_rating_ = None if ratings is None else least
-        return self
 
     @property
     def users_(self) -> Array:
@@ -169,10 +202,11 @@ class ItemRecommender(Estimator, kind="recommender"):
     ) -> tuple[Array, Floats]:
         """The answer of `recommend` for a new user who likes these items, all equally.
 
-        With no items, it is the n most liked ones and their numbers of likes.
+        With no items, it is the n most liked ones and their numbers of likes. Items that have no
+        ratings are passed over with a warning that names them, unless none has any.
         """
         n, allowed = self._limits(n, among)
-        if len(liked := np.unique(self._items.positions(items))):
+        if len(liked := np.unique(self._items.known_positions(items))):
             own = sparse.csr_array(
                 (np.ones(len(liked)), liked, [0, len(liked)]), (1, len(self._items))
             )
@@ -262,6 +296,7 @@ class ItemRecommender(Estimator, kind="recommender"):
             "likes": write_table(self._likes),
             "votes": write_table(self._votes),
             "min_rating": self.min_rating_,
+            "ratings": self.ratings_,
         }
 
     def _read_state(self, record: Record) -> None:
@@ -270,6 +305,28 @@ class ItemRecommender(Estimator, kind="recommender"):
         self._votes = _read_matrix(record, "votes", (len(self._items), len(self._items)))
         self._corpus = None
         self.min_rating_ = None if record["min_rating"] is None else float(record["min_rating"])
+        self.ratings_ = None
+        if record.get("ratings") is not None:
+            self.ratings_ = fields.floats(record, "ratings")
+            require(len(self.ratings_) >= self._likes.nnz, "a like has no rating")
+
+
+def _read_rows(users: Any, items: Any, ratings: Any) -> tuple[Column, Column, Floats | None]:
+    user_ids, rows = Ids.learn("user", users)
+    item_ids, columns = Ids.learn("item", items)
+    values = None if ratings is None else as_ratings(ratings)
+    if not 0 < len(rows) == len(columns) == len(rows if values is None else values):
+        raise InputError(
+            f"Expected one or more rows, but there are {len(rows)} users, {len(columns)} items "
+            f"and {'no' if values is None else len(values)} ratings."
+        )
+    return (user_ids, rows), (item_ids, columns), values
+
+
+def _joined(earlier: Column, later: Column) -> Column:
+    (old_ids, old_rows), (new_ids, new_rows) = earlier, later
+    ids, old_positions, new_positions = old_ids.joined(new_ids)
+    return ids, np.append(old_positions[old_rows], new_positions[new_rows])
 
 
 def _read_ids(record: Record, noun: str) -> Ids:

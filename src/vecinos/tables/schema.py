@@ -69,7 +69,7 @@ class Schema:
 
     def features(self, table: RawTable) -> pl.DataFrame:
         """Every row of the table: Float64 numbers and dates, String categories, and nulls."""
-        places = self._locate(table)
+        places = self.locate(table)
         if absent := [name for name in self.types if name not in places]:
             raise InputError(
                 f"{table.source} lacks {count(len(absent), 'column')} of the training table: "
@@ -85,7 +85,7 @@ class Schema:
 
     def find_target(self, table: RawTable) -> str | None:
         """The table's label column, if it has one with any label in it."""
-        if self.target is None or (name := self._locate(table).get(self.target)) is None:
+        if self.target is None or (name := self.locate(table).get(self.target)) is None:
             return None
         is_missing = table.texts(name).str.strip_chars().is_in(["", "?", *self.missing])
         return None if is_missing.all() else name
@@ -97,7 +97,7 @@ class Schema:
         must_agree = column_type.unit or table.texts(name).str.contains("%", literal=True).any()
         return table.use(name, column_type if must_agree else replace(column_type, unit=None))
 
-    def _locate(self, table: RawTable) -> dict[str, str]:
+    def locate(self, table: RawTable) -> dict[str, str]:
         """The table's name for each training column that it has."""
         by_name = {name: match for name in self.columns if (match := table.match(name))}
         # An exact name is not also a loose match for its duplicate in another case.

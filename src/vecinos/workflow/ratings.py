@@ -1,6 +1,7 @@
 """Reading a table of ratings, and one of titles."""
 
 import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ import polars as pl
 from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
-from vecinos.tables import RawTable
+from vecinos.tables import RawTable, Schema
+from vecinos.tables.features import schema_of
 from vecinos.tables.values.dates import looks_like_dates
-from vecinos.tables.wording import count, listing, name_key, quote
+from vecinos.tables.values.types import ColumnType, TypedColumn
+from vecinos.tables.wording import count, either, listing, name_key, quote
 
 _NAMES = {
     "user": "user|usuario|customer|cliente?|member|reader|lector",
@@ -31,16 +34,26 @@ class Ratings(NamedTuple):
     items: pl.Series
     values: Floats | None
     are_counts: bool | None  # by their column's name, if that tells
+    schema: Schema  # the first table's: users and items are its features, and ratings its target
 
 
-def read_ratings(table: RawTable, columns: Any) -> Ratings:
-    """Users, items and any ratings, for the rows that name both a user and an item."""
-    user, item, rating = _find_columns(table, columns)
+def read_ratings(table: RawTable, columns: Any, schema: Schema | None = None) -> Ratings:
+    """Users, items and any ratings, for the rows that name both a user and an item.
+
+    With the `schema` of an earlier table, this one is read as more of its rows.
+    """
+    user, item, rating = (
+        _find_columns(table, columns) if schema is None else _match_columns(table, columns, schema)
+    )
     users, items = table.labels(user), table.labels(item)
     complete = users.is_not_null() & items.is_not_null()
     if not complete.any():
         raise InputError(f"{table.source} has no row with both {quote(user)} and {quote(item)}")
-    ratings = None if rating is None else _read_values(table, rating).filter(complete)
+    column = None if rating is None else _read_values(table, rating, schema)
+    ratings = None if column is None else column.values.filter(complete)
+    if schema is None:
+        schema = schema_of(table, dict.fromkeys([user, item], ColumnType("category")), rating)
+        schema = replace(schema, target_type=column.type if column else None)
 
     rated = f"ratings in {quote(rating)}" if rating else "every row is a like"
     note(f"users are in {quote(user)}, items in {quote(item)}, and {rated}", see("columns"))
@@ -49,20 +62,44 @@ def read_ratings(table: RawTable, columns: Any) -> Ratings:
     if ratings is not None and ratings.has_nulls():
         note(f"{count(ratings.null_count(), 'row')} with no rating: seen, but not liked")
     values = None if ratings is None else np.asarray(ratings.fill_null(0))
-    role = next((role for role in ("count", "rating") if _is_named(rating or "", role)), None)
+    name = schema.target or ""
+    role = next((role for role in ("count", "rating") if _is_named(name, role)), None)
     are_counts = None if role is None else role == "count"
-    return Ratings(users.filter(complete), items.filter(complete), values, are_counts)
+    return Ratings(users.filter(complete), items.filter(complete), values, are_counts, schema)
 
 
-def _read_values(table: RawTable, name: str) -> pl.Series:
+def _read_values(table: RawTable, name: str, schema: Schema | None) -> TypedColumn:
     """True and false, as in a column `liked`, are 1 and 0."""
     try:
-        return table.numbers(name)
+        if schema is not None:
+            return TypedColumn(ColumnType("number"), schema.target_numbers(table, name))
+        column_type = table.column(name, ColumnType("number", unit=None)).type
+        return TypedColumn(column_type, table.use(name, column_type))
     except InputError:
         words = table.labels(name).str.to_lowercase()
         if not words.drop_nulls().is_in(["true", "false"]).all():
             raise
-        return (words == "true").cast(pl.Float64)
+        return TypedColumn(ColumnType("number"), (words == "true").cast(pl.Float64))
+
+
+def _match_columns(table: RawTable, columns: Any, schema: Schema) -> tuple[str, str, str | None]:
+    """A later table's columns: by the first's names, or by position if it has no header."""
+    if table.has_header and not schema.has_header:
+        return _find_columns(table, columns)
+    is_guess = not table.has_header and table.options.header is None
+    first = [str(cell) for cell in table.cells.row(0)] if is_guess else []
+    if all(any(_is_named(cell, role) for cell in first) for role in ("user", "item")):
+        doubt = f"the first row of {table.source} may name its columns: give "
+        raise InputError(doubt, either("header", True, False))
+    places, (user, item), rating = schema.locate(table), schema.names, schema.target
+    if absent := [name for name in (user, item, rating) if name and name not in places]:
+        raise InputError(
+            f"{table.source} lacks {count(len(absent), 'column')} of the earlier ratings: "
+            f"{listing(absent)}; it has {listing(table.names)}"
+        )
+    if rating is None and not columns:  # ratings that are new must not pass for likes
+        return places[user], places[item], _named(table, "rating") or _named(table, "count")
+    return places[user], places[item], rating and places[rating]
 
 
 def _find_columns(table: RawTable, columns: Any) -> tuple[str, str, str | None]:

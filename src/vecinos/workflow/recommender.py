@@ -1,6 +1,7 @@
 """`TableRecommender`: from a table of ratings to suggestions."""
 
 import os
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -18,8 +19,8 @@ from vecinos.runtime.parameters import parameters
 from vecinos.similarity.likes import least_like
 from vecinos.similarity.recommender import Among, ItemRecommender
 from vecinos.storage.estimator import atomic, snapshot
-from vecinos.storage.fields import Record
-from vecinos.tables import Table, TableLike, open_table
+from vecinos.storage.fields import Record, require
+from vecinos.tables import Schema, Table, TableLike, open_table
 from vecinos.tables.options import as_list
 from vecinos.tables.values.columns import read_categories
 from vecinos.tables.wording import count, listing, quote
@@ -41,7 +42,10 @@ class Catalog:
     """A fitted recommender and its items' titles. It finds ids as people type them."""
 
     estimator: ItemRecommender
-    titles: dict[str, str]
+    all_titles: dict[str, str]  # also of the items that have no ratings yet
+    schema: (
+        Schema | None
+    )  # of the first table; a plain estimator, or an earlier release's, has none
 
     @cached_property
     def ids(self) -> dict[str, dict[str, Any]]:
@@ -49,13 +53,22 @@ class Catalog:
         known = {"user": self.estimator.users_, "item": self.estimator.items_}
         return {noun: {str(id): id for id in ids.tolist()} for noun, ids in known.items()}
 
-    def with_titles(self, titles: dict[str, str]) -> Self:
-        items = self.ids["item"]
-        if untitled := [item for item in items if item not in titles]:
-            warn(f"no title for {count(len(untitled), 'item')}: {listing(untitled, 5)}")
-        return replace(self, titles={item: titles[item] for item in items if item in titles})
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """Of the items that have ratings."""
+        return {item: self.all_titles[item] for item in self.ids["item"] if item in self.all_titles}
 
-    def find(self, noun: str, typed: str) -> str:
+    @cached_property
+    def words(self) -> dict[str, list[str]]:
+        """Those of each item's title, or else of its id."""
+        return {item: words_of(self.titles.get(item, item)) for item in self.ids["item"]}
+
+    def with_titles(self, titles: dict[str, str]) -> Self:
+        if untitled := [item for item in self.ids["item"] if item not in titles]:
+            warn(f"no title for {count(len(untitled), 'item')}: {listing(untitled, 5)}")
+        return replace(self, all_titles=titles)
+
+    def find(self, noun: str, typed: str) -> str | None:
         """A user or an item by its id, or an item by its title or some words of it."""
         ids = self.ids[noun]
         if (id := typed) in ids or (id := read_categories(pl.Series([typed]), ())[0]) in ids:
@@ -63,22 +76,31 @@ class Catalog:
         # A mistyped id must not be taken for a year in a title, or for a part of another id.
         wanted, is_word = words_of(typed), any(map(str.isalpha, typed))
         items = () if noun != "item" or not wanted else ids if is_word else self.titles
-        names = {item: words_of(self.titles.get(item, item)) for item in items}
-        found = [item for item, name in names.items() if name == wanted]
+        found = [item for item in items if self.words[item] == wanted]
         if not found and self.titles and is_word:
-            found = [item for item, name in names.items() if {*wanted} <= {*name}]
+            found = [item for item in items if {*wanted} <= {*self.words[item]}]
         if not found:
-            known = listing([*ids], 5)
-            raise InputError(f"{noun} {quote(typed)} has no ratings; the {noun}s are {known}")
+            return None
         if len(found) > 1:
             choices = listing([f"{item}: {self.titles.get(item, item)}" for item in found], 5)
             raise InputError(f"{quote(typed)} fits several items, so give an id: {choices}")
         note(f"{quote(typed)} is taken for item {quote(found[0])}")
         return found[0]
 
+    def find_each(self, noun: str, typed: Any) -> list[str | None]:
+        """An unknown item is None, with a warning, if another is known. A user must be known."""
+        texts = [*map(str, as_list(typed))]
+        found = [self.find(noun, text) for text in texts]
+        if unknown := [text for text, id in zip(texts, found, strict=True) if id is None]:
+            if noun == "user" or len(unknown) == len(texts):
+                known = f"the {noun}s are {listing([*self.ids[noun]], 5)}"
+                raise InputError(f"{noun} {quote(unknown[0])} has no ratings; {known}")
+            warn(f"passing over {count(len(unknown), 'item')} with no ratings: {listing(unknown)}")
+        return found
+
     def find_all(self, noun: str, typed: Any) -> list[Any]:
-        """The estimator's own ids."""
-        return [self.ids[noun][self.find(noun, str(each))] for each in as_list(typed)]
+        """The estimator's own ids of those that are known."""
+        return [self.ids[noun][id] for id in self.find_each(noun, typed) if id is not None]
 
     def allowed(self, among: Any) -> Among:
         """The estimator's ids of the items in a list or a table."""
@@ -117,7 +139,8 @@ class Catalog:
         return self.shown(pl.DataFrame({"rank": ranks, "item": names, "score": scores}))
 
     def description(self) -> Record:
-        return {"titles": [[*pair] for pair in self.titles.items()]}
+        schema = None if self.schema is None else self.schema.to_json()
+        return {"titles": [[*pair] for pair in self.all_titles.items()], "schema": schema}
 
 
 @parameters
@@ -125,7 +148,8 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     """An `ItemRecommender` on a table of ratings, as `vecinos recommend` builds it.
 
     An item is given by its id, or by words of its title. Every question takes `among`, the only
-    items that may be given: a list of ids, or a table with a column of them.
+    items that may be given: a list of ids, or a table with a column of them. In a list of
+    liked items, those that have no ratings are passed over with a warning, unless none has any.
 
     Parameters
     ----------
@@ -142,7 +166,7 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     titles_ : dict of str to str
         Each item's title, by its id.
     notes_ : list of str
-        What `fit` read and decided.
+        What `fit` and `partial_fit` read and decided.
 
     Examples
     --------
@@ -177,24 +201,47 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     @atomic
     def fit(self, table: TableLike, *, titles: TableLike = None) -> Self:
         """Learn from a table of ratings. `titles` is a table of items and their titles."""
-        settings = self.get_params()
-        with collecting() as notes:
-            titles = None if titles is None else read_titles(open_table(titles))
-            users, items, ratings, are_counts = read_ratings(
-                open_table(table), settings.pop("columns")
-            )
-            if ratings is None and self.min_rating != "auto":
-                raise InputError(Argument("min_rating"), " needs a column of ratings")
-            if ratings is not None:
-                settings["min_rating"] = least_like(ratings, self.min_rating, are_counts)
-            estimator = ItemRecommender(**settings).fit(users, items, ratings)
-            if ratings is not None and (least := estimator.min_rating_) is not None:
-                likes = count(int((ratings >= least).sum()), "like")
-                note(f"{likes}: ratings of {least:g} and up", see("min_rating"))
-            catalog = Catalog(estimator.set_params(verbose=False), {})
-            self._content = catalog if titles is None else catalog.with_titles(titles)
-        self.notes_ = notes
+        self._learn(table, titles)
         return self
+
+    @atomic
+    def partial_fit(self, table: TableLike, *, titles: TableLike = None) -> Self:
+        """Add a table of ratings. The answers are then those of a `fit` on all rows so far.
+
+        Its columns have the first table's names, in any order. `titles` adds to the earlier ones.
+        """
+        if hasattr(self, "notes_") and self._fitted().schema is None:
+            raise InputError(
+                "this recommender is from an earlier release or from an ItemRecommender, so it "
+                "does not know its table's columns and cannot learn more; fit it on all the rows"
+            )
+        self._learn(table, titles)
+        return self
+
+    def _learn(self, table: TableLike, titles: TableLike) -> None:
+        earlier = getattr(self, "_content", Catalog(ItemRecommender(), {}, None))
+        with collecting() as notes:
+            self._content = self._extended(earlier, table, titles)
+        self.notes_ = [*getattr(self, "notes_", []), *notes]
+
+    def _extended(self, earlier: Catalog, table: TableLike, titles: TableLike) -> Catalog:
+        settings, estimator = self.get_params(), copy(earlier.estimator)
+        new_titles = {} if titles is None else read_titles(open_table(titles))
+        users, items, ratings, are_counts, schema = read_ratings(
+            open_table(table, earlier.schema), settings.pop("columns"), earlier.schema
+        )
+        if ratings is None and self.min_rating != "auto":
+            raise InputError(Argument("min_rating"), " needs a column of ratings")
+        if ratings is not None and schema.target is not None:
+            so_far = np.append(getattr(estimator, "ratings_", []), ratings)
+            least = settings["min_rating"] = least_like(so_far, self.min_rating, are_counts)
+            likes = count(int((so_far >= least).sum()), "like")
+            note(f"{likes}: ratings of {least:g} and up", see("min_rating"))
+        estimator.set_params(**settings).partial_fit(users, items, ratings)
+        catalog = Catalog(estimator.set_params(verbose=False), {}, schema)
+        if titles is None and not earlier.all_titles:
+            return catalog
+        return catalog.with_titles(earlier.all_titles | new_titles)
 
     @property
     def estimator_(self) -> ItemRecommender:
@@ -261,10 +308,13 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
         return catalog.ranked(*self.estimator_.similar_items(found[0], n, among=allowed))
 
     @snapshot
-    def find(self, users: Any = None, items: Any = None) -> list[str]:
-        """The ids, as text, of some users or of some items as they were typed."""
+    def find(self, users: Any = None, items: Any = None) -> list[str | None]:
+        """The ids, as text, of some users or items as they were typed.
+
+        An item that has no ratings is None, with a warning, unless none has any.
+        """
         noun, typed = ("item", items) if users is None else ("user", users)
-        return [*map(str, self._fitted().find_all(noun, typed))]
+        return self._fitted().find_each(noun, typed)
 
     @snapshot
     def evaluate(self, n: int = 10, *, among: Any = None, random_state: Any = 0) -> dict[str, Any]:
@@ -279,4 +329,6 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     @staticmethod
     def _described(estimator: Any, description: Record) -> Catalog:
         pairs = description["titles"] if description else []
-        return Catalog(estimator, {str(item): str(title) for item, title in pairs})
+        schema = Schema.from_json(stored) if (stored := description.get("schema")) else None
+        require(schema is None or len(schema.names) == 2, "the schema lacks users or items")
+        return Catalog(estimator, {str(item): str(title) for item, title in pairs}, schema)
