@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 import vecinos
-from benchmarks.datasets import MissingData, data_file
+from benchmarks.datasets import MissingData, data_file, translations
 from vecinos import ItemRecommender, TextIndex
 
 BANKING = ("text-banking77-train.csv", "text-banking77-test.csv")
@@ -39,6 +39,16 @@ def spanish_hit_rate(model=None):
     return (quotations["class"].gather(best) == quotations["class"]).mean()
 
 
+def translation_hit_rates(model=None):
+    """The share of messages whose best match is their translation: of Spanish, and of English."""
+    pairs = translations()
+    found = (
+        TextIndex(model).fit(pairs[documents]).search(pairs[queries], 1)[0][:, 0]
+        for queries, documents in (("es", "en"), ("en", "es"))
+    )
+    return [np.mean(best == np.arange(len(pairs))) for best in found]
+
+
 def classify_accuracy(model=None):
     command = [sys.executable, "-m", "vecinos", "classify", *map(data_file, BANKING)]
     command += ["--text", "text", "--json", *(["--model", model] if model else [])]
@@ -53,6 +63,9 @@ def search(options):
         print(f"  Banking77, top hit has the right intent     {top_hit_rate(model):.1%}")
         print(f"  Banking77, classify --text is right         {classify_accuracy(model):.1%}")
         print(f"  Spanish quotations, top hit has the topic   {spanish_hit_rate(model):.1%}")
+        from_spanish, from_english = translation_hit_rates(model)
+        print(f"  Spanish message, top hit is its original    {from_spanish:.1%}")
+        print(f"  English message, top hit is its translation {from_english:.1%}")
 
 
 def hit_rates(seed):

@@ -1,7 +1,9 @@
 """The public data sets that the benchmarks read in place."""
 
+import gettext
 import gzip
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import polars as pl
 DATA = Path(os.environ.get("VECINOS_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 WORDNET = Path(os.environ.get("WORDNET", "/usr/share/wordnet"))
+LOCALES = Path(os.environ.get("LOCALES", "/usr/share/locale"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "vecinos-benchmarks")
 
 
@@ -54,6 +57,30 @@ def fashion_mnist():
         return pixels, read(f"{prefix}-labels-idx1", 8).astype(np.int64)
 
     return (*part("train"), *part("t10k"))
+
+
+def translations(n_pairs=1000):
+    """Messages of Debian's basic programs, in English and as their translators put them in Spanish.
+
+    Only those of six or more plain words, since an option or a placeholder would give a pair away.
+    """
+    programs = "apt bash coreutils diffutils dpkg findutils git gnupg2 grep libc sed tar wget"
+    is_prose = re.compile(r"[¿¡]?(?:[^\W\d_]+[,;:.?!]? ){5,}[^\W\d_]+[:.?!]?").fullmatch
+    pairs = []
+    for program in programs.split():
+        if not gettext.find(program, LOCALES, ["es"]):
+            raise MissingData(f"the Spanish messages of {program} are not in {LOCALES}")
+        # gettext has no public way to list a catalogue. A plural's key is a tuple.
+        messages = gettext.translation(program, LOCALES, ["es"])._catalog.items()
+        tidy = (
+            [" ".join(text.split()) for text in pair] for pair in messages if type(pair[0]) is str
+        )
+        pairs += [pair for pair in tidy if all(map(is_prose, pair)) and pair[0] != pair[1]]
+    frame = pl.DataFrame(sorted(pairs), ["en", "es"], orient="row")
+    for language in frame.columns:
+        words = pl.col(language).str.to_lowercase().str.replace_all(r"\W", "")
+        frame = frame.filter(words.is_first_distinct())
+    return frame[np.random.default_rng(0).permutation(len(frame))[:n_pairs]]
 
 
 def wordnet():

@@ -23,7 +23,7 @@ TEXTS = ["The physician prescribed antibiotics", "Shares fell sharply", "A puppy
 def folder():
     if not os.environ.get("VECINOS_TEST_EMBEDDINGS"):
         pytest.skip(f"set VECINOS_TEST_EMBEDDINGS=1 to download and test {MODEL}")
-    return embeddings._download(MODEL)
+    return embeddings._folder_of(MODEL)
 
 
 def write_json(path, content):
@@ -44,6 +44,12 @@ def test_the_end_of_a_long_text_is_read():
     opening = "The committee met again to discuss the agenda. " * 80
     index = TextIndex(MODEL, n_jobs=1).fit([opening + f"{text}. " * 12 for text in TEXTS])
     assert index.search(["dog playing", "stock market crash"], 1)[0].ravel().tolist() == [2, 1]
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_lone_surrogate_is_read_as_a_question_mark():
+    damaged, marked = EmbeddingEncoder(MODEL, 1).encode(["caf\udce9 con leche", "caf? con leche"])
+    assert damaged.tolist() == marked.tolist()
 
 
 @pytest.mark.parametrize("mode", ["mean_tokens", "cls_token"])

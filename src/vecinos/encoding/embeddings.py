@@ -76,7 +76,9 @@ class EmbeddingEncoder:
         return self._encode(texts, self.prompts.query)
 
     def _encode(self, texts: Sequence[str], prompt: str) -> Array:
-        passages = [textwrap.wrap(" ".join(text.split()), _PASSAGE) for text in texts]
+        # The tokenizer refuses a lone surrogate, which a file's name or a JSON escape may hold.
+        valid = (text.encode(errors="replace").decode() for text in texts)
+        passages = [textwrap.wrap(" ".join(text.split()), _PASSAGE) for text in valid]
         flat = [passage for text in passages for passage in text]
         # A batch is padded to its longest passage, so passages of a length go together.
         distinct = sorted({"", *flat}, key=lambda passage: (len(passage), passage))

@@ -140,10 +140,16 @@ class ItemRecommender(Estimator, kind="recommender"):
         return self
 
     def _learn(self, users: Column, items: Column, ratings: Floats | None) -> None:
-        """The rows' ratings are the last. Any before them were replaced, yet tell of the scale."""
         k, threads = check_count("n_neighbors", self.n_neighbors), thread_count(self.n_jobs)
         if ratings is None and self.min_rating != "auto":
             raise InputError(f"min_rating is {self.min_rating!r}, but there are no ratings.")
+        self._learn_likes(users, items, ratings)
+        # Items × items, with at most n_neighbors in a row.
+        self._votes = votes_of(by_item(self._likes), k, threads, self.verbose)
+        self._corpus: Corpus | None = None  # the likes by item, made when first needed
+
+    def _learn_likes(self, users: Column, items: Column, ratings: Floats | None) -> None:
+        """The rows' ratings are the last. Any before them were replaced, yet tell of the scale."""
         (self._users, rows), (self._items, columns) = users, items
         last = last_rows(rows, columns, len(self._items))
         self.min_rating_: float | None = None
@@ -158,9 +164,6 @@ class ItemRecommender(Estimator, kind="recommender"):
         # Users × items. A dislike is a stored 0, and the entries go with the last of `ratings_`.
         shape = (len(self._users), len(self._items))
         self._likes = sparse.csr_array((strengths, (rows[last], columns[last])), shape=shape)
-        # Items × items, with at most n_neighbors in a row.
-        self._votes = votes_of(by_item(self._likes), k, threads, self.verbose)
-        self._corpus: Corpus | None = None  # the likes by item, made when first needed
 
     @property
     def users_(self) -> Array:

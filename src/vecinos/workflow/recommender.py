@@ -43,9 +43,7 @@ class Catalog:
 
     estimator: ItemRecommender
     all_titles: dict[str, str]  # also of the items that have no ratings yet
-    schema: (
-        Schema | None
-    )  # of the first table; a plain estimator, or an earlier release's, has none
+    schema: Schema | None  # of the first table; None from a plain estimator or an earlier release
 
     @cached_property
     def ids(self) -> dict[str, dict[str, Any]]:
