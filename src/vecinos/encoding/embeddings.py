@@ -76,10 +76,12 @@ class EmbeddingEncoder:
         return self._encode(texts, self.prompts.query)
 
     def _encode(self, texts: Sequence[str], prompt: str) -> Array:
-        passages = [textwrap.wrap(" ".join(text.split()), _PASSAGE) for text in texts]
+        # The tokenizer refuses a lone surrogate, which a file's name or a JSON escape may hold.
+        valid = (text.encode(errors="replace").decode() for text in texts)
+        passages = [textwrap.wrap(" ".join(text.split()), _PASSAGE) for text in valid]
         flat = [passage for text in passages for passage in text]
         # A batch is padded to its longest passage, so passages of a length go together.
-        distinct = sorted({"", *flat}, key=lambda passage: (len(passage), passage))
+        distinct = sorted({*flat} or {""}, key=lambda passage: (len(passage), passage))
         place = {passage: at for at, passage in enumerate(distinct)}
         shares = [len(passage) / sum(map(len, text)) for text in passages for passage in text]
         starts = np.cumsum([0, *map(len, passages)])
