@@ -123,7 +123,11 @@ def beside_faiss(index, model, queries):
     def search(text):
         flat.search(encoder.transform_queries([text]), 10)
 
-    return f" (FAISS {1000 * np.median([seconds(search, text) for text in queries]):.1f})"
+    def median(threads):
+        faiss.omp_set_num_threads(threads)
+        return np.median([seconds(search, text) for text in queries])
+
+    return f" (FAISS {1000 * min(map(median, {1, faiss.omp_get_max_threads()})):.1f})"
 
 
 def speed(model):

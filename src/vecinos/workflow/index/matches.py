@@ -84,7 +84,7 @@ def _quoted(match: dict[str, Any], column: str) -> list[str]:
 
 
 def _columns(collection: Collection, names: pl.Series, found: Matches) -> dict[str, Any]:
-    columns = {"query": names.gather(found.queries), "rank": found.ranks, "row": found.rows + 1}
+    columns = {"query": names[found.queries], "rank": found.ranks, "row": found.rows + 1}
     return columns | {collection.measure: found.measures}
 
 
