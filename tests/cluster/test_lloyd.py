@@ -8,6 +8,7 @@ from tests.reference.lloyd import lloyd, squared_distances
 from tests.search import hard_data
 from vecinos import KMeans
 from vecinos.cluster.points import LocalPoints
+from vecinos.runtime.target import TARGET
 
 # Tied rows are common in these, and which way a tie falls may hang on a mean's last bit.
 TIED = {"duplicates", "near ties"}
@@ -17,6 +18,11 @@ def assigner_at(X, centers):
     points = LocalPoints(X, None, False, len(centers), 1)
     points.label(centers)
     return points._layout.assigner
+
+
+def has_codes(width):
+    """Without integer products, narrow rows are screened in floats."""
+    return bool(TARGET.short_products) or width >= 128
 
 
 def assert_follows(X, start, steps, weights=None, as_input=np.asarray):
@@ -61,8 +67,9 @@ def test_rows_and_centres_beyond_the_reach_of_codes(width):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((3000, width))
     X[:40] *= rng.uniform(3, 30, (40, 1))
-    quantizer = assigner_at(X, X[30:50]).quantizer
-    assert np.linalg.norm(X[30:40] - quantizer.origin, axis=1).max() * quantizer.scale > 2**16
+    if has_codes(width):
+        quantizer = assigner_at(X, X[30:50]).quantizer
+        assert np.linalg.norm(X[30:40] - quantizer.origin, axis=1).max() * quantizer.scale > 2**16
     assert_follows(X, X[30:50], 8)
 
 
@@ -77,7 +84,7 @@ def test_rows_a_hair_from_a_boundary_between_centres(width):
         centers = centers + nudge * rng.standard_normal(centers.shape)
         points.label(centers)
         np.testing.assert_array_equal(points.labels, squared_distances(X, centers).argmin(axis=1))
-    assert points._layout.assigner.quantizer
+    assert hasattr(points._layout.assigner, "quantizer") == has_codes(width)
 
 
 def test_rows_under_cosine_that_are_not_kept_scaled(monkeypatch):

@@ -15,6 +15,7 @@ from tests.search import hard_data
 from tests.search.test_exactness import assert_finds, assert_finds_within
 from vecinos import NearestNeighbors
 from vecinos.metrics.registry import METRICS
+from vecinos.runtime.target import TARGET
 from vecinos.runtime.tiers import compiling
 from vecinos.search.bounds.planner import candidate_plans
 from vecinos.search.dense import automatic, scan
@@ -93,7 +94,8 @@ def test_narrow_rows_are_not_widened(dtype):
     NearestNeighbors(n_jobs=1).fit(rows).kneighbors(rows[:1000])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < rows.nbytes + 4 * rows.size  # our copy, and less than one in float32
+    index = 4 * rows.size  # less than a copy in float32, unless the CPU can only screen in floats
+    assert peak < rows.nbytes + (index + rows.size if TARGET.name == "portable" else index)
 
 
 def test_infinite_halves_are_refused():
