@@ -1,5 +1,6 @@
 """Each format gives the words that a reader would see, or the reason why it cannot."""
 
+import base64
 import io
 import os
 import zipfile
@@ -84,8 +85,7 @@ def test_an_email_with_attachments_within_attachments(read):
     parts = {"a.pdf": pdf("one", "two"), "first.eml": inner, "bad.pdf": b"%PDF", "b.xlsx": b"PK"}
     content = mail("Hola", parts, "Ventas <Ventas@Example.com>", "Añadido")
     document = read("a.eml", content).document
-    assert document.sender == "ventas@example.com"
-    assert (document.subject, document.sent) == ("Añadido", date(2024, 3, 5))
+    assert (document.headers["subject"], document.sent) == ("Añadido", date(2024, 3, 5))
     places = [(text.split()[-1], page, name) for text, page, name in document.sections]
     assert places == [
         ("Hola", None, None),
@@ -106,6 +106,40 @@ def test_an_email_gives_the_fuller_of_its_alternatives(read, charset):
     reading = read("a.eml", message.as_bytes())
     assert words(reading) == ["Umowa", "najmu", "w", "Łodzi"]
     assert reading.document.sent is None
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "text"),
+    [
+        ("ISO-8859-2", "iso8859-2", "Łódź"),
+        ("windows-874", "cp874", "สัญญา"),
+        ("gb2312", "gbk", "合約"),
+    ],
+)
+def test_a_declared_charset_is_read_as_a_browser_reads_it(read, charset, codec, text):
+    assert words(read("a.html", f'<meta charset="{charset}">{text}'.encode(codec))) == [text]
+    message = f"Subject: s\nContent-Type: text/plain; charset={charset}\n\n{text}"
+    assert words(read("a.eml", message.encode(codec))) == [text]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "To: undisclosed-recipients:;;\n\nrescission",
+        "Content-Type: text/plain; charset=unknown-8bit\n\nrescission",
+        "Content-Type: multipart/mixed\n\nrescission",
+        "Content-Type: multipart/alternative; boundary=b\n\n--b\n\nrescission\n--b\n"
+        f"Content-Type: text/html\n\n{'<p> ' * 50}\n--b--",
+        "Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+        + base64.encodebytes(mail("rescission")).decode(),
+    ],
+    ids=["no recipient", "no charset", "no boundary", "blank HTML", "packed message"],
+)
+def test_mail_that_breaks_the_standard_is_read(tmp_path, rest):
+    (path := tmp_path / "a.eml").write_text(f"From: Sales, EU <Sales@Example.com>\n{rest}")
+    (found,) = TableIndex().fit(path).search("rescission").to_dicts()
+    assert (found["file"], found["sender"]) == ("a.eml", "sales@example.com")
+    assert found["passage"].endswith("rescission")
 
 
 def test_bad_files_are_named_with_their_reasons_and_the_rest_are_indexed(tmp_path):

@@ -226,6 +226,7 @@ def test_what_is_removed_by_a_filter_is_in_no_answer_and_no_file(way, folder):
     assert b"2.eml" not in content
     assert b"quix" not in content.lower()
     assert str(folder.parent).encode() not in content
+    assert folder.name not in str(loaded.notes_)
     assert "Quixotic" not in loaded.search("Quixotic plans").drop("query").write_csv()
     for arguments in {}, {"where": {}}, {"ids": "lease.pdf", "where": {"sender": None}}:
         with pytest.raises(InputError, match="either"):
@@ -236,6 +237,27 @@ def test_an_ignored_text_leaves_no_passage(folder):
     found = TableIndex(ignore="text").fit(folder).search("tenant", 1)
     assert found["file"].to_list() == ["lease.pdf"]
     assert "tenant" not in found.drop("query").write_csv()
+
+
+def test_ignored_headers_are_not_kept_with_the_text(folder):
+    index = TableIndex(ignore="sender,subject").fit(folder)
+    (folder / "3.eml").write_bytes(mail("Later"))
+    assert b"example" not in pickle.dumps(index.sync(folder))
+    assert "Order" not in index.search("order attached later").write_csv()
+
+
+def test_a_row_follows_its_file_only_while_it_comes_from_it(folder):
+    index = TableIndex().fit(folder)
+    (folder / "z.txt").write_text("upserted with the folder")
+    index.upsert(folder).upsert(pl.DataFrame({"file": ["terms.html"], "text": ["retyped"]}))
+    for name in "z.txt", "terms.html":
+        (folder / name).unlink()
+    (folder / "link").symlink_to(folder / "mail")
+    with pytest.warns(UserWarning, match="not followed"):
+        assert {"z.txt", "terms.html"} & {*index.sync(folder).ids_} == {"terms.html"}
+    vecinos.save(index, folder / "index")
+    with pytest.raises(InputError, match="cannot be synced"):
+        TableIndex.load(folder / "index", id="text").sync(folder)
 
 
 def test_words_need_a_model_to_be_added_to(folder):

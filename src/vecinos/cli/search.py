@@ -15,6 +15,7 @@ from vecinos.tables.table import open_table
 from vecinos.tables.wording import quote
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.index.building import text_column
+from vecinos.workflow.index.folders import holds_documents
 from vecinos.workflow.index.table_index import TableIndex
 from vecinos.workflow.model.options import given
 
@@ -76,7 +77,7 @@ def _synced(args: SearchArgs, folder: str, index: TableIndex) -> TableIndex:
 
 def _fit(args: SearchArgs, index: TableIndex) -> TableIndex:
     table = args.read(args.file)
-    is_plain_text = documents.is_folder(table) or documents.is_prose(table)
+    is_plain_text = holds_documents(table) or documents.is_prose(table)
     # Only the queries can tell whether a table of words, and numbers too, is searched for words.
     may_be_words = args.query or (args.queries and not args.queries.endswith(_VECTOR_FILES))
     if may_be_words and args.vectors is None and not is_plain_text:

@@ -26,13 +26,18 @@ class Listing(NamedTuple):
 
     documents: list[Path]
     others: list[Path]
+    links: list[Path]  # to folders, which may hold this one
     errors: list[OSError]  # of the folders that cannot be listed
 
 
 def list_folder(folder: Path) -> Listing:
-    listing = Listing([], [], [])
+    """A single document counts as a folder of one."""
+    listing = Listing([folder] if folder.is_file() else [], [], [], [])
+    if listing.documents:
+        return listing
     for parent, folders, names in os.walk(folder, onerror=listing.errors.append):
         folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
+        listing.links.extend(filter(Path.is_symlink, (Path(parent, name) for name in folders)))
         for path in (Path(parent, name) for name in names if not name.startswith(_HIDDEN)):
             is_document = path.suffix.lower() in FILE_READERS and os.path.isfile(path)  # noqa: PTH113 (never raises)
             (listing.documents if is_document else listing.others).append(path)

@@ -11,6 +11,8 @@ from html.parser import HTMLParser
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import webencodings
+
 from vecinos.runtime.charsets import to_utf8
 from vecinos.runtime.errors import InputError
 
@@ -22,6 +24,7 @@ PLAIN_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
 _OLE = b"\xd0\xcf\x11\xe0"  # how Word's encrypted files start, and its older ones
 _WORD_PARTS = ("/header", "/footer", "/footnotes", "/endnotes", "/comments")
 _WORD_SIGNS = {"p": " ", "br": " ", "cr": " ", "tab": " ", "noBreakHyphen": "-"}
+_META_CHARSET = re.compile(rb"(?i)<meta[^<>]+charset=[\"' ]*([\w-]+)")
 _UNSEEN_TAGS = ("script", "style", "template")
 _INLINE_TAGS = re.compile("a|abbr|b|code|em|font|i|mark|small|span|strong|sub|sup|tt|u|var|wbr")
 
@@ -38,8 +41,7 @@ class Section(NamedTuple):
 class Document:
     sections: list[Section]
     omissions: list[str] = field(default_factory=list)  # the parts left out, with the reasons
-    sender: str | None = None
-    subject: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)  # an e-mail's, by lower-case name
     sent: date | None = None
 
 
@@ -53,10 +55,20 @@ def read_plain(data: bytes, encoding: str | None) -> Document:
 
 
 def read_html(data: bytes, encoding: str | None) -> Document:
+    declared = None if encoding else _META_CHARSET.search(data, endpos=4096)
+    if declared and (recoded := declared_to_utf8(data, declared[1].decode())):
+        data, encoding = recoded, "utf-8"
     parser = _VisibleText()
     parser.feed(read_plain(data, encoding).sections[0].text)
     parser.close()
     return Document([Section("".join(parser.pieces))])
+
+
+def declared_to_utf8(data: bytes, charset: str) -> bytes | None:
+    """As a browser reads that charset's name. None if it is unknown, or seldom true."""
+    if re.search("(?i)ascii|utf-?16", charset) or not (encoding := webencodings.lookup(charset)):
+        return None
+    return str(webencodings.decode(data, encoding)[0]).encode()
 
 
 class _VisibleText(HTMLParser):
@@ -66,11 +78,14 @@ class _VisibleText(HTMLParser):
         self._is_seen = True
 
     def handle_starttag(self, tag: str, attrs: Any) -> None:
-        self.handle_endtag(tag)
-        self._is_seen &= tag not in _UNSEEN_TAGS
+        self._handle_tag(tag, is_start=True)
 
     def handle_endtag(self, tag: str) -> None:
-        self._is_seen |= tag in _UNSEEN_TAGS
+        self._handle_tag(tag, is_start=False)
+
+    def _handle_tag(self, tag: str, is_start: bool) -> None:
+        if tag in _UNSEEN_TAGS:
+            self._is_seen = not is_start
         if not _INLINE_TAGS.fullmatch(tag):
             self.pieces.append(" ")
 
@@ -152,9 +167,5 @@ def read_with(reader: Reader, data: bytes, encoding: str | None) -> Document:
         raise
     except Exception as error:  # each library has errors of its own, and lets others through
         raise InputError(f"is damaged ({error})") from None
-    check_limit(length_of(document.sections), MAX_CHARACTERS, "characters")
+    check_limit(sum(len(each.text) for each in document.sections), MAX_CHARACTERS, "characters")
     return document
-
-
-def length_of(sections: list[Section]) -> int:
-    return sum(len(section.text) for section in sections)

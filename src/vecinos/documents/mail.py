@@ -1,9 +1,11 @@
 """An e-mail as one document: its headers, its body and its attachments."""
 
+import base64
 import email
 import mimetypes
-from email.policy import default
-from email.utils import parseaddr
+import re
+from email.headerregistry import HeaderRegistry, UnstructuredHeader
+from email.policy import EmailPolicy
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,7 +15,8 @@ from vecinos.documents.formats import (
     Document,
     Section,
     check_limit,
-    length_of,
+    declared_to_utf8,
+    read_plain,
     read_with,
 )
 from vecinos.runtime.errors import InputError
@@ -21,6 +24,12 @@ from vecinos.runtime.errors import InputError
 MAX_DEPTH = 50  # of parts within parts
 _HEADERS = ("subject", "from", "to", "cc")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_ADDRESS = re.compile(r"[^\s<>\",;:()]+@[^\s<>\",;:()]+")
+
+# Addresses are read as text, since Python's parser of them fails on some that people write.
+_registry: Any = HeaderRegistry()
+_registry.registry |= dict.fromkeys(_HEADERS, UnstructuredHeader)
+_POLICY = EmailPolicy(header_factory=_registry)
 
 
 def read_mail(data: bytes, encoding: str | None) -> Document:
@@ -29,15 +38,23 @@ def read_mail(data: bytes, encoding: str | None) -> Document:
     sections = _read_part(message, 0, omissions)
     places = groupby(sections, lambda section: (section.page, section.attachment))
     joined = [Section(" ".join(section.text for section in run), *place) for place, run in places]
-    sender = parseaddr(str(message["from"] or ""))[1].lower()
-    subject = " ".join(str(message["subject"] or "").split())
     sent = getattr(message["date"], "datetime", None)
-    return Document(joined, omissions, sender or None, subject or None, sent and sent.date())
+    return Document(joined, omissions, _headers_of(message), sent and sent.date())
+
+
+def address_in(header: str) -> str | None:
+    """In lower case. A name comes before the address, and may look like one."""
+    return str(found[-1]).lower() if (found := _ADDRESS.findall(header)) else None
+
+
+def heading(headers: dict[str, str]) -> str:
+    """The words of some headers, to go before a body."""
+    return "".join(f"{value} · " for value in headers.values())
 
 
 def _parsed(data: bytes) -> Any:
     try:
-        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=default)
+        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=_POLICY)
     except RecursionError:
         raise InputError(f"has more than the limit of {MAX_DEPTH} levels of nesting") from None
     if not any(name in message for name in (*_HEADERS, "date")):
@@ -45,44 +62,51 @@ def _parsed(data: bytes) -> Any:
     return message
 
 
+def _headers_of(message: Any) -> dict[str, str]:
+    return {name: " ".join(message[name].split()) for name in _HEADERS if message[name]}
+
+
 def _read_part(part: Any, depth: int, omissions: list[str]) -> list[Section]:
     check_limit(depth, MAX_DEPTH, "levels of nesting")
-    name, headers = part.get_filename(), [str(part[key]) for key in _HEADERS if part[key]]
+    name = part.get_filename()
     try:
         sections = _read_content(part, depth, omissions)
     except InputError as error:
         sections = []
         omissions.append(f"the attachment {name!r} {error}" if name else f"a part {error}")
-    sections = [Section(" · ".join(headers) + " ·"), *sections] if headers else sections
+    if depth and (headers := _headers_of(part)):
+        sections = [Section(heading(headers)), *sections]
     return [section._replace(attachment=section.attachment or name) for section in sections]
 
 
 def _read_content(part: Any, depth: int, omissions: list[str]) -> list[Section]:
-    kind = part.get_content_type()
+    kind, name = part.get_content_type(), part.get_filename() or ""
     if kind in _ENCRYPTED:
         raise InputError("is encrypted")
+    if kind == "message/rfc822" and str(part["content-transfer-encoding"]).lower() == "base64":
+        packed = part.get_payload(0).get_payload(decode=True)  # which the standard forbids
+        return _read_part(_parsed(base64.b64decode(packed + b"==")), depth + 1, omissions)
     if part.is_multipart():  # so is an attached e-mail
         parts = [_read_part(inner, depth + 1, omissions) for inner in part.get_payload()]
         if kind == "multipart/alternative":  # where one may only say to read the other
-            return max(parts, key=length_of, default=[])
+            return max(parts, key=_count_words, default=[])
         return [section for sections in parts for section in sections]
-    data, encoding = part.get_payload(decode=True) or b"", None
-    suffix = PurePosixPath(part.get_filename() or "").suffix.lower()
+
+    data, suffix = part.get_payload(decode=True) or b"", PurePosixPath(name).suffix.lower()
     if suffix == ".eml":
         return _read_part(_parsed(data), depth + 1, omissions)
-    if not (reader := READERS.get(suffix) or READERS.get(mimetypes.guess_extension(kind) or "")):
-        if part.is_attachment() and not kind.startswith("image/") and "signature" not in kind:
+    reader = READERS.get(suffix) or READERS.get(mimetypes.guess_extension(kind) or "")
+    if kind.startswith("multipart/"):  # whose boundary is missing
+        reader = read_plain
+    if reader is None:
+        if name and not kind.startswith("image/") and "signature" not in kind:
             raise InputError("is of another kind")
         return []
-    if kind.startswith("text/") and part.get_content_charset("us-ascii") != "us-ascii":
-        data, encoding = _in_utf8(part), "utf-8"
-    document = read_with(reader, data, encoding)
-    omissions += [f"in {part.get_filename()!r}, {omission}" for omission in document.omissions]
+    recoded = kind.startswith("text/") and declared_to_utf8(data, part.get_content_charset(""))
+    document = read_with(reader, recoded or data, "utf-8" if recoded else None)
+    omissions += [f"in {name!r}, {omission}" for omission in document.omissions]
     return document.sections
 
 
-def _in_utf8(part: Any) -> bytes:
-    try:
-        return str(part.get_content()).encode(errors="replace")
-    except LookupError:
-        raise InputError(f"has an unknown encoding, {part.get_content_charset()!r}") from None
+def _count_words(sections: list[Section]) -> int:
+    return sum(len(section.text.split()) for section in sections)

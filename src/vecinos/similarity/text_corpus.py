@@ -133,8 +133,8 @@ class TextCorpus:
             for part in batches(len(pending), 1 + _FOUND_AT_ONCE // k):
                 asked = pending[part]
                 found = _nearest(self.vectors, queries[asked], k, where=allowed, **options)
-                for at, near, cosines in zip(asked, found.documents, found.scores, strict=True):
-                    near, cosines = near[near != NO_ROW], cosines[near != NO_ROW]
+                for at, near, own in zip(asked, found.documents, found.scores, strict=True):
+                    near, own = near[near != NO_ROW], own[near != NO_ROW]
                     best = self._best_of_each(near, n)
                     if len(best) < n and len(near) == k < len(self.vectors):
                         again.append(at)
@@ -142,9 +142,9 @@ class TextCorpus:
                     if self.words is not None and len(near):
                         coverage = self.words.coverage(texts[at], self._is_visible)
                         coverage *= True if allowed is None else allowed
-                        near, cosines = self._hybrid(queries[[at]], coverage, near, cosines, n)
+                        near, own = self._hybrid(queries[[at]], coverage, near, own, n)
                         best = self._best_of_each(near, n)
-                    passages[at, : len(best)], scores[at, : len(best)] = near[best], cosines[best]
+                    passages[at, : len(best)], scores[at, : len(best)] = near[best], own[best]
             pending, k = np.array(again, np.int64), 4 * k
         return Ranked(
             np.where(passages == NO_ROW, NO_ROW, self._owners(passages)), scores, passages

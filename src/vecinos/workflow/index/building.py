@@ -21,7 +21,7 @@ from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.collection import Collection
 from vecinos.workflow.index.documents import Documents
-from vecinos.workflow.index.folders import FolderTable, read_folder
+from vecinos.workflow.index.folders import FolderTable, holds_documents, read_folder
 from vecinos.workflow.index.metadata import Metadata, read_ids, read_metadata
 from vecinos.workflow.index.rows import FeatureRows, spells_vector, split_values
 from vecinos.workflow.model import distances
@@ -54,9 +54,11 @@ def build_collection(source: TableLike, options: IndexOptions) -> Collection:
     if isinstance(table, FolderTable):
         if not len(table):
             kinds = "PDF, Word, HTML, e-mail or plain text"
-            raise InputError(f"the folder {table.source} has no readable documents ({kinds})")
-        hybrid = options.hybrid is not False and options.text_model is not None
-        options = replace(options, id=options.id or "file", hybrid=hybrid or options.hybrid)
+            path = documents.origin_of(source)[0]
+            raise InputError(f"{path!r} has no readable documents ({kinds})")
+        options = replace(options, id=options.id or "file")
+        if options.hybrid is None:
+            options = replace(options, hybrid=options.text_model is not None)
     options = replace(options, text="text") if is_text and options.text is None else options
     id = None if options.id is None else table.find(options.id)
     if id is not None:
@@ -89,13 +91,14 @@ def upsert_into(collection: Collection, source: TableLike, options: IndexOptions
 
 
 def sync_with(collection: Collection, folder: TableLike, options: IndexOptions) -> Collection:
-    if not isinstance(collection, Documents) or collection.stamps is None:
+    is_keyed = collection.metadata.id == "file"
+    if not (is_keyed and isinstance(collection, Documents) and collection.stamps is not None):
         raise InputError(
             "this index does not know which files it came from, so it cannot be synced; "
             "fit one on the folder, with its files' names as ids"
         )
     known = collection.known_files()
-    table = read_folder(folder, known, options.n_jobs, options.verbose)
+    table = read_folder(folder, known, collection.metadata.ignored, options.n_jobs, options.verbose)
     gone = sorted(known.keys() - table.stamps.keys())
     n_new = len(table.stamps.keys() - known.keys())
     note(f"{n_new:,} new, {len(table) - n_new:,} changed and {len(gone):,} gone")
@@ -147,8 +150,8 @@ def _open(source: TableLike, options: IndexOptions) -> tuple[RawTable, bool]:
     """The table, and whether it was made of plain texts."""
     if isinstance(source, FolderTable):
         return source, True
-    if documents.is_folder(source):
-        return read_folder(source, {}, options.n_jobs, options.verbose), True
+    if holds_documents(source):
+        return read_folder(source, {}, options.ignore, options.n_jobs, options.verbose), True
     if options.text is None and options.vectors is None and documents.is_prose(source):
         return documents.read_lines(source), True
     return open_table(source), False

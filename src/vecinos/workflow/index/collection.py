@@ -95,7 +95,7 @@ class Collection(ABC):
     def _is_table(self, queries: Any) -> bool:
         return isinstance(queries, os.PathLike | Table) or is_frame(queries)
 
-    def passages_of(self, found: Matches) -> pl.DataFrame:
+    def places_of(self, found: Matches) -> pl.DataFrame:
         """The columns that say where in its row each match is."""
         return pl.DataFrame()
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from vecinos.documents.formats import Section
 from vecinos.documents.reader import Stamp
 from vecinos.encoding.arguments import python_value
 from vecinos.encoding.passages import passages_of
@@ -95,7 +96,7 @@ class Documents(Collection):
             found = self.corpus.compare(queries.rows, queries.own, n, where, threads=threads)
         return found._replace(scores=np.where(found.scores > 0, found.scores, -np.inf))
 
-    def passages_of(self, found: Matches) -> pl.DataFrame:
+    def places_of(self, found: Matches) -> pl.DataFrame:
         if self.passages is None or found.passages is None:
             return pl.DataFrame()
         return self.passages[found.passages]
@@ -103,16 +104,26 @@ class Documents(Collection):
     def _with_rows(self, table: RawTable) -> Self:
         texts, corpus = _passages_in(table, self.column), copy(self.corpus)
         corpus.add(texts)
-        return replace(self, corpus=corpus)._showing(table, texts, len(self.corpus.vectors))
+        longer = replace(self, corpus=corpus, stamps=self._stamps_with(table))
+        return longer._showing(table, texts, len(self.corpus.vectors))
+
+    def _stamps_with(self, table: RawTable) -> dict[str, Stamp] | None:
+        """A row that comes from a table no longer follows a file."""
+        if self.stamps is None or self.metadata.id != "file":
+            return None
+        if isinstance(table, FolderTable):
+            return self.stamps | table.stamps
+        replaced = {*table.texts("file")}
+        return {file: stamp for file, stamp in self.stamps.items() if file not in replaced}
 
     def _showing(self, table: RawTable, texts: Passages, first: int) -> Self:
         """With the passages of these new rows, unless their column is not to be kept."""
-        is_folder = isinstance(table, FolderTable) and self.column == "text"
-        is_needless = self.passages is None and not is_folder and max(map(len, texts)) == 1
+        of_files = _passages_of_files(table, self.column)
+        is_needless = self.passages is None and not of_files and max(map(len, texts)) == 1
         if is_needless or self.column in self.metadata.ignored:
             return self
-        if isinstance(table, FolderTable) and is_folder:
-            new = pl.DataFrame([*chain(*table.passages)], PASSAGE_COLUMNS, orient="row")
+        if of_files:
+            new = pl.DataFrame([*chain(*of_files)], PASSAGE_COLUMNS, orient="row")
         else:  # a short text is in its own cell
             quoted = chain(*(its if len(its) > 1 else [None] for its in texts))
             new = pl.DataFrame({"passage": [*quoted]}, {"passage": pl.String})
@@ -141,9 +152,13 @@ class Documents(Collection):
         return super().description() | record
 
 
+def _passages_of_files(table: RawTable, column: str) -> list[list[Section]]:
+    return table.passages if isinstance(table, FolderTable) and column == "text" else []
+
+
 def _passages_in(table: RawTable, column: str) -> Passages:
-    if isinstance(table, FolderTable) and column == "text":
-        return [[text for text, *_ in passages] for passages in table.passages]
+    if of_files := _passages_of_files(table, column):
+        return [[passage.text for passage in passages] for passages in of_files]
     return [*map(passages_of, table.texts(table.find(column)))]
 
 

@@ -7,19 +7,21 @@ from typing import Any
 
 import polars as pl
 
-from vecinos.documents.files import list_folder, read_files
+from vecinos.documents.files import Listing, list_folder, read_files
 from vecinos.documents.formats import PLAIN_SUFFIXES, Document, Section
-from vecinos.documents.reader import Stamp, stamp_if_unchanged
+from vecinos.documents.mail import address_in, heading
+from vecinos.documents.reader import FILE_READERS, Stamp, stamp_if_unchanged
 from vecinos.encoding.passages import passages_of
 from vecinos.runtime.errors import Argument, Private
 from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, warn
 from vecinos.runtime.threads import thread_count
 from vecinos.tables import RawTable, TableLike
-from vecinos.tables.documents import origin_of
+from vecinos.tables.documents import is_folder, origin_of
 from vecinos.tables.limits import check_bytes
 from vecinos.tables.wording import count, listing
 
+_SOURCE = "the folder"  # whose name no saved note may hold
 _OPENING = 200  # characters that show a file
 _COLUMNS: dict[str, Any] = {"file": pl.String, "date": pl.Date}
 _COLUMNS |= dict.fromkeys(["sender", "subject", "text"], pl.String)
@@ -34,8 +36,15 @@ class FolderTable(RawTable):
     stamps: dict[str, Stamp]  # of these files, and of those that need no reading
 
 
+def holds_documents(source: TableLike) -> bool:
+    """Whether this is a folder, or a single file that can only be a document."""
+    path = Path(origin_of(source)[0] or "")
+    is_document = path.suffix.lower() in FILE_READERS.keys() - PLAIN_SUFFIXES
+    return is_folder(source) or (is_document and path.is_file())
+
+
 def read_folder(
-    source: TableLike, known: dict[str, Stamp], n_jobs: int | None, verbose: bool
+    source: TableLike, known: dict[str, Stamp], ignore: Any, n_jobs: int | None, verbose: bool
 ) -> FolderTable:
     """The documents in a folder or below it, but for the `known` ones that have not changed.
 
@@ -43,21 +52,11 @@ def read_folder(
     """
     path, options = origin_of(source)
     folder = Path(str(path))
-    name, found = repr(folder.resolve().name), list_folder(folder)
-    stamps: dict[str, Stamp] = {}
-    for error in found.errors:
-        warn("a folder is left out", Private(f": {error}"))
-        below = _name(Path(error.filename), folder)
-        stamps |= {file: known[file] for file in known if Path(file).is_relative_to(below)}
-    wanted = {}
-    for file_path in found.documents:
-        file = _name(file_path, folder)
-        if file in known and (stamp := stamp_if_unchanged(file_path, known[file])):
-            stamps[file] = stamp
-        else:
-            wanted[file] = file_path
+    found = list_folder(folder)
+    wanted, stamps = _compare(found, folder if folder.is_dir() else folder.parent, known)
     plain = (each for each in wanted.values() if each.suffix.lower() in PLAIN_SUFFIXES)
     check_bytes(sum(each.stat().st_size for each in plain), f"the text in {path!r}")
+    ignored = RawTable(pl.DataFrame(schema=_COLUMNS), _SOURCE).find_all(ignore)
 
     rows, passages = [], []
     readings = read_files([*wanted.values()], options.encoding, thread_count(n_jobs), verbose)
@@ -70,35 +69,71 @@ def read_folder(
             continue
         for omission in document.omissions:
             warn("a part of a file is left out", Private(f": in {file!r}, {omission}"))
-        stamps[file] = stamp
-        passages.append(_passages(document))
-        rows.append(_row(file, stamp, document))
+        stamps[file], sections = stamp, _with_heading(document, ignored)
+        passages.append(_passages(sections))
+        rows.append((file, *_facts(file, stamp, document), _opening(sections)))
 
-    note(f"read {count(len(rows), 'document')} from {name}", InputFiles(found.documents))
+    name = Private(f" from {folder.resolve().name!r}")
+    note(f"read {count(len(rows), 'document')}", name, InputFiles(found.documents))
     if found.others:
         names = Private(f": {listing([other.name for other in found.others], 3)}")
         note(f"passing over {count(len(found.others), 'file')} of other kinds", names)
     for option in sorted(options.given().keys() - {"encoding"}):
-        note(Argument(option), f" does not apply to {name}, and has no effect on it")
+        note(Argument(option), " does not apply to documents, and has no effect on them")
     cells = pl.DataFrame(rows, _COLUMNS, orient="row")
-    return FolderTable(cells, name, has_types=True, passages=passages, stamps=stamps)
+    return FolderTable(cells, _SOURCE, has_types=True, passages=passages, stamps=stamps)
+
+
+def _compare(
+    found: Listing, folder: Path, known: dict[str, Stamp]
+) -> tuple[dict[str, Path], dict[str, Stamp]]:
+    """The files to read, and the stamps of the known ones that stay as they are."""
+    wanted: dict[str, Path] = {}
+    stamps: dict[str, Stamp] = {}
+    for link in found.links:
+        warn("a link to a folder is not followed", Private(f": {_name(link, folder)!r}"))
+    for error in found.errors:
+        warn("a folder is left out", Private(f": {error}"))
+        below = _name(Path(error.filename), folder)
+        stamps |= {file: known[file] for file in known if Path(file).is_relative_to(below)}
+    for path in found.documents:
+        file = _name(path, folder)
+        if file in known and (stamp := stamp_if_unchanged(path, known[file])):
+            stamps[file] = stamp
+        else:
+            wanted[file] = path
+    return wanted, stamps
 
 
 def _name(path: Path, folder: Path) -> str:
     return path.relative_to(folder).as_posix().encode(errors="backslashreplace").decode()
 
 
-def _passages(document: Document) -> list[Section]:
+def _with_heading(document: Document, ignored: list[str]) -> list[Section]:
+    """An e-mail's subject and names can be searched for, unless their column is ignored."""
+    hidden = {"from" if column == "sender" else column for column in ignored}
+    start = heading({name: text for name, text in document.headers.items() if name not in hidden})
+    first, *others = document.sections or [Section("")]
+    if start and first.attachment:
+        return [Section(start), first, *others]
+    return [first._replace(text=start + first.text), *others]
+
+
+def _passages(sections: list[Section]) -> list[Section]:
     return [
         Section(" ".join(passage.split()), page, attachment)
-        for text, page, attachment in document.sections
+        for text, page, attachment in sections
         for passage in passages_of(text)
-    ] or [Section("")]
+    ]
 
 
-def _row(file: str, stamp: Stamp, document: Document) -> tuple[Any, ...]:
-    day = document.sent
+def _facts(file: str, stamp: Stamp, document: Document) -> tuple[Any, ...]:
+    """The date, the sender and the subject."""
     if not file.lower().endswith(".eml"):
-        day = date.fromtimestamp(stamp.modified / 1e9)
-    start = "".join(section.text[: 5 * _OPENING] for section in document.sections[:1])
-    return file, day, document.sender, document.subject, " ".join(start.split())[:_OPENING]
+        return date.fromtimestamp(stamp.modified / 1e9), None, None
+    headers = document.headers
+    return document.sent, address_in(headers.get("from", "")), headers.get("subject")
+
+
+def _opening(sections: list[Section]) -> str:
+    return " ".join(sections[0].text[: 5 * _OPENING].split())[:_OPENING]

@@ -25,7 +25,7 @@ def frame_of_matches(collection: Collection, names: Names, found: Matches) -> pl
     columns = _columns(collection, pl.Series(names, strict=False), found)
     if collection.metadata.id is not None:
         del columns["row"]
-    return _with_cells(columns, collection.metadata.take(found.rows), collection.passages_of(found))
+    return _with_cells(columns, collection.metadata.take(found.rows), collection.places_of(found))
 
 
 def report_matches(
@@ -38,7 +38,7 @@ def report_matches(
     queries = [name if isinstance(name, int) else str(name) for name in names]
     results: list[dict[str, Any]] = [{"query": query, "matches": []} for query in queries]
     by_match = cells.to_dicts() or [{}] * len(found.rows)
-    passages = collection.passages_of(found)
+    passages = collection.places_of(found)
     places = passages.to_dicts() or [{}] * len(found.rows)
     parts = found.queries.tolist(), found.rows.tolist(), found.measures.tolist(), by_match, places
     for at, row, value, its, place in zip(*parts, strict=True):
