@@ -52,6 +52,7 @@ from .workflow.index.table_index import TableIndex as TableIndex
 from .workflow.model.table_model import TableModel as TableModel
 from .workflow.recommender import TableRecommender as TableRecommender
 from .workflow.warmup import warmup as warmup
+from .workflow.worked import trace as trace
 
 __version__: str
 __all__: list[str]

@@ -49,7 +49,12 @@ class RegressArgs(options.Ranges, options.Testing):
 
 @group("Selection")
 class SelectArgs(
-    options.Learning, options.Measuring, options.Selecting, options.Wording, options.Targeting
+    options.Working,
+    options.Learning,
+    options.Measuring,
+    options.Selecting,
+    options.Wording,
+    options.Targeting,
 ):
     """Drop mislabelled or redundant rows.
 
@@ -91,7 +96,12 @@ class CompareArgs(
 
 @group("Clustering")
 class ClusterArgs(
-    options.Scheduler, options.Learning, options.Scaling, options.Wording, options.Features
+    options.Scheduler,
+    options.Working,
+    options.Learning,
+    options.Scaling,
+    options.Wording,
+    options.Features,
 ):
     """Group similar rows by k-means.
 

@@ -306,6 +306,12 @@ class Explaining:
 
 
 @group("Output")
+class Working:
+    worked: bool = option("--worked", "Print the calculation, as it is done by hand.", False)
+    workbook: Text = option("--workbook FILE.xlsx", "Write the tables of --worked there.")
+
+
+@group("Output")
 class Probabilities:
     probabilities: bool = option(
         "--probabilities", "Add each class's probability to the table.", False
@@ -318,7 +324,7 @@ class Ranges:
 
 
 @group("Evaluation")
-class Testing(Explaining, Learning, Folds, Measuring, Weighing, Targeting):
+class Testing(Working, Explaining, Learning, Folds, Measuring, Weighing, Targeting):
     """What `classify` and `regress` share."""
 
     file: str = argument("TRAIN", "The table to learn from, or - for standard input.")

@@ -11,9 +11,12 @@ from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import picture_format, refuse_overwriting, refuse_replacing_a_workbook
 from vecinos.storage import files
 from vecinos.tables import check_destination
+from vecinos.tables.writing import check_workbook
 from vecinos.workflow.evaluation.result import Evaluation
 
-_OUTPUTS = {"-o": "output"} | {f"--{n}": n for n in ("dropped", "save", "report", "figures")}
+_OUTPUTS = {"-o": "output"} | {
+    f"--{n}": n for n in ("dropped", "save", "report", "figures", "workbook")
+}
 _TABLES = ("-o", "--dropped")
 
 
@@ -37,6 +40,8 @@ def check_outputs(args: Any, *inputs: str | None) -> None:
             raise InputError(f"{option} needs a file's name, not standard output")
         if option in _TABLES:
             check_destination(path)
+        elif option == "--workbook":
+            check_workbook(path)
         else:
             refuse_replacing_a_workbook(path)
     if getattr(args, "figures", None) is not None:
@@ -94,7 +99,7 @@ def destination(evaluation: Evaluation, args: Any, new: str | None) -> str | Non
     if path is not None or new is None or (args.json and "predictions" in facts):
         return path
     adds_columns = any(getattr(args, name, 0) for name in ("explain", "probabilities", "ranges"))
-    if "scored" in facts and not adds_columns:
+    if ("scored" in facts or getattr(args, "worked", False)) and not adds_columns:
         return None
     if args.json:
         raise InputError("--json cannot hold a folder's predictions; write them with -o")
@@ -117,6 +122,10 @@ def deliver(evaluation: Evaluation, args: Any, **tables: str | None) -> Evaluati
         evaluation.to_html(path)
     if (path := getattr(args, "figures", None)) is not None:
         evaluation.write_figures(path)
+    if (path := getattr(args, "workbook", None)) is not None:
+        evaluation.write_worked(path)
+    if getattr(args, "worked", False):
+        evaluation.summary.extend(evaluation.worked_summary())
     if refusals:
         raise InputError(*refusals[1:])
     return evaluation

@@ -5,7 +5,7 @@ from typing import Any
 
 import vecinos
 from vecinos.cli import commands, console, values
-from vecinos.cli.options import keywords
+from vecinos.cli.options import Working, keywords
 from vecinos.cli.outputs import check_outputs, deliver, destination
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import refuse_overwriting
@@ -29,7 +29,8 @@ def cluster(args: commands.ClusterArgs) -> Evaluation:
 
 def select(args: commands.SelectArgs) -> Evaluation:
     check_outputs(args, args.file)
-    evaluation = evaluate(_model(args, task="select"), args.read(args.file), cv=0, plot=args.plot)
+    model, table = _model(args, task="select"), args.read(args.file)
+    evaluation = evaluate(model, table, cv=0, plot=args.plot, worked=_is_worked(args))
     return deliver(evaluation, args, kept=args.output, dropped=args.dropped)
 
 
@@ -71,9 +72,14 @@ def _model(args: Any, **decided: Any) -> TableModel:
     return TableModel(**keywords(args, TableModel) | decided, verbose=console.shows_progress())
 
 
+def _is_worked(args: Working) -> bool:
+    return args.worked or args.workbook is not None
+
+
 def _learn(model: TableModel, args: Any) -> Evaluation:
     """Fit a model on TRAIN, and test it on NEW or by cross-validation."""
     request, new_sheet = keywords(args, evaluate), getattr(args, "new_sheet", None)
+    request["worked"] = _is_worked(args)
     new = request.pop("test", None if new_sheet is None else args.file)
     if new is not None and args.cv:
         raise InputError("--folds is for testing on TRAIN alone, so it does not go with NEW")

@@ -61,7 +61,7 @@ def run_kmeans(
         tolerance = min(tolerance, step_tolerance(best, _POLISHED))
         refined = lloyd(points, centers, settings.max_iter, tolerance, advance)
         if refined.error < best.error:
-            return refined
+            return refined._replace(paths=best.paths + refined.paths)
         points.assign(best.centers)
     return best
 

@@ -10,6 +10,7 @@ from vecinos.metrics.angular import Cosine
 from vecinos.runtime.arrays import Bools, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import Advance
+from vecinos.runtime.recording import is_recording
 
 
 class Clustering(NamedTuple):
@@ -17,6 +18,7 @@ class Clustering(NamedTuple):
     errors: Floats  # each cluster's weighted sum of squared distances
     weights: Floats  # each cluster's total
     n_iter: int
+    paths: tuple[list[Floats], ...] = ()  # if recorded: for each run that led here, its centres
 
     @property
     def error(self) -> float:
@@ -31,7 +33,7 @@ def lloyd(
     `points` is left assigned to the centres returned.
     """
     sums, _ = points.assign(centers)
-    n_iter = 0
+    n_iter, paths = 0, ([centers],) if is_recording() else ()
     while n_iter < max_iter:
         n_iter += 1
         had_empty = not sums.counts.all()
@@ -44,6 +46,8 @@ def lloyd(
         if np.isnan(shift):
             raise InputError(TOO_LARGE)
         sums, n_moved = points.assign(centers)
+        if paths:
+            paths[0].append(centers)
         if advance:
             advance(1)
         if refilled or not (had_empty or sums.counts.all()):
@@ -53,7 +57,7 @@ def lloyd(
         if not n_moved:
             n_iter = min(n_iter + 1, max_iter)  # scikit-learn counts the step that confirms this
             break
-    return Clustering(centers, points.errors(), weights_of(sums), n_iter)
+    return Clustering(centers, points.errors(), weights_of(sums), n_iter, paths)
 
 
 def absorb(points: Points, centers: Floats, masses: Floats) -> tuple[Floats, Floats]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -280,9 +279,7 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
     @snapshot
     def explain(self, X: Any) -> Explanation:
         """The rows behind each prediction, and why a query was rejected. See `Explanation`."""
-        decision, search = self._search(X)
-        told: Explanation = decision.explain(search)
-        return replace(told, indices=self._ids(told.indices))
+        return self._explain(X)
 
     @snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -23,6 +23,7 @@ from vecinos.neighbors.rules.election import (
     warn_of_no_voter,
 )
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
+from vecinos.neighbors.rules.worked import Columns, work_election, work_mean
 from vecinos.neighbors.targets import Labels, Values
 from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels
 from vecinos.runtime.arrays import Array, Floats
@@ -106,6 +107,10 @@ class Classification:
 
         return _explanation(search, explain, "the class priors")
 
+    def work(self, found: Neighborhoods, k: int) -> tuple[Columns, Columns]:
+        labels = self.labels
+        return work_election(self.voting, labels.statistics[0], labels.classes[0], found, k)
+
 
 class Regression:
     """The weighted mean of a regressor. `is_flat` says that y had one dimension."""
@@ -129,6 +134,9 @@ class Regression:
             return explain_mean(found, self.voting, targets, means[self.outputs]), n_unanswered
 
         return _explanation(search, explain, "the mean target")
+
+    def work(self, found: Neighborhoods, k: int) -> tuple[Columns, Columns]:
+        return work_mean(self.voting, self.outputs, found, k)
 
 
 def class_shares(

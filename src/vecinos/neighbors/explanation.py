@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +11,14 @@ from scipy import sparse
 from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import Election, Voting
 from vecinos.neighbors.rules.weights import weigh
+from vecinos.neighbors.rules.worked import MOST_VOTERS, WorkedVotes, list_voters
 from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.errors import InputError
+from vecinos.runtime.series import as_series
 from vecinos.search.heap import NO_ROW
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +26,7 @@ class Explanation:
     """Why each query got its prediction.
 
     Every field has an entry for each query. `explanation[i]` is the explanation of one of them.
+    `to_frame` and `totals` give the worked tables.
 
     Attributes
     ----------
@@ -54,10 +61,60 @@ class Explanation:
     rejected: Any
     reason: Any
     _scores: Any = field(repr=False)  # anything that NumPy can index and convert
+    _worked: WorkedVotes | None = field(default=None, repr=False, kw_only=True)
 
     @cached_property
     def scores(self) -> Any:
         return np.asarray(self._scores)
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A row for each query and each of its voters, with any that tie beyond the k-th.
+
+        Returns
+        -------
+        voters : polars.DataFrame
+            `query` from 0, `rank` from 1, the training `row`, its `distance` and `label`, and its
+            `weight` by the rule's formula, such as 1/d², times any sample weight. Beside an exact
+            match, 1/d and 1/d² are 1 for the matches and 0 for the other rows.
+        """
+        worked = self._worked_votes()
+        return worked.frame(worked.voters)
+
+    def totals(self) -> "pl.DataFrame":
+        """The sums of `to_frame`, and the decision that follows from them.
+
+        Returns
+        -------
+        totals : polars.DataFrame
+            For a classifier, a row for each `query` and each `label` among its voters: their number
+            of `votes`, total `weight` and `mean_distance`; the rule's `score` times any class
+            weight, and its `share`; whether it is `tied` for the top score, and then the number of
+            which the lowest wins the `tie_break`; whether it is the `winner`; and the query's
+            `prediction`, with the `reason` for a rejection. For a regressor, a row for each
+            `query`: `votes`, `weight`, the `weighted_sum` of the targets, and their ratio, the
+            `prediction`.
+        """
+        worked = self._worked_votes()
+        if not worked.totals:
+            raise InputError("A learned model has no totals: see its vote, adjustments and prior.")
+        totals = worked.frame(worked.totals).fill_nan(None)
+        for name in ("prediction", "reason") if "winner" in totals else ("prediction",):
+            by_query = self._of_each_query(name)
+            totals = totals.with_columns(as_series(name, by_query).gather(totals["query"]))
+        return totals
+
+    def _of_each_query(self, name: str) -> Array:
+        """A field, with an axis for the queries even in the explanation of one."""
+        values = getattr(self, name)
+        return np.asarray(values if np.ndim(self.rejected) else [values])
+
+    def _worked_votes(self) -> WorkedVotes:
+        if self._worked is None:
+            raise InputError(
+                f"A worked table has a limit of {MOST_VOTERS:,} voters in all, and needs the "
+                "explanation to be of this release. Explain fewer queries at a time."
+            )
+        return self._worked
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_scores" not in state:  # release 0.1
@@ -69,7 +126,8 @@ class Explanation:
         return len(self.rejected)
 
     def __getitem__(self, queries: Any) -> "Explanation":
-        return type(self)(*(getattr(self, own.name)[queries] for own in fields(self)))
+        values = {own.name: getattr(self, own.name) for own in fields(self)}
+        return type(self)(**{name: it[queries] for name, it in values.items() if it is not None})
 
     def __iter__(self) -> Iterator["Explanation"]:
         return (self[query] for query in range(len(self)))
@@ -95,6 +153,14 @@ class AdjustedExplanation(Explanation):
     vote: Any
     adjustments: Any
     prior: Any
+
+    def _worked_votes(self) -> WorkedVotes:
+        """The weights of a learned model add up to 1 by their formula."""
+        rows, distances, labels, weights = map(
+            self._of_each_query, ("indices", "distances", "labels", "weights")
+        )
+        voters = list_voters(rows, distances, labels, weights, rows >= 0)
+        return WorkedVotes(voters, {}, np.arange(len(rows)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +223,7 @@ def assemble(places: Sequence[Ints], parts: Sequence[Explanation]) -> Explanatio
     """One explanation from those of batches, and the places of their queries."""
     order, k = np.argsort(np.concatenate(places)), max(part.indices.shape[1] for part in parts)
     parts = [_widened(part, k) for part in parts]
-    names = [own.name for own in fields(Explanation)[:-1]]
+    names = [own.name for own in fields(Explanation) if not own.name.startswith("_")]
     joined = {name: np.concatenate([vars(part)[name] for part in parts])[order] for name in names}
     matrix = sparse.vstack([part._scores.matrix for part in parts], format="csr")
     return Explanation(**joined, _scores=SparseScores(matrix, order, parts[0]._scores.priors))

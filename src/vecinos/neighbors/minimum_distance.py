@@ -1,6 +1,7 @@
 """The minimum-distance classifier."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +17,12 @@ from vecinos.metrics.registry import read_metric
 from vecinos.metrics.standardized import Mahalanobis
 from vecinos.neighbors.classifier_mixins import Classifier
 from vecinos.neighbors.explanation import Explanation, explain_election
-from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Neighborhoods
+from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Neighborhoods, Search
 from vecinos.neighbors.representatives import medoid, representative
 from vecinos.neighbors.rules.election import Election, Voting, class_statistics, warn_of_no_voter
 from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import refuse_negative
+from vecinos.neighbors.rules.worked import MOST_VOTERS, work_election, work_out
 from vecinos.neighbors.tuning.feature_weights import fit_labeled_metric
 from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Floats, Ints
@@ -136,7 +138,12 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
         found, election = self._elect(queries, "explain")
         warn_of_no_voter(election.n_unanswered, "the class priors")
         reasons = np.full(queries.shape[0], "", object)
-        return explain_election(found, election, self.classes_, reasons)
+        told = explain_election(found, election, self.classes_, reasons)
+        if found.rows.size > MOST_VOTERS:
+            return told
+        search = Search(len(told), [(np.arange(len(told)), found)])
+        work = partial(work_election, _INVERSES, self._statistics, self.classes_)
+        return replace(told, _worked=work_out(search, work))
 
     def _elect(self, queries: Rows, method: str) -> tuple[Neighborhoods, Election]:
         k = len(self.classes_)

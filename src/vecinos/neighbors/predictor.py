@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -11,8 +12,10 @@ from scipy import sparse
 from vecinos.encoding.containers import Table, take_rows
 from vecinos.metrics.precomputed import MatrixRows
 from vecinos.neighbors.decisions import Classification, Regression
+from vecinos.neighbors.explanation import Explanation
 from vecinos.neighbors.neighborhoods import Batch, Search
 from vecinos.neighbors.rules.election import Voting
+from vecinos.neighbors.rules.worked import MOST_VOTERS, work_out
 from vecinos.neighbors.source import ClassIndexes, NeighborSource, hide_weightless
 from vecinos.neighbors.targets import Labels, Targets
 from vecinos.neighbors.tuning.errors_by_k import best_k, default_candidates, leave_one_out_errors
@@ -81,8 +84,8 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         cache, threads = self._class_indexes, thread_count(self.n_jobs)
         return NeighborSource(self._corpus, self._targets, voting, cache, threads, self.verbose)
 
-    def _search(self, X: Any, groups: Ints | None = None) -> tuple[Any, Search]:
-        """The decision, and the neighbours of X. None leaves each row, or its group, out."""
+    def _search(self, X: Any, groups: Ints | None = None, n_spare: int = 0) -> tuple[Any, Search]:
+        """The decision, and k + `n_spare` neighbours of X. None leaves each row or group out."""
         corpus, k = self.corpus_, self._default_k()
         decision = self._decision(self._targets, k)
         source = self._source(decision.voting)
@@ -94,14 +97,27 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             self._check_k(k, len(corpus), queries, skip)
             k = max(1, n_voters)
         if X is None and isinstance(self.feature_weights, str):
-            found = self._cross_fitted(decision.voting, groups)
+            found = self._cross_fitted(decision.voting, groups, n_spare)
         else:
-            found = source.neighborhoods(queries, skip, k)
+            found = source.neighborhoods(queries, skip, k + n_spare)
         if isinstance(queries, MatrixRows) and sparse.issparse(queries.matrix):
             found = map(partial(self._with_enough_edges, k), found)
         return decision, Search(queries.shape[0], found, source.threads)
 
-    def _cross_fitted(self, voting: Voting, groups: Ints | None) -> Iterator[Batch]:
+    def _explain(self, X: Any, groups: Ints | None = None) -> Explanation:
+        decision, search = self._search(X, groups)
+        search = search._replace(batches=[*search.batches])
+        told: Explanation = decision.explain(search)
+        n_unlisted = int((told.n_voters - np.count_nonzero(told.indices >= 0, axis=1)).max())
+        worked = None
+        if len(told) * (told.indices.shape[1] + n_unlisted) <= MOST_VOTERS:
+            if n_unlisted:  # rows that tie with the k-th have voted in groups
+                search = self._search(X, groups, n_unlisted)[1]
+            worked = work_out(search, decision.work, n_unlisted)
+            worked.voters["row"] = self._ids(worked.voters["row"])
+        return replace(told, indices=self._ids(told.indices), _worked=worked)
+
+    def _cross_fitted(self, voting: Voting, groups: Ints | None, n_spare: int) -> Iterator[Batch]:
         """Each training row's neighbours, under feature weights and a k learnt without it."""
         units = np.arange(len(self._corpus)) if groups is None else groups
         fold_of = (np.random.default_rng(0).permutation(units.max() + 1) % _FOLDS)[units]
@@ -114,7 +130,7 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
             source = self._source(voting)._replace(corpus=corpus, class_indexes={})
             source, queries, skip = source.leaving_out(groups)
             k = min(model._default_k(), max(1, corpus.n_visible - 1))
-            for places, found in source.neighborhoods(queries[own], skip.of(own), k):
+            for places, found in source.neighborhoods(queries[own], skip.of(own), k + n_spare):
                 yield own[places], found
 
     def _with_enough_edges(self, k: int, batch: Batch) -> Batch:

@@ -139,8 +139,7 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
         With None for X, each training row is left out, and so are the others of its `groups`.
         """
         tags = None if groups is None else check_groups(groups, self.n_samples_fit_)
-        decision, search = self._search(X, tags)
-        return cast(Explanation, decision.explain(search))
+        return self._explain(X, tags)
 
     def _write_state(self) -> Record:
         return super()._write_state() | {"targets": self.targets_}

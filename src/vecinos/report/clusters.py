@@ -88,7 +88,8 @@ def plot_kmeans(
 ) -> Axes:
     """Draw where one run of k-means ends: its cells, its error, and the path of each centre.
 
-    The run is that of a copy of `kmeans` on the plane, with `n_init=1` and `refine=False`.
+    The run is that of a copy of `kmeans` on the plane, with `n_init=1` and `refine=False`. Its
+    steps are those of `vecinos.trace`.
 
     Parameters
     ----------
@@ -102,9 +103,9 @@ def plot_kmeans(
     >>> from vecinos import KMeans
     >>> X = [[0, 0], [0, 1], [4, 0], [4, 1]]
     >>> plot_kmeans(KMeans(2, init=[[0, 0], [0, 1]]), X).get_title("left")
-    'step 1: error 16'
+    'step 2: error 16'
     >>> plot_kmeans(KMeans(2, init=[[0, 0], [4, 1]]), X).get_title("left")
-    'step 1: error 1'
+    'step 2: error 1'
     """
     scene, steps = _run(kmeans, X, columns, scale)
     return _draw_step(ax, scene, steps, len(steps) - 1)
@@ -178,7 +179,7 @@ def _run(
     if not isinstance(kmeans, KMeans) or kmeans.metric != "euclidean":
         raise InputError(f"kmeans must be a KMeans with metric='euclidean', not {kmeans!r}.")
     scene = scene_of(X, np.zeros(as_table(X).shape[0]), columns, scale)
-    units, kmeans = scene.plane.units, clone(kmeans)
+    units, kmeans = scene.plane.units, clone(kmeans).set_params(n_init=1, refine=False)
     if np.shape(kmeans.init)[1:] == (2,):
         kmeans.set_params(init=np.asarray(kmeans.init) / units)
     steps = kmeans_steps(kmeans, scene.plane.points / units)
@@ -201,13 +202,14 @@ def _draw_step(
         for start, end in zip(paths[at], paths[at + 1], strict=True):
             if (start != end).any():
                 ax.annotate("", end, start, arrowprops=arrow, zorder=5)
-    style.add_title(ax, f"step {at}: error {step.error:,.6g}")
+    style.add_title(ax, f"step {at + 1}: error {step.error:,.6g}")
     return ax
 
 
 def _draw_errors(ax: Axes, steps: list[Step], last: int) -> None:
     errors = [step.error for step in steps]
-    style.styled(ax).plot(errors[: last + 1], "o-", color=style.BLUE, markersize=4, clip_on=False)
-    ax.set(xlabel="step", ylabel="error (inertia)", xlim=(-0.5, len(steps) - 0.5))
+    curve = range(1, last + 2), errors[: last + 1]
+    style.styled(ax).plot(*curve, "o-", color=style.BLUE, markersize=4, clip_on=False)
+    ax.set(xlabel="step", ylabel="error (inertia)", xlim=(0.5, len(steps) + 0.5))
     ax.set_ylim(0, 1.05 * max(errors) or 1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -5,7 +5,7 @@ import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,9 +19,10 @@ from vecinos.neighbors.validation import encode_labels
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
+from vecinos.runtime.recording import is_recording
 from vecinos.runtime.threads import thread_count
 from vecinos.selection.resampling import kept_labels, kept_rows
-from vecinos.selection.training import TrainingSet
+from vecinos.selection.training import Pass, TrainingSet
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic
 from vecinos.storage.fields import Record, require
@@ -122,8 +123,22 @@ class Selector(Estimator, ABC):
         table, labels = self._learn(X, y)
         self._check_protect()
         training = self._training_set(self.metric_.prepare(table), labels)
+        if is_recording():
+            training = replace(training, log=[], origins=training.everyone)
+            self._recorded: Any = training
         self._record(self._select(training), training.first_rows())
         return self
+
+    def _take_passes(self) -> tuple[TrainingSet, list[tuple[TrainingSet, Pass]]]:
+        """The rows and the passes of a recorded fit, which the selector then lets go of."""
+        training, self._recorded = self._recorded, None
+        if not training.log or not training.log[-1][1].after.any():
+            # There were too few rows for a pass, or no row was left and one of each class stays.
+            before, labels = np.full(len(training), not training.log), training.labels.copy()
+            labels[self.sample_indices_] = self._labels
+            kept = training.mask(self.sample_indices_)
+            training.record(self.kind, before, kept, training.everyone[:0], labels=labels)
+        return training, training.log
 
     @atomic
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:

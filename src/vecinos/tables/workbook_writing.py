@@ -4,7 +4,7 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -41,14 +41,46 @@ def workbook(
     table: RawTable, columns: Mapping[str, pl.Series], marked: Mapping[str, Any], header: bool
 ) -> bytes:
     """`columns` are the table's, and after them those that are added."""
+
+    def stored(name: str, cells: pl.Series) -> Cells:
+        return _own(table, name, cells) if name in table.names else _added(cells)
+
+    book, content = _new_book(1)
+    _fill_sheet(book, None, columns, stored, marked, header)
+    book.close()
+    return content.getvalue()
+
+
+def workbook_of(frames: Mapping[str, pl.DataFrame]) -> bytes:
+    """With a sheet for each of our own frames."""
+    book, content = _new_book(len(frames))
+    for title, frame in frames.items():
+        _fill_sheet(book, title, frame.to_dict(), lambda _, cells: _added(cells), {}, header=True)
+    book.close()
+    return content.getvalue()
+
+
+def _new_book(n_sheets: int) -> tuple[Any, io.BytesIO]:
     import xlsxwriter
 
-    check_sheet(len(table) + header, len(columns))
-    content = io.BytesIO()
-    book = xlsxwriter.Workbook(content, {"in_memory": True})
+    book = xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True})
     # Any program that saves it again, however soon, then gives it another time.
-    book.set_properties({"author": _AUTHOR, "created": datetime.now(UTC) - timedelta(seconds=1)})
-    sheet = book.add_worksheet()
+    about = {"author": _AUTHOR, "created": datetime.now(UTC) - timedelta(seconds=1)}
+    book.set_properties(about | {"subject": f"{n_sheets} sheets"} if n_sheets > 1 else about)
+    return book, content
+
+
+def _fill_sheet(
+    book: Any,
+    title: str | None,
+    columns: Mapping[str, pl.Series],
+    stored: Callable[[str, pl.Series], Cells],
+    marked: Mapping[str, Any],
+    header: bool,
+) -> None:
+    n_rows = max(map(len, columns.values()), default=0)
+    check_sheet(n_rows + header, len(columns))
+    sheet = book.add_worksheet(title)
 
     @cache
     def style(code: NumberFormat, is_marked: bool) -> Any:
@@ -63,32 +95,31 @@ def workbook(
         sheet.set_column(at, at, min(60, 4 + max(8, len(name), *text.head(100).drop_nulls())))
         if header:
             _write(sheet, 0, at, name, bold)
-        stored = _own(table, name, cells) if name in table.names else _added(cells)
-        marks = map(bool, marked.get(name, repeat(False)))
-        for row, ((value, code), is_marked) in enumerate(zip(stored, marks, strict=False), header):
+        values, marks = stored(name, cells), map(bool, marked.get(name, repeat(False)))
+        for row, ((value, code), is_marked) in enumerate(zip(values, marks, strict=False), header):
             if value is not None:
                 look = style(code or _FORMATS.get(type(value), 0), is_marked)
                 _write(sheet, row, at, value, look)
     if header:
         sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(table), len(columns) - 1)
-    book.close()
-    return content.getvalue()
+        sheet.autofilter(0, 0, n_rows, len(columns) - 1)
 
 
 def holds_other_work(path: Path) -> bool:
-    """Whether a workbook is anything but the one sheet that `workbook` wrote, as it wrote it."""
+    """Whether a workbook is anything but the sheets that we wrote, as we wrote them."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
             sheets = [name for name in names if re.search(r"sheets[/\\][^/]+\.xml$", name)]
-            if len(sheets) > 1 or _PROPERTIES not in names:
+            if _PROPERTIES not in names:
                 return True
             about = archive.open(_PROPERTIES).read(_PROPERTIES_BYTES)
     except zipfile.BadZipFile:  # It is empty, or else encrypted.
         return path.stat().st_size > 0 and path.read_bytes().startswith(XLS_START)
     times = {*re.findall(rb">([^<>]+)</dcterms:(?:created|modified)>", about)}
-    return len(times) > 1 or f"creator>{_AUTHOR}<".encode() not in about
+    written = re.search(rb"subject>(\d{1,3}) sheets<", about)
+    has_more = len(sheets) > (int(written[1]) if written else 1)
+    return has_more or len(times) > 1 or f"creator>{_AUTHOR}<".encode() not in about
 
 
 def _lengths(text: pl.Series) -> pl.Series:

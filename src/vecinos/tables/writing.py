@@ -18,7 +18,7 @@ from vecinos.runtime.notes import note
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.columns import as_text, is_plain
 from vecinos.tables.wording import quote, unique_names
-from vecinos.tables.workbook_writing import holds_other_work, workbook
+from vecinos.tables.workbook_writing import holds_other_work, workbook, workbook_of
 
 _NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
 _FORMULA = r"^\s*[-+=@]"
@@ -90,6 +90,20 @@ def write_table(
     with atomic_write(path) as stream:
         stream.write(content)
     return names
+
+
+def check_workbook(destination: StrPath) -> None:
+    if Path(destination).suffix.lower() != ".xlsx":
+        raise InputError(f"cannot write {os.fspath(destination)!r}: a workbook ends in .xlsx")
+    check_destination(destination)
+
+
+def write_sheets(frames: Mapping[str, pl.DataFrame], destination: StrPath) -> None:
+    """Write a workbook with a sheet for each frame."""
+    check_workbook(destination)
+    content = workbook_of(frames)
+    with atomic_write(Path(destination)) as stream:
+        stream.write(content)
 
 
 def is_workbook(destination: StrPath) -> bool:

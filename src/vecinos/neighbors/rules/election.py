@@ -26,15 +26,17 @@ class ClassStatistics(NamedTuple):
     sizes: Ints
     weights: Floats  # at most 1
     priors: Floats  # the answer to a query that has no voter
+    weight_exponent: int = 0  # the class weights as given are `weights` times 2 to this power
 
 
 def class_statistics(sizes: Ints, totals: Floats, class_weights: Floats) -> ClassStatistics:
     """From each class's number of rows, their total sample weight and its own weight."""
-    weights = np.ldexp(class_weights, -np.frexp(class_weights.max())[1])
+    exponent = int(np.frexp(class_weights.max())[1])
+    weights = np.ldexp(class_weights, -exponent)
     weighted = np.ldexp(totals, -np.frexp(totals.max())[1]) * weights
     if not weighted.any():
         raise InputError("Every row has a weight of zero, so none can be a neighbour.")
-    return ClassStatistics(sizes, weights, weighted / weighted.sum())
+    return ClassStatistics(sizes, weights, weighted / weighted.sum(), exponent)
 
 
 class Voting(NamedTuple):
@@ -94,7 +96,7 @@ class Election:
         self._scores = voting.rule.score(tally) * tally.by_column(statistics.weights)
 
         self._top = top = np.maximum.reduce(self._scores, axis=1, keepdims=True)
-        leading = self._scores >= top * (1 - TOLERANCE)
+        self.leading = leading = self._scores >= top * (1 - TOLERANCE)
         self._columns = leading.argmax(axis=1)
         if np.count_nonzero(leading) > len(top):
             tied = np.flatnonzero((leading.sum(axis=1) > 1) & self.answered)

@@ -9,7 +9,12 @@ from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import Argument
 
 
-@register("mean_distance", has_flat_shares=True)
+def unscaled_inverse(tally: Tally) -> Floats:
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / tally.mean_distances(tally.votes.weights)
+
+
+@register("mean_distance", has_flat_shares=True, unscaled_score=unscaled_inverse)
 def inverse_mean_distance(tally: Tally) -> Floats:
     """The inverse of each class's mean distance. A mean of 0 takes everything."""
     refuse_negative(tally.votes.distances, "A mean-distance rule", Argument("rule", "vote"))

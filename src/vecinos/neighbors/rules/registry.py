@@ -1,7 +1,7 @@
 """What a rule declares, and the table of rules by name."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vecinos.neighbors.rules.tally import Tally
 from vecinos.runtime.arrays import Floats
@@ -19,6 +19,7 @@ class Rule(NamedTuple):
     is_additive: bool = False  # the score is `Tally.weights`, so one pass serves every k
     is_per_class: bool = False  # it takes the k nearest rows of every class
     has_flat_shares: bool = False  # even a clear winner may hold a small share of the score
+    unscaled_score: Score | None = None  # for a worked table, if `score` is only in proportion
 
     @property
     def takes_ties(self) -> bool:
@@ -28,7 +29,7 @@ class Rule(NamedTuple):
 RULES: dict[str, Rule] = {}
 
 
-def register(name: str, **properties: bool) -> Callable[[Score], Score]:
+def register(name: str, **properties: Any) -> Callable[[Score], Score]:
     """Make a scoring function a rule, with these of `Rule`'s properties."""
 
     def decorate(score: Score) -> Score:

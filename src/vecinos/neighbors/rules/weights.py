@@ -40,8 +40,13 @@ def depends_on_k(weights: Weights) -> bool:
     return callable(weights) or (isinstance(weights, str) and weights in ("rank", "dudani"))
 
 
-def weigh(neighbors: Neighborhoods, weights: Weights, k: int, include_ties: bool) -> Votes:
-    """The votes of each query's k nearest rows and, with `include_ties`, of all as near."""
+def weigh(
+    neighbors: Neighborhoods, weights: Weights, k: int, include_ties: bool, scaled: bool = True
+) -> Votes:
+    """The votes of each query's k nearest rows and, with `include_ties`, of all as near.
+
+    Only their ratios within a list matter, so they are `scaled` to where none can overflow.
+    """
     distances, counts = neighbors.distances, neighbors.counts
     if not include_ties:
         distances = distances[:, :k]
@@ -52,10 +57,10 @@ def weigh(neighbors: Neighborhoods, weights: Weights, k: int, include_ties: bool
         votes = voting.astype(np.float64)
     else:
         votes = np.where(voting, neighbors.sample_weights[:, : voting.shape[1]], 0.0)
-        # Small weights are scaled up, exactly, so that their products do not underflow.
-        votes = np.ldexp(votes, -np.frexp(votes.max(axis=1, keepdims=True))[1].clip(max=0))
+        if scaled:  # small weights go up, exactly, so that their products do not underflow
+            votes = np.ldexp(votes, -np.frexp(votes.max(axis=1, keepdims=True))[1].clip(max=0))
     if not is_uniform(weights):
-        by_rank = _neighbor_weights(weights, distances[:, :k], include_ties)
+        by_rank = _neighbor_weights(weights, distances[:, :k], include_ties, scaled)
         votes[:, :k] *= by_rank
         votes[:, k:] *= by_rank[:, -1:]  # a later slot votes only when tied with the k-th
     if counts is None:
@@ -63,30 +68,38 @@ def weigh(neighbors: Neighborhoods, weights: Weights, k: int, include_ties: bool
     return Votes(distances, counts * voting, np.where(counts, votes, 0.0), votes)
 
 
-def _neighbor_weights(weights: Weights, distances: Floats, include_ties: bool) -> Floats:
-    """A weight for each slot of some ascending lists.
+def _neighbor_weights(
+    weights: Weights, distances: Floats, include_ties: bool, scaled: bool
+) -> Floats:
+    """A weight for each slot of some ascending lists. If they are `scaled`, none exceeds 1.
 
-    Only ratios within a list matter, so none exceeds 1 and no scale of distance can overflow.
     With `include_ties`, neighbours at one distance all get the weight of the first of them.
     """
     if isinstance(weights, str) and weights != "rank":
-        return _by_distance(weights, distances)
+        return _by_distance(weights, distances, scaled)
     if isinstance(weights, str):
         raw = np.arange(distances.shape[1], 0.0, -1)
     elif callable(weights):
         raw = _called(weights, distances)
     else:
         raw = np.asarray(weights)[: distances.shape[1]]
-    largest = raw.max(axis=-1, keepdims=True)
-    scaled = np.broadcast_to(_ratio(raw, np.where(largest, largest, 1.0)), distances.shape)
-    return np.take_along_axis(scaled, first_of_equals(distances), 1) if include_ties else scaled
+    if scaled:
+        largest = raw.max(axis=-1, keepdims=True)
+        raw = _ratio(raw, np.where(largest, largest, 1.0))
+    by_slot = np.broadcast_to(raw, distances.shape)
+    return np.take_along_axis(by_slot, first_of_equals(distances), 1) if include_ties else by_slot
 
 
-def _by_distance(name: str, distances: Floats) -> Floats:
+def _by_distance(name: str, distances: Floats, scaled: bool) -> Floats:
     nearest = distances[:, :1]
     if name != "dudani":
         refuse_negative(nearest, f"weights={name!r}", Argument("weights", "dudani"))
         inverses = inverse_distances(distances, nearest)
+        if not scaled:
+            with np.errstate(all="ignore"):
+                return np.where(
+                    nearest, 1 / distances ** (1 if name == "distance" else 2), inverses
+                )
         return inverses if name == "distance" else np.square(inverses, out=inverses)
     finite = np.where(distances < np.inf, distances, np.where(nearest < np.inf, nearest, 0.0))
     finite *= np.where(nearest < -1, 0.5, 1.0)  # or a difference across 0 could overflow

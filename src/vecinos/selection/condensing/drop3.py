@@ -1,6 +1,7 @@
 """The third decremental reduction optimisation procedure."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from vecinos.selection.condensing.associates import Associates
 from vecinos.selection.condensing.removal_by_vote import by_vote
 from vecinos.selection.condensing.schedule import schedule
 from vecinos.selection.editing.base import is_retained, predict_rows
+from vecinos.selection.evidence import associates_in
 from vecinos.selection.pool import Pool, enemy_distances, nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -42,6 +44,7 @@ class DROP3(Selector, kind="drop3"):
         training, k = self._leaving_out(training), min(self.n_neighbors, len(training))
         predictions = predict_rows(training, nearest_others(training, k))
         kept = is_retained(training, predictions)
+        training.record("wilson", training.mask(), before := kept.copy(), training.everyone, k=k)
         # A mislabelled row's vote is as steady as any other, though for the class around it.
         edited = replace(training, labels=np.where(kept, training.labels, predictions.labels))
         to_enemy = enemy_distances(edited, np.flatnonzero(kept))
@@ -51,4 +54,7 @@ class DROP3(Selector, kind="drop3"):
         owners, visit = by_vote(training, k, on_balance=True)
         starts = schedule(edited, owners, order, to_enemy, k)
         Associates(training, kept, owners, k + 2, Pool.nearest).run(visit, order, starts)
+        evidence = partial(associates_in, n_watched=k + 1)
+        how = {"k": k, "in_turn": True, "columns": {"enemy_distance": to_enemy}}
+        training.record("drop3", before, kept, order, evidence=evidence, **how)
         return Selection.of(training, np.flatnonzero(kept))

@@ -44,11 +44,14 @@ def _grow(training: TrainingSet) -> Ints:
     for rows in training.by_class(training.everyone):
         starts[rows[representative(training.metric, training.rows[rows], training.threads)]] = True
     added = np.flatnonzero(starts)
+    training.record("fcnn", nearest.kept, starts, added[:0], enemies_first=True)
     with training.progress("Growing", None):
         while len(added):
             nearest.keep(added)
             nearest.catch_up(slice(0, len(training)))
-            added = _nominees(nearest)
+            added, judged = _nominees(nearest), np.flatnonzero(~nearest.kept)
+            grown = nearest.kept | training.mask(added)
+            training.record("fcnn", nearest.kept, grown, judged, enemies_first=True)
     return np.flatnonzero(nearest.kept)
 
 

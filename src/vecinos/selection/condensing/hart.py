@@ -39,7 +39,9 @@ class HartCondensing(SequentialSelector, kind="hart"):
 
 
 def condense(training: TrainingSet) -> Ints:
-    nearest = NearestKept(training)
-    while len(training) and nearest.run_pass():
-        pass
+    nearest, has_grown = NearestKept(training), len(training) > 0
+    while has_grown:
+        before, has_grown = nearest.kept.copy(), nearest.run_pass()
+        judged = np.flatnonzero(~before)
+        training.record("hart", before, nearest.kept, judged, in_turn=True, enemies_first=True)
     return np.flatnonzero(nearest.kept)

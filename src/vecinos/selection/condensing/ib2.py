@@ -38,21 +38,29 @@ class IB2(StreamSelector, kind="ib2"):
     n_neighbors: int = 1
 
     def _absorb(self, training: TrainingSet, n_stored: int) -> tuple[Bools, Bools]:
-        k = check_count("n_neighbors", self.n_neighbors)
-        if k == 1:
-            nearest = NearestKept(training)
-            nearest.keep(np.arange(n_stored))
-            nearest.run_pass(first_row=n_stored)
-            return nearest.kept, nearest.kept
-        stored, k = training.everyone < n_stored, min(k, len(training))
-        scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
-        labels, protected = training.labels, training.protected
-
-        def decide(block: slice, candidates: StoredNeighbors) -> None:
-            _store_wrong(scratch, labels, protected, stored, block.start, candidates)
-
-        StoreSearch(training, stored, k).run_pass(n_stored, decide)
+        k, rows = check_count("n_neighbors", self.n_neighbors), training.everyone
+        stored = _one_pass(training, n_stored, k)
+        training.record(
+            "ib2", rows < n_stored, stored, rows, k=k, in_turn=True, enemies_first=k == 1
+        )
         return stored, stored
+
+
+def _one_pass(training: TrainingSet, n_stored: int, k: int) -> Bools:
+    if k == 1:
+        nearest = NearestKept(training)
+        nearest.keep(np.arange(n_stored))
+        nearest.run_pass(first_row=n_stored)
+        return nearest.kept
+    stored, k = training.everyone < n_stored, min(k, len(training))
+    scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
+    labels, protected = training.labels, training.protected
+
+    def decide(block: slice, candidates: StoredNeighbors) -> None:
+        _store_wrong(scratch, labels, protected, stored, block.start, candidates)
+
+    StoreSearch(training, stored, k).run_pass(n_stored, decide)
+    return stored
 
 
 @tiered(1.5, lambda *given: 1e-6 * given[-1].rows.size)

@@ -73,6 +73,7 @@ class IB3(StreamSelector, kind="ib3"):
             protected=training.protected,
             draws=draws,
             stored=training.everyone < n_stored,
+            judges=np.full(len(training), _NOBODY),
             successes=records[0],
             trials=records[1],
             class_counts=self._class_counts.copy(),
@@ -85,6 +86,11 @@ class IB3(StreamSelector, kind="ib3"):
         acceptable = store.stored.copy()
         _clear_unacceptable(store, acceptable)
         self._records = records[:, store.stored]
+        rows, columns = training.everyone, {"successes": store.successes, "trials": store.trials}
+        training.record(
+            "ib3", rows < n_stored, store.stored, rows, judges=store.judges, columns=columns
+        )
+        training.record("ib3", store.stored, acceptable, rows[:0], columns=columns)
         return store.stored, acceptable
 
     def _write_state(self) -> Record:
@@ -106,6 +112,7 @@ class _Store(NamedTuple):
     protected: Bools
     draws: Floats  # picks a stored row, should none be acceptable on this row's turn
     stored: Bools
+    judges: Ints  # the stored row that classified each row
     successes: Ints
     trials: Ints
     class_counts: Ints
@@ -145,7 +152,8 @@ def _take_rows(store: _Store, first_row: int, candidates: StoredNeighbors, compl
             return i
         if nearest == _NOBODY:
             nearest = _random_stored(store, others, store.draws[row])
-        is_right = nearest != _NOBODY and store.labels[others[nearest]] == store.labels[row]
+        store.judges[row] = judge = _NOBODY if nearest == _NOBODY else others[nearest]
+        is_right = judge != _NOBODY and store.labels[judge] == store.labels[row]
         for at, other in enumerate(others):
             if store.stored[other] and distances[at] <= distances[nearest]:
                 _record_trial(store, other, store.labels[row])

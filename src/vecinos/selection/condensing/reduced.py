@@ -1,5 +1,6 @@
 """Gates's reduced nearest neighbour rule."""
 
+from collections.abc import Iterator
 from dataclasses import field
 from functools import partial
 
@@ -24,6 +25,7 @@ from vecinos.selection.condensing.duplicates import last_duplicates, set_aside
 from vecinos.selection.condensing.hart import condense
 from vecinos.selection.condensing.removal_by_vote import by_vote
 from vecinos.selection.condensing.schedule import schedule
+from vecinos.selection.evidence import associates_in
 from vecinos.selection.pool import Omit, Pool, enemy_distances
 from vecinos.selection.training import TrainingSet
 
@@ -71,19 +73,28 @@ class ReducedNN(SequentialSelector, kind="reduced"):
         self.conflicts_, usable = set_aside(training) if from_hart else (everyone[:0], everyone)
         order = self._in_order(usable)
         ordered = (training if from_hart else self._leaving_out(training)).subset(order)
-        if from_hart:
-            kept = _reduce(ordered, condense(ordered), Omit.NOBODY)
-        elif self.n_neighbors > 1:
-            kept = _reduce(ordered, everyone, Omit.ITSELF, self.n_neighbors)
+        members, k = condense(ordered) if from_hart else everyone, self.n_neighbors
+        if from_hart or k > 1:
+            passes = _reduce(ordered, members, Omit.NOBODY if from_hart else Omit.ITSELF, k)
         else:
             # No row relies on one with two copies still to come, so a third stands for the rest.
             few = last_duplicates(ordered, 3)
-            kept = few[_reduce(ordered.subset(few), np.arange(len(few)), Omit.ITSELF)]
-            kept = np.union1d(kept, np.flatnonzero(ordered.protected))
+            among_few = _reduce(ordered.subset(few), np.arange(len(few)), Omit.ITSELF)
+            passes = (few[left] for left in among_few)
+        evidence = partial(associates_in, n_watched=k)
+        how = {"k": min(k, len(training)), "in_turn": True, "enemies_first": k == 1}
+        kept = ordered.mask(members)
+        for left in passes:
+            before, kept = kept, ordered.mask(left) | ordered.protected
+            judged = np.flatnonzero(before & ~ordered.protected)
+            ordered.record(
+                "reduced", before, kept, judged, finds_itself=from_hart, evidence=evidence, **how
+            )
         return Selection.of(training, order[kept])
 
 
-def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Ints:
+def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Iterator[Ints]:
+    """The rows kept after each pass."""
     kept, order = np.isin(training.everyone, members), members[~training.protected[members]]
     if k > 1:
         k = min(k, len(training))
@@ -98,10 +109,11 @@ def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Int
         associates.run(visit, order, starts)
     else:  # Hart's set is so thin that every list is needed early
         associates.run_on_all(visit, order)
+    yield np.flatnonzero(kept)
     while not kept[order].all():
         order = order[kept[order]]
         associates.run_on_all(visit, order)
-    return np.flatnonzero(kept)
+        yield np.flatnonzero(kept)
 
 
 def _enemies_first(labels: Ints, omit: Omit, pool: Pool, queries: Ints, k: int) -> Neighbors:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import KW_ONLY
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from vecinos.selection.base import Selection, Selector
 from vecinos.selection.condensing.bitsets import Bits, pack
 from vecinos.selection.condensing.duplicates import set_aside, without_duplicates
 from vecinos.selection.condensing.set_cover import CoverPiece, solve, split_cover
+from vecinos.selection.evidence import cover_in
 from vecinos.selection.pool import enemy_distances
 from vecinos.selection.training import TrainingSet
 
@@ -68,9 +70,13 @@ class SelectiveNN(Selector, kind="selective"):
             )
         self.conflicts_, usable = set_aside(training)
         protected = np.flatnonzero(training.protected)
-        usable = np.union1d(without_duplicates(training, usable), protected)
-        kept, self.optimal_ = _smallest_set(training.subset(usable), self.time_limit)
-        return Selection.of(training, usable[kept])
+        distinct = np.union1d(without_duplicates(training, usable), protected)
+        kept, self.optimal_ = _smallest_set(training.subset(distinct), self.time_limit)
+        if training.log is not None:
+            after, rows = np.isin(usable, distinct[kept]), np.arange(len(usable))
+            how: Any = {"voters": after, "finds_itself": True, "evidence": cover_in}
+            training.subset(usable).record("selective", np.zeros_like(after), after, rows, **how)
+        return Selection.of(training, distinct[kept])
 
 
 def _smallest_set(training: TrainingSet, seconds: float) -> tuple[Ints, bool]:

@@ -2,7 +2,14 @@
 
 from vecinos.runtime.parameters import parameters
 from vecinos.search.index import Neighbors
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
+from vecinos.selection.editing.base import (
+    Edit,
+    Editor,
+    drop_misclassified,
+    is_retained,
+    predict_rows,
+)
+from vecinos.selection.editing.predictions import Predictions, as_labeled
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -30,11 +37,17 @@ class AllKNN(Editor, kind="allknn"):
     n_neighbors: int = 3
 
     def _edit(self, training: TrainingSet) -> Edit:
-        distances, rows = found = nearest_others(training, self.n_neighbors)
-        predictions = predict_rows(training, found)
+        distances, rows = nearest_others(training, self.n_neighbors)
+        predictions, kept, everyone = (
+            as_labeled(training.labels),
+            training.mask(),
+            training.everyone,
+        )
         # A suspect is reported with the prediction of the largest k that misclassifies it.
-        for k in range(rows.shape[1] - 1, 0, -1):
-            right = predictions.labels == training.labels
-            fewer = Neighbors(distances[right, :k], rows[right, :k])
-            predictions.update(right, predict_rows(training, fewer))
+        for k in range(1, rows.shape[1] + 1):
+            labels, shares = predict_rows(training, Neighbors(distances[:, :k], rows[:, :k]))
+            wrong = labels != training.labels
+            predictions.update(wrong, Predictions(labels[wrong], shares[wrong]))
+            before, kept = kept, is_retained(training, predictions)
+            training.record("allknn", before, kept, everyone, k=k, voters=training.mask())
         return drop_misclassified(training, predictions)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -125,6 +125,17 @@ def count_votes(training: TrainingSet, k: int) -> tuple[Predictions, Ints, Ints]
 def is_retained(training: TrainingSet, predictions: Predictions) -> Bools:
     """The rows that are classified as labelled, or protected."""
     return np.asarray((predictions.labels == training.labels) | training.protected)
+
+
+def record_edit(
+    training: TrainingSet, stage: str, k: int, edit: Edit, before: Bools | None = None, **how: Any
+) -> None:
+    """Log a pass that judged all the rows kept `before` it at once; by default, all there are."""
+    if training.log is not None:
+        before = training.mask() if before is None else before
+        kept = (edit.labels != DROPPED) | training.protected
+        labels = np.where(kept & ~training.protected, edit.labels, training.labels)
+        training.record(stage, before, kept, np.flatnonzero(before), k=k, labels=labels, **how)
 
 
 def drop_misclassified(training: TrainingSet, predictions: Predictions) -> Edit:

@@ -9,7 +9,13 @@ from vecinos.encoding.arguments import check_count, check_random_state
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
+from vecinos.selection.editing.base import (
+    Edit,
+    Editor,
+    drop_misclassified,
+    predict_rows,
+    record_edit,
+)
 from vecinos.selection.editing.predictions import Predictions, as_labeled
 from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
@@ -58,7 +64,9 @@ class HoldoutEditing(Editor, kind="holdout"):
             for block in range(self.n_blocks):
                 classify_block(training, np.flatnonzero(blocks == block), blocks, k, predictions)
                 advance(1)
-        return drop_misclassified(training, predictions)
+        edit = drop_misclassified(training, predictions)
+        record_edit(training, "holdout", k, edit, columns={"block": blocks})
+        return edit
 
 
 def check_blocks(n_blocks: Any) -> int:

@@ -93,7 +93,9 @@ class _Passes:
         unclassified = self._classify_from_lists(rows, blocks)
         if len(unclassified):
             self._classify_by_search(unclassified, blocks)
-        self.rows = np.flatnonzero(is_retained(training, self.predictions))
+        kept = is_retained(training, self.predictions)
+        training.record("multiedit", blocks != _NO_BLOCK, kept, rows, columns={"block": blocks})
+        self.rows = np.flatnonzero(kept)
         return len(self.rows) < len(rows)
 
     def _classify_by_search(self, rows: Ints, blocks: Ints) -> None:

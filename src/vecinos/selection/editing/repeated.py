@@ -9,6 +9,7 @@ from vecinos.selection.editing.base import (
     drop_misclassified,
     is_retained,
     predict_rows,
+    record_edit,
 )
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
@@ -40,6 +41,8 @@ class RepeatedEditing(Editor, kind="repeated"):
         pool, n_kept = Pool(training, training.everyone), len(training)
         distances, neighbors = found = nearest_others(training, self.n_neighbors, pool)
         predictions = predict_rows(training, found)
+        edit = drop_misclassified(training, predictions)
+        record_edit(training, "repeated", self.n_neighbors, edit)
         with training.progress("Editing again", None):
             while 0 < np.count_nonzero(kept := is_retained(training, predictions)) < n_kept:
                 n_kept = int(np.count_nonzero(kept))
@@ -50,4 +53,6 @@ class RepeatedEditing(Editor, kind="repeated"):
                 found = pool.nearest(rows, neighbors.shape[1], Omit.ITSELF)
                 distances[rows], neighbors[rows] = found
                 predictions.update(rows, predict_rows(training, found, kept))
-        return drop_misclassified(training, predictions)
+                edit = drop_misclassified(training, predictions)
+                record_edit(training, "repeated", self.n_neighbors, edit, kept)
+        return edit

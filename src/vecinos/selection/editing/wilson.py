@@ -1,7 +1,13 @@
 """Wilson's editing."""
 
 from vecinos.runtime.parameters import parameters
-from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, predict_rows
+from vecinos.selection.editing.base import (
+    Edit,
+    Editor,
+    drop_misclassified,
+    predict_rows,
+    record_edit,
+)
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
 
@@ -30,4 +36,6 @@ class WilsonEditing(Editor, kind="wilson"):
 
     def _edit(self, training: TrainingSet) -> Edit:
         found = nearest_others(training, self.n_neighbors)
-        return drop_misclassified(training, predict_rows(training, found))
+        edit = drop_misclassified(training, predict_rows(training, found))
+        record_edit(training, "wilson", self.n_neighbors, edit)
+        return edit

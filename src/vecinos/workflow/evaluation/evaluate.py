@@ -26,6 +26,7 @@ def evaluate(
     probabilities: bool = False,
     ranges: bool = False,
     importance: bool = False,
+    worked: bool = False,
     plot: Any = None,
     scheduler: Any = None,
 ) -> Evaluation:
@@ -60,6 +61,9 @@ def evaluate(
         Put `low` and `high` beside each prediction of a number, and measure how often they hold.
     importance : bool, default=False
         Measure what the score loses when each column is shuffled. A report does so anyway.
+    worked : bool, default=False
+        Keep the `worked` tables: the steps of a clustering or a selection, and a classical rule's
+        votes on `test`.
     plot : two columns, default=None
         The axes of the report's maps. None is the first two principal components.
     scheduler : dask.distributed.Client, default=None
@@ -88,15 +92,18 @@ def evaluate(
     if time is not None and table is not None:
         model = clone(model).set_params(time=time)
     seed = checked_seed(random_state)
-    request = Request(cv, test, seed, explain, probabilities, plot, bool(ranges), importance)
+    request = Request(
+        cv, test, seed, explain, probabilities, plot, bool(ranges), importance, worked
+    )
     if test is None and (explain or probabilities):
         extra = Argument("explain" if explain else "probabilities")
         raise InputError(extra, " needs ", Argument("test"), ", a table to predict")
     if test is not None and request.has_own_folds:
         alone = " is for testing on the training table alone, so it does not go with "
         raise InputError(Argument("cv"), alone, Argument("test"))
-    if importance and table is None:
-        raise InputError(Argument("importance"), " needs the table to learn from")
+    if (importance or worked) and table is None:
+        extra = Argument("importance" if importance else "worked")
+        raise InputError(extra, " needs the table to learn from")
     if table is None and (test is None or plot is not None or scheduler is not None):
         raise InputError("with no table to learn from, give test, and no plot or scheduler")
     evaluation: Evaluation

@@ -24,10 +24,12 @@ from vecinos.runtime.files import (
 )
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.notes import Caution, note
+from vecinos.runtime.series import as_series
 from vecinos.tables import RawTable, write_table
 from vecinos.tables.wording import count, quote, unique_names
 from vecinos.workflow.evaluation.folds import USUAL_FOLDS
 from vecinos.workflow.evaluation.summary import Grid, Summary, amount, number, percent, ratio
+from vecinos.workflow.evaluation.worked_tables import worked_summary, write_worked
 
 if TYPE_CHECKING:
     from vecinos.report.page import Page
@@ -61,6 +63,7 @@ class Request(NamedTuple):
     plot: Any = None
     ranges: bool = False
     importance: bool = False
+    worked: bool = False
     training_rows: pl.DataFrame | None = None  # their features, where they are at hand
     scores_all: bool = False  # even the rows that the model has learnt
 
@@ -90,10 +93,6 @@ def source_of(table: RawTable) -> str:
     return table.path.name if table.path else table.source
 
 
-def named_series(name: str, values: Array) -> pl.Series:
-    return pl.Series(name, values.tolist() if values.dtype == object else values, strict=False)
-
-
 def _draw_nothing(page: "Page") -> None:
     pass
 
@@ -110,12 +109,17 @@ class Evaluation:
         cross-validation where that tested the row, and otherwise by `model`.
     notes : list of str
         What was read and decided, and any warnings.
+    worked : dict of polars.DataFrame
+        With `worked=True`: the "steps" of a clustering or a selection, as from `trace`, and the
+        "neighbors" and "totals" of each row of `test`, as from `explain`. A row is named by its
+        `id`, or else by its line in the file; in a frame, its position from 1.
     """
 
     def __init__(self, title: str, source: str, summary: Summary) -> None:
         self.title, self.source, self.summary = title, source, summary
         self.model: Any = None
         self.notes: list[Message] = []
+        self.worked: dict[str, pl.DataFrame] = {}
         # Rows and figures are worked out only if they are asked for.
         self.rows: dict[str, Callable[[], Any]] = {}
         self.draw: Callable[[Page], None] = _draw_nothing
@@ -158,12 +162,21 @@ class Evaluation:
         if "prediction" in added:
             added["prediction"] = self.model._typed(added["prediction"])
         names = unique_names([*chosen.table.names, *added])[len(chosen.table.names) :]
-        return chosen.table.typed().hstack([*map(named_series, names, added.values())])
+        return chosen.table.typed().hstack([*map(as_series, names, added.values())])
 
     def write(self, path: StrPath, rows: str = "all") -> None:
         """Write the rows of `to_frame` as typed, to a .csv, .tsv, .xlsx or .parquet file."""
         refuse_overwriting(path, self._inputs)
         self._rows(rows).write(path)
+
+    def worked_summary(self) -> Summary:
+        """The `worked` tables, to print as the commands do."""
+        return worked_summary(self._worked_tables())
+
+    def write_worked(self, path: StrPath) -> None:
+        """Write the `worked` tables to an .xlsx file, with a sheet for each."""
+        refuse_overwriting(path, self._inputs)
+        write_worked(self._worked_tables(), path)
 
     def to_html(self, path: StrPath) -> None:
         """Write a self-contained page with the findings, their figures and the notes."""
@@ -212,6 +225,12 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         return self.summary.html(self.notes)
+
+    def _worked_tables(self) -> dict[str, pl.DataFrame]:
+        check_polars_works()
+        if not self.worked:
+            raise InputError("this evaluation was made without ", Argument("worked", True))
+        return self.worked
 
     def _rows(self, which: str) -> Any:
         check_polars_works()

@@ -10,8 +10,8 @@ from vecinos.encoding.containers import take_rows
 from vecinos.metrics.fitting import declared
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.series import as_series
 from vecinos.tables.wording import unique_names
-from vecinos.workflow.evaluation.result import named_series
 from vecinos.workflow.evaluation.summary import number, percent
 from vecinos.workflow.model.encoding import as_dates, holds_dates
 from vecinos.workflow.model.fitted_model import FittedModel
@@ -22,7 +22,7 @@ _LISTED = 5  # of a model's prototypes, or of a learned model's many neighbours
 
 def explanations(model: FittedModel, X: Any) -> dict[str, Array]:
     """The columns that go beside the predictions for some encoded rows."""
-    found, has_classes = _explain(model, X), bool(model.class_sizes)
+    found, has_classes = explain_encoded(model, X), bool(model.class_sizes)
     has_prototypes = hasattr(model.voter, "prototypes_")
     listed = _LISTED if has_prototypes or model.is_learned else None
 
@@ -55,7 +55,7 @@ def neighbor_table(
         raise InputError(f"a {type(model.voter).__name__} does not answer from training rows")
     parts, n_done = [], 0
     for X in model.batches(features):
-        found = _explain(model, X)
+        found = explain_encoded(model, X)
         slots = queries, ranks = np.nonzero(found.indices >= 0)
         held = found.indices[slots]
         rows = held if model.kept is None else model.kept[held]
@@ -64,14 +64,14 @@ def neighbor_table(
         if model.ids is not None:
             columns["id"] = np.array(model.ids)[rows]
         columns |= {"distance": found.distances[slots], "share": found.weights[slots]}
-        own = [named_series(str(model.schema.target), typed(found.labels[slots], rejects=False))]
+        own = [as_series(str(model.schema.target), typed(found.labels[slots], rejects=False))]
         answers = {"prediction": typed(found.prediction)}
         if model.class_sizes:
             answers["support"] = found.share
         answers = {
             name: its[queries] for name, its in (answers | _adjustments(model, found)).items()
         }
-        ours = [*map(named_series, columns | answers, (columns | answers).values())]
+        ours = [*map(as_series, columns | answers, (columns | answers).values())]
         parts.append(
             _side_by_side(ours[: len(columns)], own + _cells(model, held), ours[len(columns) :])
         )
@@ -87,7 +87,7 @@ def _side_by_side(
     return pl.DataFrame([*first, *map(pl.Series.alias, users, names), *last])
 
 
-def _explain(model: FittedModel, X: Any) -> Any:
+def explain_encoded(model: FittedModel, X: Any) -> Any:
     if model.kept is not None and declared(model.settings.metric).is_pairwise:
         X = X[:, model.kept.tolist()]
     return model.voter.explain(X)

@@ -11,13 +11,14 @@ from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import collecting
 from vecinos.runtime.parameters import parameters
+from vecinos.runtime.series import as_series
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, TableLike, open_table
 from vecinos.tables.reading import as_column
 from vecinos.tables.wording import count, unique_names
 from vecinos.workflow.evaluation.intervals import predict_ranges
-from vecinos.workflow.evaluation.result import Evaluation, Request, named_series
+from vecinos.workflow.evaluation.result import Evaluation, Request
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.model.explanations import neighbor_table
 from vecinos.workflow.model.fitted_model import FittedModel
@@ -167,7 +168,7 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
         """
         columns = self._columns(table, explain=True)
         columns["prediction"] = self._typed(columns["prediction"])
-        return pl.DataFrame([*map(named_series, columns, columns.values())])
+        return pl.DataFrame([*map(as_series, columns, columns.values())])
 
     @snapshot
     def neighbors(self, table: TableLike) -> pl.DataFrame:

@@ -7,9 +7,11 @@ from typing import Any, cast
 import numpy as np
 
 import vecinos
+from vecinos.cluster.steps import MOST_ROWS
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
+from vecinos.runtime.recording import check_worked_size, recording
 from vecinos.tables.layout.header import LABEL_NAMES
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count, quote
@@ -22,6 +24,7 @@ from vecinos.workflow.model.predictions import NewRows, describe_rows, read_new
 from vecinos.workflow.model.privacy import shown_columns
 from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, find_all, one_of, unlabeled
+from vecinos.workflow.model.worked import clustering_tables, note_scaling
 from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidates, table_by_k
 from vecinos.workflow.tasks.cluster_summary import describe_clustering
 from vecinos.workflow.tasks.figures import Maps
@@ -141,7 +144,10 @@ class Cluster(Task):
             raise InputError("clusters are not cross-validated, so they take no ", Argument("cv"))
         data, maps = self.data, Maps.of(self.data, self.distance, request.plot)
         new = None if request.test is None else read_new(request.test, data.schema)
-        model, choice = self.fit()
+        if request.worked:
+            check_worked_size(len(data), MOST_ROWS, "rows")
+        with recording(request.worked):
+            model, choice = self.fit()
         assigned = self.predict(model, NewRows(data.table, data.X), request)
         shown = shown_columns(data.table, self.spec.columns)
         summary = describe_clustering(model, choice, data, assigned, shown)
@@ -149,6 +155,9 @@ class Cluster(Task):
         evaluation = Evaluation("Clustering", source_of(data.table), summary)
         evaluation.rows["all"] = partial(OutputRows, data.table, assigned)
         evaluation.draw = partial(maps.draw_clusters, model, choice)
+        if request.worked:
+            evaluation.worked = clustering_tables(model, data)
+            note_scaling(model)
         if new is not None:
             self.answer(evaluation, model, new, request, self.spec.verbose)
         return evaluation, model

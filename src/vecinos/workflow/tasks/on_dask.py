@@ -51,6 +51,7 @@ _LOCAL_ONLY = {
     "id",
     "blank_label",
     "time",
+    "worked",
 }
 _LOCAL_ONLY |= {"false_accept_rate", "false_reject_rate", "explain", "plot", "ranges", "importance"}
 

@@ -16,6 +16,8 @@ from vecinos.neighbors.rules.registry import RULES
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note, warn
+from vecinos.runtime.recording import check_worked_size, recording
+from vecinos.selection.steps import MOST_ROWS
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.checks.copies import copy_groups, exceeds_chance, merged_groups
@@ -40,6 +42,7 @@ from vecinos.workflow.model.options import given
 from vecinos.workflow.model.predictions import NewRows, against_training, read_new
 from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, as_array, one_of
+from vecinos.workflow.model.worked import note_scaling, selection_tables, vote_tables
 from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidates, table_by_k
 from vecinos.workflow.tasks.figures import MOST_PANELS, Maps, draw_error_by_k, draw_feature_weights
 
@@ -202,10 +205,18 @@ class Supervised(Task):
         elif request.cv:
             folds = make_folds(data, request.cv, request.seed)
 
-        model, choice = self.fit()
+        if request.worked:
+            self._check_worked(new)
+        with recording(request.worked):
+            model, choice = self.fit()
         summary = Summary({"rows": len(data)} | model.facts())
         title = f"{self.verb} {quote(data.schema.target)}"
         evaluation = Evaluation(title, source_of(data.table), summary)
+        if request.worked:
+            evaluation.worked = selection_tables(model, data) if self.methods else {}
+            if new is not None:
+                evaluation.worked |= vote_tables(model, data, against_training(new, model))
+            note_scaling(model)
         if folds:
             trial = self._cross_validate(model, folds, request)
             summary.facts["folds"] = len(folds)
@@ -230,6 +241,15 @@ class Supervised(Task):
         explained = new if request.explain else None
         evaluation.draw = partial(self._draw, model, choice, trial, maps, explained)
         return evaluation, model
+
+    def _check_worked(self, new: NewRows | None) -> None:
+        worked = Argument("worked")
+        if self.methods:
+            check_worked_size(len(self.data), MOST_ROWS, "rows")
+        elif new is None:
+            raise InputError(worked, " needs ", Argument("test"), ", a table to predict")
+        if self.is_learned:
+            raise InputError(worked, " needs a classical rule: give ", Argument("n_neighbors", ...))
 
     def _describe_fit(self, evaluation: Evaluation, model: FittedModel) -> None:
         evaluation.summary.extend(self.describe(model))
