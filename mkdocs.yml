@@ -57,6 +57,7 @@ nav:
       - trust.md
       - cleaning.md
       - plots.md
+      - worked-tables.md
   - Methods:
       - learned.md
       - search.md

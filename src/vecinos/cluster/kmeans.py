@@ -118,7 +118,8 @@ default="k-means++"
             self.cluster_centers_: Floats = np.ascontiguousarray(found.centers)
             self.inertia_: float = points.inertia(found.error)
             if found.paths:
-                self._paths = tuple([centers @ axes for centers in path] for path in self._paths)
+                paths = ([centers @ axes for centers in path] for path in self._paths)
+                self._paths: tuple[list[Floats], ...] = tuple(paths)
                 self._paths[-1][-1] = self.cluster_centers_
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
@@ -176,7 +177,7 @@ default="k-means++"
         self.cluster_centers_ = found.centers
         self.n_iter_: int = found.n_iter
         if found.paths:
-            self._paths: tuple[list[Floats], ...] = found.paths
+            self._paths = found.paths
         self.inertia_ = points.inertia(found.error)
         # Unit rows sum to a vector as long as their cosines with its direction.
         shortfall = found.errors / 2 if self._spherical else 0.0

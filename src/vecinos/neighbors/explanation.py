@@ -61,7 +61,7 @@ class Explanation:
     rejected: Any
     reason: Any
     _scores: Any = field(repr=False)  # anything that NumPy can index and convert
-    _worked: WorkedVotes | None = field(default=None, repr=False, kw_only=True)
+    _worked: Any = field(default=None, repr=False, kw_only=True)  # any `WorkedVotes`
 
     @cached_property
     def scores(self) -> Any:
@@ -109,12 +109,13 @@ class Explanation:
         return np.asarray(values if np.ndim(self.rejected) else [values])
 
     def _worked_votes(self) -> WorkedVotes:
-        if self._worked is None:
+        worked: WorkedVotes | None = self._worked
+        if worked is None:
             raise InputError(
-                f"A worked table has a limit of {MOST_VOTERS:,} voters in all, and needs the "
-                "explanation to be of this release. Explain fewer queries at a time."
+                f"This explanation has no worked table: it is past the limit of {MOST_VOTERS:,} "
+                "voters, or an older release made it. Explain fewer queries at a time."
             )
-        return self._worked
+        return worked
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_scores" not in state:  # release 0.1

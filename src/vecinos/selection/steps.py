@@ -13,7 +13,7 @@ from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.recording import check_worked_size
 from vecinos.runtime.series import as_series
 from vecinos.selection.base import Selector
-from vecinos.selection.evidence import NOBODY, Ranking, neighbors_in
+from vecinos.selection.evidence import NOBODY, Evidence, Ranking, neighbors_in
 from vecinos.selection.training import Pass, TrainingSet
 
 MOST_ROWS = 2000  # every pair of them is measured and ranked
@@ -77,7 +77,7 @@ def _actions(training: TrainingSet, done: Pass) -> Array:
 
 def _judgments(done: Pass, ranking: Ranking | None, rows: Ints, classes: pl.Series) -> pl.DataFrame:
     """A row for each that the pass judged. `rows` has the position in X of each that it saw."""
-    judged, lists, evidence = done.judged, np.empty((0, 1), np.int64), {}
+    judged, lists, evidence = done.judged, np.empty((0, 1), np.int64), Evidence()
     distances, labels, predicted = lists.astype(np.float64), lists, judged
     if ranking is not None and len(judged):
         lists = neighbors_in(done, ranking)

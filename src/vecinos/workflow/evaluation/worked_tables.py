@@ -22,12 +22,12 @@ def worked_summary(tables: dict[str, pl.DataFrame]) -> Summary:
         totals = tables["totals"].partition_by("query", as_dict=True)
         for query, voters in tables["neighbors"].partition_by("query", as_dict=True).items():
             sums = totals[query]
-            title = f"Query {query[0]}: {_spelled(sums['prediction'][0])}"
+            title = f"Query on line {query[0]}: {_spelled(sums['prediction'][0])}"
             if "reason" in sums and sums["reason"][0]:
                 title += f" by {sums['reason'][0]}"
             grids.append(_grid(title, voters.drop("query")))
             grids.append(_grid("Totals", sums.drop("query", "prediction", "reason", strict=False)))
-    return Summary(facts, [*grids])
+    return Summary(facts, ["Below, a row is named by its id, or else by its line.", *grids])
 
 
 def write_worked(tables: dict[str, pl.DataFrame], path: StrPath) -> None:
@@ -39,20 +39,20 @@ def write_worked(tables: dict[str, pl.DataFrame], path: StrPath) -> None:
     note(f"wrote the worked tables to {os.fspath(path)!r}")
 
 
-def _step_grids(steps: pl.DataFrame) -> Iterator[Grid]:
+def _step_grids(steps: pl.DataFrame) -> Iterator[Grid | str]:
     for (step, stage), rows in steps.partition_by("step", "stage", as_dict=True).items():
         title = f"Step {step}: {stage}"
         if "kept" in rows:
             title += f", {rows['kept'].sum():,} of {len(rows):,} rows kept"
             took_part = pl.col("turn").is_not_null() | (pl.col("action") != "")
             rows = rows.filter(took_part).sort("turn", maintain_order=True).drop("turn")
-        yield _grid(title, rows.drop("step", "stage"))
+        yield _grid(title, rows.drop("step", "stage")) if len(rows) else title
 
 
 def _grid(title: str, table: pl.DataFrame) -> Grid:
     """Without the columns that are empty in it."""
     columns = {cells.name: [*map(_spelled, cells.to_list())] for cells in table}
-    filled = {name: cells for name, cells in columns.items() if any(cells) or not cells}
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
     return Grid(title, [*filled], [*zip(*filled.values(), strict=True)], 0, _WIDEST)
 
 
