@@ -124,9 +124,17 @@ def test_some_queries_are_numbered_afresh_and_rows_keep_their_ids():
     assert told[1].totals().select("query", "prediction").rows() == [(0, "c")]
 
 
+@pytest.mark.filterwarnings("ignore:1 of the queries")
+def test_infinitely_far_rows_are_not_listed():
+    model = KNeighborsClassifier(2, weights="distance", metric="precomputed")
+    told = model.fit(np.eye(2), list("ab")).explain([[np.inf, np.inf], [np.inf, 4]])
+    assert told.to_frame().rows() == [(1, 1, 1, 4, "b", 0.25)]
+    assert told[0].totals().is_empty()
+
+
 def test_prototypes_weigh_the_inverse_of_their_distance():
     model = vecinos.MinimumDistanceClassifier("mean").fit([[0], [2], [8], [10]], list("aabb"))
-    told = model.explain([[5.0 + 2]])
+    told = model.explain([[7]])
     assert told.to_frame().rows() == [(0, 1, 1, 2, "b", 1 / 2), (0, 2, 0, 6, "a", 1 / 6)]
     assert told.totals()["share"].to_list() == pytest.approx([0.25, 0.75])
 

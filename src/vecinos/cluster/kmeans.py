@@ -135,13 +135,7 @@ default="k-means++"
     @snapshot
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre."""
-        points = self._new_points(X)
-        distances = points.all_distances(self.cluster_centers_)
-        if points.spherical:
-            distances **= 2
-            distances /= 2
-            distances[points.weights() == 0] = 1
-        return distances
+        return self._new_points(X).metric_distances(self.cluster_centers_)
 
     @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -206,6 +206,15 @@ class LocalPoints(Points):
         map_chunks(fill, self.n_rows, step, self.threads)
         return out
 
+    def metric_distances(self, centers: Floats) -> Floats:
+        """`all_distances` in the user's metric. A zero row is at cosine distance 1."""
+        distances = self.all_distances(centers)
+        if self.spherical:
+            distances **= 2
+            distances /= 2
+            distances[self.weights() == 0] = 1
+        return distances
+
     def errors(self) -> Floats:
         errors = self._by_cluster(self._own_distances)
         if not np.isfinite(errors.sum()):

@@ -56,17 +56,12 @@ def steps_frame(
     names += [
         f"center_{name}" for name in columns or vars(kmeans).get("feature_names_in_", numbered)
     ]
-
-    def numbers(step: Step) -> Floats:
-        stopped = kmeans._with_attributes(vars(kmeans) | {"cluster_centers_": step.centers})
-        distances = stopped.transform(X)
-        return np.hstack([distances, step.centers[step.labels]])
-
     keys = {
         "step": np.repeat(np.arange(1, len(steps) + 1), n_rows),
         "row": np.tile(np.arange(n_rows), len(steps)),
         "stage": np.repeat([step.stage for step in steps], n_rows),
         "cluster": np.concatenate([step.labels for step in steps], dtype=np.int64),
     }
-    values = np.vstack([*map(numbers, steps)])
+    measure = kmeans._new_points(X).metric_distances
+    values = np.block([[measure(step.centers), step.centers[step.labels]] for step in steps])
     return pl.DataFrame(keys | dict(zip(names, values.T, strict=True)))

@@ -108,7 +108,9 @@ class Predictor(NeighborsEstimator, ABC, Generic[TargetsType]):
         decision, search = self._search(X, groups)
         search = search._replace(batches=[*search.batches])
         told: Explanation = decision.explain(search)
-        n_unlisted = int((told.n_voters - np.count_nonzero(told.indices >= 0, axis=1)).max())
+        n_unlisted = int(
+            (told.n_voters - np.count_nonzero(told.indices >= 0, axis=1)).max(initial=0)
+        )
         worked = None
         if len(told) * (told.indices.shape[1] + n_unlisted) <= MOST_VOTERS:
             if n_unlisted:  # rows that tie with the k-th have voted in groups

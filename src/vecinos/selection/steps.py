@@ -99,8 +99,10 @@ def _judgments(done: Pass, ranking: Ranking | None, rows: Ints, classes: pl.Seri
     }
     for name, each in evidence.items():
         if isinstance(each, list):
-            each = _lists(pl.Series(rows[np.concatenate(each)]), np.array([*map(len, each)]))
-        columns[name] = each
+            named = pl.Series(rows[np.concatenate(each)])
+            columns[name] = _lists(named, np.array([*map(len, each)]))
+        else:
+            columns[name] = each
     return pl.DataFrame(columns)
 
 

@@ -51,7 +51,7 @@ def trace(estimator: Any, X: Any, y: Any = None) -> pl.DataFrame:
     [(1, 2.0, 0.0, 1), (2, 2.0, 3.0, 0), (3, 1.0, 4.5, 0)]
     >>> passes = trace(HartCondensing(), X, list("aabb"))
     >>> passes.filter(action="added").select("step", "row", "neighbors").rows()
-    [(1, 0, []), (1, 2, [0])]
+    [(1, 0, []), (1, 2, [0]), (2, 1, [2])]
     """
     chain = as_chain(estimator)
     if any(type(link).__module__.startswith("vecinos.distributed") for link in chain):

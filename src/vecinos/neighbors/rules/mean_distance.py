@@ -10,8 +10,7 @@ from vecinos.runtime.errors import Argument
 
 
 def unscaled_inverse(tally: Tally) -> Floats:
-    with np.errstate(divide="ignore", over="ignore"):
-        return 1 / tally.mean_distances(tally.votes.weights)
+    return 1 / tally.mean_distances(tally.votes.weights)
 
 
 @register("mean_distance", has_flat_shares=True, unscaled_score=unscaled_inverse)

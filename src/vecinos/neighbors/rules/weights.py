@@ -96,10 +96,7 @@ def _by_distance(name: str, distances: Floats, scaled: bool) -> Floats:
         refuse_negative(nearest, f"weights={name!r}", Argument("weights", "dudani"))
         inverses = inverse_distances(distances, nearest)
         if not scaled:
-            with np.errstate(all="ignore"):
-                return np.where(
-                    nearest, 1 / distances ** (1 if name == "distance" else 2), inverses
-                )
+            return np.where(nearest, 1 / distances ** (1 if name == "distance" else 2), inverses)
         return inverses if name == "distance" else np.square(inverses, out=inverses)
     finite = np.where(distances < np.inf, distances, np.where(nearest < np.inf, nearest, 0.0))
     finite *= np.where(nearest < -1, 0.5, 1.0)  # or a difference across 0 could overflow

@@ -50,7 +50,8 @@ def work_out(search: Search, work: Work, n_spare: int = 0) -> WorkedVotes:
     parts = []
     for places, found in search.in_parts():
         listed = found.of(slice(None), found.k)._replace(counts=None)
-        tables = work(listed, found.k - n_spare)
+        with np.errstate(all="ignore"):  # unscaled, a weight or a score may well be infinite
+            tables = work(listed, found.k - n_spare)
         parts.append([table | {"query": places[table["query"]]} for table in tables])
     voters, totals = (
         {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
