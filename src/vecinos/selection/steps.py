@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from vecinos.neighbors.vote import NO_CLASS
 from vecinos.runtime.arrays import Array, Ints
@@ -108,7 +107,11 @@ def _judgments(done: Pass, ranking: Ranking | None, rows: Ints, classes: pl.Seri
 
 def _lists(items: pl.Series, sizes: Ints) -> pl.Series:
     """Consecutive items, as lists of these sizes."""
-    return pl.Series(pa.LargeListArray.from_arrays(np.append(0, sizes.cumsum()), items.to_arrow()))
+    lists = np.arange(len(sizes))
+    # Each list starts with a null, so that an empty one makes a group too.
+    owners, padded = np.append(lists, lists.repeat(sizes)), items.clear(len(sizes)).append(items)
+    groups = pl.DataFrame({"list": owners, "item": padded}).group_by("list", maintain_order=True)
+    return groups.agg("item")["item"].list.slice(1)
 
 
 def _named(classes: pl.Series, codes: Ints) -> pl.Series:
