@@ -117,6 +117,10 @@ default="k-means++"
             found = lloyd(points, self.cluster_centers_ @ axes, int(not self.inertia_), 0.0)
             self.cluster_centers_: Floats = np.ascontiguousarray(found.centers)
             self.inertia_: float = points.inertia(found.error)
+            if found.paths:
+                paths = ([centers @ axes for centers in path] for path in self._paths)
+                self._paths: tuple[list[Floats], ...] = tuple(paths)
+                self._paths[-1][-1] = self.cluster_centers_
         check_columns(self, table, reset=True)
         self.labels_ = points.final_labels()
         return self
@@ -131,13 +135,7 @@ default="k-means++"
     @snapshot
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre."""
-        points = self._new_points(X)
-        distances = points.all_distances(self.cluster_centers_)
-        if points.spherical:
-            distances **= 2
-            distances /= 2
-            distances[points.weights() == 0] = 1
-        return distances
+        return self._new_points(X).metric_distances(self.cluster_centers_)
 
     @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -172,6 +170,8 @@ default="k-means++"
         _warn_of_empty_clusters(found)
         self.cluster_centers_ = found.centers
         self.n_iter_: int = found.n_iter
+        if found.paths:
+            self._paths = found.paths
         self.inertia_ = points.inertia(found.error)
         # Unit rows sum to a vector as long as their cosines with its direction.
         shortfall = found.errors / 2 if self._spherical else 0.0

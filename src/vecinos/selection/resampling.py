@@ -8,6 +8,7 @@ from scipy import sparse
 
 from vecinos.encoding.containers import as_table, is_frame, take_rows
 from vecinos.runtime.arrays import Array, Ints
+from vecinos.runtime.errors import InputError
 
 
 def kept_rows(X: Any, kept: Ints, precomputed: bool) -> Any:
@@ -40,6 +41,8 @@ def kept_labels(y: Any, kept: Ints, labels: Array) -> Any:
     else:
         model = nw.from_native(original, allow_series=True)
         name = model.columns[0] if is_frame(original) else model.name
+        if len({*map(type, labels.tolist())} - {type(None)}) > 1 and not hasattr(original, "iloc"):
+            raise InputError("This y holds one type of value, so reject_label must be of it too.")
         series = nw.new_series(name, labels.tolist(), backend=nw.get_native_namespace(model))
         changed = (series.to_frame() if is_frame(original) else series).to_native()
     return changed.set_axis(original.index) if hasattr(original, "iloc") else changed
