@@ -253,3 +253,9 @@ def test_bad_parameters_are_named(selector, message):
 def test_multiedit_stops_with_a_warning_when_blocks_get_small():
     with pytest.warns(UserWarning, match="stopped early with 8 rows"):
         assert len(Multiedit().fit(*NOISY).sample_indices_) == 8
+
+
+def test_a_mark_that_a_typed_column_cannot_hold_is_refused():
+    X, y = column(0, 1, 2, 3, 4, 5), pl.Series([True, False] * 3)
+    with pytest.raises(ValueError, match="reject_label"):
+        RejectEditing(rejected="mark", reject_label="?").fit_resample(X, y)
