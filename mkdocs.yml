@@ -51,35 +51,39 @@ nav:
       - from-scikit-learn.md
       - first-run.md
       - Examples: examples.md
-  - Tables:
-      - command-line.md
-      - tables.md
-      - trust.md
-      - cleaning.md
-      - plots.md
-      - worked-tables.md
-  - Methods:
+  - Predict:
       - learned.md
-      - search.md
-      - distances.md
-      - sparse.md
+      - trust.md
       - rules.md
-      - graphs.md
+      - distances.md
+      - identification.md
+      - plots.md
+  - Clean:
+      - tables.md
+      - cleaning.md
       - selection.md
-      - clustering.md
-  - Applications:
+  - Search:
       - folders.md
       - table-index.md
       - text-search.md
+      - search.md
+      - sparse.md
+      - graphs.md
       - recommendation.md
-      - identification.md
-      - large-data.md
+  - Cluster:
+      - clustering.md
+  - Teach:
+      - explore.md
+      - worked-tables.md
+      - The course in Spanish: examples/curso.md
   - Reference:
+      - command-line.md
       - api.md
       - reference/vecinos.md
       - reference/vecinos.report.md
       - reference/vecinos.distributed.md
       - model-files.md
+      - large-data.md
   - The project:
       - performance.md
       - exactness.md

@@ -14,15 +14,13 @@ def main():
     rows = re.findall(r"^\| set aside \| (.*) \|$", page.replace("**", ""), re.MULTILINE)
     models, *scores = zip(*(row.split(" | ") for row in rows), strict=True)
 
-    figure = Figure(figsize=(7.5, 1.9), layout="constrained")
-    panels = figure.subplots(1, len(TITLES), sharey=True)
-    for axes, title, values in zip(panels, TITLES, scores, strict=False):
+    figure = Figure(figsize=(5.6, 3.6), layout="constrained")
+    for axes, title, values in zip(figure.subplots(3), TITLES, scores, strict=False):
         colors = ["#2a6fb0" if model == "vecinos" else "#999999" for model in models]
         axes.bar_label(axes.barh(models, [*map(float, values)], color=colors), values, padding=3)
-        axes.set(xticks=[], xlim=(0, 1.3 * float(max(values))))
-        axes.set_title(title, loc="left", fontsize=10)
+        axes.set(xticks=[], xlim=(0, 1), ylim=(len(models) - 0.5, -0.5))
+        axes.set_title(title, loc="left", fontsize=10, fontweight="bold", pad=2)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    panels[0].invert_yaxis()
     figure.savefig(DOCS / "images" / "accuracy.png", dpi=110)
 
 

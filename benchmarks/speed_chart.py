@@ -27,13 +27,13 @@ def main():
         results.append((float(row[2]), job, row[1]))
     ratios, jobs, peers = zip(*sorted(results), strict=True)
 
-    figure = Figure(figsize=(7.5, 3.3), layout="constrained")
+    figure = Figure(figsize=(6.8, 4.2), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(jobs, ratios, color=["#2a6fb0" if r >= 1 else "#999999" for r in ratios])
     labels = [f"{ratio}× {peer}" for ratio, peer in zip(ratios, peers, strict=True)]
     axes.bar_label(bars, labels, padding=5, bbox={"color": "white", "pad": 1})
     axes.axvline(1, color="black", linewidth=0.6, zorder=0)
-    axes.set(xlim=(0, 1.35 * max(ratios)), xlabel="Speed as a multiple of the fastest peer's")
+    axes.set(xlim=(0, 1.55 * max(ratios)), xlabel="Speed as a multiple of the fastest peer's")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "images" / "speed.png", dpi=110)
 

@@ -12,13 +12,16 @@ import shlex
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
 import vecinos
+from benchmarks.made_up_files import mail, pdf
 from tests.storage.examples import EXAMPLES, TEXTS, interview, make, mixed
 from vecinos.cli import main
+from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.storage.archive import VERSION
 
 FOLDER = Path(__file__).parent
@@ -44,6 +47,33 @@ def _changed_index(**arguments):
     return index.upsert(documents()[:1].with_columns(text=pl.lit("A quokka"))).remove("d1")
 
 
+def _counting_vowels():
+    """In place of an embedding model."""
+
+    def embed(self, passages):
+        self._prompts = Prompts()
+        return np.float32([[*map(text.count, "aeiou")] for text in passages])
+
+    return patch.multiple(EmbeddingEncoder, _embed=embed, prompts=Prompts())
+
+
+def _folder_index(**arguments):
+    Path("folder").mkdir(exist_ok=True)
+    Path("folder/a.eml").write_bytes(mail("A quokka", {"b.pdf": pdf(*TEXTS[:2])}))
+    Path("folder/long.eml").write_bytes(mail(" ".join(TEXTS * 30)))
+    with _counting_vowels():
+        return vecinos.TableIndex(**arguments).fit("folder")
+
+
+def _search_and_sync(index):
+    Path("other").mkdir(exist_ok=True)
+    Path("other/a.eml").write_bytes(mail("Two quokkas"))
+    with _counting_vowels():
+        return pl.concat(
+            [index.search(["quokka", *TEXTS[:2]]), index.sync("other").search("quokka")]
+        )
+
+
 # For each estimator on tables: what fits one, and a question whose answer is a frame.
 ON_TABLES = {
     "table_model": (
@@ -66,11 +96,22 @@ ON_TABLES = {
         lambda: _changed_index(text="text", ignore="vector"),
         lambda index: index.upsert(documents()[1]).search(["quokka", "penguin"], 2),
     ),
+    "table_index-folder": (_folder_index, _search_and_sync),
+    "table_index-hybrid": (lambda: _folder_index(text_model="a/b"), _search_and_sync),
+    "table_recommender-more": (
+        lambda: vecinos.TableRecommender().fit(_ratings(range(40))),
+        lambda model: model.partial_fit(_ratings(range(30, 60))).recommend(3),
+    ),
     "table_recommender": (
         lambda: vecinos.TableRecommender().fit("likes.csv", titles="titles.csv"),
         lambda model: model.recommend("u3"),
     ),
 }
+
+
+def _ratings(rows):
+    cells = [(at % 11, at * 7 % 13, 1 + at % 5) for at in rows]
+    return pl.DataFrame(cells, ["user", "item", "rating"], orient="row")
 
 
 def documents():
