@@ -228,6 +228,16 @@ class RecommendArgs(options.Seed, options.Asking, _Ratings):
     among: Text = option("--among FILE", "Give only the items in this table or list.")
 
 
+@group("Options")
+class ExploreArgs(options.Printing, options.ReadingFlags):
+    """Move points on a page, and watch the methods at work."""
+
+    file: Text = argument("[FILE]", "A table to take two columns and a class from.", None)
+    port: int | None = option("--port N", "Where to listen. [default: 8750, or any free one]")
+    browser: bool = option("--browser/--no-browser", "Whether to open the page.", True)
+    language: str = option("--language CODE", "en or es.", "en")
+
+
 @group("Output")
 class WarmupArgs(options.Printing):
     """Compile the common jobs now, for an image or a shared install."""
@@ -251,6 +261,7 @@ COMMANDS: dict[type, str] = {
     ),
     SearchArgs: "search",
     RecommendArgs: "recommend",
+    ExploreArgs: "explore",
     WarmupArgs: "warmup",
 }
 

@@ -30,7 +30,7 @@ _parameters: list[Any] = []  # the running command's
 def show(result: Any, as_json: bool = False) -> None:
     """Print an evaluation or a summary: on standard error, if a table has gone to the other."""
     if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False))
+        print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
     elif text := str(result):
         print(text, file=sys.stderr if "-" in _written else sys.stdout, flush=True)
 

@@ -1,0 +1,67 @@
+"""What the page hands over: files of the points and the tables, and the Python that repeats it."""
+
+from pathlib import Path
+from pprint import pformat
+from tempfile import TemporaryDirectory
+from textwrap import indent
+
+import polars as pl
+
+from vecinos.explore import classification, steps
+from vecinos.explore.questions import CLASSIFIERS, ESTIMATORS, Answer, Question, defaults
+from vecinos.runtime.errors import InputError
+from vecinos.tables import open_table, write_table
+from vecinos.tables.wording import unique_names
+
+_WIDTH = 88
+
+
+def file(question: Question, name: str, suffix: str) -> bytes:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"{name}.{suffix}")
+        write_table(open_table(_frame(question, name)), path)
+        return path.read_bytes()
+
+
+def _frame(question: Question, name: str) -> pl.DataFrame:
+    job = question.job
+    if name == "points":
+        if len(job.X) != len(job.y):
+            raise InputError("each point needs one label")
+        names = unique_names(question.columns)
+        return pl.DataFrame(dict(zip(names, [*job.points.T, job.y], strict=True)))
+    if job.method not in CLASSIFIERS:
+        return steps.run(job).table
+    explanation = classification.fitted(job).explain([question.query])
+    frame: pl.DataFrame = explanation.totals() if name == "totals" else explanation.to_frame()
+    return frame
+
+
+def python(question: Question) -> Answer:
+    """A script that prints the page's tables. Every value goes in as its `repr`."""
+    job = question.job
+    kind = type(job.estimator(*ESTIMATORS))
+    changed = {name: it for name, it in job.parameters.items() if it != defaults(kind)[name]}
+    arguments = "".join(f"\n    {name}={value!r}," for name, value in changed.items())
+    lines = ["import vecinos", "", _assignment("X", [*map(list, job.X)])]
+    if job.method != "kmeans":
+        lines.append(_assignment("y", job.y))
+    lines += ["", f"model = vecinos.{kind.__name__}({arguments}" + ("\n)" if changed else ")")]
+    if job.method in CLASSIFIERS:
+        lines += [
+            f"explanation = model.fit(X, y).explain([{list(question.query)}])",
+            "print(explanation.to_frame())",
+            "print(explanation.totals())",
+        ]
+    else:
+        step = min(question.step, steps.run(job).table["step"][-1])
+        lines += [
+            f"table = vecinos.trace(model, {'X' if job.method == 'kmeans' else 'X, y'})",
+            f"print(table.filter(step={step}))",
+        ]
+    return {"code": "\n".join(lines) + "\n"}
+
+
+def _assignment(name: str, values: list[object]) -> str:
+    items = pformat(values, width=_WIDTH, compact=True)[1:-1]
+    return f"{name} = [\n{indent(f' {items}', '   ')},\n]"

@@ -1,0 +1,142 @@
+// The picture of the plane. It is styled by attributes alone, so that it can be saved as it is.
+
+import { byId, show, svg } from "./dom.js";
+import { placeOf } from "./drawing.js";
+import { coordinate, say } from "./language.js";
+import { FAINT, INK, MUTED, hatching, hatchings, lookOf, mark } from "./marks.js";
+import { Scale } from "./scale.js";
+import { state } from "./store.js";
+
+const MOST_NUMBERED = 40;
+
+/** The scale that fits the plane as it is now. */
+export function currentScale() {
+  const { clientWidth, clientHeight } = byId("plane");
+  const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
+  const [left, bottom] = [3.8 * rem, 2.7 * rem];
+  const box = { x: left, y: 2, width: clientWidth - left - 2, height: clientHeight - bottom - 2 };
+  return new Scale(state.drawing.frame, box, rem);
+}
+
+export function markRadius(scale) {
+  const crowding = Math.min(1, (60 / state.drawing.points.length) ** 0.22);
+  return 0.42 * scale.rem * crowding * (state.isProjected ? 1.1 : 1);
+}
+
+/**
+ * Draw the points with a lesson's picture. That has the server's answer with `regions`, the
+ * `codeOf` a region's label, the `look` of each point, and shapes to go `under` and `over` them.
+ */
+export function drawFigure(scale, picture) {
+  const { drawing } = state;
+  const radius = markRadius(scale);
+  const points = drawing.points.map((place, at) => {
+    const { code, ...style } = picture.look(at);
+    return mark(code, scale.toPixel(place), radius, style);
+  });
+  const selected = placeOf(drawing, state.selected);
+  byId("figure").setAttribute("font-size", 0.88 * scale.rem);
+  show(
+    byId("figure"),
+    svg("defs", {}, hatchings(state.isProjected ? 2 : 1), clip(scale.box)),
+    axes(scale),
+    svg(
+      "g",
+      { "clip-path": "url(#box)" },
+      svg("g", { id: "regions" }, regions(scale, picture)),
+      picture.under,
+      svg("g", { id: "points" }, points),
+      points.length <= MOST_NUMBERED && rowNumbers(scale, radius),
+      picture.over,
+      selected && selectionBox(scale.toPixel(selected), Math.max(2 * radius, scale.rem * 0.6)),
+    ),
+  );
+}
+
+export const line = (scale, places, attributes) =>
+  svg("polyline", {
+    points: places.map((place) => scale.toPixel(place)).join(" "),
+    fill: "none",
+    stroke: INK,
+    "stroke-width": scale.rem / 11,
+    "stroke-linejoin": "round",
+    ...attributes,
+  });
+
+export const ring = ([cx, cy], r, attributes) =>
+  svg("circle", { cx, cy, r, fill: "none", stroke: INK, "stroke-width": 1.5, ...attributes });
+
+/** A disc with a sign in it, for the things that are not points. */
+export const token = ([x, y], sign, rem, attributes) =>
+  svg(
+    "g",
+    attributes,
+    ring([x, y], 0.75 * rem, { fill: "white", "stroke-width": rem / 7 }),
+    text([x, y], sign, { fill: INK, "font-weight": "bold", "font-size": rem }),
+  );
+
+export const text = ([x, y], content, attributes) =>
+  svg("text", { x, y, dy: "0.35em", "text-anchor": "middle", fill: MUTED, ...attributes }, content);
+
+const clip = (box) => svg("clipPath", { id: "box" }, svg("rect", box));
+
+function axes(scale) {
+  const { box, rem } = scale;
+  const [low, high] = scale.window;
+  const [nameX, nameY] = state.drawing.axes;
+  const bottom = box.y + box.height;
+  const grid = { stroke: FAINT, "stroke-width": 1 };
+  const titleX = scale.isEqual ? nameX : `${nameX} (${say("unequal_scales")})`;
+  return [
+    scale.ticks(0).map((x) => [
+      line(scale, [[x, low[1]], [x, high[1]]], grid),
+      text([scale.toPixel([x, 0])[0], bottom + 0.8 * rem], coordinate(x)),
+    ]),
+    scale.ticks(1).map((y) => [
+      line(scale, [[low[0], y], [high[0], y]], grid),
+      text([box.x - 0.4 * rem, scale.toPixel([0, y])[1]], coordinate(y), { "text-anchor": "end" }),
+    ]),
+    svg("rect", { ...box, fill: "none", stroke: MUTED, "stroke-width": 0.6 }),
+    text([box.x + box.width / 2, bottom + 2 * rem], titleX, { fill: INK }),
+    text([-box.y - box.height / 2, 0.55 * rem], nameY, { fill: INK, transform: "rotate(-90)" }),
+  ];
+}
+
+/** Rings come in shares of the window that was asked about. */
+function regions(scale, { answer, codeOf }) {
+  if (!answer) return [];
+  const [[left, bottom], [right, top]] = answer.question.window.map((at) => scale.toPixel(at));
+  const pixel = ([x, y]) =>
+    `${(left + x * (right - left)).toFixed(1)},${(bottom + y * (top - bottom)).toFixed(1)}`;
+  return answer.regions.map(({ label, rings }) =>
+    svg("path", {
+      d: rings.map((corners) => `M${corners.map(pixel).join(" ")}Z`).join(""),
+      fill: hatching(codeOf(label)),
+      "fill-rule": "evenodd",
+      stroke: lookOf(codeOf(label)).color,
+      "stroke-opacity": state.isProjected ? 0.9 : 0.5,
+      "stroke-linejoin": "round",
+    }),
+  );
+}
+
+function rowNumbers(scale, radius) {
+  return state.drawing.points.map((place, at) => {
+    const [x, y] = scale.toPixel(place);
+    return text([x + 1.7 * radius, y - 1.7 * radius], `${at}`, { "text-anchor": "start", fill: INK });
+  });
+}
+
+const selectionBox = ([x, y], reach) =>
+  svg("rect", {
+    id: "selection",
+    x: x - 1.3 * reach,
+    y: y - 1.3 * reach,
+    width: 2.6 * reach,
+    height: 2.6 * reach,
+    rx: 4,
+    fill: "none",
+    stroke: INK,
+    "stroke-dasharray": "4 2",
+    "stroke-width": 1.5,
+  });

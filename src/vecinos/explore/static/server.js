@@ -1,0 +1,88 @@
+// Asking the server, which remembers nothing between questions.
+
+import { html } from "./dom.js";
+import { say } from "./language.js";
+
+/** Why there is no answer: the key of a message, its values, and any words of the library's. */
+export class Problem extends Error {
+  constructor({ problem, detail = "", ...values }) {
+    super(detail);
+    Object.assign(this, { key: `problem.${problem}`, values });
+  }
+
+  get words() {
+    const detail = this.message && html("span", { lang: "en" }, ` ${this.message}`);
+    return [say(this.key, this.values), detail];
+  }
+}
+
+export async function request(path, body, contentType = "application/json") {
+  const post = { method: "POST", headers: { "Content-Type": contentType }, body };
+  const response = await fetch(`api/${path}`, body === undefined ? {} : post).catch(() => {
+    throw new Problem({ problem: "no_server" });
+  });
+  if (response.ok) return response;
+  throw new Problem(await response.json().catch(() => ({ problem: "bug" })));
+}
+
+/**
+ * Keeps the answer to a question that changes. One request is under way at a time, and only the
+ * latest question follows it, so a drag builds up no queue.
+ */
+export class Channel {
+  answer = null; // with the `question` that it answers
+  problem = null;
+  isBusy = false;
+  #wanted = null;
+
+  constructor(path, onAnswer) {
+    Object.assign(this, { path, onAnswer });
+  }
+
+  ask(question) {
+    const body = JSON.stringify(question);
+    if (body === this.#wanted?.body) return;
+    this.#wanted = { question, body };
+    if (!this.isBusy) this.#send();
+  }
+
+  /** Forget a question that got no answer, so that it is asked again. */
+  retry() {
+    if (this.problem && !this.isBusy) this.#wanted = null;
+  }
+
+  async #send() {
+    const sent = this.#wanted;
+    this.isBusy = true;
+    try {
+      const response = await request(this.path, sent.body);
+      this.answer = { ...(await response.json()), question: sent.question };
+      this.problem = null;
+    } catch (error) {
+      this.answer = null;
+      this.problem = error instanceof Problem ? error : new Problem({ problem: "no_server" });
+    }
+    this.isBusy = false;
+    if (sent !== this.#wanted) this.#send();
+    this.onAnswer();
+  }
+}
+
+/** A channel whose answers have regions. They come coarse at first, and sharp after a pause. */
+export class RegionsChannel extends Channel {
+  constructor(path, onAnswer) {
+    super(path, onAnswer);
+    this.sharp = new Channel(path, onAnswer);
+  }
+
+  sharpen() {
+    if (this.answer && !this.isBusy) this.sharp.ask({ ...this.answer.question, is_sharp: true });
+  }
+
+  /** The sharpest answer to the last question. */
+  get sharpest() {
+    const { is_sharp, ...sharpened } = this.sharp.answer?.question ?? {};
+    const isCurrent = JSON.stringify(sharpened) === JSON.stringify(this.answer?.question);
+    return isCurrent ? this.sharp.answer : this.answer;
+  }
+}

@@ -1,0 +1,68 @@
+"""One step of a selection or of k-means: its worked table, and its picture."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from vecinos.cluster.steps import kmeans_steps, steps_frame
+from vecinos.explore.questions import Answer, Job, Question
+from vecinos.explore.regions import decision_regions
+from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.runtime.errors import Message
+from vecinos.runtime.notes import collecting
+from vecinos.selection.methods import METHODS
+from vecinos.workflow.worked import trace
+
+
+class Run(NamedTuple):
+    estimator: Any
+    table: pl.DataFrame
+    notes: list[Message]
+    kmeans_steps: list[Any]
+
+
+@lru_cache(4)
+def run(job: Job) -> Run:
+    """One fit serves all the steps of a job."""
+    estimator, X = job.estimator("kmeans", *METHODS), job.points
+    with collecting(warnings_too=True) as notes:
+        if job.method in METHODS:
+            return Run(estimator, trace(estimator, X, job.y), notes, [])
+        steps = kmeans_steps(estimator, X)
+        return Run(estimator, steps_frame(estimator, X, steps), notes, steps)
+
+
+def selection(question: Question) -> Answer:
+    """The regions are those of 1-NN on the points that are kept so far."""
+    question.job.estimator(*METHODS)
+    selector, table, notes, _ = run(question.job)
+    answer = _at_step(table, question.step) | {"notes": notes, "regions": []}
+    kept = answer["table"].filter("kept")
+    if len(kept):
+        points = question.job.points[kept["row"].to_numpy()]
+        nearest = KNeighborsClassifier(1, metric=selector.metric_).fit(points, kept["label"])
+        answer["regions"] = decision_regions(nearest, points, question)
+    return answer
+
+
+def clustering(question: Question) -> Answer:
+    """`centers` has those of each step so far."""
+    question.job.estimator("kmeans")
+    _, table, notes, steps = run(question.job)
+    answer = _at_step(table, question.step)
+    centers = [step.centers for step in steps[: answer["step"]]]
+    nearest = KNeighborsClassifier(1).fit(centers[-1], np.arange(len(centers[-1])))
+    return answer | {
+        "notes": notes,
+        "centers": centers,
+        "errors": [step.error for step in steps],
+        "regions": decision_regions(nearest, centers[-1], question),
+    }
+
+
+def _at_step(table: pl.DataFrame, wanted: int) -> Answer:
+    n_steps = table["step"][-1]
+    step = min(wanted, n_steps)
+    return {"step": step, "n_steps": n_steps, "table": table.filter(step=step).drop("step")}
