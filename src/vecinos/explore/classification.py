@@ -12,7 +12,7 @@ from vecinos.neighbors.tuning.n_neighbors import choose_n_neighbors
 from vecinos.runtime.arrays import Floats
 
 _LARGEST_K_TRIED = 25
-_DIRECTIONS = np.linspace(0, 2 * np.pi, 360, endpoint=False)
+_DIRECTIONS = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 
 
 def fitted(job: Job) -> Any:

@@ -10,11 +10,12 @@ from vecinos.explore.questions import Answer, Question
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 
-_COARSEST, _FINEST = 24, 384  # cells along each side
+_COARSEST = 24  # cells along each side
 _BLUR = 0.55  # in cells: it rounds the steps, and a single cell survives it
 # A query costs about as much as measuring its rows, and so many more for each of its neighbours.
 _PAIRS_PER_NEIGHBOR = 25
-_QUICK_PAIRS, _SHARP_PAIRS = 1_500_000, 15_000_000
+# The most cells along each side, and the most pairs to measure.
+_QUICK, _SHARP = (96, 1_200_000), (384, 20_000_000)
 
 
 def decision_regions(classifier: Any, points: Floats, question: Question) -> list[Answer]:
@@ -27,8 +28,9 @@ def decision_regions(classifier: Any, points: Floats, question: Question) -> lis
     if not (low < high).all():
         raise InputError("the window is empty")
     places = (points[((low <= points) & (points < high)).all(axis=1)] - low) / (high - low)
-    cost = len(points) + _PAIRS_PER_NEIGHBOR * getattr(classifier, "n_neighbors", 1)
-    queries_left = (_SHARP_PAIRS if question.is_sharp else _QUICK_PAIRS) // cost
+    finest, pairs = _SHARP if question.is_sharp else _QUICK
+    k = getattr(classifier, "n_neighbors", 1)
+    queries_left = pairs // (len(points) + _PAIRS_PER_NEIGHBOR * k)
     codes = np.zeros((_COARSEST, _COARSEST), np.int64)
     doubtful = np.ones(codes.shape, bool)
     while len(cells := np.argwhere(doubtful)):
@@ -36,7 +38,7 @@ def decision_regions(classifier: Any, points: Floats, question: Question) -> lis
         queries_left -= len(cells)
         doubtful = ndimage.morphological_gradient(codes, 3) > 0
         doubtful[*(places * len(codes)).astype(int).clip(max=len(codes) - 1).T] = True
-        if len(codes) == _FINEST or 4 * doubtful.sum() > queries_left:
+        if len(codes) == finest or 4 * doubtful.sum() > queries_left:
             break
         codes, doubtful = (grid.repeat(2, 0).repeat(2, 1) for grid in (codes, doubtful))
     labels = [*classifier.classes_.tolist(), None]

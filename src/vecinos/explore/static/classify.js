@@ -1,7 +1,7 @@
 // The lesson on classifying: a query's vote, the regions, and the errors.
 
 import { chart } from "./chart.js";
-import { byId, html, show, whenChanged } from "./dom.js";
+import { byId, html, redraw, whenChanged } from "./dom.js";
 import { classNames } from "./drawing.js";
 import { line, markRadius, ring, token } from "./figure.js";
 import { currentLanguage, percent, say } from "./language.js";
@@ -9,7 +9,7 @@ import { INK, NO_CLASS, icon, mark } from "./marks.js";
 import { Channel, RegionsChannel } from "./server.js";
 import { classifier } from "./settings.js";
 import { state, update } from "./store.js";
-import { classBadge, codeOf, decimal, highlight, labeled, share, table, whole } from "./table.js";
+import { classBadge, codeOf, decimal, labeled, share, table, whole } from "./table.js";
 
 const vote = new Channel("vote", update);
 const regions = new RegionsChannel("regions", update);
@@ -57,12 +57,11 @@ export function picture(scale) {
 export function refreshResults(visit) {
   showVote(vote.answer, visit, currentLanguage());
   showScores(scores.answer, vote.answer && scores.problem, visit, currentLanguage());
-  highlight(byId("worked"), state.selected);
 }
 
 const showVote = whenChanged((answer) => {
-  show(byId("summary"), answer && verdict(answer));
-  show(byId("worked"), answer && neighborsTable(answer));
+  redraw(byId("summary"), answer && verdict(answer));
+  redraw(byId("worked"), answer && neighborsTable(answer));
 });
 
 function verdict({ totals, neighbors, prototypes, question: { job } }) {
@@ -99,7 +98,7 @@ function neighborsTable({ neighbors, prototypes }) {
 
 const showScores = whenChanged((answer, problem) => {
   const message = problem && html("p", { class: "problem" }, problem.words);
-  show(byId("scores"), answer ? [answer.by_k && errorByK(answer), confusion(answer)] : message);
+  redraw(byId("scores"), answer ? [answer.by_k && errorByK(answer), confusion(answer)] : message);
 });
 
 function errorByK({ by_k: { errors, train_errors, best }, question: { job } }) {

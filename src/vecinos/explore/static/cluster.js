@@ -1,7 +1,7 @@
 // The lesson on k-means: Lloyd's steps, from centres placed by hand.
 
 import { chart } from "./chart.js";
-import { byId, html, show, whenChanged } from "./dom.js";
+import { byId, html, redraw, whenChanged } from "./dom.js";
 import { classNames } from "./drawing.js";
 import { line, token } from "./figure.js";
 import { currentLanguage, number, say } from "./language.js";
@@ -30,7 +30,7 @@ export function picture(scale) {
   const outlined = { stroke: INK, "stroke-width": 0.18 };
   return {
     answer: clustering.sharpest,
-    codeOf: (cluster) => cluster,
+    codeOf: Number,
     look: (at) => ({ code: records[at]?.cluster ?? NO_CLASS }),
     under: [],
     over: [
@@ -49,8 +49,8 @@ export function refreshResults(visit) {
 }
 
 const showSummary = whenChanged((answer) => {
-  show(byId("summary"), answer && summary(answer));
-  show(byId("scores"), answer && [errorByStep(answer), centersTable(answer)]);
+  redraw(byId("summary"), answer && summary(answer));
+  redraw(byId("scores"), answer && [errorByStep(answer), centersTable(answer)]);
 });
 
 function summary({ step, n_steps, errors, table: records }) {

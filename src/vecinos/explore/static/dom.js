@@ -13,6 +13,33 @@ export function show(parent, ...children) {
   parent.replaceChildren(...children.flat(Infinity).filter(isPresent));
 }
 
+/**
+ * As `show`, but it changes the elements that are there, so the browser lays out and paints only
+ * what differs. That keeps a drag quick. It is not for controls, nor for elements with listeners.
+ */
+export function redraw(parent, ...children) {
+  const wanted = parent.cloneNode(false);
+  show(wanted, children);
+  patch(parent, wanted);
+}
+
+function patch(element, wanted) {
+  for (const name of new Set([...element.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    const value = wanted.getAttribute(name);
+    if (value === null) element.removeAttribute(name);
+    else if (value !== element.getAttribute(name)) element.setAttribute(name, value);
+  }
+  const [olds, news] = [[...element.childNodes], [...wanted.childNodes]];
+  news.forEach((child, at) => {
+    const old = olds[at];
+    if (!old) element.append(child);
+    else if (old.isEqualNode(child)) return;
+    else if (old.tagName && old.tagName === child.tagName) patch(old, child);
+    else old.replaceWith(child);
+  });
+  for (const old of olds.slice(news.length)) old.remove();
+}
+
 /** Give a menu its options, as [value, text] pairs, and keep its choice if that is among them. */
 export function offer(menu, options, choice = menu.value) {
   show(
@@ -26,12 +53,14 @@ export function setEnabled(button, isEnabled) {
   button.ariaDisabled = `${!isEnabled}`;
 }
 
-/** A function that calls `draw` only when some argument differs from the last call's. */
-export function whenChanged(draw) {
+/** A function that calls `make` again only when some argument differs from the last call's. */
+export function whenChanged(make) {
   let last = null;
+  let result;
   return (...inputs) => {
-    if (last === null || inputs.some((input, at) => input !== last[at])) draw(...inputs);
+    if (last === null || inputs.some((input, at) => input !== last[at])) result = make(...inputs);
     last = inputs;
+    return result;
   };
 }
 

@@ -1,22 +1,26 @@
 // The picture of the plane. It is styled by attributes alone, so that it can be saved as it is.
 
-import { byId, show, svg } from "./dom.js";
+import { byId, redraw, svg, whenChanged } from "./dom.js";
 import { placeOf } from "./drawing.js";
-import { coordinate, say } from "./language.js";
+import { coordinate, currentLanguage, say } from "./language.js";
 import { FAINT, INK, MUTED, hatching, hatchings, lookOf, mark } from "./marks.js";
 import { Scale } from "./scale.js";
 import { state } from "./store.js";
 
 const MOST_NUMBERED = 40;
+const drawnFrom = new WeakMap();
 
-/** The scale that fits the plane as it is now. */
+/** The scale that fits the plane. It is the same object until that changes. */
 export function currentScale() {
   const { clientWidth, clientHeight } = byId("plane");
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const [left, bottom] = [3.8 * rem, 2.7 * rem];
-  const box = { x: left, y: 2, width: clientWidth - left - 2, height: clientHeight - bottom - 2 };
-  return new Scale(state.drawing.frame, box, rem);
+  return scaleFor(state.drawing.frame, clientWidth, clientHeight, rem);
 }
+
+const scaleFor = whenChanged((frame, width, height, rem) => {
+  const [left, bottom] = [3.8 * rem, 2.7 * rem];
+  return new Scale(frame, { x: left, y: 2, width: width - left - 2, height: height - bottom - 2 }, rem);
+});
 
 export function markRadius(scale) {
   const crowding = Math.min(1, (60 / state.drawing.points.length) ** 0.22);
@@ -24,32 +28,22 @@ export function markRadius(scale) {
 }
 
 /**
- * Draw the points with a lesson's picture. That has the server's answer with `regions`, the
+ * Draw the points with a lesson's picture. That has the server's `answer` with regions, the
  * `codeOf` a region's label, the `look` of each point, and shapes to go `under` and `over` them.
  */
 export function drawFigure(scale, picture) {
-  const { drawing } = state;
+  const { drawing, isProjected } = state;
   const radius = markRadius(scale);
-  const points = drawing.points.map((place, at) => {
-    const { code, ...style } = picture.look(at);
-    return mark(code, scale.toPixel(place), radius, style);
-  });
   const selected = placeOf(drawing, state.selected);
-  byId("figure").setAttribute("font-size", 0.88 * scale.rem);
-  show(
-    byId("figure"),
-    svg("defs", {}, hatchings(state.isProjected ? 2 : 1), clip(scale.box)),
-    axes(scale),
-    svg(
-      "g",
-      { "clip-path": "url(#box)" },
-      svg("g", { id: "regions" }, regions(scale, picture)),
-      picture.under,
-      svg("g", { id: "points" }, points),
-      points.length <= MOST_NUMBERED && rowNumbers(scale, radius),
-      picture.over,
-      selected && selectionBox(scale.toPixel(selected), Math.max(2 * radius, scale.rem * 0.6)),
-    ),
+  drawBackground(scale, drawing.axes, isProjected, currentLanguage());
+  drawRegions(scale, picture.answer, picture.codeOf, isProjected);
+  redraw(byId("under"), picture.under);
+  drawPoints(drawing.points.map((place, at) => [picture.look(at), scale.toPixel(place), radius]));
+  redraw(
+    byId("over"),
+    drawing.points.length <= MOST_NUMBERED && rowNumbers(scale, radius),
+    picture.over,
+    selected && selectionBox(scale.toPixel(selected), Math.max(2 * radius, scale.rem * 0.6)),
   );
 }
 
@@ -78,12 +72,15 @@ export const token = ([x, y], sign, rem, attributes) =>
 export const text = ([x, y], content, attributes) =>
   svg("text", { x, y, dy: "0.35em", "text-anchor": "middle", fill: MUTED, ...attributes }, content);
 
-const clip = (box) => svg("clipPath", { id: "box" }, svg("rect", box));
+const drawBackground = whenChanged((scale, names, isProjected) => {
+  const clip = svg("clipPath", { id: "box" }, svg("rect", scale.box));
+  byId("figure").setAttribute("font-size", 0.88 * scale.rem);
+  redraw(byId("background"), svg("defs", {}, hatchings(isProjected ? 2 : 1), clip), axes(scale, names));
+});
 
-function axes(scale) {
+function axes(scale, [nameX, nameY]) {
   const { box, rem } = scale;
   const [low, high] = scale.window;
-  const [nameX, nameY] = state.drawing.axes;
   const bottom = box.y + box.height;
   const grid = { stroke: FAINT, "stroke-width": 1 };
   const titleX = scale.isEqual ? nameX : `${nameX} (${say("unequal_scales")})`;
@@ -102,22 +99,41 @@ function axes(scale) {
   ];
 }
 
-/** Rings come in shares of the window that was asked about. */
-function regions(scale, { answer, codeOf }) {
-  if (!answer) return [];
-  const [[left, bottom], [right, top]] = answer.question.window.map((at) => scale.toPixel(at));
-  const pixel = ([x, y]) =>
-    `${(left + x * (right - left)).toFixed(1)},${(bottom + y * (top - bottom)).toFixed(1)}`;
-  return answer.regions.map(({ label, rings }) =>
+const drawRegions = whenChanged((scale, answer, codeOf, isProjected) => {
+  const paths = answer?.regions.map(({ label, rings }) =>
     svg("path", {
-      d: rings.map((corners) => `M${corners.map(pixel).join(" ")}Z`).join(""),
+      d: outline(rings, answer.question.window.map((corner) => scale.toPixel(corner))),
       fill: hatching(codeOf(label)),
       "fill-rule": "evenodd",
       stroke: lookOf(codeOf(label)).color,
-      "stroke-opacity": state.isProjected ? 0.9 : 0.5,
+      "stroke-opacity": isProjected ? 0.9 : 0.5,
       "stroke-linejoin": "round",
     }),
   );
+  redraw(byId("regions"), paths);
+});
+
+/** Rings come in shares of the window that was asked about, whose corners are given in pixels. */
+function outline(rings, [[left, bottom], [right, top]]) {
+  const pixel = ([x, y]) =>
+    `${(left + x * (right - left)).toFixed(1)},${(bottom + y * (top - bottom)).toFixed(1)}`;
+  return rings.map((corners) => `M${corners.map(pixel).join(" ")}Z`).join("");
+}
+
+/** A drag moves one point of hundreds, so only those that differ are made again. */
+function drawPoints(points) {
+  const group = byId("points");
+  const olds = [...group.children];
+  points.forEach((point, at) => {
+    const key = JSON.stringify(point);
+    if (drawnFrom.get(olds[at]) === key) return;
+    const [{ code, isHollow }, pixel, radius] = point;
+    const element = mark(code, pixel, radius, { isHollow });
+    drawnFrom.set(element, key);
+    if (olds[at]) olds[at].replaceWith(element);
+    else group.append(element);
+  });
+  for (const old of olds.slice(points.length)) old.remove();
 }
 
 function rowNumbers(scale, radius) {

@@ -17,6 +17,7 @@ import { request } from "./server.js";
 import { fillSettings, listenToSettings, refreshSettings } from "./settings.js";
 import { listenToStepper } from "./stepper.js";
 import { edit, onChange, remember, remembered, state, update } from "./store.js";
+import { highlightSelected, listenToTable } from "./table.js";
 import { listenToToolbar, refreshToolbar } from "./toolbar.js";
 
 const LESSONS = { classify, select, cluster };
@@ -46,6 +47,7 @@ function refresh() {
   lesson.ask(scale.window);
   drawFigure(scale, lesson.picture(scale));
   lesson.refreshResults(visit);
+  highlightSelected();
   const [{ problem, answer }] = lesson.channels;
   showMessage(state.message, problem, currentLanguage());
   showNotes(answer?.notes.join(" "), currentLanguage());
@@ -116,6 +118,7 @@ listenToToolbar();
 listenToPointer();
 listenToKeys();
 listenToStepper();
+listenToTable();
 listenToData();
 listenToExports(() => LESSONS[state.lesson].question());
 new ResizeObserver(scheduleRefresh).observe(byId("plane"));

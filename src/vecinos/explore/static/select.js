@@ -1,6 +1,6 @@
 // The lesson on editing and condensing: what each pass keeps, and why.
 
-import { byId, html, show, whenChanged } from "./dom.js";
+import { byId, html, redraw, whenChanged } from "./dom.js";
 import { classNames } from "./drawing.js";
 import { line, markRadius, ring } from "./figure.js";
 import { currentLanguage, number, say } from "./language.js";
@@ -46,8 +46,8 @@ export function refreshResults(visit) {
 }
 
 const showSummary = whenChanged((answer) => {
-  show(byId("scores"));
-  show(byId("summary"), answer && summary(answer));
+  redraw(byId("scores"));
+  redraw(byId("summary"), answer && summary(answer));
 });
 
 function summary({ step, n_steps, table: records }) {

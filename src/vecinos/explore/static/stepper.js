@@ -1,11 +1,10 @@
 // Going through the steps of a method, and through the rows of a long table.
 
-import { byId, offer, setEnabled, show, whenChanged } from "./dom.js";
+import { byId, offer, setEnabled, redraw, whenChanged } from "./dom.js";
 import { currentLanguage } from "./language.js";
 import { state, update } from "./store.js";
-import { highlight } from "./table.js";
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 50;
 const slider = byId("step");
 const pages = byId("rows");
 
@@ -33,7 +32,6 @@ export function showStep(answer, visit, tableOf) {
   if (selected?.list === "points") pages.value = selected.at - (selected.at % ROWS_AT_ONCE);
   byId("paging").hidden = nRows <= ROWS_AT_ONCE;
   showRows(answer, Number(pages.value), tableOf, visit, currentLanguage());
-  highlight(byId("worked"), selected);
 }
 
 const offerPages = whenChanged((nRows) => {
@@ -42,5 +40,5 @@ const offerPages = whenChanged((nRows) => {
 });
 
 const showRows = whenChanged((answer, first, tableOf) => {
-  show(byId("worked"), answer && tableOf(answer.table.slice(first, first + ROWS_AT_ONCE), answer));
+  redraw(byId("worked"), answer && tableOf(answer.table.slice(first, first + ROWS_AT_ONCE), answer));
 });

@@ -1,6 +1,6 @@
 // A worked table: some columns of the library's records.
 
-import { html } from "./dom.js";
+import { byId, html, whenChanged } from "./dom.js";
 import { number, percent, say } from "./language.js";
 import { badge } from "./marks.js";
 import { state, update } from "./store.js";
@@ -26,9 +26,8 @@ export function table(records, columns, { caption, isNotable, selects = false } 
     const cells = used.map(({ name, format, class: kind }) =>
       html("td", { class: kind }, hasValue(record[name]) && format(record[name])),
     );
-    const select = () => update({ selected: { list: "points", at: record.row } });
-    const attributes = selects ? { "data-row": record.row, onclick: select } : {};
-    return html("tr", { class: isNotable?.(record) && "notable", ...attributes }, cells);
+    const attributes = { class: isNotable?.(record) && "notable", "data-row": selects && record.row };
+    return html("tr", attributes, cells);
   });
   const heads = used.map(({ title, class: kind }) => html("th", { scope: "col", class: kind }, title));
   return html(
@@ -40,13 +39,29 @@ export function table(records, columns, { caption, isNotable, selects = false } 
   );
 }
 
+export function listenToTable() {
+  byId("worked").onclick = ({ target }) => {
+    const row = target.closest("[data-row]");
+    if (row) update({ selected: { list: "points", at: Number(row.dataset.row) } });
+  };
+}
+
 /** Mark the selected point's row, if the table has it. */
-export function highlight(parent, selected) {
+export function highlightSelected() {
+  const [parent, { selected }] = [byId("worked"), state];
   parent.querySelector("[aria-current]")?.removeAttribute("aria-current");
   const row = selected?.list === "points" && parent.querySelector(`[data-row="${selected.at}"]`);
   if (!row) return;
   row.ariaCurrent = "true";
-  if (parent.scrollHeight > parent.clientHeight) row.scrollIntoView({ block: "nearest" });
+  scrollTo(row, selected.at);
 }
+
+/** Only on a new selection, so that the user can scroll away. The page itself stays still. */
+const scrollTo = whenChanged((row) => {
+  const parent = byId("worked");
+  const above = row.offsetTop - parent.scrollTop;
+  const isInView = above > row.offsetHeight && above < parent.clientHeight - row.offsetHeight;
+  if (!isInView) parent.scrollTop = row.offsetTop - parent.clientHeight / 2;
+});
 
 const hasValue = (value) => value !== null && value !== undefined && value.length !== 0;

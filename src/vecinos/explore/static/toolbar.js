@@ -54,7 +54,7 @@ const showClasses = whenChanged((classes, labels) => {
 
 const showFields = whenChanged((item, drawing) => {
   const isPoint = item?.list === "points";
-  fields.item.value = item ? say(`item.${item.list}`, item) : "";
+  fields.what.value = item ? say(`item.${item.list}`, item) : "";
   fields.x.parentElement.hidden = fields.y.parentElement.hidden = !item;
   fields.label.hidden = !isPoint;
   fields.delete.hidden = !item || item.list === "queries";
