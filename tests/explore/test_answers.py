@@ -107,7 +107,7 @@ def test_each_step_of_kmeans_is_lloyds_and_all_come_from_one_fit(ask, monkeypatc
     assert len(fits) == 1
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.filterwarnings("always::UserWarning")
 def test_the_librarys_warnings_reach_the_page_at_every_step(ask):
     points = [(0, 0), (1, 0), (2, 0), (3, 0), (9, 9)], list("aaaab")
     for _ in range(2):
@@ -137,6 +137,8 @@ def test_the_librarys_warnings_reach_the_page_at_every_step(ask):
         ("vote", ([(0, 0)] * (MOST_POINTS + 1), "ab"), "knn", {}, "refused"),
     ],
 )
-def test_a_question_with_no_answer_names_its_problem(post, path, points, method, parameters, problem):
+def test_a_question_with_no_answer_names_its_problem(
+    post, path, points, method, parameters, problem
+):
     response = post(path, points, method, parameters)
     assert (response.status_code, response.json["problem"]) == (422, problem)

@@ -12,7 +12,7 @@ from vecinos.cli.demo import PENGUINS
 from vecinos.explore.questions import MOST_POINTS
 from vecinos.selection.methods import METHODS
 
-LABELS = ["=1+1", "it's \"b\"\\\n", "'''); raise SystemExit #" + " long" * 30]
+LABELS = ["=1+1", 'it\'s "b"\\\n', "'''); raise SystemExit #" + " long" * 30]
 X = np.random.default_rng(0).normal(size=(45, 2)) + np.tile([[0, 0], [3, 0], [0, 3]], (15, 1))
 POINTS = X, LABELS * 15
 
@@ -79,7 +79,9 @@ def test_the_points_come_back_whole_and_their_labels_stay_text(post):
     assert [row[2] for row in rows[:3]] == ["'=1+1", *LABELS[1:]]
 
     sheet = openpyxl.load_workbook(io.BytesIO(post("download/points.xlsx", POINTS).data)).active
-    assert [(cell.value, cell.data_type) for cell in sheet["C"][1:4]] == [(it, "s") for it in LABELS]
+    assert [(cell.value, cell.data_type) for cell in sheet["C"][1:4]] == [
+        (it, "s") for it in LABELS
+    ]
     assert [cell.value for cell in sheet["A"][1:]] == pytest.approx(X[:, 0].tolist())
 
 

@@ -266,7 +266,7 @@ def test_every_selection_method_steps_forwards_and_back(page):
         choose(page, method=method)
         first, n_passes = cells(page, "#worked"), page.get_attribute("#step", "max")
         page.fill("#step", n_passes)
-        kept = [row[2] for row in cells(page, "#worked")].count("yes")
+        kept = sum(row[2] in ("kept", "added", "relabelled") for row in cells(page, "#worked"))
         title = f"Pass {n_passes} of {n_passes}: {kept} of 60 kept"
         assert page.inner_text("#summary h2") == title
         assert page.locator("#points path[fill=white]").count() == 60 - kept
@@ -277,10 +277,13 @@ def test_every_selection_method_steps_forwards_and_back(page):
 def test_a_point_shows_the_neighbours_that_dropped_it(page):
     page.check("#lessons [value=select]")
     page.mouse.click(*point(page, 5))
-    row = ["5", "A", "no", "dropped", "B", "8 · 10 · 11", "1.414 · 1.414 · 2.236"]
+    row = ["5", "A", "dropped", "B", "8 10 11 ", "1.414 · 1.414 · 2.236"]
     expect(page.locator("#worked [aria-current]")).to_have_count(1)
-    assert cells(page, "#worked")[5][:7] == row
+    assert cells(page, "#worked")[5][:6] == row
     expect(page.locator("#figure .vote")).to_have_count(3)
+    rows = cells(page, "#worked")
+    page.check("#only-changes")
+    assert cells(page, "#worked") == [row for row in rows if row[2] == "dropped"]
 
 
 def test_kmeans_steps_from_centres_placed_by_hand(page):
@@ -298,7 +301,7 @@ def test_kmeans_steps_from_centres_placed_by_hand(page):
 
 def test_the_downloads_and_the_copied_python_are_what_the_page_shows(page):
     page.click("#open-rename")
-    page.keyboard.type("it's \"A\"\n")
+    page.keyboard.type('it\'s "A"\n')
     choose(page, weights="distance", metric="chebyshev", n_neighbors=4)
     shown = [(int(row[1]), row[2]) for row in cells(page, "#worked")]
     with download(page, "table.csv").open(encoding="utf-8") as file:
@@ -315,7 +318,7 @@ def test_the_downloads_and_the_copied_python_are_what_the_page_shows(page):
     frames = []
     exec(page.evaluate("navigator.clipboard.readText()"), {"print": frames.append})
     assert frames[0].select("row", "label").rows() == shown
-    assert "it's \"A\"" in frames[0]["label"]
+    assert 'it\'s "A"' in frames[0]["label"]
 
 
 @pytest.mark.parametrize("size", [(1024, 768), (1280, 720), (1920, 1080)])

@@ -63,14 +63,18 @@ def test_only_its_own_host_names_are_answered(call, port, path):
     assert {host: call(path, {"Host": f"{host}:{port}"}).status for host in statuses} == statuses
 
 
-@pytest.mark.parametrize(("path", "body"), [("/api/start", None), ("/api/columns?name=t", "1,2\n3,4")])
+@pytest.mark.parametrize(
+    ("path", "body"), [("/api/start", None), ("/api/columns?name=t", "1,2\n3,4")]
+)
 def test_only_its_own_page_is_answered(call, port, path, body):
     own = {"Origin": f"http://127.0.0.1:{port}", "Sec-Fetch-Site": "same-origin"}
     assert call(path, own, body).status == 200
     for origin in "http://other.test", "null", f"http://127.0.0.1:{port + 1}":
         assert call(path, {"Origin": origin}, body).status == 403
     for site in "cross-site", "same-site":
-        assert call(path, {"Sec-Fetch-Site": site, "Sec-Fetch-Dest": "document"}, body).status == 403
+        assert (
+            call(path, {"Sec-Fetch-Site": site, "Sec-Fetch-Dest": "document"}, body).status == 403
+        )
 
 
 def test_another_site_may_link_to_the_page_but_not_frame_it(call):
@@ -81,7 +85,9 @@ def test_another_site_may_link_to_the_page_but_not_frame_it(call):
     assert call("/", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"}).status == 403
 
 
-@pytest.mark.parametrize("path", ["/app.py", "/static/", "/static/../app.py", "/static/..%2fapp.py"])
+@pytest.mark.parametrize(
+    "path", ["/app.py", "/static/", "/static/../app.py", "/static/..%2fapp.py"]
+)
 def test_it_serves_no_file_but_the_pages(call, path):
     assert call(path).status == 404
 
@@ -119,7 +125,10 @@ def test_a_port_in_use_is_refused_if_it_was_asked_for(listened, monkeypatch, cap
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert main(["explore", "--no-browser", "--port", str(port)]) == 2
-        assert capsys.readouterr().err == f"error: port {port} is in use; choose another (see --port)\n"
+        assert (
+            capsys.readouterr().err
+            == f"error: port {port} is in use; choose another (see --port)\n"
+        )
         monkeypatch.setattr("vecinos.explore.server.USUAL_PORT", port)
         main(["explore", "--no-browser"])
     assert listened[0][1] != port

@@ -8,8 +8,14 @@ from textwrap import indent
 import polars as pl
 
 from vecinos.explore import classification, steps
-from vecinos.explore.questions import CLASSIFIERS, ESTIMATORS, Answer, Question, defaults
-from vecinos.runtime.errors import InputError
+from vecinos.explore.questions import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    Answer,
+    Question,
+    Unanswerable,
+    defaults,
+)
 from vecinos.tables import open_table, write_table
 from vecinos.tables.wording import unique_names
 
@@ -26,12 +32,13 @@ def file(question: Question, name: str, suffix: str) -> bytes:
 def _frame(question: Question, name: str) -> pl.DataFrame:
     job = question.job
     if name == "points":
-        if len(job.X) != len(job.y):
-            raise InputError("each point needs one label")
+        if not job.X:
+            raise Unanswerable("no_points")
         names = unique_names(question.columns)
         return pl.DataFrame(dict(zip(names, [*job.points.T, job.y], strict=True)))
     if job.method not in CLASSIFIERS:
-        return steps.run(job).table
+        lists = pl.selectors.by_dtype(pl.List(pl.Int64), pl.List(pl.Float64), pl.List(pl.String))
+        return steps.run(job).table.with_columns(lists.cast(pl.List(pl.String)).list.join(", "))
     explanation = classification.fitted(job).explain([question.query])
     frame: pl.DataFrame = explanation.totals() if name == "totals" else explanation.to_frame()
     return frame

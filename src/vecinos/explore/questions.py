@@ -1,10 +1,10 @@
 """What the page may ask, and why some questions have no answer."""
 
 from inspect import signature
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from vecinos.cluster.kmeans import KMeans
 from vecinos.encoding.arguments import check_choice
@@ -70,6 +70,12 @@ class Job(BaseModel):
     y: list[Label] = Field(max_length=MOST_POINTS)
     method: str
     parameters: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if len(self.X) != len(self.y):
+            raise ValueError("each point needs one label")
+        return self
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

@@ -11,7 +11,7 @@ from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
 
 _COARSEST = 24  # cells along each side
-_BLUR = 0.55  # in cells: it rounds the steps, and a single cell survives it
+_LEAST_BLUR = 0.55  # in cells: it rounds the steps, and a single cell survives it
 # A query costs about as much as measuring its rows, and so many more for each of its neighbours.
 _PAIRS_PER_NEIGHBOR = 25
 # The most cells along each side, and the most pairs to measure.
@@ -53,7 +53,8 @@ def _predict(classifier: Any, queries: Floats) -> Ints:
 
 def _rings(inside: Bools) -> list[Floats]:
     """In shares of the window, for a mask that is indexed by x and y. They close out of sight."""
-    heights = np.pad(ndimage.gaussian_filter(np.pad(inside * 1.0, 1, "edge"), _BLUR), 1)
+    blur = max(_LEAST_BLUR, len(inside) / _SHARP[0])
+    heights = np.pad(ndimage.gaussian_filter(np.pad(inside * 1.0, 1, "edge"), blur), 1)
     centers = (np.arange(len(heights)) - 1.5) / len(inside)
     rings = contour_generator(centers, centers, heights.T, line_type="Separate").lines(0.5)
     return [np.round(ring, 4) for ring in rings]

@@ -48,7 +48,9 @@ def serve(
     with _listen(port) as listener:
         app = create_app(None if table is None else columns_of(table), language)
         # Waitress would drop a larger upload unread, and the page could not say why.
-        server = waitress.create_server(app, sockets=[listener], max_request_body_size=2 * MOST_BYTES)
+        server = waitress.create_server(
+            app, sockets=[listener], max_request_body_size=2 * MOST_BYTES
+        )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         address = f"http://{HOST}:{listener.getsockname()[1]}/"
         # NumPy is quick enough for so few points, and a drag would have to wait for a compiler.

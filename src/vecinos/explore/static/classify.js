@@ -28,7 +28,7 @@ export function ask(window) {
   const { job, query } = question();
   vote.ask({ job, query, window });
   regions.ask({ job, window });
-  scores.ask({ job });
+  if (!state.isDragging) scores.ask({ job }); // they would slow the drag
 }
 
 export function picture(scale) {
@@ -102,13 +102,14 @@ const showScores = whenChanged((answer, problem) => {
 });
 
 function errorByK({ by_k: { errors, train_errors, best }, question: { job } }) {
-  const about = say("errors.about", { best });
+  const about = say("errors.best", { best });
   return html(
     "figure",
     { id: "errors" },
     html("figcaption", {}, say("errors")),
     chart([errors, train_errors], job.parameters.n_neighbors, percent, about),
-    html("p", {}, about),
+    html("p", {}, html("span", { class: "key" }, say("errors.left_out")), " ", html("span", { class: "key dashed" }, say("errors.training"))),
+    html("p", {}, about, " ", "reject_label" in job.parameters && say("errors.no_rejection")),
   );
 }
 

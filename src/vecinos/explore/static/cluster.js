@@ -45,7 +45,7 @@ export function picture(scale) {
 
 export function refreshResults(visit) {
   showSummary(clustering.answer, visit, currentLanguage());
-  showStep(clustering.answer, visit, stepTable);
+  showStep(clustering.answer, clustering.answer?.table, visit, stepTable);
 }
 
 const showSummary = whenChanged((answer) => {

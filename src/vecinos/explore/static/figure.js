@@ -3,7 +3,7 @@
 import { byId, redraw, svg, whenChanged } from "./dom.js";
 import { placeOf } from "./drawing.js";
 import { coordinate, currentLanguage, say } from "./language.js";
-import { FAINT, INK, MUTED, hatching, hatchings, lookOf, mark } from "./marks.js";
+import { FAINT, INK, MUTED, hatching, hatchings, mark } from "./marks.js";
 import { Scale } from "./scale.js";
 import { state } from "./store.js";
 
@@ -105,8 +105,7 @@ const drawRegions = whenChanged((scale, answer, codeOf, isProjected) => {
       d: outline(rings, answer.question.window.map((corner) => scale.toPixel(corner))),
       fill: hatching(codeOf(label)),
       "fill-rule": "evenodd",
-      stroke: lookOf(codeOf(label)).color,
-      "stroke-opacity": isProjected ? 0.9 : 0.5,
+      stroke: isProjected ? INK : "#98a2b3",
       "stroke-linejoin": "round",
     }),
   );

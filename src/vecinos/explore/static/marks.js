@@ -23,14 +23,14 @@ const HOURGLASS = "M-1.1,-1.1H1.1L.3,0L1.1,1.1H-1.1L-.3,0Z";
 const LOOKS = [
   { color: "#2563c9", shape: CIRCLE, angle: 45 },
   { color: "#e8710a", shape: polygon(3, [1.4]), angle: 135, dashes: "3 4" },
-  { color: "#12946c", shape: polygon(4, [1.3], 1 / 8), angle: 0 },
-  { color: "#c2358a", shape: polygon(4, [1.35]), angle: 90, dashes: "3 4" },
-  { color: "#7c4dcc", shape: polygon(10, [1.55, 0.7]), angle: 135 },
+  { color: "#12946c", shape: polygon(4, [1.3], 1 / 8), angle: 70, dashes: "10 4" },
+  { color: "#c2358a", shape: polygon(4, [1.35]), angle: 160 },
+  { color: "#7c4dcc", shape: polygon(10, [1.55, 0.7]), angle: 110 },
   { color: "#b38f00", shape: PLUS, angle: 45, dashes: "3 4" },
   { color: "#0e9bc0", shape: polygon(3, [1.4], 1 / 2), angle: 90 },
   { color: "#c62828", shape: HOURGLASS, angle: 0, dashes: "3 4" },
-  { color: "#7a5230", shape: polygon(5, [1.2]), angle: 22, dashes: "10 4" },
-  { color: "#6a9a14", shape: polygon(8, [1.6, 0.6]), angle: 112, dashes: "10 4" },
+  { color: "#7a5230", shape: polygon(5, [1.2]), angle: 20 },
+  { color: "#6a9a14", shape: polygon(8, [1.6, 0.6]), angle: 140, dashes: "10 4" },
 ];
 const NEUTRAL = { color: "#6b7280", shape: polygon(6, [1.05]), angle: 45, isCrossed: true };
 

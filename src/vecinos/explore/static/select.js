@@ -4,6 +4,7 @@ import { byId, html, redraw, whenChanged } from "./dom.js";
 import { classNames } from "./drawing.js";
 import { line, markRadius, ring } from "./figure.js";
 import { currentLanguage, number, say } from "./language.js";
+import { badge } from "./marks.js";
 import { RegionsChannel } from "./server.js";
 import { selector } from "./settings.js";
 import { showStep } from "./stepper.js";
@@ -42,8 +43,13 @@ export function picture(scale) {
 
 export function refreshResults(visit) {
   showSummary(selection.answer, visit, currentLanguage());
-  showStep(selection.answer, visit, passTable);
+  const records = listedRecords(selection.answer, byId("only-changes").checked);
+  showStep(selection.answer, records, visit, passTable);
 }
+
+const listedRecords = whenChanged((answer, onlyChanges) =>
+  answer?.table.filter(({ action }) => action || !onlyChanges),
+);
 
 const showSummary = whenChanged((answer) => {
   redraw(byId("scores"));
@@ -63,14 +69,18 @@ function passTable(records) {
   const columns = [
     whole("row"),
     labeled("label"),
-    words("kept", (isKept) => say(isKept ? "yes" : "no")),
-    words("action", (action) => say(`action.${action}`)),
+    words("outcome", (outcome) => say(`outcome.${outcome}`)),
     labeled("predicted"),
-    listed("neighbors"),
+    words("neighbors", (neighbors) => neighbors.map(([row, label]) => [badge(codeOf(label), `${row}`), " "])),
     listed("distances", number),
     ...["turn", "block", "successes", "trials"].map(whole),
     decimal("enemy_distance"),
     ...["needed_by", "misleads", "associates"].map((name) => listed(name)),
   ];
-  return table(records, columns, { isNotable: (record) => record.action !== "", selects: true });
+  const shown = records.map((record) => ({
+    ...record,
+    outcome: record.action || (record.kept ? "kept" : "out"),
+    neighbors: record.neighbors?.map((row, at) => [row, record.neighbor_labels[at]]),
+  }));
+  return table(shown, columns, { isNotable: (record) => record.action !== "", selects: true });
 }

@@ -4,7 +4,7 @@ import { byId, offer, setEnabled, redraw, whenChanged } from "./dom.js";
 import { currentLanguage } from "./language.js";
 import { state, update } from "./store.js";
 
-const ROWS_AT_ONCE = 50;
+const ROWS_AT_ONCE = 60;
 const slider = byId("step");
 const pages = byId("rows");
 
@@ -20,25 +20,28 @@ export function listenToStepper() {
   pages.onchange = () => update({ selected: null });
 }
 
-/** Show a step's answer. `tableOf` makes the table of some of its records. */
-export function showStep(answer, visit, tableOf) {
+/** Show some `records` of a step's answer, a page at a time. `tableOf` makes a page's table. */
+export function showStep(answer, records, visit, tableOf) {
   const { step, selected } = state;
   const nSteps = answer?.n_steps ?? 1;
-  const nRows = answer?.table.length ?? 0;
   Object.assign(slider, { max: nSteps, value: step });
   setEnabled(byId("back"), Math.min(step, nSteps) > 1);
   setEnabled(byId("forward"), step < nSteps);
-  offerPages(nRows);
-  if (selected?.list === "points") pages.value = selected.at - (selected.at % ROWS_AT_ONCE);
-  byId("paging").hidden = nRows <= ROWS_AT_ONCE;
-  showRows(answer, Number(pages.value), tableOf, visit, currentLanguage());
+  offerPages(records);
+  const at = selected?.list === "points" ? records?.findIndex(({ row }) => row === selected.at) : -1;
+  if (at >= 0) pages.value = at - (at % ROWS_AT_ONCE);
+  byId("paging").hidden = pages.length < 2;
+  showPage(answer, records, Number(pages.value), tableOf, visit, currentLanguage());
 }
 
-const offerPages = whenChanged((nRows) => {
-  const firsts = Array.from({ length: Math.ceil(nRows / ROWS_AT_ONCE) }, (_, at) => at * ROWS_AT_ONCE);
-  offer(pages, firsts.map((first) => [first, `${first}–${Math.min(first + ROWS_AT_ONCE, nRows) - 1}`]));
+const pageAt = (records, first) => records.slice(first, first + ROWS_AT_ONCE);
+
+const offerPages = whenChanged((records = []) => {
+  const firsts = [...records.keys()].filter((at) => at % ROWS_AT_ONCE === 0);
+  const span = (page) => `${page[0].row}–${page.at(-1).row}`;
+  offer(pages, firsts.map((first) => [first, span(pageAt(records, first))]));
 });
 
-const showRows = whenChanged((answer, first, tableOf) => {
-  redraw(byId("worked"), answer && tableOf(answer.table.slice(first, first + ROWS_AT_ONCE), answer));
+const showPage = whenChanged((answer, records, first, tableOf) => {
+  redraw(byId("worked"), answer && tableOf(pageAt(records, first), answer));
 });
