@@ -49,6 +49,7 @@ nav:
       - tutorial.md
       - python-tutorial.md
       - from-scikit-learn.md
+      - explore.md
       - first-run.md
       - Examples: examples.md
   - Tables:

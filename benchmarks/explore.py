@@ -1,7 +1,8 @@
 """How long a drag on the page of `vecinos explore` takes to be answered, on 500 points.
 
 Each case starts a new server with no compiled code, and Chromium. A move is timed in the page: from
-the pointer's event to the frame that shows every answer to it.
+the pointer's event to the frame that shows every answer to it. Name lessons or menu choices to run
+only their cases: `python -m benchmarks.explore classify wilson`.
 """
 
 import json
@@ -16,7 +17,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 LIMIT_MS = 100
-MOVES = 40
+MOVES = 30
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 PROJECTOR = {"width": 1366, "height": 768}

@@ -126,6 +126,7 @@ def test_the_librarys_warnings_reach_the_page_at_every_step(ask):
         ("vote", LINE, "knn", {"n_neighbors": 5}, "large_k"),
         ("selection", LINE, "wilson", {"n_neighbors": 5}, "large_k"),
         ("vote", LINE, "knn", {"n_neighbors": 2, "min_votes": 3}, "large_threshold"),
+        ("selection", LINE, "multiedit", {"patience": 10**9}, "large_count"),
         ("scores", LINE, "knn", {"n_neighbors": 4}, "no_point_to_spare"),
         ("clustering", LINE, "kmeans", {"n_clusters": 0, "init": []}, "no_centers"),
         ("clustering", LINE, "kmeans", {"n_clusters": 5, "init": X[:5].tolist()}, "many_centers"),

@@ -24,7 +24,7 @@ from vecinos.explore.questions import CHOICES
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
 
-MARKUP = "<img src=x onerror=alert(1)>&amp;\x01"
+MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
 
 @pytest.fixture(scope="module")
@@ -244,6 +244,10 @@ def test_a_bad_file_loses_no_points_and_a_good_ones_labels_stay_text(page):
     expect(page.locator("#message")).to_have_text("Rows left out for an empty cell: 1.")
     assert page.locator("#classes bdi").all_text_contents() == [MARKUP, "=1+1"]
     assert page.locator("main img, aside img, b").count() == 0
+    page.click("#open-rename")
+    page.fill("#rename input", "no XML\x01")
+    press(page, "Enter")
+    answered(page)
     assert "<b>b</b>" in ElementTree.parse(download(page, "figure.svg")).getroot().itertext()
 
 
@@ -269,7 +273,7 @@ def test_every_selection_method_steps_forwards_and_back(page):
         kept = sum(row[2] in ("kept", "added", "relabelled") for row in cells(page, "#worked"))
         title = f"Pass {n_passes} of {n_passes}: {kept} of 60 kept"
         assert page.inner_text("#summary h2") == title
-        assert page.locator("#points path[fill=white]").count() == 60 - kept
+        assert page.locator("#points path[fill=none]").count() == 60 - kept
         press(page, "PageUp " * int(n_passes))
         assert cells(page, "#worked") == first
 

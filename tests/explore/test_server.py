@@ -175,10 +175,12 @@ def test_ctrl_c_stops_it_quietly():
 
 
 def test_both_languages_have_every_text():
-    english, spanish = (json.loads((STATIC / f"{it}.json").read_bytes()) for it in ("en", "es"))
+    english, spanish = (
+        json.loads((STATIC / f"languages/{it}.json").read_bytes()) for it in ("en", "es")
+    )
     blanks = [{key: {*re.findall(r"{\w+}", it[key])} for key in it} for it in (english, spanish)]
     assert blanks[0] == blanks[1]
-    files = [*SOURCE.glob("*.py"), *STATIC.glob("*.js"), STATIC / "index.html"]
+    files = [*SOURCE.glob("*.py"), *STATIC.rglob("*.js"), STATIC / "index.html"]
     code = "".join(path.read_text(encoding="utf-8") for path in files)
     needed = {
         *re.findall(r'(?:say\(|data-text=|data-label=)"([^"]+)"', code),

@@ -67,9 +67,8 @@ def _read_columns(table: RawTable) -> tuple[Answer, Answer, list[str]]:
 def _likeliest_target(table: RawTable, numbers: Answer, labels: Answer) -> str | None:
     """The last column, as in the commands, or else the last that holds a few words."""
     words = [name for name in reversed(labels) if name not in numbers]
-    return next(
-        filter(labels.__contains__, [table.declared_target or table.names[-1], *words]), None
-    )
+    candidates = [table.declared_target or table.names[-1], *words]
+    return next((name for name in candidates if name in labels), None)
 
 
 def uploaded(content: bytes, name: str) -> Answer:
@@ -93,11 +92,10 @@ def built_in() -> dict[str, Answer]:
     moons, sides = datasets.make_moons(500, noise=0.2, random_state=0)
     is_flipped = np.random.default_rng(0).random(len(sides)) < 0.08
     centers = [(0, 0), (4.5, 0.5), (2, 4)]
+    blobs = datasets.make_blobs(60, centers=centers, cluster_std=1.25, random_state=3)
     iris, wine = datasets.load_iris(), datasets.load_wine()
     return {
-        "blobs": _lettered(
-            *datasets.make_blobs(60, centers=centers, cluster_std=1.25, random_state=3)
-        ),
+        "blobs": _lettered(*blobs),
         "exercise": _points(*zip(*exercise, strict=True)),
         "moons": _lettered(moons[:150], sides[:150]),
         "noisy": _lettered(moons, sides ^ is_flipped),

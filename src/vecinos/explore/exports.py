@@ -48,27 +48,27 @@ def python(question: Question) -> Answer:
     """A script that prints the page's tables. Every value goes in as its `repr`."""
     job = question.job
     kind = type(job.estimator(*ESTIMATORS))
-    changed = {name: it for name, it in job.parameters.items() if it != defaults(kind)[name]}
-    arguments = "".join(f"\n    {name}={value!r}," for name, value in changed.items())
-    lines = ["import vecinos", "", _assignment("X", [*map(list, job.X)])]
-    if job.method != "kmeans":
-        lines.append(_assignment("y", job.y))
-    lines += ["", f"model = vecinos.{kind.__name__}({arguments}" + ("\n)" if changed else ")")]
+    usual = defaults(kind) | {"n_neighbors": None}  # k is always worth showing
+    changed = {name: it for name, it in job.parameters.items() if it != usual[name]}
+    arguments = "".join(f"    {name}={value!r},\n" for name, value in changed.items())
+    data = {"X": [*map(list, job.X)]} | ({} if job.method == "kmeans" else {"y": job.y})
     if job.method in CLASSIFIERS:
-        lines += [
-            f"explanation = model.fit(X, y).explain([{list(question.query)}])",
-            "print(explanation.to_frame())",
-            "print(explanation.totals())",
-        ]
+        work = f"explanation = model.fit(X, y).explain([{list(question.query)}])"
+        tables = ["explanation.to_frame()", "explanation.totals()"]
     else:
-        step = min(question.step, steps.run(job).table["step"][-1])
-        lines += [
-            f"table = vecinos.trace(model, {'X' if job.method == 'kmeans' else 'X, y'})",
-            f"print(table.filter(step={step}))",
-        ]
+        work = f"steps = vecinos.trace(model, {', '.join(data)})"
+        tables = [f"steps.filter(step={min(question.step, steps.run(job).table['step'][-1])})"]
+    lines = [
+        "import polars as pl\nimport vecinos\n",
+        *map(_assignment, data, data.values()),
+        f"model = vecinos.{kind.__name__}(\n{arguments})",
+        work,
+        "with pl.Config(tbl_rows=-1, tbl_cols=-1):",
+        *(f"    print({table})" for table in tables),
+    ]
     return {"code": "\n".join(lines) + "\n"}
 
 
-def _assignment(name: str, values: list[object]) -> str:
+def _assignment(name: str, values: object) -> str:
     items = pformat(values, width=_WIDTH, compact=True)[1:-1]
-    return f"{name} = [\n{indent(f' {items}', '   ')},\n]"
+    return f"{name} = [\n{indent(f' {items}', '   ')},\n]\n"

@@ -19,6 +19,7 @@ from vecinos.selection.methods import METHODS
 MOST_POINTS = 2000
 MOST_CLASSES = 10  # or clusters: the page has so many shapes
 LARGEST = 1e100
+_LARGEST_COUNT = 15  # of a selector's neighbours, blocks or passes, which run uncompiled
 LIMITS = {"points": MOST_POINTS, "classes": MOST_CLASSES, "coordinate": LARGEST}
 
 CLASSIFIERS = {"knn": KNeighborsClassifier, "minimum_distance": MinimumDistanceClassifier}
@@ -97,6 +98,9 @@ class Job(BaseModel):
             self._check_centers(estimator.n_clusters)
         else:
             self._check_classes(getattr(estimator, "n_neighbors", 1))
+        counts = [value for value in self.parameters.values() if isinstance(value, int)]
+        if isinstance(estimator, Selector) and max(counts, default=0) > _LARGEST_COUNT:
+            raise Unanswerable("large_count", most=_LARGEST_COUNT)
         return estimator
 
     def _check_centers(self, k: object) -> None:

@@ -56,5 +56,5 @@ def _rings(inside: Bools) -> list[Floats]:
     blur = max(_LEAST_BLUR, len(inside) / _SHARP[0])
     heights = np.pad(ndimage.gaussian_filter(np.pad(inside * 1.0, 1, "edge"), blur), 1)
     centers = (np.arange(len(heights)) - 1.5) / len(inside)
-    rings = contour_generator(centers, centers, heights.T, line_type="Separate").lines(0.5)
+    rings: Any = contour_generator(centers, centers, heights.T, line_type="Separate").lines(0.5)
     return [np.round(ring, 4) for ring in rings]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from vecinos.cluster.steps import kmeans_steps, steps_frame
+from vecinos.cluster.steps import Step, kmeans_steps, steps_frame
 from vecinos.explore.questions import Answer, Job, Question
 from vecinos.explore.regions import decision_regions
 from vecinos.neighbors.classifier import KNeighborsClassifier
@@ -20,7 +20,7 @@ class Run(NamedTuple):
     estimator: Any
     table: pl.DataFrame
     notes: list[Message]
-    kmeans_steps: list[Any]
+    kmeans_steps: list[Step]
 
 
 @lru_cache(4)
@@ -38,13 +38,12 @@ def selection(question: Question) -> Answer:
     """The regions are those of 1-NN on the points that are kept so far."""
     question.job.estimator(*METHODS)
     selector, table, notes, _ = run(question.job)
-    answer = _at_step(table, question.step) | {"notes": notes, "regions": []}
-    kept = answer["table"].filter("kept")
-    if len(kept):
+    answer, regions = _at_step(table, question.step), []
+    if len(kept := answer["table"].filter("kept")):
         points = question.job.points[kept["row"].to_numpy()]
         nearest = KNeighborsClassifier(1, metric=selector.metric_).fit(points, kept["label"])
-        answer["regions"] = decision_regions(nearest, points, question)
-    return answer
+        regions = decision_regions(nearest, points, question)
+    return answer | {"notes": notes, "regions": regions}
 
 
 def clustering(question: Question) -> Answer:

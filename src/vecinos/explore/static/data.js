@@ -3,8 +3,8 @@
 import { byId, html, offer, show, svg } from "./dom.js";
 import { drawingOf } from "./drawing.js";
 import { say } from "./language.js";
-import { mark } from "./marks.js";
-import { Scale } from "./scale.js";
+import { mark } from "./plane/marks.js";
+import { Scale } from "./plane/scale.js";
 import { Problem, request } from "./server.js";
 import { edit, state } from "./store.js";
 
@@ -28,7 +28,11 @@ export function fromTable(table, [nameX, nameY, nameOfClass] = table.chosen) {
     table.n_rows > xs.length && say("data.sampled", { n: table.n_rows, most: xs.length }),
     rows.length < xs.length && say("data.incomplete", { n: xs.length - rows.length }),
   ];
-  const drawing = drawingOf(points, rows.map((at) => labels[at]), [nameX, nameY]);
+  const drawing = drawingOf(
+    points,
+    rows.map((at) => labels[at]),
+    [nameX, nameY],
+  );
   return { drawing, message: remarks.filter(Boolean).join(" ") || null };
 }
 
@@ -64,7 +68,12 @@ function setButton(name) {
     mark(drawing.labels[at], scale.toPixel(place), radius, { stroke: "none" }),
   );
   const thumbnail = svg("svg", { viewBox: "0 0 150 90", "aria-hidden": "true" }, marks);
-  return html("button", { value: name, onclick: () => load({ drawing }) }, thumbnail, say(`set.${name}`));
+  return html(
+    "button",
+    { value: name, onclick: () => load({ drawing }) },
+    thumbnail,
+    say(`set.${name}`),
+  );
 }
 
 async function read(file) {
@@ -95,5 +104,8 @@ function showTable() {
   offer(menus.x, options(numbers), chosen[0]);
   offer(menus.y, options(numbers), chosen[1]);
   offer(menus.label, [["", say("data.no_class")], ...options(labels)], chosen[2]);
-  show(byId("file-notes").lastElementChild, notes.map((note) => html("li", {}, note)));
+  show(
+    byId("file-notes").lastElementChild,
+    notes.map((note) => html("li", {}, note)),
+  );
 }

@@ -44,7 +44,9 @@ function patch(element, wanted) {
 export function offer(menu, options, choice = menu.value) {
   show(
     menu,
-    options.map(([value, text]) => html("option", { value, selected: `${value}` === choice }, text)),
+    options.map(([value, text]) =>
+      html("option", { value, selected: `${value}` === choice }, text),
+    ),
   );
 }
 

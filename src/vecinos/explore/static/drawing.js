@@ -3,7 +3,7 @@
 // Its `points`, `centers` and one of `queries` are lists of [x, y]. An item is a {list, at} among
 // them. `labels` has each point's position in `classes`.
 
-import { centerOf, frameAround, roundStep, snapped } from "./scale.js";
+import { centerOf, frameAround, roundStep, snapped } from "./plane/scale.js";
 
 /** A new drawing of some points, with the name of each one's class. */
 export function drawingOf(points, names, axes) {

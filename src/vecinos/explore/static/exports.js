@@ -1,9 +1,9 @@
 // Taking things away: files to download, and the Python that gives the same result.
 
 import { byId, html, svg } from "./dom.js";
-import { text } from "./figure.js";
 import { say } from "./language.js";
-import { INK, NO_CLASS, hatching, swatch } from "./marks.js";
+import { text } from "./plane/figure.js";
+import { INK, NO_CLASS, hatching, swatch } from "./plane/marks.js";
 import { request } from "./server.js";
 import { state, update } from "./store.js";
 
@@ -20,7 +20,8 @@ export function listenToExports(currentQuestion) {
   byId("open-downloads").onclick = () => byId("downloads").showModal();
   for (const button of byId("downloads").querySelectorAll("[value]")) {
     const fromServer = async () => (await ask(`download/${button.value}`)).blob();
-    const make = { "figure.svg": figureAsSvg, "figure.png": figureAsPng }[button.value] ?? fromServer;
+    const make =
+      { "figure.svg": figureAsSvg, "figure.png": figureAsPng }[button.value] ?? fromServer;
     button.onclick = reporting(async () => save(await make(), button.value));
   }
   byId("open-python").onclick = reporting(async () => {
@@ -59,7 +60,10 @@ function figureAsSvg() {
   const { clientWidth: width, clientHeight } = byId("plane");
   const across = Math.max(1, Math.floor(width / KEY_WIDTH));
   const keys = legend().map(([code, name], at) => {
-    const corner = [8 + (at % across) * KEY_WIDTH, clientHeight + 4 + Math.floor(at / across) * KEY_HEIGHT];
+    const corner = [
+      8 + (at % across) * KEY_WIDTH,
+      clientHeight + 4 + Math.floor(at / across) * KEY_HEIGHT,
+    ];
     const label = text([32, 12], name, { "text-anchor": "start", fill: INK, "font-size": 14 });
     return svg("g", { transform: `translate(${corner})` }, swatch(code), label);
   });
@@ -74,14 +78,18 @@ function figureAsSvg() {
     keys,
   );
   // XML cannot hold these characters, even escaped.
-  const xml = new XMLSerializer().serializeToString(whole).replace(/[\p{Cc}\ufffe\uffff]/gu, "\ufffd");
+  const xml = new XMLSerializer()
+    .serializeToString(whole)
+    .replace(/[\p{Cc}\ufffe\uffff]/gu, "\ufffd");
   return new Blob([xml], { type: "image/svg+xml" });
 }
 
 function legend() {
   const { lesson, drawing } = state;
-  if (lesson === "cluster") return drawing.centers.map((_, at) => [at, `${say("column.cluster")} ${at}`]);
-  const short = (name) => (name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name);
+  if (lesson === "cluster")
+    return drawing.centers.map((_, at) => [at, `${say("column.cluster")} ${at}`]);
+  const short = (name) =>
+    name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name;
   const keys = drawing.classes.map((name, code) => [code, short(name)]);
   const hasRejections = byId("regions").querySelector(`[fill="${hatching(NO_CLASS)}"]`);
   return hasRejections ? [...keys, [NO_CLASS, say("rejected")]] : keys;
@@ -90,7 +98,10 @@ function legend() {
 async function figureAsPng() {
   const image = html("img", { src: URL.createObjectURL(figureAsSvg()) });
   await image.decode();
-  const canvas = html("canvas", { width: PNG_DETAIL * image.width, height: PNG_DETAIL * image.height });
+  const canvas = html("canvas", {
+    width: PNG_DETAIL * image.width,
+    height: PNG_DETAIL * image.height,
+  });
   canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
   URL.revokeObjectURL(image.src);
   return new Promise((resolve) => canvas.toBlob(resolve));

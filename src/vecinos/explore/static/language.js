@@ -6,7 +6,7 @@ let formats = {};
 export const currentLanguage = () => document.documentElement.lang;
 
 export async function setLanguage(language) {
-  words = await (await fetch(`static/${language}.json`)).json();
+  words = await (await fetch(`static/languages/${language}.json`)).json();
   const format = (options) => new Intl.NumberFormat(language, options);
   formats = {
     small: format({ maximumSignificantDigits: 4 }),

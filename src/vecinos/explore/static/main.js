@@ -1,30 +1,30 @@
 // Starts the page, and draws it again after each change.
 //
 // An edit changes the `store`. The lesson that is showing then asks the `server` whatever has
-// changed, and each answer is drawn as it comes. A lesson is a module: classify, select or cluster.
+// changed, and each answer is drawn as it comes. A lesson is a module of `lessons/`
+// with `question`, `ask`, `picture`, `refreshResults` and its channels. `plane/` draws and edits.
 
-import * as classify from "./classify.js";
-import * as cluster from "./cluster.js";
 import { builtIn, fromTable, listenToData } from "./data.js";
 import { byId, html, show, whenChanged } from "./dom.js";
 import { listenToExports } from "./exports.js";
-import { currentScale, drawFigure } from "./figure.js";
-import { listenToKeys } from "./keyboard.js";
 import { currentLanguage, say, setLanguage } from "./language.js";
-import { listenToPointer } from "./pointer.js";
-import * as select from "./select.js";
+import * as classify from "./lessons/classify.js";
+import * as cluster from "./lessons/cluster.js";
+import * as select from "./lessons/select.js";
+import { listenToStepper } from "./lessons/stepper.js";
+import { highlightSelected, listenToTable } from "./lessons/table.js";
+import { currentScale, drawFigure } from "./plane/figure.js";
+import { listenToKeys } from "./plane/keyboard.js";
+import { listenToPointer } from "./plane/pointer.js";
+import { listenToToolbar, refreshToolbar } from "./plane/toolbar.js";
 import { request } from "./server.js";
 import { fillSettings, listenToSettings, refreshSettings } from "./settings.js";
-import { listenToStepper } from "./stepper.js";
 import { edit, onChange, remember, remembered, state, update } from "./store.js";
-import { highlightSelected, listenToTable } from "./table.js";
-import { listenToToolbar, refreshToolbar } from "./toolbar.js";
 
 const LESSONS = { classify, select, cluster };
 const PAUSE_MS = 250; // before the regions are sharpened
 const RETRY_MS = 2000;
 
-let visit = 0; // counts the changes of lesson, since all of them draw in the same places
 let frame = 0;
 let pause = 0;
 
@@ -38,6 +38,7 @@ function scheduleRefresh() {
 
 function refresh() {
   const lesson = LESSONS[state.lesson];
+  const epoch = epochOf(lesson, currentLanguage(), state.drawing.classes);
   showLesson(state.lesson);
   document.documentElement.classList.toggle("projected", state.isProjected);
   byId("projector").ariaPressed = `${state.isProjected}`;
@@ -46,7 +47,7 @@ function refresh() {
   const scale = currentScale();
   lesson.ask(scale.window);
   drawFigure(scale, lesson.picture(scale));
-  lesson.refreshResults(visit);
+  lesson.refreshResults(epoch);
   highlightSelected();
   const [{ problem, answer }] = lesson.channels;
   showMessage(state.message, problem, currentLanguage());
@@ -58,8 +59,13 @@ function refresh() {
   pause = setTimeout(() => lesson.regionsChannel.sharpen(), PAUSE_MS);
 }
 
+/** With another lesson, language or set of classes, nothing that was answered or drawn holds. */
+const epochOf = whenChanged((lesson) => {
+  for (const channel of lesson.channels) channel.forget();
+  return Symbol();
+});
+
 const showLesson = whenChanged((name) => {
-  visit += 1;
   byId("lessons").querySelector(`[value=${name}]`).checked = true;
   for (const element of document.querySelectorAll("[data-lessons]")) {
     element.hidden = !element.dataset.lessons.split(" ").includes(name);
@@ -77,10 +83,17 @@ const showNotes = whenChanged((notes) => {
 function listenToHeader() {
   byId("lessons").onchange = ({ target: { value: lesson } }) => {
     const needsCenters = lesson === "cluster" && !state.drawing.centers.length;
-    update({ lesson, tool: needsCenters ? "center" : "move", selected: null, step: 1, message: null });
+    update({
+      lesson,
+      tool: needsCenters ? "center" : "move",
+      selected: null,
+      step: 1,
+      message: null,
+    });
   };
   byId("projector").onclick = () => update({ isProjected: !state.isProjected });
-  byId("language").onchange = ({ target }) => translate(target.value).then(() => update({ message: null }));
+  byId("language").onchange = ({ target }) =>
+    translate(target.value).then(() => update({ message: null }));
 }
 
 async function translate(language) {
@@ -94,7 +107,9 @@ function openDrawing() {
   const { table } = state.start;
   const earlier = remembered();
   const isNewTable = table && table.digest !== earlier?.source;
-  const { drawing, message } = isNewTable ? fromTable(table) : (earlier ?? { drawing: builtIn("blobs") });
+  const { drawing, message } = isNewTable
+    ? fromTable(table)
+    : (earlier ?? { drawing: builtIn("blobs") });
   const changes = { source: table?.digest, message };
   update({ drawing: earlier?.drawing ?? drawing, ...changes });
   if (earlier && isNewTable) edit(drawing, changes);
@@ -104,7 +119,7 @@ function openDrawing() {
 function retry() {
   const { channels } = LESSONS[state.lesson];
   if (!channels.some(({ problem }) => problem?.key === "problem.no_server")) return;
-  for (const channel of channels) channel.retry();
+  for (const channel of channels) channel.forget();
   update();
 }
 

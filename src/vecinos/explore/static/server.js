@@ -46,9 +46,9 @@ export class Channel {
     if (!this.isBusy) this.#send();
   }
 
-  /** Forget a question that got no answer, so that it is asked again. */
-  retry() {
-    if (this.problem && !this.isBusy) this.#wanted = null;
+  /** Drop the answer, so that the same question is sent again. */
+  forget() {
+    this.answer = this.#wanted = null;
   }
 
   async #send() {
@@ -63,7 +63,7 @@ export class Channel {
       this.problem = error instanceof Problem ? error : new Problem({ problem: "no_server" });
     }
     this.isBusy = false;
-    if (sent !== this.#wanted) this.#send();
+    if (this.#wanted && this.#wanted !== sent) this.#send();
     this.onAnswer();
   }
 }

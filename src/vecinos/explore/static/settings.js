@@ -24,7 +24,11 @@ export function fillSettings() {
   const groups = ["editing", "condensing"].map((family) => {
     const group = html("optgroup", { label: say(`family.${family}`) });
     const kinds = Object.keys(methods).filter((kind) => methods[kind].family === family);
-    offer(group, kinds.map((kind) => [kind, say(`method.${kind}`)]), method);
+    offer(
+      group,
+      kinds.map((kind) => [kind, say(`method.${kind}`)]),
+      method,
+    );
     return group;
   });
   show(controls.method, groups);
@@ -66,7 +70,11 @@ export function classifier() {
   }
   const thresholds = valuesOf(THRESHOLDS.map((name) => controls[name]));
   const names = ["n_neighbors", "rule", "weights", "tie_break", "include_ties"];
-  const parameters = { ...valuesOf(names.map((name) => controls[name])), ...distance(), ...thresholds };
+  const parameters = {
+    ...valuesOf(names.map((name) => controls[name])),
+    ...distance(),
+    ...thresholds,
+  };
   if (controls.class_weight.checked) parameters.class_weight = "balanced";
   if (parameters.tie_break === "random") parameters.random_state = SEED;
   if (Object.keys(thresholds).length) parameters.reject_label = rejectLabel();
@@ -100,12 +108,15 @@ const methodDefaults = () => state.start.choices.methods[controls.method.value].
 
 const ownParameters = () => valuesOf(byId("method-parameters").querySelectorAll("input, select"));
 
-/** A control for each parameter of the selector. They have ids of their own, not the vote's names. */
+/** A control for each parameter of the selector. None has a `name`: the vote's would clash. */
 function fillMethodParameters(values) {
   const own = Object.entries({ ...methodDefaults(), ...values }).filter(
     ([name, value]) => value !== null && !(name in FIXED),
   );
-  show(byId("method-parameters"), own.map(([name, value]) => parameterControl(name, value)));
+  show(
+    byId("method-parameters"),
+    own.map(([name, value]) => parameterControl(name, value)),
+  );
 }
 
 function parameterControl(name, value) {
@@ -117,7 +128,12 @@ function parameterControl(name, value) {
   }
   if (typeof value === "number") {
     const range = name.startsWith("z_") ? { min: 0, step: 0.1 } : { min: 1 };
-    return html("label", {}, text, html("input", { ...attributes, ...range, type: "number", value }));
+    return html(
+      "label",
+      {},
+      text,
+      html("input", { ...attributes, ...range, type: "number", value }),
+    );
   }
   const menu = html("select", attributes);
   offerNamed(menu, ALTERNATIVES[name], value);
@@ -127,7 +143,11 @@ function parameterControl(name, value) {
 const nameOf = (control) => control.name || control.dataset.parameter;
 
 function offerNamed(menu, values, usual) {
-  offer(menu, values.map((value) => [value, say(`${nameOf(menu)}.${value}`)]), menu.value || usual);
+  offer(
+    menu,
+    values.map((value) => [value, say(`${nameOf(menu)}.${value}`)]),
+    menu.value || usual,
+  );
 }
 
 /** By name, for those that are on and filled in. */

@@ -56,7 +56,10 @@ function travel(from, to) {
 
 /** The tab keeps its drawing through a reload. */
 export function remember() {
-  sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ drawing: state.drawing, source: state.source }));
+  sessionStorage.setItem(
+    STORAGE_KEY,
+    JSON.stringify({ drawing: state.drawing, source: state.source }),
+  );
 }
 
 export const remembered = () => JSON.parse(sessionStorage.getItem(STORAGE_KEY));

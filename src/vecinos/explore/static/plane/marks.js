@@ -1,6 +1,6 @@
 // How each class looks. A shape and a hatching go with each colour, so that none is needed.
 
-import { html, svg } from "./dom.js";
+import { html, svg } from "../dom.js";
 
 export const INK = "#1f2937";
 export const MUTED = "#566173";
@@ -18,6 +18,8 @@ function polygon(corners, radii, turn = 0) {
 
 const CIRCLE = "M-1,0a1,1 0 1,0 2,0a1,1 0 1,0 -2,0Z";
 const PLUS = "M-.45,-1.25h.9v.8h.8v.9h-.8v.8h-.9v-.8h-.8v-.9h.8Z";
+const CROSS =
+  "M0,-.4l.75,-.75l.4,.4L.4,0l.75,.75l-.4,.4L0,.4l-.75,.75l-.4,-.4L-.4,0l-.75,-.75l.4,-.4Z";
 const HOURGLASS = "M-1.1,-1.1H1.1L.3,0L1.1,1.1H-1.1L-.3,0Z";
 
 const LOOKS = [
@@ -32,7 +34,7 @@ const LOOKS = [
   { color: "#7a5230", shape: polygon(5, [1.2]), angle: 20 },
   { color: "#6a9a14", shape: polygon(8, [1.6, 0.6]), angle: 140, dashes: "10 4" },
 ];
-const NEUTRAL = { color: "#6b7280", shape: polygon(6, [1.05]), angle: 45, isCrossed: true };
+const NEUTRAL = { color: MUTED, shape: CROSS, angle: 45, isCrossed: true };
 
 /** The code of a rejection, or of a point that is in no cluster yet. */
 export const NO_CLASS = -1;
@@ -44,9 +46,10 @@ export function mark(code, [x, y], radius, { isHollow = false, ...attributes } =
   return svg("path", {
     d: shape,
     transform: `translate(${x} ${y}) scale(${radius})`,
-    fill: isHollow ? "white" : color,
+    fill: isHollow ? "none" : color,
     stroke: isHollow ? color : "white",
-    "stroke-width": 1.2 / radius,
+    "stroke-width": (isHollow ? 1 : 0.8) / radius,
+    "stroke-opacity": isHollow && 0.55,
     "stroke-linejoin": "round",
     ...attributes,
   });
@@ -89,4 +92,9 @@ export const icon = (...shapes) =>
 
 /** A name after its mark, for a table or a sentence. */
 export const badge = (code, name) =>
-  html("span", { class: "badge", title: name }, icon(mark(code, [12, 12], 7)), html("bdi", {}, name));
+  html(
+    "span",
+    { class: "badge", title: name },
+    icon(mark(code, [12, 12], 7)),
+    html("bdi", {}, name),
+  );

@@ -1,9 +1,9 @@
 // A small chart of curves over the whole numbers from 1.
 
-import { svg } from "./dom.js";
-import { ring, text } from "./figure.js";
-import { FAINT, INK, MUTED } from "./marks.js";
-import { roundStep } from "./scale.js";
+import { svg } from "../dom.js";
+import { ring, text } from "../plane/figure.js";
+import { FAINT, INK, MUTED } from "../plane/marks.js";
+import { roundStep } from "../plane/scale.js";
 
 const [WIDTH, HEIGHT] = [230, 112];
 const [LEFT, RIGHT, TOP, BOTTOM] = [40, WIDTH - 8, 8, HEIGHT - 18];
@@ -18,7 +18,13 @@ export function chart(curves, current, format, description) {
   const y = (value) => BOTTOM - ((BOTTOM - TOP) * value) / yTicks.at(-1);
   return svg(
     "svg",
-    { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, "font-size": 11, role: "img", "aria-label": description },
+    {
+      class: "chart",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      "font-size": 11,
+      role: "img",
+      "aria-label": description,
+    },
     yTicks.map((value) => [
       svg("path", { d: `M${LEFT},${y(value)}H${RIGHT}`, stroke: FAINT }),
       text([LEFT - 4, y(value)], format(value), { "text-anchor": "end" }),

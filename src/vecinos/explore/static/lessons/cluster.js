@@ -1,14 +1,14 @@
 // The lesson on k-means: Lloyd's steps, from centres placed by hand.
 
+import { byId, html, redraw, whenChanged } from "../dom.js";
+import { classNames } from "../drawing.js";
+import { number, say } from "../language.js";
+import { line, token } from "../plane/figure.js";
+import { INK, NO_CLASS, badge, mark } from "../plane/marks.js";
+import { RegionsChannel } from "../server.js";
+import { state, update } from "../store.js";
 import { chart } from "./chart.js";
-import { byId, html, redraw, whenChanged } from "./dom.js";
-import { classNames } from "./drawing.js";
-import { line, token } from "./figure.js";
-import { currentLanguage, number, say } from "./language.js";
-import { INK, NO_CLASS, badge, mark } from "./marks.js";
-import { RegionsChannel } from "./server.js";
 import { showStep } from "./stepper.js";
-import { state, update } from "./store.js";
 import { decimal, table, whole, words } from "./table.js";
 
 const clustering = new RegionsChannel("clustering", update);
@@ -34,18 +34,25 @@ export function picture(scale) {
     look: (at) => ({ code: records[at]?.cluster ?? NO_CLASS }),
     under: [],
     over: [
-      moved.map((_, cluster) => line(scale, steps.map((centers) => centers[cluster]))),
+      moved.map((_, cluster) =>
+        line(
+          scale,
+          steps.map((centers) => centers[cluster]),
+        ),
+      ),
       state.drawing.centers.map((place, cluster) =>
         token(scale.toPixel(place), `${cluster}`, scale.rem, { class: "center" }),
       ),
-      moved.map((place, cluster) => mark(cluster, scale.toPixel(place), 0.75 * scale.rem, outlined)),
+      moved.map((place, cluster) =>
+        mark(cluster, scale.toPixel(place), 0.75 * scale.rem, outlined),
+      ),
     ],
   };
 }
 
-export function refreshResults(visit) {
-  showSummary(clustering.answer, visit, currentLanguage());
-  showStep(clustering.answer, clustering.answer?.table, visit, stepTable);
+export function refreshResults(epoch) {
+  showSummary(clustering.answer, epoch);
+  showStep(clustering.answer, clustering.answer?.table, epoch, stepTable);
 }
 
 const showSummary = whenChanged((answer) => {
@@ -63,7 +70,9 @@ function summary({ step, n_steps, errors, table: records }) {
 const clusterColumn = () => words("cluster", (cluster) => badge(cluster, `${cluster}`));
 
 function stepTable(records, { centers: [start] }) {
-  const distances = start.map((_, at) => decimal(`distance_${at}`, { title: say("column.to_center", { at }) }));
+  const distances = start.map((_, at) =>
+    decimal(`distance_${at}`, { title: say("column.to_center", { at }) }),
+  );
   return table(records, [whole("row"), clusterColumn(), ...distances], { selects: true });
 }
 

@@ -1,14 +1,14 @@
 // The lesson on classifying: a query's vote, the regions, and the errors.
 
+import { byId, html, redraw, whenChanged } from "../dom.js";
+import { classNames } from "../drawing.js";
+import { percent, say } from "../language.js";
+import { line, markRadius, ring, token } from "../plane/figure.js";
+import { INK, NO_CLASS, icon, mark } from "../plane/marks.js";
+import { Channel, RegionsChannel } from "../server.js";
+import { classifier } from "../settings.js";
+import { state, update } from "../store.js";
 import { chart } from "./chart.js";
-import { byId, html, redraw, whenChanged } from "./dom.js";
-import { classNames } from "./drawing.js";
-import { line, markRadius, ring, token } from "./figure.js";
-import { currentLanguage, percent, say } from "./language.js";
-import { INK, NO_CLASS, icon, mark } from "./marks.js";
-import { Channel, RegionsChannel } from "./server.js";
-import { classifier } from "./settings.js";
-import { state, update } from "./store.js";
 import { classBadge, codeOf, decimal, labeled, share, table, whole } from "./table.js";
 
 const vote = new Channel("vote", update);
@@ -32,7 +32,11 @@ export function ask(window) {
 }
 
 export function picture(scale) {
-  const { points, labels, queries: [query] } = state.drawing;
+  const {
+    points,
+    labels,
+    queries: [query],
+  } = state.drawing;
   const { neighbors = [], ball, prototypes, question: asked } = vote.answer ?? {};
   const rows = asked?.job.X.length === points.length ? points : asked?.job.X;
   const voters = neighbors.map(({ row }) => (prototypes ?? rows)[row]);
@@ -44,19 +48,26 @@ export function picture(scale) {
     codeOf,
     look: (at) => ({ code: labels[at] }),
     under: [
-      ball && line(scale, [...ball, ball[0]], { fill: "white", "fill-opacity": 0.55, "stroke-dasharray": "5 4" }),
+      ball &&
+        line(scale, [...ball, ball[0]], {
+          fill: "white",
+          "fill-opacity": 0.3,
+          "stroke-dasharray": "5 4",
+        }),
       voters.map((place) => line(scale, [query, place], { class: "vote" })),
     ],
     over: [
-      prototypes ? neighbors.map(prototype) : voters.map((place) => ring(scale.toPixel(place), 1.8 * radius)),
+      prototypes
+        ? neighbors.map(prototype)
+        : voters.map((place) => ring(scale.toPixel(place), 1.8 * radius)),
       token(scale.toPixel(query), "?", scale.rem, { id: "query" }),
     ],
   };
 }
 
-export function refreshResults(visit) {
-  showVote(vote.answer, visit, currentLanguage());
-  showScores(scores.answer, vote.answer && scores.problem, visit, currentLanguage());
+export function refreshResults(epoch) {
+  showVote(vote.answer, epoch);
+  showScores(scores.answer, vote.answer && scores.problem, epoch);
 }
 
 const showVote = whenChanged((answer) => {
@@ -81,7 +92,9 @@ function verdict({ totals, neighbors, prototypes, question: { job } }) {
     tied && say("tied", { rule: say(`tie_break.${tie_break}`) }),
     nVoters > neighbors.length && say("more_voters", { n: nVoters }),
   ];
-  const totalsTable = table(totals, columns.filter(Boolean), { isNotable: (total) => total.winner });
+  const totalsTable = table(totals, columns.filter(Boolean), {
+    isNotable: (total) => total.winner,
+  });
   return [
     html("h2", { id: "prediction" }, say("prediction"), " ", classBadge(prediction)),
     remarks.filter(Boolean).map((remark) => html("p", {}, remark)),
@@ -108,7 +121,13 @@ function errorByK({ by_k: { errors, train_errors, best }, question: { job } }) {
     { id: "errors" },
     html("figcaption", {}, say("errors")),
     chart([errors, train_errors], job.parameters.n_neighbors, percent, about),
-    html("p", {}, html("span", { class: "key" }, say("errors.left_out")), " ", html("span", { class: "key dashed" }, say("errors.training"))),
+    html(
+      "p",
+      {},
+      html("span", { class: "key" }, say("errors.left_out")),
+      " ",
+      html("span", { class: "key dashed" }, say("errors.training")),
+    ),
     html("p", {}, about, " ", "reject_label" in job.parameters && say("errors.no_rejection")),
   );
 }
@@ -125,14 +144,25 @@ function confusion({ classes, confusion: counts, accuracy, by_k }) {
       "tr",
       {},
       html("th", { scope: "row", class: "words" }, classBadge(label)),
-      answers.map((_, at) => html("td", { class: at === truth && "notable" }, `${counts[truth][at]}`)),
+      answers.map((_, at) =>
+        html("td", { class: at === truth && "notable" }, `${counts[truth][at]}`),
+      ),
     ),
   );
   return html(
     "figure",
     { id: "confusion", class: "scrolls" },
     html("figcaption", {}, say("confusion")),
-    html("table", {}, html("thead", {}, html("tr", {}, html("td", {}), heads)), html("tbody", {}, rows)),
-    html("p", {}, say(by_k ? "confusion.left_out" : "confusion.training", { accuracy: percent(accuracy) })),
+    html(
+      "table",
+      {},
+      html("thead", {}, html("tr", {}, html("td", {}), heads)),
+      html("tbody", {}, rows),
+    ),
+    html(
+      "p",
+      {},
+      say(by_k ? "confusion.left_out" : "confusion.training", { accuracy: percent(accuracy) }),
+    ),
   );
 }

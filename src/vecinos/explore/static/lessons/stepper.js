@@ -1,8 +1,7 @@
 // Going through the steps of a method, and through the rows of a long table.
 
-import { byId, offer, setEnabled, redraw, whenChanged } from "./dom.js";
-import { currentLanguage } from "./language.js";
-import { state, update } from "./store.js";
+import { byId, offer, setEnabled, redraw, whenChanged } from "../dom.js";
+import { state, update } from "../store.js";
 
 const ROWS_AT_ONCE = 60;
 const slider = byId("step");
@@ -21,17 +20,18 @@ export function listenToStepper() {
 }
 
 /** Show some `records` of a step's answer, a page at a time. `tableOf` makes a page's table. */
-export function showStep(answer, records, visit, tableOf) {
+export function showStep(answer, records, epoch, tableOf) {
   const { step, selected } = state;
   const nSteps = answer?.n_steps ?? 1;
   Object.assign(slider, { max: nSteps, value: step });
   setEnabled(byId("back"), Math.min(step, nSteps) > 1);
   setEnabled(byId("forward"), step < nSteps);
   offerPages(records);
-  const at = selected?.list === "points" ? records?.findIndex(({ row }) => row === selected.at) : -1;
+  const at =
+    selected?.list === "points" ? records?.findIndex(({ row }) => row === selected.at) : -1;
   if (at >= 0) pages.value = at - (at % ROWS_AT_ONCE);
   byId("paging").hidden = pages.length < 2;
-  showPage(answer, records, Number(pages.value), tableOf, visit, currentLanguage());
+  showPage(answer, records, Number(pages.value), tableOf, epoch);
 }
 
 const pageAt = (records, first) => records.slice(first, first + ROWS_AT_ONCE);
@@ -39,7 +39,10 @@ const pageAt = (records, first) => records.slice(first, first + ROWS_AT_ONCE);
 const offerPages = whenChanged((records = []) => {
   const firsts = [...records.keys()].filter((at) => at % ROWS_AT_ONCE === 0);
   const span = (page) => `${page[0].row}–${page.at(-1).row}`;
-  offer(pages, firsts.map((first) => [first, span(pageAt(records, first))]));
+  offer(
+    pages,
+    firsts.map((first) => [first, span(pageAt(records, first))]),
+  );
 });
 
 const showPage = whenChanged((answer, records, first, tableOf) => {

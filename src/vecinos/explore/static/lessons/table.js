@@ -1,11 +1,16 @@
 // A worked table: some columns of the library's records.
 
-import { byId, html, whenChanged } from "./dom.js";
-import { number, percent, say } from "./language.js";
-import { badge } from "./marks.js";
-import { state, update } from "./store.js";
+import { byId, html, whenChanged } from "../dom.js";
+import { number, percent, say } from "../language.js";
+import { badge } from "../plane/marks.js";
+import { state, update } from "../store.js";
 
-const column = (name, format, options) => ({ name, format, title: say(`column.${name}`), ...options });
+const column = (name, format, options) => ({
+  name,
+  format,
+  title: say(`column.${name}`),
+  ...options,
+});
 
 export const whole = (name) => column(name, String);
 export const decimal = (name, options) => column(name, number, options);
@@ -26,10 +31,15 @@ export function table(records, columns, { caption, isNotable, selects = false } 
     const cells = used.map(({ name, format, class: kind }) =>
       html("td", { class: kind }, hasValue(record[name]) && format(record[name])),
     );
-    const attributes = { class: isNotable?.(record) && "notable", "data-row": selects && record.row };
+    const attributes = {
+      class: isNotable?.(record) && "notable",
+      "data-row": selects && record.row,
+    };
     return html("tr", attributes, cells);
   });
-  const heads = used.map(({ title, class: kind }) => html("th", { scope: "col", class: kind }, title));
+  const heads = used.map(({ title, class: kind }) =>
+    html("th", { scope: "col", class: kind }, title),
+  );
   return html(
     "table",
     {},

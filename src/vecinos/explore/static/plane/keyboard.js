@@ -1,11 +1,11 @@
 // Editing the plane with keys.
 
+import { byId } from "../dom.js";
+import { placeOf } from "../drawing.js";
+import { redo, state, undo, update } from "../store.js";
 import { QUERY, add, move, relabel, remove, visibleItems } from "./actions.js";
-import { byId } from "./dom.js";
-import { placeOf } from "./drawing.js";
 import { currentScale } from "./figure.js";
 import { centerOf, snapped, tidy } from "./scale.js";
-import { redo, state, undo, update } from "./store.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
 const CLASS_KEYS = [..."1234567890"];
@@ -65,7 +65,10 @@ function stepActionOf({ key }) {
 function nudge(direction, share) {
   const item = state.selected ?? visibleItems()[0];
   if (!item) return;
-  const { steps, window: [low, high] } = currentScale();
+  const {
+    steps,
+    window: [low, high],
+  } = currentScale();
   const place = placeOf(state.drawing, item).map((value, axis) => {
     const next = snapped(value + direction[axis] * share * steps[axis], steps[axis] * 1e-6);
     const leavesView = direction[axis] > 0 ? next > high[axis] : next < low[axis];
@@ -76,7 +79,9 @@ function nudge(direction, share) {
 
 function selectNext(by) {
   const items = visibleItems();
-  const now = items.findIndex(({ list, at }) => list === state.selected?.list && at === state.selected.at);
+  const now = items.findIndex(
+    ({ list, at }) => list === state.selected?.list && at === state.selected.at,
+  );
   const next = now < 0 ? Math.min(by, 0) : (now + by) % items.length;
   update({ selected: items.at(next) ?? null });
 }

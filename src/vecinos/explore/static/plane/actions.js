@@ -1,8 +1,8 @@
 // The edits that both the pointer and the keyboard make.
 
-import { added, moved, relabeled, removed } from "./drawing.js";
-import { say } from "./language.js";
-import { edit, state, update } from "./store.js";
+import { added, moved, relabeled, removed } from "../drawing.js";
+import { say } from "../language.js";
+import { edit, state, update } from "../store.js";
 
 /** Add a point or a centre, and select it. Returns whether there was room for it. */
 export function add(list, place, gesture) {

@@ -1,14 +1,14 @@
 // The lesson on editing and condensing: what each pass keeps, and why.
 
-import { byId, html, redraw, whenChanged } from "./dom.js";
-import { classNames } from "./drawing.js";
-import { line, markRadius, ring } from "./figure.js";
-import { currentLanguage, number, say } from "./language.js";
-import { badge } from "./marks.js";
-import { RegionsChannel } from "./server.js";
-import { selector } from "./settings.js";
+import { byId, html, redraw, whenChanged } from "../dom.js";
+import { classNames } from "../drawing.js";
+import { number, say } from "../language.js";
+import { line, markRadius, ring } from "../plane/figure.js";
+import { badge } from "../plane/marks.js";
+import { RegionsChannel } from "../server.js";
+import { selector } from "../settings.js";
+import { state, update } from "../store.js";
 import { showStep } from "./stepper.js";
-import { state, update } from "./store.js";
 import { codeOf, decimal, labeled, listed, table, whole, words } from "./table.js";
 
 const selection = new RegionsChannel("selection", update);
@@ -24,27 +24,39 @@ export function question() {
 export const ask = (window) => selection.ask({ ...question(), window });
 
 export function picture(scale) {
-  const { drawing: { points, labels }, selected } = state;
+  const {
+    drawing: { points, labels },
+    selected,
+  } = state;
   const records = selection.answer?.table.length === points.length ? selection.answer.table : [];
   const judged = selected?.list === "points" ? records[selected.at] : null;
   const changed = records.filter(({ action }) => action);
-  const look = ({ label, kept }) => ({ code: codeOf(label), isHollow: !kept });
+  const keptSize = records.filter(({ kept }) => kept).length < points.length / 2 ? 1.35 : 1;
+  const look = ({ label, kept }) => ({
+    code: codeOf(label),
+    isHollow: !kept,
+    size: kept ? keptSize : 1,
+  });
   return {
     answer: selection.sharpest,
     codeOf,
     look: (at) => (records[at] ? look(records[at]) : { code: labels[at] }),
-    under: judged?.neighbors?.map((row) => line(scale, [points[judged.row], points[row]], { class: "vote" })),
+    under: judged?.neighbors?.map((row) =>
+      line(scale, [points[judged.row], points[row]], { class: "vote" }),
+    ),
     // Where most points change, their rings would hide the picture.
     over:
       changed.length <= points.length / 2 &&
-      changed.map(({ row }) => ring(scale.toPixel(points[row]), 1.9 * markRadius(scale), { "stroke-width": 1 })),
+      changed.map(({ row }) =>
+        ring(scale.toPixel(points[row]), 1.9 * markRadius(scale), { "stroke-width": 1 }),
+      ),
   };
 }
 
-export function refreshResults(visit) {
-  showSummary(selection.answer, visit, currentLanguage());
+export function refreshResults(epoch) {
+  showSummary(selection.answer, epoch);
   const records = listedRecords(selection.answer, byId("only-changes").checked);
-  showStep(selection.answer, records, visit, passTable);
+  showStep(selection.answer, records, epoch, passTable);
 }
 
 const listedRecords = whenChanged((answer, onlyChanges) =>
@@ -71,11 +83,16 @@ function passTable(records) {
     labeled("label"),
     words("outcome", (outcome) => say(`outcome.${outcome}`)),
     labeled("predicted"),
-    words("neighbors", (neighbors) => neighbors.map(([row, label]) => [badge(codeOf(label), `${row}`), " "])),
+    words("neighbors", (neighbors) =>
+      neighbors.map(([row, label]) => [badge(codeOf(label), `${row}`), " "]),
+    ),
+    listed("needed_by"),
+    listed("misleads"),
+    ...["block", "successes", "trials"].map(whole),
     listed("distances", number),
-    ...["turn", "block", "successes", "trials"].map(whole),
+    whole("turn"),
     decimal("enemy_distance"),
-    ...["needed_by", "misleads", "associates"].map((name) => listed(name)),
+    listed("associates"),
   ];
   const shown = records.map((record) => ({
     ...record,

@@ -1,11 +1,11 @@
 // What surrounds the plane: the tools, the classes, and the fields of the selected item.
 
+import { byId, html, offer, setEnabled, show, whenChanged } from "../dom.js";
+import { placeOf, reframed, renamed, withNewClass } from "../drawing.js";
+import { currentLanguage, say } from "../language.js";
+import { edit, redo, state, undo, update } from "../store.js";
 import { move, relabel, remove } from "./actions.js";
-import { byId, html, offer, setEnabled, show, whenChanged } from "./dom.js";
-import { placeOf, reframed, renamed, withNewClass } from "./drawing.js";
-import { currentLanguage, say } from "./language.js";
 import { icon, swatch } from "./marks.js";
-import { edit, redo, state, undo, update } from "./store.js";
 
 const fields = byId("inspector").elements;
 

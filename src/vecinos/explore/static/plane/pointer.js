@@ -1,10 +1,10 @@
 // Editing the plane with a mouse, a pen or a finger.
 
+import { byId } from "../dom.js";
+import { placeOf } from "../drawing.js";
+import { state, update } from "../store.js";
 import { QUERY, add, move, relabel, remove, visibleItems } from "./actions.js";
-import { byId } from "./dom.js";
-import { placeOf } from "./drawing.js";
 import { currentScale } from "./figure.js";
-import { state, update } from "./store.js";
 
 const STEADY_PIXELS = 3; // a click that slips no more than this moves nothing
 const plane = byId("plane");

@@ -1,11 +1,11 @@
 // The picture of the plane. It is styled by attributes alone, so that it can be saved as it is.
 
-import { byId, redraw, svg, whenChanged } from "./dom.js";
-import { placeOf } from "./drawing.js";
-import { coordinate, currentLanguage, say } from "./language.js";
+import { byId, redraw, svg, whenChanged } from "../dom.js";
+import { placeOf } from "../drawing.js";
+import { coordinate, currentLanguage, say } from "../language.js";
+import { state } from "../store.js";
 import { FAINT, INK, MUTED, hatching, hatchings, mark } from "./marks.js";
 import { Scale } from "./scale.js";
-import { state } from "./store.js";
 
 const MOST_NUMBERED = 40;
 const drawnFrom = new WeakMap();
@@ -18,9 +18,18 @@ export function currentScale() {
 }
 
 const scaleFor = whenChanged((frame, width, height, rem) => {
-  const [left, bottom] = [3.8 * rem, 2.7 * rem];
-  return new Scale(frame, { x: left, y: 2, width: width - left - 2, height: height - bottom - 2 }, rem);
+  const withMargin = (left) => {
+    const box = { x: left, y: 2, width: width - left - 2, height: height - 2.7 * rem - 2 };
+    return new Scale(frame, box, rem);
+  };
+  return withMargin(1.7 * rem + Math.max(2 * rem, widestTick(withMargin(0), 1)));
 });
+
+/** About how many pixels the longest number along an axis takes. */
+function widestTick(scale, axis) {
+  const lengths = scale.ticks(axis).map((value) => coordinate(value).length);
+  return 0.55 * scale.rem * Math.max(0, ...lengths);
+}
 
 export function markRadius(scale) {
   const crowding = Math.min(1, (60 / state.drawing.points.length) ** 0.22);
@@ -75,7 +84,11 @@ export const text = ([x, y], content, attributes) =>
 const drawBackground = whenChanged((scale, names, isProjected) => {
   const clip = svg("clipPath", { id: "box" }, svg("rect", scale.box));
   byId("figure").setAttribute("font-size", 0.88 * scale.rem);
-  redraw(byId("background"), svg("defs", {}, hatchings(isProjected ? 2 : 1), clip), axes(scale, names));
+  redraw(
+    byId("background"),
+    svg("defs", {}, hatchings(isProjected ? 2 : 1), clip),
+    axes(scale, names),
+  );
 });
 
 function axes(scale, [nameX, nameY]) {
@@ -84,13 +97,28 @@ function axes(scale, [nameX, nameY]) {
   const bottom = box.y + box.height;
   const grid = { stroke: FAINT, "stroke-width": 1 };
   const titleX = scale.isEqual ? nameX : `${nameX} (${say("unequal_scales")})`;
+  const everyNth = Math.ceil(((widestTick(scale, 0) + rem) * scale.units[0]) / scale.steps[0]);
   return [
-    scale.ticks(0).map((x) => [
-      line(scale, [[x, low[1]], [x, high[1]]], grid),
-      text([scale.toPixel([x, 0])[0], bottom + 0.8 * rem], coordinate(x)),
+    scale.ticks(0).map((x, at) => [
+      line(
+        scale,
+        [
+          [x, low[1]],
+          [x, high[1]],
+        ],
+        grid,
+      ),
+      at % everyNth === 0 && text([scale.toPixel([x, 0])[0], bottom + 0.8 * rem], coordinate(x)),
     ]),
     scale.ticks(1).map((y) => [
-      line(scale, [[low[0], y], [high[0], y]], grid),
+      line(
+        scale,
+        [
+          [low[0], y],
+          [high[0], y],
+        ],
+        grid,
+      ),
       text([box.x - 0.4 * rem, scale.toPixel([0, y])[1]], coordinate(y), { "text-anchor": "end" }),
     ]),
     svg("rect", { ...box, fill: "none", stroke: MUTED, "stroke-width": 0.6 }),
@@ -102,7 +130,10 @@ function axes(scale, [nameX, nameY]) {
 const drawRegions = whenChanged((scale, answer, codeOf, isProjected) => {
   const paths = answer?.regions.map(({ label, rings }) =>
     svg("path", {
-      d: outline(rings, answer.question.window.map((corner) => scale.toPixel(corner))),
+      d: outline(
+        rings,
+        answer.question.window.map((corner) => scale.toPixel(corner)),
+      ),
       fill: hatching(codeOf(label)),
       "fill-rule": "evenodd",
       stroke: isProjected ? INK : "#98a2b3",
@@ -126,8 +157,8 @@ function drawPoints(points) {
   points.forEach((point, at) => {
     const key = JSON.stringify(point);
     if (drawnFrom.get(olds[at]) === key) return;
-    const [{ code, isHollow }, pixel, radius] = point;
-    const element = mark(code, pixel, radius, { isHollow });
+    const [{ code, isHollow, size = 1 }, pixel, radius] = point;
+    const element = mark(code, pixel, size * radius, { isHollow });
     drawnFrom.set(element, key);
     if (olds[at]) olds[at].replaceWith(element);
     else group.append(element);
@@ -138,7 +169,10 @@ function drawPoints(points) {
 function rowNumbers(scale, radius) {
   return state.drawing.points.map((place, at) => {
     const [x, y] = scale.toPixel(place);
-    return text([x + 1.7 * radius, y - 1.7 * radius], `${at}`, { "text-anchor": "start", fill: INK });
+    return text([x + 1.8 * radius, y - 2.1 * radius], `${at}`, {
+      "text-anchor": "start",
+      fill: INK,
+    });
   });
 }
 
