@@ -263,6 +263,17 @@ def test_ten_classes_differ_in_shape_and_in_hatching(page):
     assert len({it.get_attribute("fill") for it in page.locator("#regions path").all()}) == 10
 
 
+def test_among_many_points_the_table_follows_when_a_drag_ends(page):
+    load_set(page, "moons")
+    page.check("#lessons [value=select]")
+    before, (x, y) = cells(page, "#worked")[0], point(page, 0)
+    drag(page, (x, y), (x + 20, y - 150))
+    X = np.array(drawing(page)["points"])
+    nearest = np.linalg.norm(X - X[0], axis=1).argsort(kind="stable")[1:4]
+    assert [*map(int, cells(page, "#worked")[0][4].split())] == nearest.tolist()
+    assert cells(page, "#worked")[0] != before
+
+
 def test_every_selection_method_steps_forwards_and_back(page):
     load_set(page, "blobs")
     page.check("#lessons [value=select]")

@@ -26,6 +26,7 @@ export function fromTable(table, [nameX, nameY, nameOfClass] = table.chosen) {
   const points = rows.map((at) => [xs[at], ys[at]]);
   const remarks = [
     table.n_rows > xs.length && say("data.sampled", { n: table.n_rows, most: xs.length }),
+    !nameOfClass && say("data.unlabeled", { most: state.start.limits.classes }),
     rows.length < xs.length && say("data.incomplete", { n: xs.length - rows.length }),
   ];
   const drawing = drawingOf(
@@ -78,6 +79,7 @@ function setButton(name) {
 
 async function read(file) {
   const most = state.start.limits.bytes;
+  byId("columns").hidden = byId("file-notes").hidden = true; // they are the last table's
   tell(say("data.reading"));
   try {
     if (file.size > most) throw new Problem({ problem: "large_file", most: most / 1e6 });

@@ -76,13 +76,17 @@ export class RegionsChannel extends Channel {
   }
 
   sharpen() {
-    if (this.answer && !this.isBusy) this.sharp.ask({ ...this.answer.question, is_sharp: true });
+    if (this.answer && !this.isBusy) this.sharp.ask(this.#sharpQuestion);
   }
 
   /** The sharpest answer to the last question. */
   get sharpest() {
-    const { is_sharp, ...sharpened } = this.sharp.answer?.question ?? {};
-    const isCurrent = JSON.stringify(sharpened) === JSON.stringify(this.answer?.question);
-    return isCurrent ? this.sharp.answer : this.answer;
+    const { answer } = this.sharp;
+    const isCurrent = JSON.stringify(answer?.question) === JSON.stringify(this.#sharpQuestion);
+    return isCurrent ? answer : this.answer;
+  }
+
+  get #sharpQuestion() {
+    return { ...this.answer?.question, is_sharp: true };
   }
 }

@@ -1,6 +1,7 @@
 // The page's state, with the history of its drawing.
 
 const MOST_UNDONE = 200;
+const FEW_POINTS = 100;
 const STORAGE_KEY = "vecinos";
 
 export const state = {
@@ -31,6 +32,9 @@ export function update(changes = {}) {
   if (state.label >= drawing.classes.length) state.label = 0;
   for (const listener of listeners) listener();
 }
+
+/** Among many points, long tables and the scores wait for the end of a drag, to keep it quick. */
+export const isHurried = () => state.isDragging && state.drawing.points.length > FEW_POINTS;
 
 /** Replace the drawing. Edits in a row with the same `gesture` are undone together. */
 export function edit(drawing, changes = {}, gesture = null) {

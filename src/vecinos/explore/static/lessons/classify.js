@@ -7,7 +7,7 @@ import { line, markRadius, ring, token } from "../plane/figure.js";
 import { INK, NO_CLASS, icon, mark } from "../plane/marks.js";
 import { Channel, RegionsChannel } from "../server.js";
 import { classifier } from "../settings.js";
-import { state, update } from "../store.js";
+import { isHurried, state, update } from "../store.js";
 import { chart } from "./chart.js";
 import { classBadge, codeOf, decimal, labeled, share, table, whole } from "./table.js";
 
@@ -28,7 +28,7 @@ export function ask(window) {
   const { job, query } = question();
   vote.ask({ job, query, window });
   regions.ask({ job, window });
-  if (!state.isDragging) scores.ask({ job }); // they would slow the drag
+  if (!isHurried()) scores.ask({ job });
 }
 
 export function picture(scale) {

@@ -1,7 +1,7 @@
 // Going through the steps of a method, and through the rows of a long table.
 
 import { byId, offer, setEnabled, redraw, whenChanged } from "../dom.js";
-import { state, update } from "../store.js";
+import { isHurried, state, update } from "../store.js";
 
 const ROWS_AT_ONCE = 60;
 const slider = byId("step");
@@ -26,6 +26,7 @@ export function showStep(answer, records, epoch, tableOf) {
   Object.assign(slider, { max: nSteps, value: step });
   setEnabled(byId("back"), Math.min(step, nSteps) > 1);
   setEnabled(byId("forward"), step < nSteps);
+  if (isHurried()) return;
   offerPages(records);
   const at =
     selected?.list === "points" ? records?.findIndex(({ row }) => row === selected.at) : -1;

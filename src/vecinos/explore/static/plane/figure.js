@@ -172,6 +172,10 @@ function rowNumbers(scale, radius) {
     return text([x + 1.8 * radius, y - 2.1 * radius], `${at}`, {
       "text-anchor": "start",
       fill: INK,
+      stroke: "white",
+      "stroke-width": 3,
+      "stroke-linejoin": "round",
+      "paint-order": "stroke",
     });
   });
 }
