@@ -1,13 +1,14 @@
 """Listening on this computer alone."""
 
 import errno
+import gc
 import logging
 import socket
 import threading
 import warnings
 import webbrowser
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import waitress
 
@@ -53,16 +54,24 @@ def serve(
         )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         address = f"http://{HOST}:{listener.getsockname()[1]}/"
-        # NumPy is quick enough for so few points, and a drag would have to wait for a compiler.
-        with compiling(always=False), warnings.catch_warnings():
+        with _without_pauses(), warnings.catch_warnings():
             warnings.showwarning = lambda *_: None  # the page shows them
             announce(address)
             if browser:  # One that runs in the terminal does not return until it is closed.
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-            try:
+            with closing(server):
                 server.run()
-            finally:
-                server.close()
+
+
+@contextmanager
+def _without_pauses() -> Iterator[None]:
+    """No drag waits for a compiler, nor for a search of all the imported modules for garbage."""
+    gc.freeze()
+    try:
+        with compiling(always=False):
+            yield
+    finally:
+        gc.unfreeze()
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -93,34 +93,24 @@ const drawBackground = whenChanged((scale, names, isProjected) => {
 
 function axes(scale, [nameX, nameY]) {
   const { box, rem } = scale;
-  const [low, high] = scale.window;
-  const bottom = box.y + box.height;
-  const grid = { stroke: FAINT, "stroke-width": 1 };
+  const [right, bottom] = [box.x + box.width, box.y + box.height];
+  const gridLine = (d) => svg("path", { d, stroke: FAINT });
+  const widest = widestTick(scale, 0);
+  const everyNth = Math.ceil(((widest + rem) * scale.units[0]) / scale.steps[0]);
+  const across = scale.ticks(0).map((value, at) => {
+    const [x] = scale.toPixel([value, 0]);
+    const hasRoom = at % everyNth === 0 && x + widest / 2 < right;
+    return [gridLine(`M${x},${box.y}V${bottom}`), hasRoom && text([x, bottom + 0.8 * rem], coordinate(value))];
+  });
+  const up = scale.ticks(1).map((value) => {
+    const [, y] = scale.toPixel([0, value]);
+    const label = text([box.x - 0.4 * rem, y], coordinate(value), { "text-anchor": "end" });
+    return [gridLine(`M${box.x},${y}H${right}`), y > rem / 2 && label];
+  });
   const titleX = scale.isEqual ? nameX : `${nameX} (${say("unequal_scales")})`;
-  const everyNth = Math.ceil(((widestTick(scale, 0) + rem) * scale.units[0]) / scale.steps[0]);
   return [
-    scale.ticks(0).map((x, at) => [
-      line(
-        scale,
-        [
-          [x, low[1]],
-          [x, high[1]],
-        ],
-        grid,
-      ),
-      at % everyNth === 0 && text([scale.toPixel([x, 0])[0], bottom + 0.8 * rem], coordinate(x)),
-    ]),
-    scale.ticks(1).map((y) => [
-      line(
-        scale,
-        [
-          [low[0], y],
-          [high[0], y],
-        ],
-        grid,
-      ),
-      text([box.x - 0.4 * rem, scale.toPixel([0, y])[1]], coordinate(y), { "text-anchor": "end" }),
-    ]),
+    across,
+    up,
     svg("rect", { ...box, fill: "none", stroke: MUTED, "stroke-width": 0.6 }),
     text([box.x + box.width / 2, bottom + 2 * rem], titleX, { fill: INK }),
     text([-box.y - box.height / 2, 0.55 * rem], nameY, { fill: INK, transform: "rotate(-90)" }),
