@@ -49,7 +49,6 @@ nav:
       - tutorial.md
       - python-tutorial.md
       - from-scikit-learn.md
-      - explore.md
       - first-run.md
       - Examples: examples.md
   - Predict:
