@@ -107,7 +107,7 @@ def test_each_step_of_kmeans_is_lloyds_and_all_come_from_one_fit(ask, monkeypatc
     assert len(fits) == 1
 
 
-@pytest.mark.filterwarnings("always::UserWarning")
+@pytest.mark.usefixtures("recwarn")
 def test_the_librarys_warnings_reach_the_page_at_every_step(ask):
     points = [(0, 0), (1, 0), (2, 0), (3, 0), (9, 9)], list("aaaab")
     for _ in range(2):

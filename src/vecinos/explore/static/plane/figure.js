@@ -100,7 +100,10 @@ function axes(scale, [nameX, nameY]) {
   const across = scale.ticks(0).map((value, at) => {
     const [x] = scale.toPixel([value, 0]);
     const hasRoom = at % everyNth === 0 && x + widest / 2 < right;
-    return [gridLine(`M${x},${box.y}V${bottom}`), hasRoom && text([x, bottom + 0.8 * rem], coordinate(value))];
+    return [
+      gridLine(`M${x},${box.y}V${bottom}`),
+      hasRoom && text([x, bottom + 0.8 * rem], coordinate(value)),
+    ];
   });
   const up = scale.ticks(1).map((value) => {
     const [, y] = scale.toPixel([0, value]);
