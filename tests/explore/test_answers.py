@@ -89,6 +89,14 @@ def test_the_last_pass_keeps_what_the_selector_keeps(ask, method):
     assert (answer["step"], kept) == (answer["n_steps"], selector.sample_indices_.tolist())
     truth = KNeighborsClassifier(1).fit(X[kept], selector.kept_labels()).predict(PROBES)
     assert np.mean(painted(answer["regions"]) == truth) > 0.99
+    for step in 1, 10**6:
+        full, brief = (
+            ask("selection", (X, Y), method, seed, step=step, window=WINDOW, is_hurried=is_hurried)
+            for is_hurried in (False, True)
+        )
+        for whole, part in zip(full.pop("table"), brief.pop("table"), strict=True):
+            assert {"kept", "action", "label"} <= {key for key in part if part[key] == whole[key]}
+        assert brief == full
 
 
 def test_each_step_of_kmeans_is_lloyds_and_all_come_from_one_fit(ask, monkeypatch):

@@ -12,7 +12,9 @@ from vecinos.explore.regions import decision_regions
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.runtime.errors import Message
 from vecinos.runtime.notes import collecting
+from vecinos.runtime.recording import recording
 from vecinos.selection.methods import METHODS
+from vecinos.selection.steps import one_pass
 from vecinos.workflow.worked import trace
 
 
@@ -36,11 +38,17 @@ def run(job: Job) -> Run:
 
 def selection(question: Question) -> Answer:
     """The regions are those of 1-NN on the points that are kept so far."""
-    question.job.estimator(*METHODS)
-    selector, table, notes, _ = run(question.job)
-    answer, regions = _at_step(table, question.step), []
+    job, regions = question.job, []
+    selector = job.estimator(*METHODS)
+    if question.is_hurried:
+        with collecting(warnings_too=True) as notes, recording():
+            table, n_steps = one_pass(selector.fit(job.points, job.y), len(job.X), question.step)
+        answer: Answer = {"step": min(question.step, n_steps), "n_steps": n_steps, "table": table}
+    else:
+        selector, table, notes, _ = run(job)
+        answer = _at_step(table, question.step)
     if len(kept := answer["table"].filter("kept")):
-        points = question.job.points[kept["row"].to_numpy()]
+        points = job.points[kept["row"].to_numpy()]
         nearest = KNeighborsClassifier(1, metric=selector.metric_).fit(points, kept["label"])
         regions = decision_regions(nearest, points, question)
     return answer | {"notes": notes, "regions": regions}

@@ -17,6 +17,8 @@ from vecinos.selection.training import Pass, TrainingSet
 
 MOST_ROWS = 2000  # every pair of them is measured and ranked
 
+Log = list[tuple[TrainingSet, Pass]]
+
 
 def steps_frame(selectors: Sequence[Selector], n_rows: int) -> pl.DataFrame:
     """What `trace` gives, from selectors that were fitted in turn while recording."""
@@ -35,35 +37,49 @@ def steps_frame(selectors: Sequence[Selector], n_rows: int) -> pl.DataFrame:
     return frame.select("step", pl.exclude("step", *last), *last)
 
 
+def one_pass(selector: Selector, n_rows: int, step: int) -> tuple[pl.DataFrame, int]:
+    """A recorded step, or else the last, without its neighbours; and the number of steps."""
+    whole, log = selector._take_passes()
+    outcome = _outcome(selector, whole, log, min(step, len(log)) - 1, np.arange(n_rows), n_rows)
+    return outcome, len(log)
+
+
 def _steps_of(
-    selector: Selector,
-    whole: TrainingSet,
-    log: list[tuple[TrainingSet, Pass]],
-    given: Ints,
-    n_rows: int,
+    selector: Selector, whole: TrainingSet, log: Log, given: Ints, n_rows: int
 ) -> Iterator[pl.DataFrame]:
     """`given` has the position in X of each row that the selector was given."""
     classes, ranking = as_series("label", selector.output_classes()), None
     for at, (training, done) in enumerate(log):
         rows = given[training.origins]
-        labels = np.full(n_rows, NO_CLASS)
-        labels[given] = whole.labels
-        labels[rows] = training.labels if done.labels is None else done.labels
-        kept, actions = np.isin(np.arange(n_rows), rows[done.after]), np.full(n_rows, "", object)
-        if not at:
-            actions[given[getattr(selector, "conflicts_", [])]] = "set aside"
-        actions[rows] = _actions(training, done)
-
         if ranking is None or ranking.training is not training:
             ranking = Ranking(training, done.enemies_first) if len(training) else None
         judged = _judgments(done, ranking, rows, classes)
-        step = pl.DataFrame({"row": np.arange(n_rows), "label": _named(classes, labels)})
         details = pl.DataFrame({"row": rows, **done.columns})
         details = details.filter(done.before | training.mask(done.judged))
-        step = step.join(judged, "row", "left").join(details, "row", "left").sort("row")
-        yield step.with_columns(action=as_series("", actions), kept=kept).insert_column(
-            1, pl.repeat(done.stage, n_rows, eager=True).alias("stage")
-        )
+        step = _outcome(selector, whole, log, at, given, n_rows)
+        yield step.join(judged, "row", "left").join(details, "row", "left").sort("row")
+
+
+def _outcome(
+    selector: Selector, whole: TrainingSet, log: Log, at: int, given: Ints, n_rows: int
+) -> pl.DataFrame:
+    """What a pass did with each row."""
+    training, done = log[at]
+    rows, labels = given[training.origins], np.full(n_rows, NO_CLASS)
+    labels[given] = whole.labels
+    labels[rows] = training.labels if done.labels is None else done.labels
+    actions = np.full(n_rows, "", object)
+    if not at:
+        actions[given[getattr(selector, "conflicts_", [])]] = "set aside"
+    actions[rows] = _actions(training, done)
+    columns = {
+        "row": np.arange(n_rows),
+        "stage": done.stage,
+        "label": _named(as_series("label", selector.output_classes()), labels),
+        "action": as_series("", actions),
+        "kept": np.isin(np.arange(n_rows), rows[done.after]),
+    }
+    return pl.DataFrame(columns)
 
 
 def _actions(training: TrainingSet, done: Pass) -> Array:

@@ -7,7 +7,7 @@ import { line, markRadius, ring } from "../plane/figure.js";
 import { badge } from "../plane/marks.js";
 import { RegionsChannel } from "../server.js";
 import { selector } from "../settings.js";
-import { state, update } from "../store.js";
+import { isHurried, state, update } from "../store.js";
 import { showStep } from "./stepper.js";
 import { codeOf, decimal, labeled, listed, table, whole, words } from "./table.js";
 
@@ -21,7 +21,7 @@ export function question() {
   return { job: { X: drawing.points, y: classNames(drawing), ...selector() }, step };
 }
 
-export const ask = (window) => selection.ask({ ...question(), window });
+export const ask = (window) => selection.ask({ ...question(), window, is_hurried: isHurried() });
 
 export function picture(scale) {
   const {
