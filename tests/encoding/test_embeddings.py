@@ -141,7 +141,7 @@ def test_an_index_keeps_the_prompts_that_it_was_fitted_with(tmp_path, monkeypatc
     read = []
 
     def embed(passages, batch_size):
-        read[:] = passages[1:]  # the first stands for an empty text
+        read[:] = passages
         return [[1.0, len(passage)] for passage in passages]
 
     monkeypatch.setattr(embeddings, "_load", lambda *_: (SimpleNamespace(embed=embed), tmp_path))

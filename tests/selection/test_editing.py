@@ -256,6 +256,6 @@ def test_multiedit_stops_with_a_warning_when_blocks_get_small():
 
 
 def test_a_mark_that_a_typed_column_cannot_hold_is_refused():
-    X, y = column(range(6)), pl.Series([True, False] * 3)
+    X, y = column(range(16)), pl.Series([True] * 8 + [False] * 8)
     with pytest.raises(ValueError, match="reject_label"):
         RejectEditing(rejected="mark", reject_label="?").fit_resample(X, y)

@@ -131,7 +131,8 @@ def test_ratings_cannot_follow_rows_that_had_none():
 
 def test_models_of_earlier_releases_go_on_only_if_they_hold_enough():
     models = [*map(load, FOLDER.glob("version1/**/recommender.vecinos"))]
-    models += map(joblib.load, RELEASES.glob("*/pickles/recommender.joblib"))
+    for release in "f0d0bef", "0.2.0":
+        models.append(joblib.load(RELEASES / release / "pickles/recommender.joblib"))
     assert len(models) > 2
     for model in models:
         with pytest.raises(InputError, match="earlier release, which did not keep the ratings"):
