@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := build/floors
-FLOORS_TESTS := tests/runtime tests/tables tests/workflow/test_table_index.py \
-	tests/workflow/test_changing_index.py tests/encoding/test_vector_columns.py \
+FLOORS_TESTS := tests/runtime tests/tables tests/documents tests/workflow/test_table_index.py \
+	tests/workflow/test_changing_index.py tests/workflow/test_folders.py tests/encoding/test_vector_columns.py \
 	tests/cli/test_manners.py tests/cli/test_options.py tests/cli/test_search.py
 ARM := build/arm
 ARM_TESTS := tests/search/test_exactness.py tests/search/test_join.py tests/cluster/test_lloyd.py
@@ -51,5 +51,5 @@ $(ARM)/python: tests/arm.sh .venv/.has-core
 $(FLOORS)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(FLOORS)
 	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\)",$$/\1==\2/p' pyproject.toml > $(FLOORS)/pins.txt
-	$(FLOORS)/bin/pip install -q -c $(FLOORS)/pins.txt -e . openpyxl pandas pytest pytest-xdist xlwt
+	$(FLOORS)/bin/pip install -q -c $(FLOORS)/pins.txt -e ".[documents]" openpyxl pandas pytest pytest-xdist xlwt
 	touch $@
