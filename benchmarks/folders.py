@@ -6,9 +6,10 @@ The documents have WordNet's definitions for filler and Banking77's intents for 
 """
 
 import argparse
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -83,15 +84,20 @@ def seconds(work, *arguments):
     return time.perf_counter() - start
 
 
+def peak_megabytes():
+    """On Linux. `getrusage` would count the parent's peak too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
 def measure(n_files, model):
     """In a process of its own, for its peak memory."""
     rng, definitions = np.random.default_rng(0), wordnet_definitions()
-    queries = [definitions[at] for at in rng.integers(len(definitions), size=200)]
+    queries = [definitions[at] for at in rng.integers(len(definitions), size=100)]
     index = vecinos.TableIndex(text_model=model)
     with TemporaryDirectory() as name, compiling(always=True):
         for number in range(n_files):
             write_mixed_file(folder := Path(name), number, rng, definitions)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        before = peak_megabytes()
         first = seconds(index.sync, folder)
         for number in [*range(5), *range(n_files, n_files + 3)]:
             write_mixed_file(folder, number, rng, definitions)
@@ -99,9 +105,11 @@ def measure(n_files, model):
             (folder / gone).unlink()
         again = seconds(index.sync, folder)
         index.search(queries)
-        query = np.median([seconds(index.search, text) for text in queries])
-        peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
-        peer = beside_faiss(index, model, queries) if model else ""
+        peak = peak_megabytes() - before
+        searches = [index.search, *(faiss_searches(index, model) if model else ())]
+        rounds = [[median_ms(search, queries) for search in searches] for _ in range(3)]
+    ours, *theirs = np.min(rounds, axis=0)
+    peer = f" (FAISS {min(theirs):.1f})" if theirs else ""
     n_passages = len(index.estimator_.corpus_.vectors)
     cells = (
         f"{n_files:,}",
@@ -109,25 +117,26 @@ def measure(n_files, model):
         f"{first:.1f}",
         f"{again:.2f} (1/{first / again:.0f})",
     )
-    return " | ".join([*cells, f"{peak:.0f}", f"{1000 * query:.1f}{peer}"])
+    return " | ".join([*cells, f"{peak:.0f}", f"{ours:.1f}{peer}"])
 
 
-def beside_faiss(index, model, queries):
-    """It embeds the query as we do, and finds ten passages where we find ten documents."""
+def median_ms(search, queries):
+    return 1000 * np.median([seconds(search, text) for text in queries])
+
+
+def faiss_searches(index, model):
+    """On one thread and on all. It embeds the query as we do, and finds ten passages."""
     import faiss
 
     vectors = index.estimator_.corpus_.vectors.table
-    flat, encoder = faiss.IndexFlatIP(vectors.shape[1]), vecinos.TextEncoder(model).fit(queries)
+    flat, encoder = faiss.IndexFlatIP(vectors.shape[1]), vecinos.TextEncoder(model).fit(["a"])
     flat.add(vectors)
 
-    def search(text):
+    def search(threads, text):
+        faiss.omp_set_num_threads(threads)
         flat.search(encoder.transform_queries([text]), 10)
 
-    def median(threads):
-        faiss.omp_set_num_threads(threads)
-        return np.median([seconds(search, text) for text in queries])
-
-    return f" (FAISS {1000 * min(map(median, {1, faiss.omp_get_max_threads()})):.1f})"
+    return [partial(search, threads) for threads in {1, faiss.omp_get_max_threads()}]
 
 
 def speed(model):
