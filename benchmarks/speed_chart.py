@@ -14,7 +14,7 @@ JOBS = {
     "E1": "Search sentence embeddings",
     "M1-heom": "Search numbers and categories",
     "K1": "k-means on Fashion-MNIST",
-    "G4": "Neighbour graph, 60,000 × 50",
+    "G1": "Neighbour graph of Fashion-MNIST",
     "G2": "Neighbour graph of embeddings",
 }
 
