@@ -10,16 +10,19 @@ import pickle
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from types import FrameType, SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import llvmlite
 import numba.extending
 from llvmlite.binding import Linkage
-from numba.core import caching, cgutils, codegen, compiler, serialize, types
+from numba.core import caching, cgutils, codegen, compiler, ir, lowering, serialize, types
+from numba.core.compiler_machinery import register_pass
+from numba.core.typed_passes import NativeLowering
 
 from vecinos.runtime import target
 from vecinos.runtime.cache import read_entry, write_entry
@@ -93,8 +96,28 @@ def cache_key(dispatcher: Any) -> str | None:
 def attach_helper(function: Any, **options: Any) -> None:
     """Let kernels call a plain function."""
     jit = numba.njit(pipeline_class=_HelperCompiler, no_cpython_wrapper=True, **options)
-    function.dispatcher = jit(function)  # the type holds it only weakly
-    function._numba_type_ = function.dispatcher._numba_type_
+    function.dispatcher = dispatcher = jit(function)  # the type holds it only weakly
+    function._numba_type_, template = dispatcher._numba_type_, dispatcher.get_call_template
+    # Numba would compile it again for each constant that it is passed.
+    dispatcher.get_call_template = lambda args, kws: template([*map(types.unliteral, args)], kws)
+
+
+class _Typing:
+    """Numba's typing context, with a memory: it would resolve each call anew on every pass."""
+
+    calls: ClassVar[dict[Any, Any]] = {}  # of the kernel being compiled, and its helpers
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, args: Any, kws: Any) -> Any:
+        call = function, *args, *dict(kws).items()
+        if self.calls.get(call) is None:
+            self.calls[call] = self._context.resolve_function_type(function, args, kws)
+        return self.calls[call]
 
 
 class _Codegen(codegen.JITCPUCodegen):
@@ -141,10 +164,33 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         manager.run(self._final_module, *builder)
 
 
+class _Lower(lowering.Lower):
+    def init(self) -> None:
+        """Keep arguments off the stack, from which each use would load all of a tuple's fields."""
+        super().init()
+        definitions = Counter(
+            assignment.target.name
+            for block in self.blocks.values()
+            for assignment in block.find_insts(ir.Assign)
+        )
+        first = {at.target.name for at in self.blocks[self.firstblk].find_insts(ir.Assign)}
+        self._singly_assigned_vars |= {name for name in first if definitions[name] == 1}
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):
+    _name, lowering_class = "vecinos_lowering", _Lower
+
+
 class _Compiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
+        self.state.typingctx = _Typing(self.state.typingctx)
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [step for step in manager.passes if step[0].__name__ not in _UNUSED_PASSES]
+        manager.passes = [
+            (_Lowering if step is NativeLowering else step, description)
+            for step, description in manager.passes
+            if step.__name__ not in _UNUSED_PASSES
+        ]
         manager.finalize()
         return [manager]
 
@@ -158,6 +204,7 @@ class _HelperCompiler(_Compiler):
 class _KernelCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         announce_compilation()
+        _Typing.calls.clear()
         self.state.library = _KernelLibrary(_codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         was_collecting = gc.isenabled()
