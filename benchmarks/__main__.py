@@ -15,6 +15,7 @@ if (features := binding.get_host_cpu_features()).get("avx2"):
 import threadpoolctl
 
 from benchmarks import (
+    awkward_races,
     embedding_races,
     estimator_races,
     first_run,
@@ -36,6 +37,7 @@ RACES = (
     | graph_races.RACES
     | embedding_races.RACES
     | mixed_races.RACES
+    | awkward_races.RACES
     | first_run.WORKLOADS
     | first_run.LARGE
 )

@@ -78,9 +78,9 @@ WORKLOADS = {
 def report(name):
     title, limit, first, second, other = WORKLOADS[name]
     ours, theirs = best_of_rounds(first, second)
-    verdict = f"at most {limit:g}×" + ("" if ours / theirs <= limit else ", missed")
+    wanted = f"at most {limit:g}×" + ("" if ours / theirs <= limit else ", missed")
     cells = name, title, f"{ours:.2f}", f"{other} {theirs:.2f}", f"**{ours / theirs:.2f}× as long**"
-    return f"| {' | '.join(cells)} | {verdict} | | |"
+    return f"| {' | '.join(cells)} | {wanted} | | |"
 
 
 LARGE = {
@@ -99,6 +99,6 @@ def report_large(name):
     title, _, ours, theirs, _ = beside_scikit_learn(LARGE[name][0], None, LARGE[name][1])
     first, second, other = best_of_rounds(ours, ours, theirs, rounds=2)
     shares = first / other, second / other
-    verdict = "at most 0.7, 0.4" + ("" if shares[0] <= 0.7 and shares[1] <= 0.4 else ", missed")
+    wanted = "at most 0.7, 0.4" + ("" if shares[0] <= 0.7 and shares[1] <= 0.4 else ", missed")
     cells = name, title, f"{first:.1f}, {second:.1f}", f"scikit-learn {other:.1f}"
-    return f"| {' | '.join(cells)} | **{shares[0]:.2f}, {shares[1]:.2f}** | {verdict} | | |"
+    return f"| {' | '.join(cells)} | **{shares[0]:.2f}, {shares[1]:.2f}** | {wanted} | | |"

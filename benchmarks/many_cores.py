@@ -69,8 +69,8 @@ def main():
             one = min(replay(job, 1)[0] for _ in range(ROUNDS))
             many, total = min(replay(job, CORES) for _ in range(ROUNDS))
         target = TARGETS.get(name, 0)
-        verdict = f"{target}" + ("" if one / many >= target else " missed")
-        cells = name, f"{one:.3g}", f"{many:.3g}", f"{one / many:.1f}", verdict
+        wanted = f"{target}" + ("" if one / many >= target else " missed")
+        cells = name, f"{one:.3g}", f"{many:.3g}", f"{one / many:.1f}", wanted
         print(f"| {' | '.join(cells)} | {total / one - 1:+.0%} |", flush=True)
 
 

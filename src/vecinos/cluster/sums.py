@@ -116,7 +116,7 @@ def _seconds_to_move(sums: Sums, rows: Array, moves: Moves) -> float:
     return 5e-5 * min(count, n_clusters) + count * (3e-8 * len(rows[0]) + 1e-9 * n_clusters)
 
 
-@tiered(0.7, _seconds_to_move, _move_rows_in_numpy)
+@tiered(0.4, _seconds_to_move, _move_rows_in_numpy)
 def move_rows(sums: Sums, rows: Array, moves: Moves) -> None:
     for at, row in enumerate(moves.rows):
         prefetch(rows, moves.rows[min(at + 8, len(moves.rows) - 1)] * rows.shape[1])
@@ -145,7 +145,7 @@ def _divide_in_numpy(sums: Sums, means: Floats) -> None:
     means[sums.counts > 0] = _quotient(high[:, :-1], low[:, :-1], high[:, -1:], low[:, -1:])
 
 
-@tiered(0.3, lambda sums, means: 5e-5 + 4e-8 * means.size, _divide_in_numpy)
+@tiered(0.15, lambda sums, means: 5e-5 + 4e-8 * means.size, _divide_in_numpy)
 def _divide(sums: Sums, means: Floats) -> None:
     for cluster in range(len(means)):
         if sums.counts[cluster] > 0:

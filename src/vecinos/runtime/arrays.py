@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -68,8 +68,12 @@ def chunks(total: int, size: int) -> list[slice]:
 
 
 def sample_of(rows: Array, size: int) -> Array:
-    chosen = np.random.default_rng(0).choice(len(rows), min(size, len(rows)), replace=False)
-    return rows[chosen]
+    return rows[sampled_positions(len(rows), size)]
+
+
+@lru_cache(16)
+def sampled_positions(total: int, size: int) -> Ints:
+    return read_only(np.random.default_rng(0).choice(total, min(size, total), replace=False))
 
 
 def is_memory_mapped(values: object) -> bool:

@@ -9,7 +9,7 @@ from vecinos.metrics.dense import DenseMetric
 from vecinos.metrics.kernels import kernels_of, unchanged
 from vecinos.metrics.mixed import ColumnwiseMetric, LeaveOutMetric
 from vecinos.metrics.norms import NAMED_POWERS
-from vecinos.runtime.arrays import Bools, Floats, sample_of
+from vecinos.runtime.arrays import Bools, Floats, sample_of, sampled_positions
 from vecinos.runtime.tiers import BreakEven
 from vecinos.search.bounds.projection import Projection, projected_radii
 from vecinos.search.dense.automatic import AutomaticIndex
@@ -72,7 +72,7 @@ class ColumnwiseIndex(ExhaustiveIndex):
             index = AutomaticIndex(ColumnPoints(self.metric, rows, needed), rows, "brute")
             self._screened, self._next_trial = (needed, index), 0
         if radii is not None and self._cells_seen >= self._next_trial:
-            some = sample_of(np.arange(len(queries)), _TRIAL_QUERIES)
+            some = sampled_positions(len(queries), _TRIAL_QUERIES)
             passing = _share_passing(index.metric, queries[some], rows, k, radii[some])
             self._prunes, self._next_trial = passing < _MOST_PASSING, 2 * self._cells_seen
         return index if self._prunes else None

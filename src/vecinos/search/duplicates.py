@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Array, Floats, Ints, chunks, read_only
+from vecinos.runtime.arrays import Array, Floats, Ints, chunks, read_only, sampled_positions
 from vecinos.runtime.jit import inline, kernel
 from vecinos.search.heap import REMOVED, NeighborHeap, offer
 
@@ -59,8 +59,7 @@ def distinct_sparse_rows(rows: Rows) -> tuple[Ints, Ints]:
 
 def _sample(n_rows: int) -> Ints:
     """A random sample of this size shows repeats once rows have about 16 copies, in any order."""
-    size = min(n_rows, max(_SAMPLE, math.isqrt(n_rows)))
-    return np.random.default_rng(0).choice(n_rows, size, replace=False)
+    return sampled_positions(n_rows, max(_SAMPLE, math.isqrt(n_rows)))
 
 
 def _repeat_often(contents: list[bytes]) -> bool:

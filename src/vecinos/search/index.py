@@ -122,9 +122,10 @@ class Index(ABC):
             balls = Balls(batch[fits], heap.counts[fits], heap.distances[used], heap.rows[used])
             return balls, heap.counts
 
-        for part in chunks(len(radii), _SLOTS_AT_ONCE // _FIRST_GUESS):
+        guess = max(_FIRST_GUESS, self._likely_count(queries, radii))
+        for part in chunks(len(radii), max(1, _SLOTS_AT_ONCE // guess)):
             batch = np.arange(part.start, part.stop)
-            balls, counts = gather(batch, _FIRST_GUESS)
+            balls, counts = gather(batch, guess)
             yield balls
             # Queries that overflowed go again, the fullest first, now that their sizes are known.
             again = np.argsort(-counts, kind="stable")[: len(batch) - len(balls.queries)]
@@ -133,6 +134,10 @@ class Index(ABC):
                 taken = max(1, _SLOTS_AT_ONCE // slots)
                 yield gather(batch[again[:taken]], slots)[0]
                 again = again[taken:]
+
+    def _likely_count(self, queries: Rows, radii: Floats) -> int:
+        """A number of rows that most balls hold no more than, or 0 if it is not known."""
+        return 0
 
 
 def _per_query(radius: float | Floats, queries: Rows) -> Floats:

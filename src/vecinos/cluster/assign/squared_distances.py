@@ -25,7 +25,7 @@ def _fill_in_numpy(rows: Array, centers: Floats, _: Floats, labels: Array, out: 
     out[:] = _sums_of_squares(rows, np.arange(len(rows)), centers, labels)
 
 
-@tiered(0.3, _seconds, _fill_in_numpy)
+@tiered(0.2, _seconds, _fill_in_numpy)
 def fill_squared_distances(
     rows: Array, centers: Floats, unit_weights: Floats, labels: Array, out: Floats
 ) -> None:
@@ -41,7 +41,7 @@ def _lower_in_numpy(*arguments: Any) -> None:
     out[trials, first + near] = np.minimum(nearest[near], squares)
 
 
-@tiered(0.4, lambda rows, candidates, *_: _seconds(rows) * len(candidates), _lower_in_numpy)
+@tiered(0.2, lambda rows, candidates, *_: _seconds(rows) * len(candidates), _lower_in_numpy)
 def lower_distances(
     rows: Array,
     candidates: Floats,

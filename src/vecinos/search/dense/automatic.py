@@ -7,7 +7,14 @@ import numpy as np
 
 from vecinos.metrics.base import Metric
 from vecinos.metrics.dense import DenseMetric, LowerBound
-from vecinos.runtime.arrays import Array, Floats, chunks, is_memory_mapped
+from vecinos.runtime.arrays import (
+    Array,
+    Floats,
+    chunks,
+    is_memory_mapped,
+    sample_of,
+    sampled_positions,
+)
 from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import map_items
 from vecinos.runtime.tiers import BreakEven
@@ -51,6 +58,7 @@ _QUERIES_PER_COLUMN = 16  # beyond so many, projecting the rows costs little bes
 _THINNING = 32
 _LEAST_K_GUESSED = 32
 _SLOTS_WORTH_A_GUESS = 1 << 14
+_QUERIES_WORTH_A_COUNT = 512
 # Each takes some seconds to compile, but is kept for later processes, which share that cost.
 _SCAN = BreakEven(scan_leaves, 1.0)
 _JOIN = BreakEven(join_leaves, 1.0)
@@ -164,6 +172,14 @@ class AutomaticIndex(Index):
             self._thinned = self._index_block(self.rows[::_THINNING])
         skip = Skip(skip.query_tags, skip.row_tags[::_THINNING]) if len(skip.row_tags) else NO_SKIP
         return self._thinned.nearest(queries, rank, threads=threads, skip=skip).distances[:, -1]
+
+    def _likely_count(self, queries: Array, radii: Floats) -> int:
+        """From a sample. A ball that overflows its slots is measured twice."""
+        if len(queries) < _QUERIES_WORTH_A_COUNT or not len(self.rows):
+            return 0
+        some, rows = sampled_positions(len(queries), 16), sample_of(self.rows, 1024)
+        shares = (self.metric.pairwise(queries[some], rows) <= radii[some, None]).mean(axis=1)
+        return int(len(self.rows) * min(shares.max(), 4 * np.median(shares)))
 
     def _build(self, heap: NeighborHeap, threads: int) -> tuple[Index, float]:
         """The index that is worth its price by now, and the queries at which a better one is."""
