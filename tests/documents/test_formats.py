@@ -3,6 +3,9 @@
 import base64
 import io
 import os
+import signal
+import subprocess
+import threading
 import zipfile
 from datetime import date
 from email.message import EmailMessage
@@ -123,6 +126,25 @@ def test_a_declared_charset_is_read_as_a_browser_reads_it(read, charset, codec, 
 
 
 @pytest.mark.parametrize(
+    ("codec", "charset", "name"),
+    [
+        ("latin-1", None, "José Muñoz"),
+        ("latin-1", "utf-8", "José Muñoz"),
+        ("latin-1", "us-ascii", "José Muñoz"),
+        ("utf-8", "iso-8859-1", "José Muñoz"),
+        ("koi8-r", "KOI8-R", "Иван Петров"),
+    ],
+)
+def test_raw_bytes_in_headers_are_read(read, codec, charset, name):
+    declared = f'; charset="{charset}"' if charset else ""
+    message = f"Subject: {name}\n =?utf-8?q?=E2=82=AC?=\nFrom: {name} <j@example.com>\n"
+    message += f'Content-Type: text/plain; name="{name}.txt"{declared}\n\nhello'
+    document = read("a.eml", message.encode(codec)).document
+    assert document.headers == {"subject": f"{name} €", "from": f"{name} <j@example.com>"}
+    assert document.sections == [("hello", None, f"{name}.txt")]
+
+
+@pytest.mark.parametrize(
     "rest",
     [
         "To: undisclosed-recipients:;;\n\nrescission",
@@ -162,6 +184,7 @@ def test_bad_files_are_named_with_their_reasons_and_the_rest_are_indexed(tmp_pat
         "deep.eml": (nested(60), "50 levels"),
         "deeper.eml": (nested(1500), "50 levels"),
         "sealed.eml": (sealed, "is encrypted"),
+        "picture.txt": (b"\x89PNG\r\n" + bytes(range(256)), "is not text, or is in an unusual"),
         "vast.txt": (b"", "536,870,912 bytes"),
     }
     for name, (content, _) in {**bad, "good.html": (html("fine"), "")}.items():
@@ -185,3 +208,26 @@ def test_a_reader_that_crashes_or_hangs_costs_one_file(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_PROGRAM", "import time; time.sleep(60)")
     monkeypatch.setattr(files, "MAX_SECONDS", 0.2)
     assert all("0.2 seconds" in each.fault for each in files.read_files(paths, None, 2, False))
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="this system has no such signal")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_ends_the_readers_and_does_not_wait_for_them(tmp_path, monkeypatch, threads):
+    processes, starting = [], threading.Lock()
+
+    def start(*arguments, **options):
+        with starting:
+            processes.append(process := subprocess.Popen(*arguments, **options))
+            if len(processes) == threads:  # before the last one's thread knows of it
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return process
+
+    monkeypatch.setattr(files, "Popen", start)
+    monkeypatch.setattr(files, "_PROGRAM", "import time; time.sleep(20)")
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            files.read_files([tmp_path / "a.pdf"] * 9, None, threads, False)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert [process.wait(10) for process in processes] == [-signal.SIGKILL] * threads

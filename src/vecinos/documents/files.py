@@ -5,6 +5,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +15,6 @@ from typing import Any, NamedTuple
 from vecinos.documents.formats import PLAIN_SUFFIXES
 from vecinos.documents.reader import FILE_READERS, Reading, read_file
 from vecinos.runtime.progress import progress
-from vecinos.runtime.threads import map_items
 
 MAX_SECONDS = 120  # to read one file
 _PROGRAM = "from vecinos.documents.reader import serve; serve()"
@@ -49,8 +49,12 @@ def list_folder(folder: Path) -> Listing:
 def read_files(
     paths: Sequence[Path], encoding: str | None, threads: int, verbose: bool
 ) -> list[Reading]:
-    """Each thread has a process of its own, so a reader that crashes or hangs costs one file."""
+    """Each thread has a process of its own, so a reader that crashes or hangs costs one file.
+
+    The calling thread only waits, so that Ctrl-C can end every process at once.
+    """
     workers: dict[int, _Worker] = {}
+    is_over = threading.Event()
 
     def read(path: Path) -> Reading:
         advance(1)
@@ -58,12 +62,17 @@ def read_files(
             return read_file(path, encoding)
         if (own := threading.get_ident()) not in workers or workers[own].has_ended:
             workers[own] = _Worker()
+        if is_over.is_set():  # The call was interrupted while this process started.
+            workers[own].end()
         return workers[own].read(path, encoding)
 
-    with progress("Reading", len(paths), verbose and len(paths) > 1) as advance:
+    bar = progress("Reading", len(paths), verbose and len(paths) > 1)
+    with bar as advance, ThreadPoolExecutor(threads) as pool:
         try:
-            return map_items(read, paths, threads)
+            return [*pool.map(read, paths)]
         finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            is_over.set()
             for worker in [*workers.values()]:
                 worker.end()
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import webencodings
 
 from vecinos.runtime.charsets import to_utf8
-from vecinos.runtime.errors import InputError
+from vecinos.runtime.errors import InputError, see
 
 MAX_BYTES = 1 << 29  # of a file, and of a Word file's parts once unpacked
 MAX_PAGES = 20_000
@@ -51,7 +51,12 @@ def check_limit(amount: int, most: int, unit: str) -> None:
 
 
 def read_plain(data: bytes, encoding: str | None) -> Document:
-    return Document([Section(to_utf8(data, encoding)[0].decode() if data else "")])
+    try:
+        return Document([Section(to_utf8(data, encoding)[0].decode() if data else "")])
+    except InputError:
+        if encoding:
+            raise
+        raise InputError("is not text, or is in an unusual encoding", see("encoding")) from None
 
 
 def read_html(data: bytes, encoding: str | None) -> Document:

@@ -4,8 +4,10 @@ import base64
 import email
 import mimetypes
 import re
+from contextlib import suppress
 from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.policy import EmailPolicy
+from functools import partial
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
@@ -25,11 +27,11 @@ MAX_DEPTH = 50  # of parts within parts
 _HEADERS = ("subject", "from", "to", "cc")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _ADDRESS = re.compile(r"[^\s<>\",;:()]+@[^\s<>\",;:()]+")
+_CODE_PAGE = re.compile(rb"(?i)charset=[\"']?(?!utf)([\w-]+)")
 
 # Addresses are read as text, since Python's parser of them fails on some that people write.
 _registry: Any = HeaderRegistry()
 _registry.registry |= dict.fromkeys(_HEADERS, UnstructuredHeader)
-_POLICY = EmailPolicy(header_factory=_registry)
 
 
 def read_mail(data: bytes, encoding: str | None) -> Document:
@@ -53,13 +55,24 @@ def heading(headers: dict[str, str]) -> str:
 
 
 def _parsed(data: bytes) -> Any:
+    declared = _CODE_PAGE.search(data, endpos=1 << 16)
+    policy = EmailPolicy(header_factory=partial(_header, declared[1].decode() if declared else ""))
     try:
-        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=_POLICY)
+        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=policy)
     except RecursionError:
         raise InputError(f"has more than the limit of {MAX_DEPTH} levels of nesting") from None
     if not any(name in message for name in (*_HEADERS, "date")):
         raise InputError("is damaged (it has no header of an e-mail)")
     return message
+
+
+def _header(code_page: str, name: str, value: str) -> Any:
+    """Raw bytes in a header are UTF-8, or in the code page that a part declares, or Latin-1."""
+    raw = value.encode(errors="surrogateescape")
+    with suppress(UnicodeDecodeError):
+        return _registry(name, raw.decode())
+    recoded = declared_to_utf8(raw, code_page)
+    return _registry(name, recoded.decode() if recoded else raw.decode("cp1252", "replace"))
 
 
 def _headers_of(message: Any) -> dict[str, str]:
