@@ -8,6 +8,7 @@ numbers must.
 import re
 from collections.abc import Callable, Iterable
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -37,8 +38,37 @@ _STATISTICS: dict[str, Callable[[Floats], float]] = {
 _SPREAD = r"n|count|cv|s\.?[de]\.?m?|d\.?[et]|st(?:an)?d.*|varian\w+|desv.*"
 _STATISTIC = rf"(?i)^\W*(?:{'|'.join(_STATISTICS)}|{_SPREAD})\W*$"
 _SUMMING = r"(?i)^=\s*(?:sum|subtotal|average)\("  # a formula that was saved with no value
-_FEWEST_ROWS = 5  # with fewer beside it, a full row may be their sum by chance
 _ROWS_SAMPLED = 9
+
+# What counts as evidence, in all four ways. The size of a number is in units of its last digit.
+_SMALL_COUNT = 3  # up to this size, a flag or a count equals some sum by chance
+_ONE_DIGIT = 10  # and up to this one, some mean or half a sum
+_LONG_SUM = 500  # from this value on, one exact sum that is not round is enough
+_FEWEST_TERMS = 3  # of a sum or a statistic
+_FEWEST_BESIDE_A_FULL_ROW = 5  # since it looks like a record
+_SMALLEST_OUTLINE = 7  # rows: two groups of two, their subtotals and the total
+
+
+class _Numbers(NamedTuple):
+    """Numbers as they were written, with NaN for any other cell."""
+
+    values: Floats
+    slack: Floats  # half the last digit of each
+
+    def take(self, rows: Integers | int) -> "_Numbers":
+        return _Numbers(self.values[rows], self.slack[rows])
+
+    def exceed(self, size: int) -> Bools:
+        return np.abs(self.values) > 2 * size * self.slack
+
+    def equal(self, other: Floats | float) -> Bools:
+        return np.abs(self.values - other) <= self.slack
+
+    def equal_sums(self, sums: Floats | float, n_terms: Floats | int) -> Bools:
+        """Each term may be rounded, where that is small beside the total."""
+        sizes = np.abs(self.values)
+        rounding = np.minimum(2 * self.slack * np.sqrt(n_terms), 0.002 * sizes)
+        return np.abs(self.values - sums) <= np.maximum(self.slack, rounding) + 1e-9 * sizes
 
 
 def total_rows(grid: CellGrid, body: Body, skip_totals: bool, is_new: bool) -> Integers:
@@ -65,13 +95,13 @@ def _summary_rows(grid: CellGrid, body: Body) -> int:
         return 1
     is_named = foot.str.contains(_STATISTIC).fill_null(False) & foot.is_unique()
     size = int(is_named.reverse().cum_min().sum())
-    if size < 2 or len(grid.lines) < size + 3:
+    if size < 2 or len(grid.lines) < size + _FEWEST_TERMS:
         return 0
     columns = [_read(grid, at) for at in body.measured]
-    columns = [(x, slack) for x, slack in columns if not np.isnan(x[:-size]).all()]
+    columns = [x for x in columns if not np.isnan(x.values[:-size]).all()]
     for row, (pattern, statistic) in product(range(-size, 0), _STATISTICS.items()):
         if re.fullmatch(rf"(?i)\W*(?:{pattern})\W*", foot[row]):
-            agree = [abs(x[row] - statistic(x[:-size])) <= slack[row] for x, slack in columns]
+            agree = [x.take(row).equal(statistic(x.values[:-size])) for x in columns]
             if 2 * sum(agree) > len(agree):
                 return size
     return 0
@@ -81,26 +111,25 @@ def _outline_rows(grid: CellGrid, body: Body) -> Integers:
     """A last row that sums the records, which the subtotals of their groups sum again."""
     height, places = len(grid.lines), [*body.measured][-_ROWS_SAMPLED:]
     none = np.empty(0, np.int64)
-    if height < 2 * _FEWEST_ROWS - 3:
+    if height < _SMALLEST_OUTLINE:
         return none
     shares = _shares_of_a_sample(grid, height - 1, np.arange(height - 1), places)
-    large = [at for at, share in shares.items() if share >= 0.49]
     columns = []
-    for cells, slack in (_read(grid, at) for at in large):
-        x = np.nan_to_num(cells)
-        if x[-1] > 20 * slack[-1] and _is_sum(x[-1], x[:-1].sum() / 2, slack[-1], height):
-            columns.append((x, slack))
+    for column in (_read(grid, at) for at, share in shares.items() if share >= 0.49):
+        last, half = column.take(-1), np.nansum(column.values[:-1]) / 2
+        if last.exceed(_ONE_DIGIT) and last.equal_sums(half, height):
+            columns.append(column)
     if not columns:
         return none
-    values, slacks = np.transpose(columns, (1, 2, 0))
+    numbers = _Numbers(*np.nan_to_num(np.transpose(columns, (1, 2, 0))))
     for rows in np.arange(height - 1), np.arange(height - 1)[::-1]:  # below or above their groups
         subtotals, total, size = [], np.zeros(len(columns)), 0
         for row in rows:
-            if size and _is_sum(values[row], total, slacks[row], size).all():
+            if size and numbers.take(row).equal_sums(total, size).all():
                 subtotals.append(row)
                 total, size = np.zeros(len(columns)), 0
             else:
-                total, size = total + values[row], size + 1
+                total, size = total + numbers.values[row], size + 1
         if size == 0 and 1 < len(subtotals) < (height - 1) / 2:
             return np.sort([*subtotals, height - 1])
     return none
@@ -116,7 +145,7 @@ def _labeled_totals(grid: CellGrid, body: Body, skip_totals: bool) -> Bools:
         return ~found
     if skip_totals or not found.any():
         return found
-    labeled = _LabeledRows(grid, body, labels, found.copy())
+    labeled = _LabeledRows(grid, body, labels)
     found[labeled.rows] = is_total = labeled.sum_up()
     for row in labeled.doubtful(is_total).tolist():
         label = next(grid.cells[row, at] for at in worded if labels[at][row])
@@ -141,11 +170,10 @@ def _labels(cells: pl.Series, is_measured: bool, is_first: bool) -> Bools:
 class _LabeledRows:
     """The rows that have a total's name in some column of `labels`, beside all the numbers."""
 
-    def __init__(
-        self, grid: CellGrid, body: Body, labels: dict[int, Bools], is_labeled: Bools
-    ) -> None:
-        self.grid, self.labels, self.is_labeled = grid, labels, is_labeled
-        self.rows = np.flatnonzero(is_labeled)
+    def __init__(self, grid: CellGrid, body: Body, labels: dict[int, Bools]) -> None:
+        self.grid, self.labels = grid, labels
+        self.is_labeled = np.logical_or.reduce([*labels.values()])
+        self.rows = np.flatnonzero(self.is_labeled)
         self.is_bare = self._are_called(_BARE_TOTAL)
         self.columns = [_read(grid, at) for at in body.measured]
 
@@ -161,22 +189,20 @@ class _LabeledRows:
         # A lone Total Recall may equal a mean or a short sum by chance, but not the sum of all.
         is_lone = len(rows) == 1 and not is_bare[0] and self._are_called(_TOTAL)[0]
         filled, agreeing = np.zeros(len(rows)), np.zeros((len(spans) + 1, len(rows)))
-        for values, slack in self.columns:
-            is_record = ~(self.is_labeled | np.isnan(values))
-            terms = np.array([np.where(is_record, values, 0), is_record])
+        for column in self.columns:
+            is_record = ~(self.is_labeled | np.isnan(column.values))
+            terms = np.array([np.where(is_record, column.values, 0), is_record])
             running = np.pad(terms.cumsum(axis=1), [(0, 0), (1, 0)])
             by_group = np.zeros((2, len(rows)))
             for some, groups in groupings:
                 by_group[:, some] = [np.bincount(groups, x)[groups[rows[some]]] for x in terms]
             sums = [running[:, end] - running[:, start] for start, end in spans]
-            own, own_slack = values[rows], slack[rows]
-            # Flags and small counts agree by chance.
-            is_telling = (np.abs(own) > 6 * own_slack) | (is_bare & (own > terms[0].max()))
+            own = column.take(rows)
+            is_telling = own.exceed(_SMALL_COUNT) | (is_bare & (own.values > terms[0].max()))
             filled += is_telling
             for agrees, (total, size) in zip(agreeing, [*sums, by_group], strict=True):
-                is_mean = (size > 1) & (np.abs(own - total / size.clip(1)) <= own_slack)
-                is_mean &= np.abs(own) > 20 * own_slack
-                is_sum = _is_sum(own, total, own_slack, size)
+                is_mean = (size > 1) & own.equal(total / size.clip(1)) & own.exceed(_ONE_DIGIT)
+                is_sum = own.equal_sums(total, size)
                 fits = is_sum & (size == is_record.sum()) if is_lone else is_sum | is_mean
                 agrees += fits & is_telling
         is_total = 2 * agreeing.max(axis=0) >= filled.clip(1)
@@ -221,12 +247,6 @@ class _LabeledRows:
         return groupings
 
 
-def _is_sum(own: Floats, total: Floats, slack: Floats, size: Floats | int) -> Bools:
-    """Each term may be rounded, where that is small beside the total."""
-    rounding = np.maximum(slack, np.minimum(2 * slack * np.sqrt(size), 0.002 * np.abs(own)))
-    return np.asarray(np.abs(own - total) <= rounding + 1e-9 * np.abs(own))
-
-
 def _sums_all_others(grid: CellGrid, body: Body, row: int, is_total: Bools, is_new: bool) -> bool:
     """Whether most of a row's numbers are the sums of their columns, whatever it is called."""
     others = ~is_total
@@ -234,21 +254,21 @@ def _sums_all_others(grid: CellGrid, body: Body, row: int, is_total: Bools, is_n
     cells = grid.cells.row(row)
     places = [at for at in body.measured if cells[at]]
     is_full = sum(map(bool, cells)) == len(body.used)
-    if len(body.used) == 1 or others.sum() < (_FEWEST_ROWS if is_full else 3):
+    fewest = _FEWEST_BESIDE_A_FULL_ROW if is_full else _FEWEST_TERMS
+    if len(body.used) == 1 or others.sum() < fewest:
         return False
     sampled = _shares_of_a_sample(grid, row, np.flatnonzero(others), places[:_ROWS_SAMPLED])
     large = [at for at, share in sampled.items() if share >= 0.99]
     if not large or 2 * len(large) < len(sampled):
         return False
     agreeing, is_unmistakable = 0, False
-    for values, slack in (_read(grid, at) for at in large):
-        own, parts = values[row], values[others & ~np.isnan(values)]
-        is_sum = _is_sum(own, parts.sum(), slack[row], len(parts))
-        is_telling = np.count_nonzero(parts > 0) >= 3 and own > 6 * slack[row]
-        if is_sum and is_telling and (parts >= 0).all():
+    for column in (_read(grid, at) for at in large):
+        own, terms = column.take(row), column.values[others & ~np.isnan(column.values)]
+        is_telling = np.count_nonzero(terms > 0) >= _FEWEST_TERMS and own.exceed(_SMALL_COUNT)
+        if is_telling and (terms >= 0).all() and own.equal_sums(terms.sum(), len(terms)):
             agreeing += 1
-            has_digits = own >= 500 and own % 50 != 0
-            is_unmistakable |= has_digits and abs(own - parts.sum()) <= slack[row]
+            is_long = own.values >= _LONG_SUM and own.values % 50 != 0
+            is_unmistakable |= bool(is_long and own.equal(terms.sum()))
     # One column may agree by chance, unless its sum is long or the row has nothing else.
     is_named = any(cells[at] for at in body.used if at not in body.measured)
     has_nothing_else = not (is_named or is_new) and len(sampled) == 1
@@ -265,15 +285,14 @@ def _shares_of_a_sample(
     """
     sample, shares = grid[np.append(others[:_ROWS_SAMPLED], row)], {}
     for at in places:
-        *parts, own = _read(sample, at)[0].tolist()
+        *terms, own = _read(sample, at).values.tolist()
         if not np.isnan(own):
-            total = float(np.nansum(parts))
+            total = float(np.nansum(terms))
             shares[at] = own / total if total > 0 else 0.0
     return shares
 
 
-def _read(grid: CellGrid, at: int) -> tuple[Floats, Floats]:
-    """A column's numbers, and half the last digit of each."""
+def _read(grid: CellGrid, at: int) -> _Numbers:
     cells = grid.cells[:, at].str.strip_chars()
     shown = grid.dialect.decimal or decimal_shown(cells.head(999))
     decimal = shown or grid.dialect.likely_decimal or ","
@@ -281,4 +300,4 @@ def _read(grid: CellGrid, at: int) -> tuple[Floats, Floats]:
     if numbers.null_count() > cells.null_count():
         numbers = read_numbers(cells, decimal, common_unit(cells.head(999)))
     decimals = cells.str.extract(rf"[{decimal}](\d+)\D*$").str.len_chars().fill_null(0)
-    return numbers.to_numpy(), 0.5 * 0.1 ** decimals.to_numpy()
+    return _Numbers(numbers.to_numpy(), 0.5 * 0.1 ** decimals.to_numpy())
