@@ -66,16 +66,16 @@ def test_one_slip_does_not_turn_decimals_into_thousands(values):
         values(column("1.234", "2.345", "3.456", "2,5", "4.567", delimiter=","))
 
 
-@pytest.mark.parametrize("stray", ["oops", "inf", "1e999", "2,5", "<5", "3 kg"])
-def test_a_stray_word_is_reported_with_its_line(values, stray):
-    text = column("1.5", "2.5", stray, "4.5")
+@pytest.mark.parametrize("word", ["oops", "inf", "1e999", "2,5", "<5", "3 kg"])
+def test_a_word_among_numbers_is_reported_with_its_line(values, word):
+    text = column("1.5", "2.5", word, "4.5")
     with pytest.raises(ValueError, match=r"line 4, column 'x': .*missing=.*categorical="):
         values(text)
-    assert values(text, missing=[stray])["x"] == [1.5, 2.5, None, 4.5]
-    assert values(text, categorical=["x"])["x"][2] == stray
+    assert values(text, missing=[word])["x"] == [1.5, 2.5, None, 4.5]
+    assert values(text, categorical=["x"])["x"][2] == word
 
 
-def test_a_second_unit_is_a_stray(values):
+def test_a_second_unit_is_refused(values):
     with pytest.raises(ValueError, match="'900 g' is not a number in kg"):
         values(column("1 kg", "2 kg", "900 g"))
     with pytest.raises(ValueError, match="'EUR 3' is not a number in USD"):

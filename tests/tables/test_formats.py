@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 from tests.tables.workbooks import cell, workbook
+from vecinos import TableIndex
 from vecinos.runtime.errors import InputError
 from vecinos.tables import choose_features, limits, open_table, write_table
 
@@ -238,3 +239,8 @@ def test_importing_is_light():
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True).stderr.strip() == b"set()"
     )
+
+
+def test_parquet_that_is_named_txt_is_searched_as_a_table(tmp_path):
+    pl.DataFrame({"x": [1.5, 2.5, 9.5]}).write_parquet(path := tmp_path / "rows.txt")
+    assert TableIndex().fit(path).search([9.0], n=1)["x"].to_list() == [9.5]

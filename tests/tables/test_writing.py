@@ -54,7 +54,7 @@ def test_no_cell_becomes_a_formula(read, written, tmp_path):
 
 def test_an_added_column_never_replaces_one(read, tmp_path):
     table = read("x,prediction\n1,a\n")
-    assert write_table(table, tmp_path / "o.csv", {"prediction": ["b"]}) == ["prediction_2"]
+    write_table(table, tmp_path / "o.csv", {"prediction": ["b"]})
     assert (tmp_path / "o.csv").read_text() == "x,prediction,prediction_2\n1,a,b\n"
 
 

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
-from sklearn import utils
 
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
@@ -30,6 +29,8 @@ def check_choice(name: str, value: Any, choices: tuple[str | bool, ...]) -> None
 
 def check_random_state(random_state: Any) -> np.random.RandomState:
     """A `RandomState` from None, a seed, itself or a `Generator`, whose draws it then shares."""
+    from sklearn import utils  # which reading a table does without
+
     if isinstance(random_state, np.random.Generator):
         return np.random.RandomState(random_state.bit_generator)
     try:
@@ -45,10 +46,16 @@ def python_value(cell: Any) -> Any:
     return cell.as_py() if hasattr(cell, "as_py") else cell
 
 
+def as_list(values: Any) -> list[Any]:
+    """None, one value or several, as a list."""
+    if isinstance(values, Iterable) and not isinstance(values, str | bytes):
+        return list(values)
+    return [] if values is None else [values]
+
+
 def python_values(values: Any) -> list[Any]:
-    """One value or several, as a list of Python's own."""
-    is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    return [*map(python_value, [values] if is_one else values)]
+    """`as_list` for data, where None is a value, and NumPy's scalars become Python's own."""
+    return [None] if values is None else [*map(python_value, as_list(values))]
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -2,14 +2,14 @@
 
 import re
 
-LONGEST_SHORT_TEXT = 1000  # characters
+_LONGEST_SHORT_TEXT = 1000  # characters
 _LONGEST = 400  # about 100 tokens, where the shortest-sighted models read 128
 _BOUNDARIES = re.compile(r".*(?:[.!?] |[\u3002\uff01\uff1f\u0964])"), re.compile(r".* ")
 
 
 def passages_of(text: str) -> list[str]:
     """A short text as it is, or passages that end with a sentence where one is near."""
-    if len(text) <= LONGEST_SHORT_TEXT:
+    if len(text) <= _LONGEST_SHORT_TEXT:
         return [text]
     text, passages, start = " ".join(text.split()), [], 0
     while (left := len(text) - start) > _LONGEST:

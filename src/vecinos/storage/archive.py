@@ -16,6 +16,7 @@ from vecinos import __version__
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.files import StrPath, atomic_write
+from vecinos.storage.fields import require
 
 FORMAT, VERSION = "vecinos model", 2
 MAX_BYTES = 32 * 2**30
@@ -26,7 +27,7 @@ MAX_INFLATED_BYTES = 256 * 2**20
 _DOCUMENT = "model.json"
 _ZIP_MAGIC = b"PK\x03\x04"
 _FIRST_NAME_AT = 30  # the fixed part of a ZIP member's header
-_PIECE = 2**24  # bytes read at a time, so that an array is never in memory twice
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _KINDS = "biufUSMm"
 
 
@@ -75,18 +76,21 @@ def _check_sizes(total: int, document: int = 0, inflated: int = 0) -> None:
 class Archive:
     """An open model file of a version that this release reads."""
 
-    def __init__(self, members: zipfile.ZipFile, size: int) -> None:
-        self._members = members
-        self._unread = {member.filename: member for member in members.infolist()}
+    def __init__(self, file: IO[bytes]) -> None:
+        size = os.fstat(file.fileno()).st_size
+        _check_sizes(size)
+        if file.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
+            raise RefusalError("is not a vecinos model file")
+        self._members = zipfile.ZipFile(file)
+        self._unread = {member.filename: member for member in self._members.infolist()}
         if _DOCUMENT not in self._unread:
             raise RefusalError("is not a vecinos model file")
         stored, inflated = (
             sum(m.file_size for m in self._unread.values() if m.compress_type == method)
-            for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            for method in _METHODS
         )
         _check_sizes(size, self._unread[_DOCUMENT].file_size, inflated)
-        if stored > size:
-            raise ValueError("its parts are larger than the whole")
+        require(stored <= size, "its parts are larger than the whole")
         with self._open(_DOCUMENT) as (stream, length):
             self.content = json.loads(stream.read(length))
         _check_version(self.content)
@@ -94,25 +98,21 @@ class Archive:
     @contextmanager
     def _open(self, name: str) -> Iterator[tuple[IO[bytes], int]]:
         """A member and its length. Each is read once, so the sizes checked bound the memory."""
-        if (member := self._unread.pop(name, None)) is None:
-            raise ValueError(f"{name} is missing, or is used twice")
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError(f"{name} is compressed by an unknown method")
+        require(name in self._unread, f"{name} is missing, or is used twice")
+        member = self._unread.pop(name)
+        require(member.compress_type in _METHODS, f"{name} is compressed by an unknown method")
         with self._members.open(member) as stream:
             yield stream, member.file_size
 
     def array(self, number: int) -> Array:
         with self._open(f"{number}.npy") as (stream, length):
-            npy.read_magic(stream)
-            shape, by_columns, dtype = npy.read_array_header_1_0(stream)
-            size = math.prod(shape) * dtype.itemsize
-            if not is_storable(dtype) or size != length - stream.tell():
+            require(npy.read_magic(stream) == (1, 0), f"{number}.npy is of another format")
+            shape, _, dtype = npy.read_array_header_1_0(stream)
+            is_whole = math.prod(shape) * dtype.itemsize == length - stream.tell()
+            if not (is_storable(dtype) and is_whole):
                 raise ValueError(f"{number}.npy is not a plain array of the size that it states")
-            raw = np.empty(size, np.uint8)
-            for start in range(0, size, _PIECE):  # zipfile compares the checksum at the last byte
-                piece = raw[start : start + _PIECE].data
-                piece[:] = stream.read(len(piece))
-        array = raw.view(dtype).reshape(shape, order="F" if by_columns else "C")
+            stream.seek(0)
+            array = npy.read_array(stream)  # zipfile compares the checksum at the last byte
         return array.astype(dtype.newbyteorder("="), copy=False)
 
 
@@ -135,12 +135,7 @@ def open_archive(path: StrPath) -> Iterator[Archive]:
     name = repr(os.fspath(path))
     with Path(path).open("rb") as stream:
         try:
-            size = os.fstat(stream.fileno()).st_size
-            _check_sizes(size)
-            if stream.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
-                raise RefusalError("is not a vecinos model file")
-            with zipfile.ZipFile(stream) as members:
-                yield Archive(members, size)
+            yield Archive(stream)
         except RefusalError as refusal:
             raise InputError(f"The file {name} {refusal}.") from None
         except MemoryError:

@@ -12,11 +12,7 @@ def write_encoder(encoder: AnyTextEncoder) -> Record:
     if isinstance(encoder, EmbeddingEncoder):
         record = {"embedding_model": encoder.model, "prompts": list(encoder.prompts)}
         return record | {"fingerprint": encoder.fingerprint}
-    return {
-        "ngrams": encoder.ngrams,
-        "weights": encoder.weights,
-        "tokeniser": encoder.tokeniser,
-    }
+    return {"ngrams": encoder.ngrams, "weights": encoder.weights, "tokeniser": encoder.tokeniser}
 
 
 def read_encoder(

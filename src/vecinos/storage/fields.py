@@ -67,10 +67,10 @@ def ascending(
     return values
 
 
-def classes(record: Record, name: str = "classes") -> Array:
+def classes(record: Record) -> Array:
     """Distinct labels, sorted."""
-    values = np.array(array(record, name))
-    require(len(values) and (values[:-1] < values[1:]).all(), f"{name} is empty or out of order")
+    values = np.array(array(record, "classes"))
+    require(len(values) and (values[:-1] < values[1:]).all(), "classes is empty or out of order")
     return values
 
 

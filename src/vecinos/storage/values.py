@@ -18,7 +18,7 @@ from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.storage.archive import is_storable
-from vecinos.storage.fields import narrowed
+from vecinos.storage.fields import narrowed, require
 from vecinos.storage.models import write_model
 from vecinos.storage.tables import table_as_arrays
 
@@ -110,8 +110,7 @@ def decode(node: Any, read_array: Callable[[int], Array]) -> Any:
 
 def _decode_objects(content: dict[str, Any]) -> Array:
     cells, codes = content["cells"], content["codes"]
-    if codes.dtype.kind != "u":
-        raise ValueError("the codes of an array of objects are not positions")
+    require(codes.dtype.kind == "u", "the codes of an array of objects are not positions")
     return np.asarray(np.fromiter(cells, object, len(cells))[codes])
 
 

@@ -36,7 +36,10 @@ def is_prose(table: TableLike, *, piped: bool = False) -> bool:
         return False
     if Path(path).suffix.lower() != ".txt" or not Path(path).is_file():
         return piped and path == "-"
-    sample = _read_text(path, options.encoding)[:_SAMPLE_BYTES]
+    try:
+        sample = _read_text(path, options.encoding)[:_SAMPLE_BYTES]
+    except InputError:  # It may be a workbook or Parquet, whatever its name.
+        return False
     return "\t" not in sample and 2 * sum(map(str.isalpha, sample)) > len(sample)
 
 

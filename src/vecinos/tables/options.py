@@ -1,10 +1,10 @@
 """What the user may say about a file, and how a file is spelt."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from vecinos.encoding.arguments import as_list as as_list
 from vecinos.runtime.errors import Argument, InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -51,13 +51,6 @@ class ReadOptions:
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value not in (None, ())}
-
-
-def as_list(values: Any) -> list[Any]:
-    """None, one value or several, as a list."""
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return list(values)
-    return [] if values is None else [values]
 
 
 @dataclass(frozen=True)

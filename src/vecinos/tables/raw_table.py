@@ -15,12 +15,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from vecinos.encoding.arguments import as_list
 from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, Message, Private, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.formats.grid import Integers
 from vecinos.tables.formats.sheets import Place, Sheet
-from vecinos.tables.options import Dialect, ReadOptions, as_list
+from vecinos.tables.options import Dialect, ReadOptions
 from vecinos.tables.values.columns import as_text, is_plain, read_column
 from vecinos.tables.values.missing import codes_beyond, codes_in, without_codes
 from vecinos.tables.values.natural import as_natural

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from vecinos.runtime.charsets import to_utf8
-from vecinos.runtime.errors import Argument, InputError, Message, see
+from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.files import InputFiles
-from vecinos.runtime.notes import note, tell
+from vecinos.runtime.notes import note
 from vecinos.tables.formats.arff import ARFF_START, read_arff
 from vecinos.tables.formats.delimited import read_delimited
 from vecinos.tables.formats.grid import CellGrid
@@ -123,7 +123,7 @@ def lay_out(origin: Any, grid: CellGrid, options: ReadOptions, schema: Schema | 
     files = InputFiles(filter(None, [_path(origin)]))
     note(f"read {size} from {source} (", grid.description, f"{mark})", files)
     for message in notes:
-        tell(message if isinstance(message, Message) else Message(message))
+        note(message)
     pairs = list(zip(header, names, strict=True))
     if renamed := [name for given, name in pairs if given and given != name]:
         note(f"columns that repeat a name are called {listing(renamed, 5)}")

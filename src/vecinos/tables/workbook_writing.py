@@ -4,7 +4,8 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -37,50 +38,33 @@ _FORMATS = {
 }
 
 
-def workbook(
-    table: RawTable, columns: Mapping[str, pl.Series], marked: Mapping[str, Any], header: bool
-) -> bytes:
-    """`columns` are the table's, and after them those that are added."""
-
-    def stored(name: str, cells: pl.Series) -> Cells:
-        return _own(table, name, cells) if name in table.names else _added(cells)
-
-    book, content = _new_book(1)
-    _fill_sheet(book, None, columns, stored, marked, header)
-    book.close()
-    return content.getvalue()
+@dataclass
+class SheetContent:
+    columns: Mapping[str, pl.Series]
+    title: str
+    table: RawTable | None = None  # whose columns come first, and are stored as its file had them
+    marked: Mapping[str, Any] = field(default_factory=dict)  # by column, a mask of rows to colour
+    has_header: bool = True
 
 
-def workbook_of(frames: Mapping[str, pl.DataFrame]) -> bytes:
-    """With a sheet for each of our own frames."""
-    book, content = _new_book(len(frames))
-    for title, frame in frames.items():
-        _fill_sheet(book, title, frame.to_dict(), lambda _, cells: _added(cells), {}, header=True)
-    book.close()
-    return content.getvalue()
-
-
-def _new_book(n_sheets: int) -> tuple[Any, io.BytesIO]:
+def workbook(sheets: Sequence[SheetContent]) -> bytes:
     import xlsxwriter
 
-    book = xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True})
+    book = xlsxwriter.Workbook(stream := io.BytesIO(), {"in_memory": True})
     # Any program that saves it again, however soon, then gives it another time.
     about = {"author": _AUTHOR, "created": datetime.now(UTC) - timedelta(seconds=1)}
-    book.set_properties(about | {"subject": f"{n_sheets} sheets"} if n_sheets > 1 else about)
-    return book, content
+    book.set_properties(about | {"subject": f"{len(sheets)} sheets"} if len(sheets) > 1 else about)
+    for content in sheets:
+        _add_sheet(book, content)
+    book.close()
+    return stream.getvalue()
 
 
-def _fill_sheet(
-    book: Any,
-    title: str | None,
-    columns: Mapping[str, pl.Series],
-    stored: Callable[[str, pl.Series], Cells],
-    marked: Mapping[str, Any],
-    header: bool,
-) -> None:
+def _add_sheet(book: Any, content: SheetContent) -> None:
+    columns, table, header = content.columns, content.table, content.has_header
     n_rows = max(map(len, columns.values()), default=0)
     check_sheet(n_rows + header, len(columns))
-    sheet = book.add_worksheet(title)
+    sheet = book.add_worksheet(content.title)
 
     @cache
     def style(code: NumberFormat, is_marked: bool) -> Any:
@@ -95,7 +79,8 @@ def _fill_sheet(
         sheet.set_column(at, at, min(60, 4 + max(8, len(name), *text.head(100).drop_nulls())))
         if header:
             _write(sheet, 0, at, name, bold)
-        values, marks = stored(name, cells), map(bool, marked.get(name, repeat(False)))
+        values = _own(table, name, cells) if table and name in table.names else _added(cells)
+        marks = map(bool, content.marked.get(name, repeat(False)))
         for row, ((value, code), is_marked) in enumerate(zip(values, marks, strict=False), header):
             if value is not None:
                 look = style(code or _FORMATS.get(type(value), 0), is_marked)

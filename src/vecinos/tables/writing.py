@@ -18,7 +18,7 @@ from vecinos.runtime.notes import note
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.columns import as_text, is_plain
 from vecinos.tables.wording import quote, unique_names
-from vecinos.tables.workbook_writing import holds_other_work, workbook, workbook_of
+from vecinos.tables.workbook_writing import SheetContent, holds_other_work, workbook
 
 _NOT_WRITTEN = {".xlsm", ".xls", ".ods", ".arff", ".npy", ".json", ".zip"}
 _FORMULA = r"^\s*[-+=@]"
@@ -50,13 +50,13 @@ def write_table(
     destination: StrPath,
     added: Mapping[str, Any] | None = None,
     marked: Mapping[str, Any] | None = None,
-) -> list[str]:
+) -> None:
     """Write the table and the `added` columns to a file, or to standard output for "-".
 
     The suffix chooses a workbook, Parquet, tabs (.tsv) or the input's own dialect, and .gz
     compresses. A workbook colours the cells that are `marked`, by a mask of rows for each column.
     A table that a workbook cannot hold goes to a new .csv file beside it, which the error names.
-    Returns the added columns' names: prediction becomes prediction_2 if the table has one already.
+    An added prediction becomes prediction_2 if the table has one already.
     """
     check_destination(destination, [table.path] if table.path else [])
     added = added or {}
@@ -71,12 +71,12 @@ def write_table(
         sys.stdout.flush()
         sys.stdout.buffer.write(_delimited(table, columns, None))
         sys.stdout.buffer.flush()
-        return names
+        return
     path = Path(destination)
     if is_workbook(path):
-        plain = _plain_columns(table, columns)
+        plain, has_header = _plain_columns(table, columns), table.has_header or bool(added)
         try:
-            content = workbook(table, plain, marked or {}, header=table.has_header or bool(added))
+            content = workbook([SheetContent(plain, "Sheet1", table, marked or {}, has_header)])
         except InputError as error:  # The rows may have taken hours to work out.
             spares = (path.with_name(f"{path.stem}_{number}.csv") for number in count(1))
             write_table(table, spare := next(filterfalse(os.path.lexists, spares)), added)
@@ -89,7 +89,6 @@ def write_table(
         content = gzip.compress(content, 6, mtime=0)
     with atomic_write(path) as stream:
         stream.write(content)
-    return names
 
 
 def check_workbook(destination: StrPath) -> None:
@@ -101,7 +100,7 @@ def check_workbook(destination: StrPath) -> None:
 def write_sheets(frames: Mapping[str, pl.DataFrame], destination: StrPath) -> None:
     """Write a workbook with a sheet for each frame."""
     check_workbook(destination)
-    content = workbook_of(frames)
+    content = workbook([SheetContent(frame.to_dict(), title) for title, frame in frames.items()])
     with atomic_write(Path(destination)) as stream:
         stream.write(content)
 

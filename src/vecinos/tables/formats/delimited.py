@@ -72,7 +72,7 @@ def _has_double_colons(data: bytes) -> bool:
 
 
 def _refuse_swallowed_rows(grid: CellGrid) -> None:
-    """Refuse a quoted cell whose lines are each like a row: two stray quotes may have made it."""
+    """Refuse a quoted cell whose lines are each like a row: unpaired quotes may have made it."""
     may_be_tall = np.diff(grid.lines, append=grid.lines[-1] + 2) > 1
     suspects, delimiter = grid[np.flatnonzero(may_be_tall)[:_TALL_ROWS]], grid.dialect.delimiter
     rows = zip(suspects.cells.rows(), suspects.lines, suspects.widths, strict=True)

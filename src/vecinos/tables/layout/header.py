@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.tables.layout.rows import VALUE, Body, Row, ragged_error, skipped
@@ -88,10 +88,7 @@ def _names_of_levels(rows: Sequence[Row], body: Body) -> list[str]:
 
 def _run_on(names: Sequence[str]) -> list[str]:
     """Each name runs on over the empty cells to its right."""
-    filled = [*names]
-    for at in range(1, len(filled)):
-        filled[at] = filled[at] or filled[at - 1]
-    return filled
+    return list(accumulate(names, lambda previous, name: name or previous))
 
 
 def _groups_names(above: Row, header: Row, body: Body) -> bool:

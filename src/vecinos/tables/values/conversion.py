@@ -7,7 +7,7 @@ from uuid import UUID
 
 import polars as pl
 
-from vecinos.encoding.arguments import python_value
+from vecinos.encoding.arguments import python_values
 from vecinos.encoding.containers import is_frame, is_missing
 from vecinos.runtime.errors import InputError
 
@@ -18,8 +18,7 @@ def as_series(values: Any) -> pl.Series:
     """One value or several, as a column. NaN, NaT and NA are nulls."""
     if isinstance(values, pl.Series):
         return values.alias("").fill_nan(None) if values.dtype.is_float() else values.alias("")
-    is_one = isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
-    cells = [*map(python_value, [values] if is_one or is_frame(values) else values)]
+    cells = python_values([values] if isinstance(values, Mapping) or is_frame(values) else values)
     for kind in {*map(type, cells)} - {bytes}:
         if is_frame(values) or (issubclass(kind, Iterable | pl.Expr) and not issubclass(kind, str)):
             raise InputError(f"expected one value or a list of single values, not {kind.__name__}")

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 import polars as pl
 
 from vecinos.runtime.errors import Argument, InputError
+from vecinos.storage.fields import require
 from vecinos.tables.options import DATE_ORDERS, Dialect, ReadOptions
 
 Kind = Literal["number", "date", "category", "text", "vector"]
@@ -70,8 +71,7 @@ class ColumnType:
             and isinstance(found.zone, str | None)
             and isinstance(found.last_year, int | None)
         )
-        if not is_sound:
-            raise ValueError("a column's type is damaged")
+        require(is_sound, "a column's type is damaged")
         return found
 
 
