@@ -16,6 +16,7 @@ import pytest
 from benchmarks.made_up_files import SCAN, html, mail, pdf, word
 from vecinos import TableIndex
 from vecinos.documents import files
+from vecinos.documents.reader import read_file
 
 LOCK = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/ID[(a)(a)]" % (b"o" * 32, b"u" * 32)
 
@@ -24,7 +25,7 @@ LOCK = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/ID[(a)(a)]" % (b"
 def read(tmp_path):
     def read(name, content):
         (tmp_path / name).write_bytes(content)
-        return files.read_files([tmp_path / name], None, 1, False)[0]
+        return read_file(tmp_path / name, None)
 
     return read
 
@@ -144,24 +145,22 @@ def test_raw_bytes_in_headers_are_read(read, codec, charset, name):
     assert document.sections == [("hello", None, f"{name}.txt")]
 
 
-@pytest.mark.parametrize(
-    "rest",
-    [
-        "To: undisclosed-recipients:;;\n\nrescission",
-        "Content-Type: text/plain; charset=unknown-8bit\n\nrescission",
-        "Content-Type: multipart/mixed\n\nrescission",
-        "Content-Type: multipart/alternative; boundary=b\n\n--b\n\nrescission\n--b\n"
+def test_mail_that_breaks_the_standard_is_read(tmp_path):
+    endings = {
+        "no recipient": "To: undisclosed-recipients:;;\n\nrescission",
+        "no charset": "Content-Type: text/plain; charset=unknown-8bit\n\nrescission",
+        "no boundary": "Content-Type: multipart/mixed\n\nrescission",
+        "blank HTML": "Content-Type: multipart/alternative; boundary=b\n\n--b\n\nrescission\n--b\n"
         f"Content-Type: text/html\n\n{'<p> ' * 50}\n--b--",
-        "Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+        "packed message": "Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
         + base64.encodebytes(mail("rescission")).decode(),
-    ],
-    ids=["no recipient", "no charset", "no boundary", "blank HTML", "packed message"],
-)
-def test_mail_that_breaks_the_standard_is_read(tmp_path, rest):
-    (path := tmp_path / "a.eml").write_text(f"From: Sales, EU <Sales@Example.com>\n{rest}")
-    (found,) = TableIndex().fit(path).search("rescission").to_dicts()
-    assert (found["file"], found["sender"]) == ("a.eml", "sales@example.com")
-    assert found["passage"].endswith("rescission")
+    }
+    for name, ending in endings.items():
+        (tmp_path / f"{name}.eml").write_text(f"From: Sales, EU <Sales@Example.com>\n{ending}")
+    found = TableIndex(n_jobs=1).fit(tmp_path).search("rescission")
+    assert {*found["file"]} == {f"{name}.eml" for name in endings}
+    assert {*found["sender"]} == {"sales@example.com"}
+    assert found["passage"].str.ends_with("rescission").all()
 
 
 def test_bad_files_are_named_with_their_reasons_and_the_rest_are_indexed(tmp_path):

@@ -60,11 +60,11 @@ def test_json_keys(release, json_keys):
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("mmap_mode", [None, "r"])
-def test_a_pickle_opens_whole(path, mmap_mode, tmp_path):
-    model = joblib.load(path, mmap_mode)
-    joblib.dump(model, tmp_path / "again.joblib")
-    again = joblib.load(tmp_path / "again.joblib", mmap_mode)
+def test_a_pickle_opens_whole(path, tmp_path):
+    """Also as a memory map, and once it has been pickled again."""
+    model = joblib.load(path)
+    joblib.dump(joblib.load(path, "r"), tmp_path / "again.joblib")
+    again = joblib.load(tmp_path / "again.joblib", "r")
     expected = frozen(release := path.parents[1], "answers")[path.stem]
     expected = roughly(corrected(path.stem, expected) if release.name == FIRST else expected)
     assert ask(again, path.stem) == expected

@@ -118,6 +118,15 @@ def test_an_array_that_claims_terabytes_is_refused_before_any_is_taken(path):
         file.load()
 
 
+def test_a_flipped_bit_in_a_long_array_is_found(path):
+    vecinos.save(vecinos.NearestNeighbors().fit(np.full((50_000, 1), 1.5)), path)
+    content = bytearray(path.read_bytes())
+    content[content.rindex(np.float64(1.5).tobytes())] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="is damaged: Bad CRC"):
+        vecinos.load(path)
+
+
 @pytest.mark.parametrize(
     ("limit", "words"),
     [("MAX_BYTES", "in all"), ("MAX_JSON_BYTES", "of JSON"), ("MAX_INFLATED_BYTES", "once decomp")],

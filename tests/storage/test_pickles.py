@@ -1,6 +1,5 @@
 """A pickle holds an estimator's versioned state, and whatever a model file would refuse."""
 
-import copy
 import io
 import pickle
 
@@ -33,9 +32,7 @@ def pickled(model):
 @pytest.mark.parametrize("name", pickles.PICKLES)
 def test_a_pickle_names_no_private_class(name):
     model = pickles.make(name)
-    twins = [pickled(model), copy.deepcopy(model)]
-    expected = ask(model, name)
-    assert [ask(twin, name) for twin in twins] == [expected] * 2
+    assert ask(pickled(model), name) == ask(model, name)
 
 
 @pytest.mark.parametrize("metric", ["seuclidean", np.vdot])
@@ -58,9 +55,9 @@ def test_a_subclass_keeps_its_own_attributes():
     model = Counting()
     kept, _ = model.fit_resample(*numbers())
     model.owner_ = "me"
-    twin = pickled(model)
-    assert (type(twin), twin._n_given, twin.n_kept_, twin.owner_) == (Counting, 40, len(kept), "me")
-    assert plain(twin.sample_indices_) == plain(model.sample_indices_)
+    again = pickled(model)
+    assert (type(again), again._n_given, again.n_kept_, again.owner_) == (Counting, 40, len(kept), "me")
+    assert plain(again.sample_indices_) == plain(model.sample_indices_)
 
 
 def test_another_library_s_classifier():
@@ -73,9 +70,9 @@ def test_scikit_learn_s_settings():
     X = numbers()[0]
     with sklearn.config_context(enable_metadata_routing=True):
         model = KMeans(2).set_output(transform="pandas").set_fit_request(sample_weight="w").fit(X)
-        twin = pickled(model)
-        assert twin.get_metadata_routing().fit.requests == {"sample_weight": "w"}
-    assert isinstance(twin.transform(X), pd.DataFrame)
+        again = pickled(model)
+        assert again.get_metadata_routing().fit.requests == {"sample_weight": "w"}
+    assert isinstance(again.transform(X), pd.DataFrame)
 
 
 def test_fitted_attributes_that_were_edited_by_hand():

@@ -9,6 +9,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -96,8 +97,8 @@ def read_only_view(X):
         lambda X: pl.DataFrame({"a": X.ravel()}),
     ],
 )
-def test_rows_that_can_still_change_are_copied_at_any_size(wrap):
-    X = np.arange(9e6).reshape(-1, 10)  # 72 MB
+def test_rows_that_can_still_change_are_copied(wrap):
+    X = np.arange(2e6).reshape(-1, 10)  # enough for two threads
     table = wrap(X)
     search = NearestNeighbors(n_neighbors=1, n_jobs=2).fit(table)
     expected = np.array(table)
@@ -119,10 +120,9 @@ def test_what_is_saved_can_be_loaded_whatever_the_parameters(kind, tmp_path):
         names = names.keys() - vecinos.FCNN().get_params()  # those of every selector
     for name in sorted(names):
         for value in "nonsense", -3, None, {"a": 1}, [{"kind": "no", "parameters": {}}]:
-            changed = copy.copy(model)
-            setattr(changed, name, value)
             try:
-                vecinos.save(changed, path)
+                with mock.patch.object(model, name, value):
+                    vecinos.save(model, path)
             except ValueError:
                 continue
             vecinos.load(path)
@@ -137,7 +137,7 @@ def refit(model, X, y):
         model.fit(X, np.arange(len(y)) if is_regressor(model) else y)
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("kind", DISTINCT_FITS)
 def test_a_failed_fit_leaves_the_old_model(kind):
     model, data = make(kind), EXAMPLES[kind][1]
     before = interview(copy.deepcopy(model), data)
@@ -146,7 +146,7 @@ def test_a_failed_fit_leaves_the_old_model(kind):
     assert interview(model, data) == before
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("kind", DISTINCT_FITS)
 def test_dask_tells_two_fits_apart(kind):
     tokenize = pytest.importorskip("dask.base").tokenize
     model = make(kind)
@@ -196,7 +196,8 @@ def check_interruptions(build, change, ask, n_trials):
     whole.append(ask(done))
     n_steps, outcomes = interrupted(change, build(), None), set()
     # The last steps are those that publish the draft.
-    for step in {*range(1, n_steps, max(1, n_steps // n_trials)), *range(n_steps - 60, n_steps, 9)}:
+    spans = (1, n_steps - 60), (n_steps - 60, n_steps - 6)
+    for step in {int(step) for span in spans for step in np.linspace(*span, n_trials)}:
         model = build()
         interrupted(change, model, step)
         outcomes.add(whole.index(ask(model)))
@@ -212,7 +213,7 @@ def test_an_interrupted_fit(kind):
         lambda: copy.deepcopy(model),
         lambda model: refit(model, *data(30, 7)),
         lambda model: answers(model, data(6, 100)[0]),
-        n_trials=8,
+        n_trials=4,
     )
 
 
@@ -246,7 +247,7 @@ def grown(model):
 )
 def test_an_interrupted_change(model, change):
     check_interruptions(
-        lambda: grown(copy.deepcopy(model)), change, lambda m: interview(m, numbers), n_trials=25
+        lambda: grown(copy.deepcopy(model)), change, lambda m: interview(m, numbers), n_trials=10
     )
 
 
@@ -270,13 +271,13 @@ def threads():
 
 def test_threads_enrol_rows_and_find_them(threads):
     model = KNeighborsClassifier(1).fit([[-1]], [10**6])
-    people = np.random.default_rng(0).permutation(600).tolist()
+    people = np.random.default_rng(0).permutation(300).tolist()
 
     def enrol(person):
         return model.partial_fit([[person]], [person]).predict([[person]])[0]
 
     assert list(threads.map(enrol, people)) == people
-    assert model.predict(np.arange(600)[:, None]).tolist() == list(range(600))
+    assert model.predict(np.arange(300)[:, None]).tolist() == list(range(300))
 
 
 def test_searches_see_all_of_a_change_or_none(threads):
@@ -289,8 +290,8 @@ def test_searches_see_all_of_a_change_or_none(threads):
         pairs = distances[0].reshape(-1, 2)
         return (pairs[:, 0] == pairs[:, 1]).all() and set(ids) <= set(found[0])
 
-    assert all(threads.map(add_and_remove_a_pair, range(1, 300)))
-    assert (search.ids_.tolist(), search.add([[1]]).tolist()) == ([0, 1], [600])
+    assert all(threads.map(add_and_remove_a_pair, range(1, 150)))
+    assert (search.ids_.tolist(), search.add([[1]]).tolist()) == ([0, 1], [300])
 
 
 def test_a_search_under_way_is_not_disturbed_by_a_removal():

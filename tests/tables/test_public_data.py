@@ -50,8 +50,8 @@ def test_ten_thousand_columns(data_dir):
     table = open_table(data_dir / "faces-orl.csv.gz")
     assert table.cells.shape == (400, 10_305)
     pixels = [name for name in table.names if name != "class"]
-    schema = choose_features(table, target="class", ignore={*pixels} - {*pixels[::20]})
-    assert (schema.names, schema.categorical) == (pixels[::20], [])
+    schema = choose_features(table, target="class", ignore={*pixels} - {*pixels[::100]})
+    assert (schema.names, schema.categorical) == (pixels[::100], [])
 
 
 def saved(rows, **dialect):

@@ -76,7 +76,7 @@ class RawTable:
         """The columns with one number, date or text in each cell."""
         return [name for name, dtype in self.cells.schema.items() if is_plain(dtype)]
 
-    @property
+    @cached_property
     def vectors(self) -> list[str]:
         """The columns that hold lists of numbers."""
         return [cells.name for cells in self.cells if holds_vectors(cells)]
