@@ -56,7 +56,12 @@ def test_a_subclass_keeps_its_own_attributes():
     kept, _ = model.fit_resample(*numbers())
     model.owner_ = "me"
     again = pickled(model)
-    assert (type(again), again._n_given, again.n_kept_, again.owner_) == (Counting, 40, len(kept), "me")
+    assert (type(again), again._n_given, again.n_kept_, again.owner_) == (
+        Counting,
+        40,
+        len(kept),
+        "me",
+    )
     assert plain(again.sample_indices_) == plain(model.sample_indices_)
 
 

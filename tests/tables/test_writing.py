@@ -4,6 +4,7 @@ import io
 import sys
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -38,6 +39,13 @@ def test_parquet_gets_numbers_where_nothing_is_lost(read, written):
     frame = pl.read_parquet(written(table, {"p": ["=a", None]}, "out.parquet"))
     assert frame.row(0) == (1, 1.5, "007", "12345678901234567891", "2 kg", "=a")
     assert frame.dtypes[:2] == [pl.Int64, pl.Float64]
+
+
+@pytest.mark.parametrize("extreme", ["0000-01-01", "9999-12-31 24:00"])
+def test_a_workbook_keeps_a_date_beyond_the_calendar_as_typed(read, written, extreme):
+    content = written(read(f"day,x\n2024-01-31,1\n{extreme},2\n"), name="out.xlsx")
+    rows = [*openpyxl.load_workbook(io.BytesIO(content)).active.values]
+    assert rows[1:] == [("2024-01-31", 1), (extreme, 2)]
 
 
 def test_no_cell_becomes_a_formula(read, written, tmp_path):

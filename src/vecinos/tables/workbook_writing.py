@@ -164,6 +164,8 @@ def _typed(table: RawTable, name: str, cells: pl.Series) -> Cells:
         values = cells
     elif column.type.kind == "number":
         code = f'General" {unit}"' if unit else _padding(cells, column.type.decimal or ".")
+    if values.dtype in (pl.Date, pl.Datetime) and not values.dt.year().is_between(1, 9999).all():
+        values = cells = as_text(cells)  # Python has no such date.
     for value, text in zip(values, cells, strict=True):
         yield (text, 0) if value is None else (value, code)
 
