@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from vecinos.runtime.errors import Argument, InputError, Message, see
@@ -88,7 +88,8 @@ def _names_of_levels(rows: Sequence[Row], body: Body) -> list[str]:
 
 def _run_on(names: Sequence[str]) -> list[str]:
     """Each name runs on over the empty cells to its right."""
-    return list(accumulate(names, lambda previous, name: name or previous))
+    filled: Iterator[str] = accumulate(names, lambda previous, name: name or previous)
+    return list(filled)
 
 
 def _groups_names(above: Row, header: Row, body: Body) -> bool:
