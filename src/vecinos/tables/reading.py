@@ -80,10 +80,10 @@ def _frame_of(source: Any) -> pl.DataFrame:
 
 def as_column(cells: Any) -> pl.Series:
     """Single values, or a vector for each row."""
-    from vecinos.tables.values.conversion import as_series  # which imports pandas
+    from vecinos.tables.values.conversion import as_scalars  # which imports pandas
 
     has_vectors = isinstance(cells, list) and any(map(_is_column, cells))
-    return pl.Series(cells, strict=False) if has_vectors else as_series(cells)
+    return pl.Series(cells, strict=False) if has_vectors else as_scalars(cells)
 
 
 def _is_column(value: Any) -> bool:

@@ -14,8 +14,8 @@ from vecinos.runtime.errors import InputError
 _TEXT = pl.String, pl.Categorical, pl.Enum
 
 
-def as_series(values: Any) -> pl.Series:
-    """One value or several, as a column. NaN, NaT and NA are nulls."""
+def as_scalars(values: Any) -> pl.Series:
+    """One value or several, as a column of scalars. NaN, NaT and NA are nulls."""
     if isinstance(values, pl.Series):
         return values.alias("").fill_nan(None) if values.dtype.is_float() else values.alias("")
     cells = python_values([values] if isinstance(values, Mapping) or is_frame(values) else values)

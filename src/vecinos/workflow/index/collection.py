@@ -20,7 +20,7 @@ from vecinos.search.corpus import Corpus
 from vecinos.similarity.text_corpus import TextCorpus
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, Table
-from vecinos.tables.values.conversion import as_series
+from vecinos.tables.values.conversion import as_scalars
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.index.filters import passing
 from vecinos.workflow.index.metadata import ABSENT, Metadata, read_ids
@@ -192,7 +192,7 @@ class Collection(ABC):
 
     def find(self, ids: Any) -> Ints:
         """The positions of the rows with these ids."""
-        positions = self._positions(ids := as_series(ids))
+        positions = self._positions(ids := as_scalars(ids))
         for at in np.flatnonzero(positions == ABSENT).tolist():
             raise InputError(f"no row has {quote(ids[at])} in {quote(self.metadata.id)}")
         return positions

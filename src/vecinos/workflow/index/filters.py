@@ -9,7 +9,7 @@ import polars as pl
 from vecinos.runtime.arrays import Bools
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.tables import RawTable
-from vecinos.tables.values.conversion import as_series, converted
+from vecinos.tables.values.conversion import as_scalars, converted
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.metadata import Metadata
 
@@ -46,7 +46,7 @@ def _match(cells: Metadata, where: Mapping[str, Any]) -> Bools:
         if name not in frame.columns:
             kept = f"which is none of the columns kept: {listing(frame.columns)}"
             raise InputError(_WHERE, f" names {quote(name)}, {kept}")
-        column, given = frame.get_column(name), as_series(wanted)
+        column, given = frame.get_column(name), as_scalars(wanted)
         mask &= _is_among(column.alias(""), _as_its_type(given, column, cells), given.has_nulls())
     return mask
 

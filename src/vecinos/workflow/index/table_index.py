@@ -21,7 +21,7 @@ from vecinos.storage.fields import Record
 from vecinos.tables import TableLike
 from vecinos.tables.documents import is_folder, origin_of
 from vecinos.tables.table import check_room
-from vecinos.tables.values.conversion import as_series
+from vecinos.tables.values.conversion import as_scalars
 from vecinos.tables.wording import listing
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.index.building import (
@@ -168,7 +168,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
             raise InputError("remove takes either ids or a condition, ", Argument("where", ...))
         if where is not None:
             ids = self._fitted().ids(where) if self.n_rows_ else []
-        if len(listed := as_series(ids)):
+        if len(listed := as_scalars(ids)):
             self._content = self._holding(listed).without(listed)
         self.notes_ = getattr(self, "notes_", [])
         return self
@@ -251,7 +251,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         With no `id` column, give a row's number from 1, as 17 or "row 17", or a cell that only
         one row has. Documents are compared whole, so there is no `passage`.
         """
-        limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
+        limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_scalars(id)
         collection = self._holding(ids)
         return self._matches(collection.own_queries(ids, collection.locate_all(ids)[0]), limits)
 
@@ -274,7 +274,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         Print the result, or call its `to_dict()` for the command's JSON.
         """
         limits = Limits(check_count("n", n), where, min_score, max_distance)
-        collection = self._holding(ids := as_series([] if like is None else like))
+        collection = self._holding(ids := as_scalars([] if like is None else like))
         if like is None:
             asked = collection.read_queries(queries, check_flag("exclude_self", exclude_self))
         else:
