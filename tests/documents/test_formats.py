@@ -3,6 +3,9 @@
 import base64
 import io
 import os
+import signal
+import subprocess
+import threading
 import zipfile
 from datetime import date
 from email.message import EmailMessage
@@ -13,6 +16,7 @@ import pytest
 from benchmarks.made_up_files import SCAN, html, mail, pdf, word
 from vecinos import TableIndex
 from vecinos.documents import files
+from vecinos.documents.reader import read_file
 
 LOCK = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/ID[(a)(a)]" % (b"o" * 32, b"u" * 32)
 
@@ -21,7 +25,7 @@ LOCK = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/ID[(a)(a)]" % (b"
 def read(tmp_path):
     def read(name, content):
         (tmp_path / name).write_bytes(content)
-        return files.read_files([tmp_path / name], None, 1, False)[0]
+        return read_file(tmp_path / name, None)
 
     return read
 
@@ -123,23 +127,40 @@ def test_a_declared_charset_is_read_as_a_browser_reads_it(read, charset, codec, 
 
 
 @pytest.mark.parametrize(
-    "rest",
+    ("codec", "charset", "name"),
     [
-        "To: undisclosed-recipients:;;\n\nrescission",
-        "Content-Type: text/plain; charset=unknown-8bit\n\nrescission",
-        "Content-Type: multipart/mixed\n\nrescission",
-        "Content-Type: multipart/alternative; boundary=b\n\n--b\n\nrescission\n--b\n"
-        f"Content-Type: text/html\n\n{'<p> ' * 50}\n--b--",
-        "Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
-        + base64.encodebytes(mail("rescission")).decode(),
+        ("latin-1", None, "José Muñoz"),
+        ("latin-1", "utf-8", "José Muñoz"),
+        ("latin-1", "us-ascii", "José Muñoz"),
+        ("utf-8", "iso-8859-1", "José Muñoz"),
+        ("koi8-r", "KOI8-R", "Иван Петров"),
     ],
-    ids=["no recipient", "no charset", "no boundary", "blank HTML", "packed message"],
 )
-def test_mail_that_breaks_the_standard_is_read(tmp_path, rest):
-    (path := tmp_path / "a.eml").write_text(f"From: Sales, EU <Sales@Example.com>\n{rest}")
-    (found,) = TableIndex().fit(path).search("rescission").to_dicts()
-    assert (found["file"], found["sender"]) == ("a.eml", "sales@example.com")
-    assert found["passage"].endswith("rescission")
+def test_raw_bytes_in_headers_are_read(read, codec, charset, name):
+    declared = f'; charset="{charset}"' if charset else ""
+    message = f"Subject: {name}\n =?utf-8?q?=E2=82=AC?=\nFrom: {name} <j@example.com>\n"
+    message += f'Content-Type: text/plain; name="{name}.txt"{declared}\n\nhello'
+    document = read("a.eml", message.encode(codec)).document
+    assert document.headers == {"subject": f"{name} €", "from": f"{name} <j@example.com>"}
+    assert document.sections == [("hello", None, f"{name}.txt")]
+
+
+def test_mail_that_breaks_the_standard_is_read(tmp_path):
+    endings = {
+        "no recipient": "To: undisclosed-recipients:;;\n\nrescission",
+        "no charset": "Content-Type: text/plain; charset=unknown-8bit\n\nrescission",
+        "no boundary": "Content-Type: multipart/mixed\n\nrescission",
+        "blank HTML": "Content-Type: multipart/alternative; boundary=b\n\n--b\n\nrescission\n--b\n"
+        f"Content-Type: text/html\n\n{'<p> ' * 50}\n--b--",
+        "packed message": "Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+        + base64.encodebytes(mail("rescission")).decode(),
+    }
+    for name, ending in endings.items():
+        (tmp_path / f"{name}.eml").write_text(f"From: Sales, EU <Sales@Example.com>\n{ending}")
+    found = TableIndex(n_jobs=1).fit(tmp_path).search("rescission")
+    assert {*found["file"]} == {f"{name}.eml" for name in endings}
+    assert {*found["sender"]} == {"sales@example.com"}
+    assert found["passage"].str.ends_with("rescission").all()
 
 
 def test_bad_files_are_named_with_their_reasons_and_the_rest_are_indexed(tmp_path):
@@ -162,6 +183,7 @@ def test_bad_files_are_named_with_their_reasons_and_the_rest_are_indexed(tmp_pat
         "deep.eml": (nested(60), "50 levels"),
         "deeper.eml": (nested(1500), "50 levels"),
         "sealed.eml": (sealed, "is encrypted"),
+        "picture.txt": (b"\x89PNG\r\n" + bytes(range(256)), "is not text, or is in an unusual"),
         "vast.txt": (b"", "536,870,912 bytes"),
     }
     for name, (content, _) in {**bad, "good.html": (html("fine"), "")}.items():
@@ -185,3 +207,26 @@ def test_a_reader_that_crashes_or_hangs_costs_one_file(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_PROGRAM", "import time; time.sleep(60)")
     monkeypatch.setattr(files, "MAX_SECONDS", 0.2)
     assert all("0.2 seconds" in each.fault for each in files.read_files(paths, None, 2, False))
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="this system has no such signal")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_ends_the_readers_and_does_not_wait_for_them(tmp_path, monkeypatch, threads):
+    processes, starting = [], threading.Lock()
+
+    def start(*arguments, **options):
+        with starting:
+            processes.append(process := subprocess.Popen(*arguments, **options))
+            if len(processes) == threads:  # before the last one's thread knows of it
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return process
+
+    monkeypatch.setattr(files, "Popen", start)
+    monkeypatch.setattr(files, "_PROGRAM", "import time; time.sleep(20)")
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            files.read_files([tmp_path / "a.pdf"] * 9, None, threads, False)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert [process.wait(10) for process in processes] == [-signal.SIGKILL] * threads

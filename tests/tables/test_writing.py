@@ -4,6 +4,7 @@ import io
 import sys
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -40,6 +41,13 @@ def test_parquet_gets_numbers_where_nothing_is_lost(read, written):
     assert frame.dtypes[:2] == [pl.Int64, pl.Float64]
 
 
+@pytest.mark.parametrize("extreme", ["0000-01-01", "9999-12-31 24:00"])
+def test_a_workbook_keeps_a_date_beyond_the_calendar_as_typed(read, written, extreme):
+    content = written(read(f"day,x\n2024-01-31,1\n{extreme},2\n"), name="out.xlsx")
+    rows = [*openpyxl.load_workbook(io.BytesIO(content)).active.values]
+    assert rows[1:] == [("2024-01-31", 1), (extreme, 2)]
+
+
 def test_no_cell_becomes_a_formula(read, written, tmp_path):
     risky = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "-cmd|x"]
     safe = ["-1", "-1.5e-3", "+7", "-", "+", "-5%", "a=b"]
@@ -54,7 +62,7 @@ def test_no_cell_becomes_a_formula(read, written, tmp_path):
 
 def test_an_added_column_never_replaces_one(read, tmp_path):
     table = read("x,prediction\n1,a\n")
-    assert write_table(table, tmp_path / "o.csv", {"prediction": ["b"]}) == ["prediction_2"]
+    write_table(table, tmp_path / "o.csv", {"prediction": ["b"]})
     assert (tmp_path / "o.csv").read_text() == "x,prediction,prediction_2\n1,a,b\n"
 
 

@@ -15,12 +15,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from vecinos.encoding.arguments import as_list
 from vecinos.encoding.vector_columns import holds_vectors
 from vecinos.runtime.errors import Argument, InputError, Message, Private, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables.formats.grid import Integers
 from vecinos.tables.formats.sheets import Place, Sheet
-from vecinos.tables.options import Dialect, ReadOptions, as_list
+from vecinos.tables.options import Dialect, ReadOptions
 from vecinos.tables.values.columns import as_text, is_plain, read_column
 from vecinos.tables.values.missing import codes_beyond, codes_in, without_codes
 from vecinos.tables.values.natural import as_natural
@@ -75,7 +76,7 @@ class RawTable:
         """The columns with one number, date or text in each cell."""
         return [name for name, dtype in self.cells.schema.items() if is_plain(dtype)]
 
-    @property
+    @cached_property
     def vectors(self) -> list[str]:
         """The columns that hold lists of numbers."""
         return [cells.name for cells in self.cells if holds_vectors(cells)]
