@@ -149,6 +149,16 @@ def test_sync_makes_an_index_and_keeps_it_up_to_date(shell):
     assert Path("index").read_bytes() == saved
 
 
+@pytest.mark.usefixtures("notes")
+def test_a_sync_that_empties_the_index_saves_it_before_refusing_the_question(shell):
+    shell.ok("search index --sync notes")
+    Path("emptied").mkdir()
+    assert "holds an empty index" in shell.refusal("search index --sync emptied -q tax")
+    assert vecinos.load("index").ids_ == []
+    assert b"vat.txt" not in Path("index").read_bytes()
+    assert rows(shell.json("search index --sync notes -q added -k 1")) == [[3]]
+
+
 def test_rows_of_numbers_are_standardised_and_their_label_is_only_shown(shell, blobs):
     X, y, new, _ = blobs
     distances = np.linalg.norm((new[:, None] - X) / X.std(axis=0), axis=2)

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import vecinos
 from tests.distributed.data import N_ROWS, RAGGED, chunked, of_unknown_size, tied_rows
-from vecinos.distributed import KMeans, points
+from vecinos.distributed import KMeans, points, tasks
 
 X = tied_rows(values=5)
 MASSES = np.random.default_rng(3).integers(4, size=N_ROWS) * (np.arange(N_ROWS) > 0) / 3
@@ -73,10 +73,10 @@ def test_chunks_that_forget_their_state_at_every_task_give_the_same_fit(monkeypa
     expected = KMeans(5, random_state=0).fit(chunked(X))
 
     def forgetful(lane, method, chunk, *inputs, **constants):
-        moved = points.task(lambda held: pickle.loads(pickle.dumps(held)), chunk)
-        return points.task(method, moved, *inputs, **constants)
+        moved = tasks.task(lambda held: pickle.loads(pickle.dumps(held)), chunk)
+        return tasks.task(method, moved, *inputs, **constants)
 
-    monkeypatch.setattr(points.Lane, "task", forgetful)
+    monkeypatch.setattr(tasks.Lane, "task", forgetful)
     model = KMeans(5, random_state=0).fit(chunked(X))
     assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
     assert (model.n_iter_, model.inertia_) == (expected.n_iter_, expected.inertia_)

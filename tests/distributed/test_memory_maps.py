@@ -84,7 +84,7 @@ def test_a_file_larger_than_the_memory_allowed_gives_the_in_memory_answers(job, 
 def test_dask_is_given_nothing_of_a_file_to_spill(large):
     search = distributed.NearestNeighbors().fit(large[1])
     parts = chunks_of(as_rows(search, large[1], reset=False)), search._shards.shards
-    held = dask.compute(*parts, search._shards.own_queries().blocks)
+    held = dask.compute(*parts, search._shards.own_queries(None).blocks)
     assert sizeof(held) < 100_000
     assert len(pickle.dumps(held)) < 100_000
 

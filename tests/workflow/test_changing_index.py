@@ -144,6 +144,18 @@ def test_rows_of_a_text_file_change_too(tmp_path, keep):
     assert found.select("id", "x", "new").rows() == [("9", 2.0, False), ("7", 20.0, True)]
 
 
+@pytest.mark.parametrize(
+    ("held", "cell", "value"), [("1000 2500 4000", "1,500", 1500), ("0.1 0.5 0.9", "20%", 0.2)]
+)
+def test_a_new_cell_is_shown_and_filtered_as_it_is_compared(held, cell, value, tmp_path):
+    lines = [f"{id};{x}" for id, x in zip("abc", held.split(), strict=True)]
+    (tmp_path / "a.csv").write_text("\n".join(["id;x", *lines]))
+    (tmp_path / "b.csv").write_text(f"id;x\nd;{cell}\n")
+    index = reloaded(TableIndex(id="id").fit(tmp_path / "a.csv"), tmp_path)
+    found = index.upsert(tmp_path / "b.csv").search([value], where={"x": cell})
+    assert found.select("id", "x", "distance").rows() == [("d", value, pytest.approx(0))]
+
+
 def test_filters_on_lists_categories_dates_and_missing_values():
     day = datetime.date(2024, 5, 1)
     frame = rows([1, 2, 3]).with_columns(
@@ -208,11 +220,11 @@ def test_ids_may_come_from_a_generator():
 def test_a_change_copies_few_rows(monkeypatch):
     index, copied = TableIndex(id="id").fit(rows(range(20_000))), []
 
-    def counted(method):
-        return lambda *given: copied.append(len(given[-1])) or method(*given)
+    def counted(method, rows_at):
+        return lambda *given: copied.append(len(given[rows_at])) or method(*given)
 
-    monkeypatch.setattr(Corpus, "_index_of", counted(Corpus._index_of))
-    monkeypatch.setattr(Metadata, "extended", counted(Metadata.extended))
+    monkeypatch.setattr(Corpus, "_index_of", counted(Corpus._index_of, 2))
+    monkeypatch.setattr(Metadata, "extended", counted(Metadata.extended, 1))
     for id in range(20):
         index.upsert(rows([id])).remove(100 + id).like(id)
     assert 0 < sum(copied) < 500

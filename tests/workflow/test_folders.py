@@ -14,9 +14,11 @@ import pytest
 import vecinos
 from benchmarks.made_up_files import html, mail, pdf, word
 from vecinos import InputError, TableIndex, TextEncoder, TextIndex
+from vecinos.documents.files import read_files
 from vecinos.encoding.embeddings import EmbeddingEncoder, Prompts
 from vecinos.encoding.passages import passages_of
 from vecinos.similarity.text_corpus import WORDS_SHARE
+from vecinos.workflow.index import folders
 
 WORDS = [a + b + c for a in "bdklmst" for b in "aeiou" for c in ("n", "ra", "sto", "mi")]
 WAYS = [{}, {"text_model": "a/b", "hybrid": False}, {"text_model": "a/b", "hybrid": True}]
@@ -261,5 +263,43 @@ def test_a_row_follows_its_file_only_while_it_comes_from_it(folder):
 
 
 def test_words_need_a_model_to_be_added_to(folder):
-    with pytest.raises(InputError, match="text_model"):
-        TableIndex(hybrid=True).fit(folder)
+    for index, texts in (
+        (TableIndex(hybrid=True), folder / "terms.html"),
+        (TextIndex(hybrid=True), ["a"]),
+    ):
+        with pytest.raises(InputError, match="needs an embedding model"):
+            index.fit(texts)
+    with pytest.raises(InputError, match="only to documents"):
+        TableIndex(hybrid=True, text_model="a/b", vectors="v").fit({"v": [[1.0, 2.0]]})
+
+
+def test_a_vast_folder_is_refused_before_it_is_all_read(tmp_path, monkeypatch):
+    def counted(paths, *options):
+        read.extend(paths)
+        return read_files(paths, *options)
+
+    read = []
+    monkeypatch.setattr(folders, "read_files", counted)
+    monkeypatch.setattr(folders, "_FILES_AT_ONCE", 2)
+    monkeypatch.setattr(folders, "MAX_PASSAGES_BY_SPELLING", 8)
+    for names, n_read in ("abcdef", 4), ("ghi", 0):  # the second time, by its files alone
+        for name in names:
+            (tmp_path / f"{name}.txt").write_text("word " * 205)  # three passages
+        read.clear()
+        with pytest.raises(InputError, match=r"limit of 8 passages.*text_model"):
+            TableIndex().fit(tmp_path)
+        assert len(read) == n_read
+    assert TableIndex(text_model="a/b").fit(tmp_path).n_rows_ == 9
+
+
+def test_a_sync_counts_the_passages_that_stay(tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "MAX_PASSAGES_BY_SPELLING", 6)
+    for name in "a.txt", "b.txt":
+        (tmp_path / name).write_text("word " * 205)
+    index = TableIndex().fit(tmp_path)
+    (tmp_path / "b.txt").write_text("verb " * 206)
+    assert "0 new, 1 changed and 0 gone" in index.sync(tmp_path).notes_
+    (tmp_path / "c.txt").write_text("one too many")
+    with pytest.raises(InputError, match="limit of 6 passages"):
+        index.sync(tmp_path)
+    assert index.ids_ == ["a.txt", "b.txt"]

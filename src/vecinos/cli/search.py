@@ -7,7 +7,6 @@ from typing import Any
 from vecinos.cli import console, outputs
 from vecinos.cli.commands import SearchArgs
 from vecinos.cli.options import keywords
-from vecinos.documents.files import list_folder
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import documents
@@ -29,10 +28,9 @@ def search(args: SearchArgs) -> Summary:
     is_asked = outputs.check_question(questions, args)
     if not all(map(str.strip, args.query or ())):
         raise InputError("--query is empty")
-    folder = Path(args.sync or args.file)
-    files = map(str, list_folder(folder).documents) if folder.is_dir() else [str(folder)]
-    index_file = args.file if args.sync is not None and args.save != args.file else None
-    outputs.check_outputs(args, *files, index_file, args.queries)
+    # A folder's files are safe too: an index refuses to write over those that it has listed.
+    is_updated = args.sync is not None and args.save == args.file
+    outputs.check_outputs(args, None if is_updated else args.file, args.queries)
     if args.exclude_self and args.query:
         raise InputError("--exclude-self needs --queries; --like leaves its row out by itself")
     for name in ("where", "min_score", "max_distance", "exclude_self") if not is_asked else ():
@@ -45,13 +43,13 @@ def search(args: SearchArgs) -> Summary:
         index = _synced(args, args.sync, index)
     else:
         index = _load(args, index) if is_model_file(args.file) else _fit(args, index)
-    if not index.n_rows_ and is_asked:
-        raise InputError(f"{args.file!r} holds an empty index")
     outputs.save(index, args.save)
+    if not index.n_rows_ and is_asked:
+        raise InputError(f"{args.save or args.file!r} holds an empty index")
     summary = Summary({"rows": index.n_rows_, "features": index.features_})
     if is_asked:
         queries = args.query if args.queries is None else args.read(args.queries)
-        like = args.like and [_inside(folder, name) for name in args.like]
+        like = args.like and [_inside(Path(args.sync or args.file), name) for name in args.like]
         options: Any = keywords(args, index.report) | {"where": where, "like": like}
         summary.extend(index.report(queries, args.n or 10, **options))
     return summary

@@ -1,8 +1,8 @@
 """The boundary: users' arrays as Dask arrays that are chunked by rows, and chunked alike."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import dask
@@ -115,36 +115,24 @@ def each_chunk(
     function: Callable[..., Any], X: da.Array, *beside: da.Array | None, **constants: Any
 ) -> list[Task]:
     """A task `function(*chunks, **constants)` for each chunk of X and the arrays aligned to it."""
-    absent = [None] * X.numblocks[0]
+    absent, work = [None] * X.numblocks[0], partial(function, **constants)
     columns = [absent if array is None else chunks_of(array) for array in (X, *beside)]
     return [
-        task(_on_chunk, *chunks, work=function, number=number, constants=constants)
+        task(_on_chunk, *chunks, work=work, number=number)
         for number, chunks in enumerate(zip(*columns, strict=True))
     ]
 
 
-def _on_chunk(
-    X: Array | HeldRows,
-    *beside: Array | None,
-    work: Callable[..., Any],
-    number: int,
-    constants: dict[str, Any],
-) -> Any:
-    with _naming_chunk(number), X if isinstance(X, HeldRows) else HeldRows(X) as rows:
-        if len(lengths := {len(chunk) for chunk in (rows, *beside) if chunk is not None}) > 1:
-            raise InputError(
-                f"X and the arrays beside it have inconsistent numbers of samples, "
-                f"{sorted(lengths)}. Call compute_chunk_sizes() on each."
-            )
-        return work(rows, *beside, **constants)
-
-
-@contextmanager
-def _naming_chunk(number: int) -> Iterator[None]:
-    """A row that a message names is counted from the start of its chunk."""
+def _on_chunk(X: Any, *beside: Array | None, work: Callable[..., Any], number: int) -> Any:
     try:
-        yield
-    except ValueError as error:
+        with X if isinstance(X, HeldRows) else HeldRows(X) as rows:
+            if len(lengths := {len(chunk) for chunk in (rows, *beside) if chunk is not None}) > 1:
+                raise InputError(
+                    f"X and the arrays beside it have inconsistent numbers of samples, "
+                    f"{sorted(lengths)}. Call compute_chunk_sizes() on each."
+                )
+            return work(rows, *beside)
+    except ValueError as error:  # A row that it names is counted from the start of its chunk.
         raise InputError(f"In chunk {number}: {error}") from error
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -34,8 +35,8 @@ def vectors(folder: ParquetFolder, schema: Schema, vectorizer: Vectorizer | None
     first = folder.take(np.arange(1))
     schema.features(first)  # names any column that the folder lacks
     columns = first.find_all(schema.names)
-    parts = folder.each_piece(_vectors, columns, schema=schema, vectorizer=vectorizer)
-    return folder.array(parts, np.float64, len(columns))
+    read = partial(_vectors, schema=schema, vectorizer=vectorizer)
+    return folder.array(read, columns, np.float64, len(columns))
 
 
 def _vectors(table: RawTable, schema: Schema, vectorizer: Vectorizer | None) -> Floats:
@@ -45,16 +46,14 @@ def _vectors(table: RawTable, schema: Schema, vectorizer: Vectorizer | None) -> 
 
 
 def labels(folder: ParquetFolder, target: str, dtype: Any, missing: str) -> da.Array:
-    parts = folder.each_piece(_labels, [target], target=target, dtype=dtype, missing=missing)
-    return folder.array(parts, dtype)
+    def read(table: RawTable) -> Array:
+        return table.labels(target).fill_null(missing).to_numpy().astype(dtype)
 
-
-def _labels(table: RawTable, target: str, dtype: Any, missing: str) -> Array:
-    return table.labels(target).fill_null(missing).to_numpy().astype(dtype)
+    return folder.array(read, [target], dtype)
 
 
 def has_label(folder: ParquetFolder, target: str) -> da.Array:
-    return folder.array(folder.each_piece(_has_label, [target], target=target), bool)
+    return folder.array(partial(_has_label, target=target), [target], bool)
 
 
 def _has_label(table: RawTable, target: str) -> Array:
@@ -67,8 +66,14 @@ def rescaled(
     """A sample's scaling, with the means and deviations of all the rows that have a `target`."""
     # In the sample's units no square overflows, and from one of the rows a constant column is 0.
     origin = _vectors(folder.take(np.arange(1)), schema, rough)[0]
-    terms = {"schema": schema, "vectorizer": rough, "origin": origin, "target": target}
-    parts = folder.each_piece(_moments, [*schema.names, *filter(None, [target])], **terms)
+
+    def moments(table: RawTable) -> tuple[int, Floats, Floats] | None:
+        X = _vectors(table, schema, rough) - origin
+        if target is not None:
+            X = X[_has_label(table, target)]
+        return (len(X), X.mean(axis=0), X.var(axis=0)) if len(X) else None
+
+    parts = folder.each_piece(moments, [*schema.names, *filter(None, [target])])
     sizes, means, variances = map(np.array, zip(*filter(None, compute(parts)), strict=True))
     mean = np.average(means, 0, sizes)
     deviation = np.sqrt(np.average(variances + (means - mean) ** 2, 0, sizes))
@@ -77,20 +82,11 @@ def rescaled(
     return replace(rough, centres=centers.tolist(), scales=scales.tolist())
 
 
-def _moments(
-    table: RawTable, schema: Schema, vectorizer: Vectorizer, origin: Floats, target: str | None
-) -> tuple[int, Floats, Floats] | None:
-    X = _vectors(table, schema, vectorizer) - origin
-    if target is not None:
-        X = X[_has_label(table, target)]
-    return (len(X), X.mean(axis=0), X.var(axis=0)) if len(X) else None
-
-
 def count_pairs(folder: ParquetFolder, target: str, answers: Any = None) -> pl.DataFrame:
     """How many `rows` have each `label` and `answer`, and the position of the `first` of them."""
     starts = folder.starts[:-1]
     chunks = [0] * len(starts) if answers is None else chunks_of(answers)
-    parts = folder.each_piece(_count_pairs, [target], starts, chunks, target=target)
+    parts = folder.each_piece(partial(_count_pairs, target=target), [target], starts, chunks)
     pairs: pl.DataFrame = combined(_add_pairs, parts, target=target).compute()
     return pairs
 
@@ -113,14 +109,13 @@ def cluster_means(
     folder: ParquetFolder, schema: Schema, clusters: da.Array, k: int
 ) -> tuple[Ints, Floats]:
     """Each cluster's rows, and its mean of each feature."""
-    parts = folder.each_piece(_cluster_sums, schema.names, chunks_of(clusters), schema=schema, k=k)
-    sums = combined(add, parts).compute()
+
+    def add_up(table: RawTable, own_clusters: Array) -> Floats:
+        columns = [None, *complete_features(table, schema).to_numpy().T]
+        return np.column_stack([np.bincount(own_clusters, column, k) for column in columns])
+
+    sums = combined(add, folder.each_piece(add_up, schema.names, chunks_of(clusters))).compute()
     return sums[:, 0].astype(np.int64), sums[:, 1:] / np.where(sums[:, :1], sums[:, :1], np.nan)
-
-
-def _cluster_sums(table: RawTable, clusters: Array, schema: Schema, k: int) -> Floats:
-    columns = [None, *complete_features(table, schema).to_numpy().T]
-    return np.column_stack([np.bincount(clusters, column, k) for column in columns])
 
 
 def by_row(function: Callable[[Floats], Floats], X: da.Array) -> da.Array:

@@ -5,8 +5,9 @@ shard is searched within the best distances so far. These lanes run side by side
 are merged by (distance, row). Which shards share a lane therefore never changes an answer.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, product, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -18,10 +19,10 @@ from scipy import sparse
 from vecinos.distributed.chunks import check_not_empty, each_chunk, refuse
 from vecinos.distributed.shards import (
     CheckTargets,
+    Visit,
     edges_in_shard,
     load_shard,
     merge,
-    prepared,
     search_shard,
     sum_ties,
 )
@@ -31,7 +32,9 @@ from vecinos.distributed.tasks import (
     add,
     combined,
     compute,
+    from_each,
     lanes,
+    lanes_by_part,
     persist,
     stacked,
     task,
@@ -44,14 +47,17 @@ from vecinos.runtime.threads import thread_count
 from vecinos.search.corpus import Corpus
 from vecinos.search.radius import check_radius
 
+Work = Callable[..., Any]  # to be done on a worker
+
 
 class Queries(NamedTuple):
     """Blocks of prepared `HeldRows`. With `are_shards`, each row is left out of its own search."""
 
     blocks: list[Task]
     sizes: Sequence[float]
-    are_shards: bool
-    lazy: bool
+    n_jobs: int | None
+    lazy: bool = True
+    are_shards: bool = False
 
     def answer(self, parts: list[Task], dtype: DTypeLike, *widths: int) -> Any:
         """One array from a part for each block: lazy if the queries were."""
@@ -76,93 +82,84 @@ class ShardedCorpus:
         self.metric = _fixed_metric(estimator, X.shape[1], algorithm)
         settings = {"metric": self.metric, "algorithm": algorithm, "check": check}
         self.shards = persist(each_chunk(load_shard, X, y, sample_weight, **settings))
-        self.sizes: list[int] = compute([task(len, shard) for shard in self.shards])
+        self.sizes: list[int] = from_each(self.shards, len)
         self.starts = [0, *accumulate(self.sizes)]
         check_not_empty(len(self))
 
     def __len__(self) -> int:
         return self.starts[-1]
 
-    def _filled(self) -> dict[int, Task]:
+    @property
+    def filled(self) -> dict[int, Task]:
+        """The shards that have rows, by number."""
         return {number: shard for number, shard in enumerate(self.shards) if self.sizes[number]}
 
-    def summaries(self, summarize: Callable[..., Any]) -> dict[int, Any]:
-        """A small summary of each shard that has rows, by the number of its first row."""
-        filled = self._filled()
-        parts = compute([task(summarize, shard) for shard in filled.values()])
-        return {self.starts[at]: summary for at, summary in zip(filled, parts, strict=True)}
-
-    def revise(self, change: Callable[..., Any], **constants: Any) -> None:
+    def revise(self, change: Work, **constants: Any) -> None:
         self.shards = persist([task(change, shard, **constants) for shard in self.shards])
 
-    def own_queries(self) -> Queries:
+    def own_queries(self, n_jobs: int | None) -> Queries:
         blocks = [task(attrgetter("rows"), shard) for shard in self.shards]
-        return Queries(blocks, self.sizes, are_shards=True, lazy=True)
+        return Queries(blocks, self.sizes, n_jobs, are_shards=True)
 
-    def queries(self, X: da.Array, lazy: bool) -> Queries:
-        return Queries(each_chunk(prepared, X, metric=self.metric), X.chunks[0], False, lazy)
+    def visit(
+        self, lane: Lane, work: Work, shard: int, queries: Queries, block: int, *inputs: Task
+    ) -> Task:
+        """A task `work(shard, block, *inputs, visit)`."""
+        visit = Visit(self.starts[shard], queries.are_shards and shard == block, queries.n_jobs)
+        return lane.task(work, self.shards[shard], queries.blocks[block], *inputs, visit=visit)
 
-    def nearest(self, queries: Queries, k: int, n_jobs: int | None) -> list[Task]:
+    def nearest(self, queries: Queries, k: int) -> list[Task]:
         """The `Neighborhoods` of each block."""
+        return self._through_shards(queries, partial(search_shard, k=k), merge)
 
-        def step(lane: Lane, shard: int, block: int, so_far: Task | None) -> Task:
-            inputs = self.shards[shard], queries.blocks[block], so_far
-            start, is_own = self.starts[shard], queries.are_shards and shard == block
-            return lane.task(search_shard, *inputs, k=k, start=start, is_own=is_own, n_jobs=n_jobs)
-
-        return self._through_shards(len(queries.blocks), step, merge)
-
-    def within(self, queries: Queries, radius: Any, n_jobs: int | None) -> Any:
-        """The `as_edges` from all the queries to all the rows, computed now."""
-        sizes, lane_of = list(queries.sizes), self.lanes_by_shard()
-        if np.ndim(radius) and np.isnan(sum(sizes)):
-            sizes = compute([task(len, block) for block in queries.blocks])
-        radii = check_radius(radius, self.metric, int(sum(sizes)) if np.ndim(radius) else 1)
-        by_block = np.split(radii, np.cumsum(sizes)[:-1]) if radii.ndim else [radii] * len(sizes)
-
-        def edges(block: int, shard: int) -> Task:
-            inputs = self.shards[shard], queries.blocks[block]
-            is_own = queries.are_shards and shard == block
-            return lane_of[shard].task(
-                edges_in_shard, *inputs, radii=by_block[block], is_own=is_own, n_jobs=n_jobs
-            )
-
-        parts = [[edges(block, shard) for shard in sorted(lane_of)] for block in range(len(sizes))]
-        return sparse.block_array(compute(parts), format="csr")
-
-    def lanes_by_shard(self) -> dict[int, Lane]:
-        """For each shard that has rows, a lane on the worker that holds it."""
-        return {shard: lane for lane in lanes(self._filled()) for shard in lane.parts}
-
-    def tie_totals(
-        self, queries: Queries, found: list[Task], grouping: Grouping, n_jobs: int | None
-    ) -> list[Task]:
+    def tie_totals(self, queries: Queries, found: list[Task], grouping: Grouping) -> list[Task]:
         """For each block, the summed totals of the rows tied with a query's last neighbour."""
-
-        def step(lane: Lane, shard: int, block: int, so_far: Task | None) -> Task:
-            inputs = self.shards[shard], queries.blocks[block], found[block], so_far
-            is_own = queries.are_shards and shard == block
-            return lane.task(sum_ties, *inputs, grouping=grouping, is_own=is_own, n_jobs=n_jobs)
-
-        return self._through_shards(len(queries.blocks), step, add)
+        return self._through_shards(queries, partial(sum_ties, grouping=grouping), add, found)
 
     def _through_shards(
-        self,
-        n_blocks: int,
-        step: Callable[[Lane, int, int, Task | None], Task],
-        combine: Callable[..., Any],
+        self, queries: Queries, improve: Work, combine: Work, *by_block: list[Task]
     ) -> list[Task]:
         def through(lane: Lane, block: int) -> Task:
-            so_far = None
+            inputs, so_far = [each[block] for each in by_block], None
             for shard in lane.parts:
-                so_far = step(lane, shard, block, so_far)
+                so_far = self.visit(lane, improve, shard, queries, block, *inputs, so_far)
             return so_far
 
-        routes = lanes(self._filled())
-        return [
-            combined(combine, [through(lane, block) for lane in routes])
-            for block in range(n_blocks)
-        ]
+        routes, blocks = lanes(self.filled), range(len(queries.blocks))
+        return [combined(combine, [through(lane, block) for lane in routes]) for block in blocks]
+
+    def within(self, queries: Queries, radius: Any) -> Any:
+        """The `as_edges` from all the queries to all the rows, computed now."""
+        sizes, shards, lane_of = queries.sizes, [*self.filled], lanes_by_part(self.filled)
+        if np.ndim(radius) and np.isnan(sum(sizes)):
+            sizes = from_each(queries.blocks, len)
+        radii = check_radius(radius, self.metric, int(sum(sizes)) if np.ndim(radius) else 1)
+        by_block = np.split(radii, np.cumsum(sizes)[:-1]) if radii.ndim else [radii] * len(sizes)
+        blocks = shards if queries.are_shards else range(len(sizes))
+        pairs = [*product(shards, blocks)]
+        if queries.are_shards and self.metric.is_symmetric and not radii.ndim:
+            pairs = [*zip(shards, shards, strict=True), *meetings(shards)]
+
+        def search(shard: int, block: int) -> Task:
+            work = partial(edges_in_shard, radius=by_block[block])
+            return self.visit(lane_of[shard], work, shard, queries, block)
+
+        edges = dict(zip(pairs, compute([*starmap(search, pairs)]), strict=True))
+        for shard, block in product(shards, blocks):
+            if (shard, block) not in edges:  # one search serves both of a pair
+                edges[shard, block] = edges[block, shard].T.tocsr()
+        rows = [[edges[shard, block] for shard in shards] for block in blocks]
+        return sparse.block_array(rows, format="csr")
+
+
+def meetings(shards: list[int]) -> Iterator[tuple[int, int]]:
+    """Each pair once, in rounds in which no shard meets twice. Each is at home in about half."""
+    count = len(shards)
+    for total in range(count):
+        for first in range(count):
+            if first < (second := (total - first) % count):
+                pair = shards[first], shards[second]
+                yield pair if (first + second) % 2 else (pair[1], pair[0])
 
 
 def _fixed_metric(estimator: Any, n_columns: int, algorithm: str) -> Metric:
@@ -175,9 +172,8 @@ def _fixed_metric(estimator: Any, n_columns: int, algorithm: str) -> Metric:
     kind = declared(name)
     if (kind.is_pairwise or kind.learnt) and not isinstance(name, Metric):
         refuse(f"metric={name!r}", "It depends on all the training rows at once.")
-    metric = Corpus(
-        np.zeros((1, n_columns)), None, Distance.of(estimator, weights), algorithm
-    ).metric
+    distance = Distance.of(estimator, weights)
+    metric = Corpus(np.zeros((1, n_columns)), None, distance, algorithm).metric
     if metric.learnt and metric is not name:
         advice = f"Give {' or '.join(kind.params)} in metric_params."
         refuse(f"metric={name!r}, which learns from all the rows,", advice)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos.distributed.chunks import aligned, as_rows, chunks_of, is_lazy
 from vecinos.distributed.labels import coded, labeled_corpus
 from vecinos.distributed.shards import Shard
-from vecinos.distributed.tasks import Task, compute, persist, stacked, task, task_threads
+from vecinos.distributed.tasks import compute, from_each, persist, stacked, task, task_threads
 from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import take_rows
 from vecinos.metrics.base import Rows
@@ -63,16 +63,16 @@ class WilsonEditing(wilson.WilsonEditing):
         self._check_protect()
         facts = {"sizes": classes.sizes.astype(np.int64), "protected": self._protected_classes()}
         shards.revise(coded, classes=classes.labels, can_vote=classes.sizes > 0)
-        found = shards.nearest(shards.own_queries(), min(k, len(shards)), self.n_jobs)
+        found = shards.nearest(shards.own_queries(self.n_jobs), min(k, len(shards)))
         searched = zip(shards.shards, found, shards.starts, strict=False)
         outcomes = persist([task(_edit, *inputs, **facts) for inputs in searched])
 
-        remaining = np.unique(np.concatenate(_from_each(outcomes, _Outcome.kept_classes)))
+        remaining = np.unique(np.concatenate(from_each(outcomes, _Outcome.kept_classes)))
         # A row for each class that survives is enough for the plain estimator's warnings.
         self._record(Selection(classes.first_rows[remaining], remaining), classes.first_rows)
         if not len(remaining):
             outcomes = persist([task(_spare, part, rows=classes.first_rows) for part in outcomes])
-        self._outcomes, self._sizes = outcomes, _from_each(outcomes, _Outcome.n_kept)
+        self._outcomes, self._sizes = outcomes, from_each(outcomes, _Outcome.n_kept)
         self._shards = shards.shards
         kept = stacked([task(_Outcome.kept_rows, part) for part in outcomes], self._sizes, np.int64)
         self.sample_indices_ = kept if is_lazy(X) else kept.compute()
@@ -94,7 +94,7 @@ class WilsonEditing(wilson.WilsonEditing):
     @property
     def suspects_(self) -> Array:
         check_is_fitted(self)
-        parts = _from_each(self._outcomes, _Outcome.suspects)
+        parts = from_each(self._outcomes, _Outcome.suspects)
         rows, own_labels, labels, shares = map(np.concatenate, zip(*parts, strict=True))
         # A released pickle has no rows to search.
         doubts = self._doubts() if hasattr(self, "_shards") else np.zeros(len(rows))
@@ -170,7 +170,3 @@ def _search(
 
 def _spare(outcome: _Outcome, rows: Ints) -> _Outcome:
     return replace(outcome, kept=np.isin(outcome.start + np.arange(len(outcome.kept)), rows))
-
-
-def _from_each(outcomes: list[Task], summarize: Any) -> list[Any]:
-    return compute([task(summarize, outcome) for outcome in outcomes])

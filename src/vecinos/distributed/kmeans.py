@@ -13,7 +13,7 @@ from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.seeding import importance_sample, kmeans_plus_plus, random_rows, seeding_size
 from vecinos.cluster.validation import checked_centers
 from vecinos.distributed.chunks import aligned, as_rows, each_chunk, is_lazy, refuse
-from vecinos.distributed.points import DaskPoints
+from vecinos.distributed.points import DaskPoints, Job
 from vecinos.distributed.tasks import compute, stacked
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.storage.estimator import atomic, snapshot
@@ -64,7 +64,8 @@ class KMeans(kmeans.KMeans):
 
     def _on_workers(self, rows: Any, sample_weight: Any) -> DaskPoints:
         rows, weights = aligned(rows, sample_weight=sample_weight)
-        return DaskPoints(rows, weights, self._spherical, self.n_clusters, self.n_jobs)
+        job = Job(self._spherical, self.n_clusters, self.n_jobs, share=1 / rows.numblocks[0])
+        return DaskPoints(rows, weights, job)
 
     @cached_property
     def _masses(self) -> Floats:  # type: ignore[override]

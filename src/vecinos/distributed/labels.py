@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.distributed.chunks import aligned, as_rows, refuse
 from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.shards import Shard
+from vecinos.distributed.tasks import compute, task
 from vecinos.neighbors.validation import check_labels, encode_labels
 from vecinos.runtime.arrays import Array, Bools, Ints
 from vecinos.runtime.errors import InputError
@@ -29,10 +30,8 @@ def labeled_corpus(
     if y.shape[1:] not in ((), (1,)):
         refuse("A y with several columns of classes", "Fit one estimator for each.")
     corpus = ShardedCorpus(estimator, X, y, sample_weight, check_labels)
-    parts = (
-        part._replace(first_rows=start + part.first_rows)
-        for start, part in corpus.summaries(_count_classes).items()
-    )
+    filled, starts = corpus.filled.items(), corpus.starts
+    parts = compute([task(_count_classes, shard, start=starts[at]) for at, shard in filled])
     listed, sizes, weights, first_rows = map(np.concatenate, zip(*parts, strict=True))
     labels, codes = encode_labels(listed, len(listed))
     firsts = first_rows[np.unique(codes, return_index=True)[1]]
@@ -44,10 +43,11 @@ def check_has_targets(y: Any) -> None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
 
 
-def _count_classes(shard: Shard) -> Classes:
+def _count_classes(shard: Shard, start: int) -> Classes:
     labels, firsts, codes = np.unique(shard.targets[:, 0], return_index=True, return_inverse=True)
     weights = shard.weights()
-    return Classes(labels, np.bincount(codes, weights > 0), np.bincount(codes, weights), firsts)
+    sizes, totals = np.bincount(codes, weights > 0), np.bincount(codes, weights)
+    return Classes(labels, sizes, totals, start + firsts)
 
 
 def coded(shard: Shard, classes: Array, can_vote: Bools) -> Shard:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,13 +38,15 @@ class _Piece(NamedTuple):
     n_rows: int
     options: ReadOptions
 
-    def read(self, columns: Sequence[str]) -> RawTable:
+    def apply(self, *items: Any, work: Callable[..., Any], columns: Sequence[str]) -> Any:
+        """`work(table, *items)`, on these columns of the piece."""
         with _reading(self.path) as scan:
             # By position, since Polars takes a name such as ^c$ for a pattern.
             places = {name: at for at, name in enumerate(scan.collect_schema().names())}
             chosen = scan.select(pl.nth([places[name] for name in columns]))
             cells = chosen.slice(self.start, self.n_rows).collect()
-        return _table(self.path, cells, self.start + np.arange(self.n_rows), self.options)
+        table = _table(self.path, cells, self.start + np.arange(self.n_rows), self.options)
+        return work(table, *items)
 
 
 class ParquetFolder:
@@ -88,30 +90,26 @@ class ParquetFolder:
         return self.starts[-1]
 
     def each_piece(
-        self,
-        work: Callable[..., Any],
-        columns: Sequence[str],
-        *beside: Sequence[Any],
-        **constants: Any,
+        self, work: Callable[..., Any], columns: Sequence[str], *beside: Sequence[Any]
     ) -> list[Task]:
-        """A task `work(table, *items, **constants)` for each piece, with an item from each list."""
+        """A task `work(table, *items)` for each piece, with an item from each list."""
         return [
-            task(_on_piece, *items, piece=piece, columns=columns, work=work, constants=constants)
+            task(piece.apply, *items, work=work, columns=columns)
             for piece, *items in zip(self._pieces, *beside, strict=True)
         ]
 
-    def array(self, parts: Sequence[Task], dtype: DTypeLike, *widths: int) -> da.Array:
-        """The results of `each_piece` as one array."""
-        return stacked(parts, self._sizes, dtype, *widths)
+    def array(
+        self, read: Callable[[RawTable], Array], columns: list[str], dtype: DTypeLike, *widths: int
+    ) -> da.Array:
+        """A lazy array with a chunk for each piece."""
+        return stacked(self.each_piece(read, columns), self._sizes, dtype, *widths)
 
     def take(self, rows: Ints) -> RawTable:
         """Bring some rows, given in ascending order, to the client."""
         by_piece = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
-        parts = [
-            task(_cells, piece=piece, columns=self.names, rows=own - start)
-            for piece, own, start in zip(self._pieces, by_piece, self.starts, strict=False)
-            if len(own)
-        ]
+        positions = [own - start for own, start in zip(by_piece, self.starts, strict=False)]
+        parts = self.each_piece(lambda table, own: table.cells[own], self.names, positions)
+        parts = [*compress(parts, map(len, positions))]
         try:
             cells = pl.concat(compute(parts), how="vertical_relaxed", rechunk=True)
         except pl.exceptions.PolarsError as error:
@@ -133,13 +131,17 @@ class ParquetFolder:
         """Write every row, and the added columns, to a new folder that appears once complete."""
         check_new_folder(destination)
         folder = Path(destination).resolve()
-        columns = [chunks_of(column) for column in added.values()]
+        names, columns = [*added], [chunks_of(column) for column in added.values()]
+
+        def write_piece(table: RawTable, path: Path, *chunks: Array) -> None:
+            write_table(table, path, dict(zip(names, chunks, strict=True)))
+
         with drafting(folder) as draft:
             paths = [draft / f"part-{at:06}.parquet" for at in range(len(self._pieces))]
             draft.mkdir()
             if folder.exists():
                 keep_access(folder, draft)
-            compute(self.each_piece(_write, self.names, paths, *columns, names=[*added]))
+            compute(self.each_piece(write_piece, self.names, paths, *columns))
             if folder.exists():
                 folder.rmdir()  # Windows renames onto nothing. This fails if it holds anything.
             draft.rename(folder)
@@ -161,24 +163,6 @@ def check_new_folder(destination: StrPath) -> None:
         raise InputError(f"cannot write {str(path)!r}: it is a folder that is not empty")
     if not path.resolve().parent.is_dir():
         raise InputError(f"cannot write {str(path)!r}: its folder does not exist")
-
-
-def _on_piece(
-    *items: Any,
-    piece: _Piece,
-    columns: Sequence[str],
-    work: Callable[..., Any],
-    constants: dict[str, Any],
-) -> Any:
-    return work(piece.read(columns), *items, **constants)
-
-
-def _cells(piece: _Piece, columns: Sequence[str], rows: Ints) -> pl.DataFrame:
-    return piece.read(columns).cells[rows]
-
-
-def _write(table: RawTable, path: Path, *columns: Array, names: list[str]) -> None:
-    write_table(table, path, dict(zip(names, columns, strict=True)))
 
 
 def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> RawTable:

@@ -4,11 +4,11 @@ Every task names the centres that it is about. A chunk that was last used at tho
 from its labels and bounds; one that has been recomputed, moved or spilled labels its rows first.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, repeat
 from threading import Lock
 from typing import Any
 
@@ -22,12 +22,12 @@ from vecinos.cluster.validation import NO_WEIGHT, kmeans_rows, without_zero_rows
 from vecinos.distributed.chunks import check_not_empty, each_chunk
 from vecinos.distributed.held_rows import HeldRows
 from vecinos.distributed.tasks import (
-    Lane,
     Task,
     add,
     combined,
     compute,
-    lanes,
+    from_each,
+    lanes_by_part,
     persist,
     shared,
     stacked,
@@ -43,7 +43,9 @@ _LABEL_BYTES_A_ROW = 8
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
+    """What every chunk needs to know of the clustering."""
+
     spherical: bool
     n_clusters: int
     n_jobs: int | None
@@ -54,7 +56,7 @@ class Chunk:
     """Checked rows and their weights. Under cosine, zero rows had `zero_weight` between them."""
 
     def __init__(
-        self, rows: HeldRows, weights: Floats | None, zero_weight: float, job: _Job
+        self, rows: HeldRows, weights: Floats | None, zero_weight: float, job: Job
     ) -> None:
         self._rows, self._weights, self._zero_weight, self._job = rows, weights, zero_weight, job
         self._points: LocalPoints | None = None
@@ -124,7 +126,7 @@ class Chunk:
             return points.final_labels()
 
 
-def _load_chunk(X: Array, sample_weight: Any, job: _Job) -> Chunk:
+def _load_chunk(X: Array, sample_weight: Any, job: Job) -> Chunk:
     weights, zero_weight = check_sample_weight(sample_weight, len(X)), 0.0
     if len(X):
         X = kmeans_rows(X)
@@ -136,20 +138,15 @@ def _load_chunk(X: Array, sample_weight: Any, job: _Job) -> Chunk:
 class DaskPoints(Points):
     """Only sums by cluster and samples of a given size ever reach the client."""
 
-    def __init__(
-        self,
-        X: da.Array,
-        sample_weight: da.Array | None,
-        spherical: bool,
-        n_clusters: int,
-        n_jobs: int | None,
-    ) -> None:
-        self._threads = thread_count(n_jobs)
-        self._job = _Job(spherical, n_clusters, n_jobs, 1 / X.numblocks[0])
-        self._chunks = persist(each_chunk(_load_chunk, X, sample_weight, job=self._job))
-        totals = compute([task(Chunk.totals, chunk) for chunk in self._chunks])
-        self._sizes, weights, zero_weights = zip(*totals, strict=True)
-        self.n_rows, self.n_columns, self.spherical = sum(self._sizes), X.shape[1], spherical
+    def __init__(self, X: da.Array, sample_weight: da.Array | None, job: Job) -> None:
+        self._job, self._threads = job, thread_count(job.n_jobs)
+        self._chunks = persist(each_chunk(_load_chunk, X, sample_weight, job=job))
+        self._sizes, weights, zero_weights = zip(
+            *from_each(self._chunks, Chunk.totals), strict=True
+        )
+        self._filled = {at: chunk for at, chunk in enumerate(self._chunks) if self._sizes[at]}
+        self._first_rows = [*accumulate(filter(None, self._sizes), initial=0)]  # of those
+        self.n_rows, self.n_columns, self.spherical = sum(self._sizes), X.shape[1], job.spherical
         self.weight, self.zero_weight = float(sum(weights)), float(sum(zero_weights))
         check_not_empty(self.n_rows)
         if not self.weight + self.zero_weight:
@@ -157,25 +154,17 @@ class DaskPoints(Points):
         self.centers: Floats | None = None  # those that the rows are assigned to
         self._measured: Clustering | None = None
 
-    def _placed(self) -> list[tuple[Lane, Task]]:
-        """The chunks that have rows, in order, each with a lane on the worker that holds it."""
-        filled = {at: chunk for at, chunk in enumerate(self._chunks) if self._sizes[at]}
-        homes = {at: lane for lane in lanes(filled) for at in lane.parts}
-        return [(homes[at], chunk) for at, chunk in filled.items()]
-
-    def _each(self, method: Callable[..., Any], *inputs: Task, **constants: Any) -> list[Task]:
-        inputs = shared(self.centers), *inputs
-        return [lane.task(method, chunk, *inputs, **constants) for lane, chunk in self._placed()]
-
-    def _each_by_position(self, method: Callable[..., Any], *inputs: Any) -> list[Task]:
-        centers, first_rows = shared(self.centers), accumulate(filter(None, self._sizes), initial=0)
+    def _each(self, method: Callable[..., Any], *inputs: Iterable[Any]) -> list[Task]:
+        """A task `method(chunk, centers, *items)` for each filled chunk, on its own worker."""
+        centers, lane_of = shared(self.centers), lanes_by_part(self._filled)
         return [
-            lane.task(method, chunk, centers, first_row, *inputs)
-            for (lane, chunk), first_row in zip(self._placed(), first_rows, strict=False)
+            lane_of[at].task(method, self._chunks[at], centers, *items)
+            for at, *items in zip(self._filled, *inputs, strict=False)
         ]
 
     def sums_with(self, positions: Ints, labels: Ints) -> Sums:
-        parts = self._each_by_position(Chunk.sums_with, shared(positions), shared(labels))
+        changes = repeat(shared(positions)), repeat(shared(labels))
+        parts = self._each(Chunk.sums_with, self._first_rows, *changes)
         sums: Sums = combined(_add_sums, parts).compute()[0]
         return sums
 
@@ -183,7 +172,8 @@ class DaskPoints(Points):
         previous, self.centers = self.centers, centers.copy()
         if previous is not None and len(previous) != len(centers):
             previous = None
-        sums, n_moved = combined(_add_sums, self._each(Chunk.assign, shared(previous))).compute()
+        parts = self._each(Chunk.assign, repeat(shared(previous)))
+        sums, n_moved = combined(_add_sums, parts).compute()
         return sums, n_moved
 
     def label(self, centers: Floats) -> None:
@@ -202,7 +192,7 @@ class DaskPoints(Points):
         return self.measure(self.centers).errors
 
     def farthest_rows(self, count: int) -> FarthestRows:
-        parts = self._each_by_position(Chunk.farthest_rows, count)
+        parts = self._each(Chunk.farthest_rows, self._first_rows, repeat(count))
         worst: FarthestRows = combined(_farthest, parts, count=count).compute()
         return worst
 
@@ -212,12 +202,8 @@ class DaskPoints(Points):
 
     def drawn_rows(self, per_error: float, per_weight: Floats, seed: int) -> tuple[Array, Floats]:
         """The rows and weights of `draw`, which may be none."""
-        placed, terms = self._placed(), (shared(self.centers), per_error, shared(per_weight))
-        seeds = np.random.default_rng(seed).integers(1 << 62, size=len(placed)).tolist()
-        parts = [
-            lane.task(Chunk.draw, chunk, *terms, own_seed)
-            for (lane, chunk), own_seed in zip(placed, seeds, strict=True)
-        ]
+        seeds = np.random.default_rng(seed).integers(1 << 62, size=len(self._filled)).tolist()
+        parts = self._each(Chunk.draw, repeat(per_error), repeat(shared(per_weight)), seeds)
         rows, weights = zip(*compute(parts), strict=True)
         return np.concatenate(rows), np.concatenate(weights)
 

@@ -44,10 +44,10 @@ class ShardedPredictor(ShardedEstimator):
         k = self._default_k()
         queries, grouping = self._blocks(X, k, len(self._shards)), self._targets.grouping()[0]
         k = max(1, min(k, self._n_visible - (X is None)))  # rows of weight 0 may leave fewer
-        lists = self._shards.nearest(queries, k + voting.include_ties, self.n_jobs)
+        lists = self._shards.nearest(queries, k + voting.include_ties)
         totals = [None] * len(lists)
         if voting.include_ties:
-            totals = self._shards.tie_totals(queries, lists, grouping, self.n_jobs)
+            totals = self._shards.tie_totals(queries, lists, grouping)
 
         def answer(found: Neighborhoods, totals: Totals) -> Array:
             def groups_of(tied: Ints) -> Any:

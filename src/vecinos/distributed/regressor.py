@@ -11,6 +11,7 @@ from vecinos.distributed.corpus import ShardedCorpus
 from vecinos.distributed.labels import check_has_targets
 from vecinos.distributed.predictor import ShardedPredictor
 from vecinos.distributed.shards import Shard
+from vecinos.distributed.tasks import from_each
 from vecinos.neighbors import regressor
 from vecinos.neighbors.averaging import weighted_mean
 from vecinos.neighbors.decisions import Regression
@@ -48,9 +49,8 @@ class KNeighborsRegressor(RegressorMixin, ShardedPredictor):
         check_has_targets(y)
         X, y, sample_weight = aligned(as_rows(self, X, True), y=y, sample_weight=sample_weight)
         shards = ShardedCorpus(self, X, y, sample_weight)
-        counts, weights, means = map(
-            np.array, zip(*shards.summaries(_summary).values(), strict=True)
-        )
+        summaries = from_each(shards.filled.values(), _summary)
+        counts, weights, means = map(np.array, zip(*summaries, strict=True))
         self._is_flat = y.ndim == 1
         self._hold_targets(shards, Values(means, weights), int(counts.sum()))
         self._decision()

@@ -8,16 +8,17 @@ import dask.array as da
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.distributed.chunks import as_rows, is_lazy, refuse
+from vecinos.distributed.chunks import as_rows, each_chunk, is_lazy, refuse
 from vecinos.distributed.corpus import Queries, ShardedCorpus
-from vecinos.distributed.self_search import edges_to_others, nearest_others
-from vecinos.distributed.tasks import Task, compute, stacked, task
+from vecinos.distributed.self_search import nearest_others
+from vecinos.distributed.shards import prepared
+from vecinos.distributed.tasks import Task, from_each, stacked, task
 from vecinos.encoding.arguments import check_count
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.errors import InputError
 from vecinos.search import nearest_neighbors
 from vecinos.search.estimator import NeighborsEstimator, as_graph, check_mode
-from vecinos.search.radius import RadiusEstimator, check_radius
+from vecinos.search.radius import RadiusEstimator
 from vecinos.storage.estimator import atomic, snapshot
 
 
@@ -44,11 +45,13 @@ class ShardedEstimator(NeighborsEstimator):
         if k > (n_others := n_rows - (X is None)):
             raise InputError(f"n_neighbors = {k}, but only {n_others} rows can be neighbours.")
         if X is None:
-            return self._shards.own_queries()
-        return self._shards.queries(as_rows(self, X, reset=False), is_lazy(X))
+            return self._shards.own_queries(self.n_jobs)
+        rows = as_rows(self, X, reset=False)
+        blocks = each_chunk(prepared, rows, metric=self._shards.metric)
+        return Queries(blocks, rows.chunks[0], self.n_jobs, is_lazy(X))
 
     def _lists(self, queries: Queries, k: int) -> list[Task]:
-        return self._shards.nearest(queries, k, self.n_jobs)
+        return self._shards.nearest(queries, k)
 
     @snapshot
     def kneighbors(
@@ -79,7 +82,7 @@ class ShardedEstimator(NeighborsEstimator):
         if queries.lazy:
             distances, rows = lazily("distances", np.float64), lazily("rows", np.int64)
         else:
-            pairs = compute([task(attrgetter("distances", "rows"), part) for part in found])
+            pairs = from_each(found, attrgetter("distances", "rows"))
             distances, rows = map(np.concatenate, zip(*pairs, strict=True))
         return (distances, rows) if return_distance else rows
 
@@ -134,14 +137,11 @@ class NearestNeighbors(ShardedEstimator, RadiusEstimator):
 
     def _lists(self, queries: Queries, k: int) -> list[Task]:
         if queries.are_shards and self._shards.metric.is_symmetric:
-            return nearest_others(self._shards, k, self.n_jobs)
+            return nearest_others(self._shards, queries, k)
         return super()._lists(queries, k)
 
     def _edges(self, X: Any, radius: Any, where: Any) -> Any:
         if where is not None:
             refuse("where", "Fit on the rows that it keeps.")
         check_is_fitted(self)
-        shards = self._shards
-        if X is None and shards.metric.is_symmetric and not np.ndim(radius):
-            return edges_to_others(shards, check_radius(radius, shards.metric).item(), self.n_jobs)
-        return shards.within(self._blocks(X, 0, len(shards)), radius, self.n_jobs)
+        return self._shards.within(self._blocks(X, 0, self._n_visible), radius)

@@ -4,18 +4,15 @@ Every shard first searches itself. Then the shards meet in pairs, in the rounds 
 that each meeting starts from the best lists so far. The metric must be symmetric.
 """
 
-from collections.abc import Iterator
 from functools import partial
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from vecinos.distributed.corpus import ShardedCorpus
+from vecinos.distributed.corpus import Queries, ShardedCorpus, meetings
 from vecinos.distributed.held_rows import HeldRows
-from vecinos.distributed.shards import Shard, edges_in_shard, merge, numbered_from, search_shard
-from vecinos.distributed.tasks import Graph, Task, compute, shared, task_threads
+from vecinos.distributed.shards import Shard, merge, numbered_from, search_shard
+from vecinos.distributed.tasks import Graph, Task, lanes_by_part, shared, task_threads
 from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.search.choice import build_index
@@ -25,56 +22,24 @@ _SERVED = 0.95  # the share of a shard's rows whose limits the one search covers
 _ROOM = 4  # slots of that search for each neighbour that is wanted
 
 
-def nearest_others(corpus: ShardedCorpus, k: int, n_jobs: int | None) -> list[Task]:
+def nearest_others(corpus: ShardedCorpus, queries: Queries, k: int) -> list[Task]:
     """As `ShardedCorpus.nearest` on the shards' own rows, which must have no targets."""
-    shards, blocks, starts = corpus.shards, corpus.own_queries().blocks, corpus.starts
-    lane_of = corpus.lanes_by_shard()
+    shards, blocks, starts = corpus.shards, queries.blocks, corpus.starts
+    lane_of = lanes_by_part(corpus.filled)
     nothing = _as_lists(np.empty((0, k)), np.empty((0, k), np.int64), 0)
     found = [shared(nothing)] * len(shards)
     for at, lane in lane_of.items():
-        settings = {"k": k, "start": starts[at], "is_own": True, "n_jobs": n_jobs}
-        found[at] = lane.task(search_shard, shards[at], blocks[at], None, **settings)
+        found[at] = corpus.visit(lane, partial(search_shard, k=k), at, queries, at, None)
     graph = Graph([*shards, *blocks, *found])
     lists = [each.key for each in found]
     for home, away in meetings(sorted(lane_of)):
-        meet = partial(_meet, starts=(starts[home], starts[away]), n_jobs=n_jobs)
+        meet = partial(_meet, starts=(starts[home], starts[away]), n_jobs=queries.n_jobs)
         both = graph.add(
             lane_of[home], meet, shards[home].key, blocks[away].key, lists[home], lists[away]
         )
         for side, at in enumerate((home, away)):
             lists[at] = graph.add(lane_of[home], itemgetter(side), both)
     return graph.tasks(lists)
-
-
-def meetings(shards: list[int]) -> Iterator[tuple[int, int]]:
-    """Each pair once, in rounds in which no shard meets twice. Each is at home in about half."""
-    count = len(shards)
-    for total in range(count):
-        for first in range(count):
-            if first < (second := (total - first) % count):
-                pair = shards[first], shards[second]
-                yield pair if (first + second) % 2 else (pair[1], pair[0])
-
-
-def edges_to_others(corpus: ShardedCorpus, radius: float, n_jobs: int | None) -> Any:
-    """As `ShardedCorpus.within` on the shards' own rows."""
-    blocks, lane_of = corpus.own_queries().blocks, corpus.lanes_by_shard()
-    pairs = [*zip(lane_of, lane_of, strict=True), *meetings(sorted(lane_of))]
-    settings = {"radii": radius, "n_jobs": n_jobs}
-    parts = compute(
-        [
-            lane_of[home].task(
-                edges_in_shard, corpus.shards[home], blocks[away], is_own=home == away, **settings
-            )
-            for home, away in pairs
-        ]
-    )
-    edges = {(home, away): part.T.tocsr() for (home, away), part in zip(pairs, parts, strict=True)}
-    edges |= {(away, home): part for (home, away), part in zip(pairs, parts, strict=True)}
-    order = sorted(lane_of)
-    return sparse.block_array(
-        [[edges[block, shard] for shard in order] for block in order], format="csr"
-    )
 
 
 def _meet(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,14 @@ from vecinos.storage.legacy.dask_pickles import current_metric
 CheckTargets = Callable[[Any, int], Array]
 
 _INDEX_BYTES_A_ROW = 32
+
+
+class Visit(NamedTuple):
+    """How a block of queries searches one shard."""
+
+    start: int  # the number of the shard's first row
+    is_own: bool  # whether the queries are the shard's rows, each left out of its own search
+    n_jobs: int | None
 
 
 @dataclass(eq=False)
@@ -75,8 +83,8 @@ class Shard:
                 return work(self._index)
         return work(self._index)
 
-    def skip(self, own_rows: bool) -> Skip:
-        return Skip(np.arange(len(self)) if own_rows else NO_TAGS, self.tags)
+    def skip(self, visit: Visit) -> Skip:
+        return Skip(np.arange(len(self)) if visit.is_own else NO_TAGS, self.tags)
 
 
 def prepared(X: Array, metric: Metric) -> HeldRows:
@@ -94,30 +102,23 @@ def load_shard(
 
 
 def search_shard(
-    shard: Shard,
-    block: HeldRows,
-    so_far: Neighborhoods | None,
-    *,
-    k: int,
-    start: int,
-    is_own: bool,
-    n_jobs: int | None,
+    shard: Shard, block: HeldRows, so_far: Neighborhoods | None, visit: Visit, k: int
 ) -> Neighborhoods:
-    """Improve on what earlier shards gave. `start` is the number of this shard's first row."""
+    """Improve on what earlier shards gave."""
     radius = np.inf if so_far is None else so_far.distances[:, -1]
-    skip, threads = shard.skip(is_own), task_threads(n_jobs)
+    skip, threads = shard.skip(visit), task_threads(visit.n_jobs)
 
     def search(index: Index) -> Neighbors:
-        index, own = (
-            index.for_search(queries, k, threads=threads, skip=skip) if is_own else (index, queries)
-        )
+        own = queries
+        if visit.is_own:
+            index, own = index.for_search(queries, k, threads=threads, skip=skip)
         return index.nearest(own, k, threads=threads, skip=skip, radius=radius)
 
     with block as queries:
         distances, rows = shard.search(search)
     found = Neighborhoods(
         distances,
-        numbered_from(start, rows),
+        numbered_from(visit.start, rows),
         shard.targets.take(rows, axis=0, mode="clip"),
         None if shard.sample_weights is None else shard.sample_weights.take(rows, mode="clip"),
     )
@@ -129,19 +130,13 @@ def numbered_from(start: int, rows: Ints) -> Ints:
     return np.add(rows, start, out=rows.copy(), where=rows != NO_ROW)
 
 
-def edges_in_shard(
-    shard: Shard, block: HeldRows, *, radii: float | Floats, is_own: bool, n_jobs: int | None
-) -> Any:
+def edges_in_shard(shard: Shard, block: HeldRows, visit: Visit, radius: Floats) -> Any:
     """The `as_edges` from a block of queries to the shard's rows within their radii."""
-    settings: dict[str, Any] = {
-        "threads": task_threads(n_jobs),
-        "skip": shard.skip(is_own),
-        "radius": radii,
-    }
+    skip, threads = shard.skip(visit), task_threads(visit.n_jobs)
 
     def search(index: Index) -> Any:
-        index, own = index.for_search(queries, 0, **settings)
-        return as_edges(index.within(own, **settings), len(shard))
+        index, own = index.for_search(queries, 0, threads=threads, skip=skip, radius=radius)
+        return as_edges(index.within(own, radius, threads=threads, skip=skip), len(shard))
 
     with block as queries:
         return shard.search(search)
@@ -169,21 +164,20 @@ def sum_ties(
     block: HeldRows,
     found: Neighborhoods,
     so_far: Totals,
-    *,
+    visit: Visit,
     grouping: Grouping,
-    is_own: bool,
-    n_jobs: int | None,
 ) -> Totals:
     """For each overflowing query, add the totals of this shard's rows at its last distance."""
     tied, weights = np.flatnonzero(overflowing(found.distances)), shard.weights()
+    radii, skip = found.distances[tied, -1], shard.skip(visit).of(tied)
+    threads = task_threads(visit.n_jobs)
 
     def totals_of(rows: Ints) -> Totals:
         return grouping.totals(shard.targets[rows], weights[rows])
 
     def add_up(index: Index) -> Totals:
-        radii, skip = found.distances[tied, -1], shard.skip(is_own).of(tied)
         with block as queries:
-            parts = tie_totals(index, queries[tied], radii, skip, totals_of, task_threads(n_jobs))
+            parts = tie_totals(index, queries[tied], radii, skip, totals_of, threads)
         return sum(summing(served, len(tied)) @ totals for served, totals in parts)
 
     total = shard.search(add_up) if len(tied) else 0

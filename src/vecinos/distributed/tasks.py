@@ -1,7 +1,7 @@
 """The little of Dask's graph machinery that the estimators use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -38,6 +38,11 @@ def task_threads(n_jobs: int | None) -> int:
 
 def compute(tasks: Sequence[Task]) -> list[Any]:
     return list(dask.compute(*tasks))
+
+
+def from_each(parts: Iterable[Task], summarize: Callable[[Any], Any]) -> list[Any]:
+    """`summarize(part)`, worked out where each part is, and brought to the client."""
+    return compute([task(summarize, part) for part in parts])
 
 
 def persist(tasks: Sequence[Task]) -> list[Task]:
@@ -92,10 +97,8 @@ class Graph:
     def add(self, lane: Lane, function: Callable[..., Any], *keys: Any) -> Any:
         """As `Lane.task`, from the keys of inputs or of earlier steps to a key of its own."""
         key = self._name, len(self._steps)
-        self._steps[key], self._workers[key] = (
-            (function, *keys),
-            [lane.worker] if lane.worker else [],
-        )
+        self._steps[key] = function, *keys
+        self._workers[key] = [lane.worker] if lane.worker else []
         return key
 
     def tasks(self, keys: Sequence[Any]) -> list[Task]:
@@ -124,3 +127,8 @@ def lanes(parts: dict[int, Task]) -> list[Lane]:
         for count in [min(len(numbers), threads.get(worker, CPU_COUNT))]
         for thread in range(count)
     ]
+
+
+def lanes_by_part(parts: dict[int, Task]) -> dict[int, Lane]:
+    """For each persisted part, a lane on the worker that holds it."""
+    return {number: lane for lane in lanes(parts) for number in lane.parts}

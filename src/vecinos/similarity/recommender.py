@@ -121,8 +121,7 @@ class ItemRecommender(Estimator, kind="recommender"):
         `min_rating="auto"` is decided again. Either every call has ratings, or none has.
         """
         if not hasattr(self, "min_rating_"):
-            self._learn(*_read_rows(users, items, ratings))
-            return self
+            return self.fit(users, items, ratings)
         if self.min_rating_ is not None and self.ratings_ is None:
             raise InputError(
                 "This recommender is from an earlier release, which did not keep the ratings, so "
@@ -140,16 +139,9 @@ class ItemRecommender(Estimator, kind="recommender"):
         return self
 
     def _learn(self, users: Column, items: Column, ratings: Floats | None) -> None:
-        k, threads = check_count("n_neighbors", self.n_neighbors), thread_count(self.n_jobs)
+        """The rows' ratings are the last. Any before them were replaced, yet tell of the scale."""
         if ratings is None and self.min_rating != "auto":
             raise InputError(f"min_rating is {self.min_rating!r}, but there are no ratings.")
-        self._learn_likes(users, items, ratings)
-        # Items × items, with at most n_neighbors in a row.
-        self._votes = votes_of(by_item(self._likes), k, threads, self.verbose)
-        self._corpus: Corpus | None = None  # the likes by item, made when first needed
-
-    def _learn_likes(self, users: Column, items: Column, ratings: Floats | None) -> None:
-        """The rows' ratings are the last. Any before them were replaced, yet tell of the scale."""
         (self._users, rows), (self._items, columns) = users, items
         last = last_rows(rows, columns, len(self._items))
         self.min_rating_: float | None = None
@@ -164,6 +156,13 @@ class ItemRecommender(Estimator, kind="recommender"):
         # Users × items. A dislike is a stored 0, and the entries go with the last of `ratings_`.
         shape = (len(self._users), len(self._items))
         self._likes = sparse.csr_array((strengths, (rows[last], columns[last])), shape=shape)
+        self._votes = self._votes_of(self._likes)
+        self._corpus: Corpus | None = None  # the likes by item, made when first needed
+
+    def _votes_of(self, likes: Any) -> Any:
+        """Items × items, with at most `n_neighbors` in a row."""
+        k = check_count("n_neighbors", self.n_neighbors)
+        return votes_of(by_item(likes), k, thread_count(self.n_jobs), self.verbose)
 
     @property
     def users_(self) -> Array:
@@ -210,9 +209,8 @@ class ItemRecommender(Estimator, kind="recommender"):
         """
         n, allowed = self._limits(n, among)
         if len(liked := np.unique(self._items.known_positions(items))):
-            own = sparse.csr_array(
-                (np.ones(len(liked)), liked, [0, len(liked)]), (1, len(self._items))
-            )
+            entries = np.ones(len(liked)), liked, [0, len(liked)]
+            own = sparse.csr_array(entries, (1, len(self._items)))
             *_, best, scores = most_voted(own, self._votes, n, allowed)
         else:
             best, scores = most_liked(self._likes, allowed)
@@ -273,11 +271,9 @@ class ItemRecommender(Estimator, kind="recommender"):
         """
         n, allowed = self._limits(n, among)
         holdout = hide_likes(self._likes, allowed, check_random_state(random_state))
-        k, threads = check_count("n_neighbors", self.n_neighbors), thread_count(self.n_jobs)
-        votes = votes_of(by_item(holdout.likes), k, threads, self.verbose)
         return {
             "scored": len(holdout.users),
-            "hit_rate": hit_rate(holdout, votes, n, allowed),
+            "hit_rate": hit_rate(holdout, self._votes_of(holdout.likes), n, allowed),
             "baseline": popular_hit_rate(holdout, n, allowed),
         }
 

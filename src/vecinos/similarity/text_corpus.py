@@ -1,21 +1,21 @@
 """Documents as a corpus: what `TextIndex` and a `TableIndex` of documents both search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from vecinos.encoding.arguments import check_flag
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.passages import passages_of
 from vecinos.encoding.text import learn_text
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints, chunks
+from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.files import StrPath
-from vecinos.runtime.progress import batches
 from vecinos.search.heap import NO_ROW, Skip
-from vecinos.search.index import NO_SKIP
 from vecinos.similarity.text_vectors import TextVectors
 from vecinos.similarity.word_index import WordIndex
 from vecinos.storage import fields
@@ -60,6 +60,9 @@ class TextCorpus:
         n_jobs: int | None,
         verbose: bool,
     ) -> Self:
+        if check_flag("hybrid", hybrid) and model is None:
+            needs = " adds words to the meaning of documents, so it needs an embedding model"
+            raise InputError(Argument("hybrid"), needs)
         texts = [*chain(*passages)]
         vectors = TextVectors(*learn_text(texts, model, n_jobs, verbose))
         return cls(vectors, _starts(passages), WordIndex.of(texts) if hybrid else None)
@@ -71,7 +74,7 @@ class TextCorpus:
         return np.flatnonzero(self._is_visible[self.starts[:-1]])
 
     def is_hidden(self, positions: Ints) -> Any:
-        return ~self._is_visible[self.starts[:-1][positions]]
+        return ~self._is_visible[self.starts[positions]]
 
     def passages_in(self, positions: Ints) -> Ints:
         """The positions of these documents' passages."""
@@ -98,18 +101,18 @@ class TextCorpus:
         self.n_visible += len(passages)
 
     def hide(self, positions: Ints) -> None:
-        """Of visible documents."""
-        passages = self.passages_in(positions := np.unique(positions))
+        """Of distinct, visible documents."""
+        passages = self.passages_in(positions)
         self.vectors, self._wholes = copy(self.vectors), None
         self.vectors.hide(passages)
         self._is_visible = self._is_visible.copy()
         self._is_visible[passages] = False
         self.n_visible -= len(positions)
 
-    def after_changing(self, n_documents: int) -> Self:
-        changed = copy(self)
-        changed.vectors = self.vectors.after_changing(n_documents * len(self.vectors) // len(self))
-        return changed
+    def count_changes(self, n_documents: int) -> None:
+        """Once enough have changed, the corpus is worth compacting, which weighs n-grams anew."""
+        self.vectors = copy(self.vectors)
+        self.vectors.n_changed += n_documents * len(self.vectors) // len(self)
 
     def is_worth_compacting(self) -> bool:
         return self.vectors.is_worth_compacting()
@@ -123,32 +126,33 @@ class TextCorpus:
         """The n documents with the best passage for each text, among those that `where` keeps."""
         queries = self.vectors.queries(texts)
         if len(self.vectors) == len(self) and self.words is None:
-            found = _nearest(self.vectors, queries, n, where=where, **options)
-            return found._replace(passages=found.documents)
+            documents, scores = self.vectors.most_similar(queries, n, where=where, **options)
+            return Ranked(documents, scores, passages=documents)
         allowed = None if where is None else where.repeat(np.diff(self.starts))
         passages, scores = np.full((len(texts), n), NO_ROW), np.full((len(texts), n), -np.inf)
-        pending, k = np.arange(len(texts)), _PASSAGES_A_DOCUMENT * n
-        while len(pending):  # until a query's nearest passages lie in enough documents
-            k, again = min(k, len(self.vectors)), []
-            for part in batches(len(pending), 1 + _FOUND_AT_ONCE // k):
-                asked = pending[part]
-                found = _nearest(self.vectors, queries[asked], k, where=allowed, **options)
-                for at, near, own in zip(asked, found.documents, found.scores, strict=True):
-                    near, own = near[near != NO_ROW], own[near != NO_ROW]
-                    best = self._best_of_each(near, n)
-                    if len(best) < n and len(near) == k < len(self.vectors):
-                        again.append(at)
-                        continue
-                    if self.words is not None and len(near):
-                        coverage = self.words.coverage(texts[at], self._is_visible)
-                        coverage *= True if allowed is None else allowed
-                        near, own = self._hybrid(queries[[at]], coverage, near, own, n)
-                        best = self._best_of_each(near, n)
-                    passages[at, : len(best)], scores[at, : len(best)] = near[best], own[best]
-            pending, k = np.array(again, np.int64), 4 * k
-        return Ranked(
-            np.where(passages == NO_ROW, NO_ROW, self._owners(passages)), scores, passages
-        )
+        asked, k = np.arange(len(texts)), _PASSAGES_A_DOCUMENT * n
+        for at, near, own in self._nearest_passages(queries, asked, n, k, where=allowed, **options):
+            near, own = near[near != NO_ROW], own[near != NO_ROW]
+            if self.words is not None and len(near):
+                coverage = self.words.coverage(texts[at], self._is_visible)
+                coverage *= True if allowed is None else allowed
+                near, own = self._hybrid(queries[[at]], coverage, near, own, n)
+            best = self._best_of_each(near, n)
+            passages[at, : len(best)], scores[at, : len(best)] = near[best], own[best]
+        documents = np.where(passages == NO_ROW, NO_ROW, self._owners(passages))
+        return Ranked(documents, scores, passages)
+
+    def _nearest_passages(
+        self, queries: Rows, asked: Ints, n: int, k: int, **options: Any
+    ) -> Iterator[tuple[int, Ints, Floats]]:
+        """Each `asked` query with its k nearest passages, or more until they lie in n documents."""
+        k = min(k, len(self.vectors))
+        for part in chunks(len(asked), 1 + _FOUND_AT_ONCE // k):
+            near, cosines = self.vectors.most_similar(queries[asked[part]], k, **options)
+            n_documents = 1 + np.count_nonzero(np.diff(np.sort(self._owners(near))), axis=1)
+            is_enough = (n_documents >= n) | (near[:, -1] == NO_ROW) | (k == len(self.vectors))
+            yield from zip(asked[part][is_enough], near[is_enough], cosines[is_enough], strict=True)
+            yield from self._nearest_passages(queries, asked[part][~is_enough], n, 4 * k, **options)
 
     def _hybrid(
         self, query: Rows, coverage: Floats, near: Ints, cosines: Floats, n: int
@@ -193,9 +197,8 @@ class TextCorpus:
         else:
             passages = [*map(passages_of, texts)]
             queries = wholes.joined(wholes.queries([*chain(*passages)]), _starts(passages))
-        return _nearest(
-            wholes, wholes.metric.prepare(queries), n, Skip(own), where=where, **options
-        )
+        queries = wholes.metric.prepare(queries)
+        return Ranked(*wholes.most_similar(queries, n, skip=Skip(own), where=where, **options))
 
     def _whole_documents(self) -> TextVectors:
         if len(self.vectors) == len(self):
@@ -222,18 +225,9 @@ class TextCorpus:
         starts = fields.ascending({"starts": np.arange(n_passages + 1)} | record, "starts")
         require([*starts[:1], *starts[-1:]] == [0, n_passages], "the passages are not the vectors")
         vectors = TextVectors(read_encoder(record, width, n_jobs, verbose), table)
-        return cls(
-            vectors, starts, WordIndex.read(record, n_passages) if "words" in record else None
-        )
+        words = WordIndex.read(record, n_passages) if "words" in record else None
+        return cls(vectors, starts, words)
 
 
 def _starts(passages: Passages) -> Ints:
     return np.cumsum([0, *map(len, passages)])
-
-
-def _nearest(
-    vectors: TextVectors, queries: Rows, k: int, skip: Skip = NO_SKIP, **options: Any
-) -> Ranked:
-    found = vectors.nearest(queries, k, skip=skip, **options)
-    scores = vectors.scores(found.distances, queries)
-    return Ranked(found.rows, np.where(found.rows == NO_ROW, -np.inf, scores))

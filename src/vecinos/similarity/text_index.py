@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.encoding.arguments import check_count, check_flag, check_mask, python_value
+from vecinos.encoding.arguments import check_count, check_mask, python_value
 from vecinos.encoding.passages import passages_of
 from vecinos.encoding.text import as_texts
 from vecinos.runtime.arrays import Bools, Floats, Ints
@@ -35,8 +35,8 @@ class TextIndex(Estimator, kind="text_index"):
         needs the `embeddings` extra: a Hugging Face name, a folder, or "default" for
         sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.
     hybrid : bool, default=False
-        Whether, beside a model, a passage also scores for the query's own words that it holds.
-        That finds names and numbers, which a model blurs.
+        Whether a passage also scores for the query's own words that it holds. That finds names
+        and numbers, which a model blurs. It needs a `model`.
     n_jobs : int, default=None
         Threads to use. None means all that the process may use.
     verbose : bool, default=False
@@ -74,9 +74,8 @@ class TextIndex(Estimator, kind="text_index"):
         """
         if not isinstance(texts, TextCorpus):
             thread_count(self.n_jobs)
-            hybrid = check_flag("hybrid", self.hybrid) and self.model is not None
             passages = [*map(passages_of, as_texts(texts))]
-            texts = TextCorpus.learn(passages, self.model, hybrid, self.n_jobs, self.verbose)
+            texts = TextCorpus.learn(passages, self.model, self.hybrid, self.n_jobs, self.verbose)
         self.corpus_, self.n_texts_ = texts, len(texts)
         return self
 

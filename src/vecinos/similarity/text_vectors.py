@@ -1,7 +1,7 @@
 """The vectors of some texts, and the encoder that makes more."""
 
-from copy import copy
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,21 +11,15 @@ from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.encoding.text import AnyTextEncoder
 from vecinos.metrics.base import Rows
 from vecinos.metrics.fitting import Distance
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.search.corpus import Corpus
+from vecinos.search.heap import NO_ROW
 from vecinos.similarity.cosine import as_similarity
 from vecinos.storage.encoders import write_encoder
 from vecinos.storage.fields import Record
 from vecinos.storage.tables import write_table
 
 _STALE = 0.25  # the share of the documents that may change before n-grams are weighed again
-
-
-class Holders(NamedTuple):
-    """How many documents hold each n-gram, and which rows of the corpus that counts."""
-
-    counts: Ints
-    is_counted: Bools
 
 
 class TextVectors(Corpus):
@@ -37,54 +31,45 @@ class TextVectors(Corpus):
     def __init__(self, encoder: AnyTextEncoder, vectors: Any) -> None:
         super().__init__(vectors, None, Distance("cosine"))
         self.encoder = encoder
-        self.n_changed = 0  # documents, since the n-grams were weighed
-        self._holders: Holders | None = None  # counted at the first change
+        self.n_changed = 0  # rows, since the n-grams were weighed
 
     def queries(self, texts: list[str]) -> Rows:
         """Prepared for a search."""
         return self.metric.prepare(_with_width(self.encoder.encode_queries(texts), self.width))
 
-    @staticmethod
-    def scores(distances: Floats, queries: Rows) -> Floats:
-        """To the engine two zero vectors are identical, but as texts they share nothing."""
-        scores = as_similarity(distances)
-        scores[abs(queries).sum(axis=1) == 0] = 0
-        return scores
+    def most_similar(self, queries: Rows, k: int, **options: Any) -> tuple[Ints, Floats]:
+        """The rows of `nearest`, and their cosines. An unfilled place has -inf."""
+        distances, rows = self.nearest(queries, k, **options)
+        return rows, np.where(rows == NO_ROW, -np.inf, _cosines(distances, queries))
 
     def cosines(self, query: Rows, positions: Ints) -> Floats:
-        """The scores of some rows, as a search would give them."""
-        return self.scores(self.metric.pairwise(query, self.rows_at(positions)), query).ravel()
+        """Those of some rows, as a search would give them."""
+        return _cosines(self.metric.pairwise(query, self.rows_at(positions)), query).ravel()
 
     def add(self, X: Any, y: Any = None) -> Ints:
         """Append some texts. Their new words count at once."""
-        if isinstance(self.encoder, NgramEncoder):
-            self.encoder = self.encoder.extended(X, self.n_visible)
-            if len(self.encoder.ngrams) > self.width:
-                self._fit(_with_width(self.table, 2 * len(self.encoder.ngrams)), None)
-        return super().add(_with_width(self.encoder.encode(X), self.width))
-
-    def after_changing(self, n_texts: int) -> Self:
-        """Without the n-grams that no document holds any more. Only changed rows are read."""
-        changed = copy(self)
-        changed.n_changed += n_texts
         if not isinstance(self.encoder, NgramEncoder):
-            return changed
-        width, is_visible = len(self.encoder.ngrams), np.zeros(len(self), bool)
-        is_visible[self.visible()] = True
-        counts, was_counted = self._holders or self._all_holders()
-        counts = np.pad(counts[:width], (0, max(0, width - len(counts))))
-        was_counted = np.pad(was_counted, (0, len(is_visible) - len(was_counted)))
-        for sign, rows in (1, is_visible & ~was_counted), (-1, was_counted & ~is_visible):
-            if rows.any():
-                counts += sign * holders_of(self.rows_at(np.flatnonzero(rows)))[:width]
-        unheld = np.flatnonzero((counts == 0) & (self.encoder.weights > 0))
-        changed.encoder = self.encoder.forgetting(unheld)
-        changed._holders = Holders(counts, is_visible)
-        return changed
+            return super().add(self.encoder.encode(X))
+        self.encoder = self.encoder.extended(X, self.n_visible)
+        if len(self.encoder.ngrams) > self.width:
+            self._fit(_with_width(self.table, 2 * len(self.encoder.ngrams)), None)
+        vectors = _with_width(self.encoder.encode(X), self.width)
+        earlier = np.pad(self._holders, (0, self.width - len(self._holders)))
+        self._holders = earlier + holders_of(vectors)
+        return super().add(vectors)
 
-    def _all_holders(self) -> Holders:
-        counts = np.sum([holders_of(table) for table in self._tables], axis=0)
-        return Holders(counts, np.ones(len(self), bool))
+    def hide(self, positions: Ints) -> None:
+        """Of distinct, visible rows. The n-grams that only they held are forgotten."""
+        if isinstance(encoder := self.encoder, NgramEncoder):
+            self._holders = self._holders - holders_of(self.rows_at(positions))
+            is_unheld = self._holders[: len(encoder.ngrams)] == 0
+            self.encoder = encoder.forgetting(np.flatnonzero(is_unheld & (encoder.weights > 0)))
+        super().hide(positions)
+
+    @cached_property
+    def _holders(self) -> Ints:
+        """How many visible rows hold each n-gram. Each change brings it up to date."""
+        return holders_of(self.table)
 
     @property
     def _is_stale(self) -> bool:
@@ -115,6 +100,13 @@ class TextVectors(Corpus):
         width = len(self.encoder.ngrams) if isinstance(self.encoder, NgramEncoder) else self.width
         vectors = write_table(_with_width(self.table, width))
         return {"vectors": vectors, "width": width} | write_encoder(self.encoder)
+
+
+def _cosines(distances: Floats, queries: Rows) -> Floats:
+    """To the engine two zero vectors are identical, but as texts they share nothing."""
+    cosines = as_similarity(distances)
+    cosines[abs(queries).sum(axis=1) == 0] = 0
+    return cosines
 
 
 def _with_width(vectors: Any, width: int) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.metrics.fitting import Distance
-from vecinos.runtime.arrays import Bools, Ints
+from vecinos.runtime.arrays import Bools, Ints, chunks
 from vecinos.runtime.progress import progress
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import NO_ROW, REMOVED, Skip
@@ -47,8 +47,8 @@ def votes_of(corpus: Corpus, k: int, threads: int, verbose: bool) -> Any:
     """How each item shares out its one vote."""
     blocks = []
     with progress("Comparing items", len(corpus), verbose) as advance:
-        for start in range(0, len(corpus), _ITEMS_AT_ONCE):
-            items = np.arange(start, min(start + _ITEMS_AT_ONCE, len(corpus)))
+        for part in chunks(len(corpus), _ITEMS_AT_ONCE):
+            items = np.arange(part.start, part.stop)
             blocks.append(nearest_items(corpus, items, k, threads))
             advance(len(items))
     votes = sparse.vstack(blocks, format="csr").power(2)

@@ -199,8 +199,7 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
     @atomic
     def fit(self, table: TableLike, *, titles: TableLike = None) -> Self:
         """Learn from a table of ratings. `titles` is a table of items and their titles."""
-        self._learn(table, titles)
-        return self
+        return self.partial_fit(table, titles=titles)
 
     @atomic
     def partial_fit(self, table: TableLike, *, titles: TableLike = None) -> Self:
@@ -208,19 +207,16 @@ class TableRecommender(TableEstimator, kind="table_recommender"):
 
         Its columns have the first table's names, in any order. `titles` adds to the earlier ones.
         """
-        if hasattr(self, "notes_") and self._fitted().schema is None:
+        earlier = getattr(self, "_content", Catalog(ItemRecommender(), {}, None))
+        if hasattr(self, "notes_") and earlier.schema is None:
             raise InputError(
                 "this recommender is from an earlier release or from an ItemRecommender, so it "
                 "does not know its table's columns and cannot learn more; fit it on all the rows"
             )
-        self._learn(table, titles)
-        return self
-
-    def _learn(self, table: TableLike, titles: TableLike) -> None:
-        earlier = getattr(self, "_content", Catalog(ItemRecommender(), {}, None))
         with collecting() as notes:
             self._content = self._extended(earlier, table, titles)
         self.notes_ = [*getattr(self, "notes_", []), *notes]
+        return self
 
     def _extended(self, earlier: Catalog, table: TableLike, titles: TableLike) -> Catalog:
         settings, estimator = self.get_params(), copy(earlier.estimator)

@@ -10,7 +10,8 @@ from vecinos.storage.fields import Record, require
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.schema import Schema
-from vecinos.workflow.index.metadata import Metadata, Segment, described_table, from_parquet
+from vecinos.workflow.index.metadata import Metadata, Segment
+from vecinos.workflow.index.saving import described_table, from_parquet
 from vecinos.workflow.model.training_data import column_of
 
 

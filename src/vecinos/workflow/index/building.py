@@ -1,13 +1,12 @@
 """Deciding what a `TableIndex` compares in a table, and which of its cells it keeps."""
 
 import re
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from vecinos.encoding.arguments import check_flag
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
@@ -21,9 +20,11 @@ from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.collection import Collection
 from vecinos.workflow.index.documents import Documents
-from vecinos.workflow.index.folders import FolderTable, holds_documents, read_folder
-from vecinos.workflow.index.metadata import Metadata, read_ids, read_metadata
+from vecinos.workflow.index.folders import FolderTable, check_size, holds_documents, read_folder
+from vecinos.workflow.index.metadata import Metadata, read_ids
+from vecinos.workflow.index.options import IndexOptions
 from vecinos.workflow.index.rows import FeatureRows, spells_vector, split_values
+from vecinos.workflow.index.saving import read_metadata
 from vecinos.workflow.model import distances
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import Columns, DistanceOptions, given
@@ -32,21 +33,6 @@ from vecinos.workflow.model.training_data import unlabeled
 _FEATURES_SHOWN = 12
 _WORDS_IN_A_TEXT = 3  # with fewer to a cell, a column holds names
 _WORDS_IN_A_NOTE = 10
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class IndexOptions(DistanceOptions):
-    """Those of a `TableIndex`, which documents them."""
-
-    id: str | int | None = None
-    text: str | int | None = None
-    vectors: str | int | None = None
-    features: Any = None
-    ignore: Any = None
-    keep: Any = None
-    hybrid: bool | None = None
-    n_jobs: int | None = None
-    verbose: bool = False
 
 
 def build_collection(source: TableLike, options: IndexOptions) -> Collection:
@@ -60,14 +46,8 @@ def build_collection(source: TableLike, options: IndexOptions) -> Collection:
         if options.hybrid is None:
             options = replace(options, hybrid=options.text_model is not None)
     options = replace(options, text="text") if is_text and options.text is None else options
-    id = None if options.id is None else table.find(options.id)
-    if id is not None:
-        read_ids(table, id)
-    column = _vector_column(table, options)
-    if check_flag("hybrid", options.hybrid or False) and (column or options.text_model is None):
-        needs = " adds words to the meaning of documents, so it needs their text and "
-        raise InputError(Argument("hybrid"), needs, Argument("text_model", ...))
-    if column:
+    id = None if options.id is None else read_ids(table, options.id).name
+    if column := _vector_column(table, options):
         return _vectors(table, column, id, options)
     if column := text_column(table, options):
         return _documents(table, column, id, options)
@@ -77,17 +57,17 @@ def build_collection(source: TableLike, options: IndexOptions) -> Collection:
 
 
 def upsert_into(collection: Collection, source: TableLike, options: IndexOptions) -> Collection:
-    table, cells = _open(source, options)[0], collection.metadata
+    table, metadata = _open(source, options)[0], collection.metadata
     if isinstance(table, FolderTable) and not len(table):
         return collection
-    known = {table.match(name): name for name in [*cells.schema, *collection.features]}
+    known = {table.match(name): name for name in [*metadata.schema, *collection.features]}
     renamed = pl.DataFrame({known.get(column.name, column.name): column for column in table.cells})
     table = replace(table, cells=renamed)
-    for name in sorted({str(cells.id), *collection.features} - {*table.names}):
+    for name in sorted({str(metadata.id), *collection.features} - {*table.names}):
         raise InputError(f"{table.source} lacks the column {quote(name)} of the index")
-    ignored = [*cells.ignored, *map(str, as_list(options.ignore))]
-    hidden = {*collection.features, *map(table.match, ignored)} - {*cells.schema}
-    return collection.upserted(table, _without(table, hidden - {cells.id}))
+    ignored = [*metadata.ignored, *map(str, as_list(options.ignore))]
+    hidden = {*collection.features, *map(table.match, ignored)} - {*metadata.schema}
+    return collection.upserted(table, hidden)
 
 
 def sync_with(collection: Collection, folder: TableLike, options: IndexOptions) -> Collection:
@@ -98,13 +78,14 @@ def sync_with(collection: Collection, folder: TableLike, options: IndexOptions) 
             "fit one on the folder, with its files' names as ids"
         )
     known = collection.known_files()
-    table = read_folder(folder, known, collection.metadata.ignored, options.n_jobs, options.verbose)
+    table = read_folder(folder, replace(options, ignore=collection.metadata.ignored), known)
     gone = sorted(known.keys() - table.stamps.keys())
     n_new = len(table.stamps.keys() - known.keys())
     note(f"{n_new:,} new, {len(table) - n_new:,} changed and {len(gone):,} gone")
+    kept = collection.find(table.stamps.keys() - {*table.texts("file")})
+    check_size(len(collection.corpus.passages_in(kept)) + sum(map(len, table.passages)), options)
     corpus = collection.corpus.working_with(options.n_jobs, options.verbose)
-    synced: Collection = replace(collection, stamps=table.stamps, corpus=corpus)
-    synced = upsert_into(synced, table, options)
+    synced = upsert_into(replace(collection, stamps=table.stamps, corpus=corpus), table, options)
     return synced.without(gone) if gone else synced
 
 
@@ -151,7 +132,7 @@ def _open(source: TableLike, options: IndexOptions) -> tuple[RawTable, bool]:
     if isinstance(source, FolderTable):
         return source, True
     if holds_documents(source):
-        return read_folder(source, {}, options.ignore, options.n_jobs, options.verbose), True
+        return read_folder(source, options, {}), True
     if options.text is None and options.vectors is None and documents.is_prose(source):
         return documents.read_lines(source), True
     return open_table(source), False
@@ -179,8 +160,7 @@ def _vectors(table: RawTable, column: str, id: str | None, options: IndexOptions
         note(Argument("text"), " has no effect beside ", Argument("vectors"))
     note(f"searching the vectors of {quote(column)}", see("vectors", "text"))
     if column not in table.vectors:
-        vectors = table.column(column, ColumnType("vector")).values.alias(column)
-        table = replace(table, cells=table.cells.with_columns(vectors))
+        table = table.with_column(column, table.column(column, ColumnType("vector")).values)
     return _feature_rows(table, id, replace(options, features=[column]))
 
 
@@ -188,14 +168,15 @@ def _documents(table: RawTable, column: str, id: str | None, options: IndexOptio
     distances.refuse_for_text(given(options), column)
     if not options.scale:
         note(Argument("scale", False), " has no effect on a column of documents")
-    model, hybrid = options.text_model, bool(options.hybrid)
-    vectors = distances.describe_vectors(model) + (", and by its words" if hybrid else "")
+    vectors = distances.describe_vectors(options.text_model)
+    vectors += ", and by its words" if options.hybrid else ""
     note(f"searching {quote(column)} by {vectors}", see("text", "text_model"))
-    index = TextIndex(model, hybrid=hybrid, n_jobs=options.n_jobs, verbose=options.verbose)
-    return Documents.of(table, column, _shown(table, [], id, options), index)
+    return Documents.of(table, column, _shown(table, [], id, options), options)
 
 
 def _feature_rows(table: RawTable, id: str | None, options: IndexOptions) -> Collection:
+    if options.hybrid:
+        raise InputError(Argument("hybrid"), " applies only to documents", see("text"))
     features, ignore, keep = map(table.find_all, (options.features, options.ignore, options.keep))
     if not features:
         ignore += [id] if id is not None and id not in keep else []
@@ -210,11 +191,11 @@ def _feature_rows(table: RawTable, id: str | None, options: IndexOptions) -> Col
     estimator.fit(encoding.apply(data.X))
     names = data.schema.names
     hidden = names if len(names) > _FEATURES_SHOWN or data.schema.vectors else []
-    cells = _shown(table, hidden, id, options)
+    metadata = _shown(table, hidden, id, options).reading_as(data.schema)
     encoder = None
     if options.text_model is not None:
         encoder = EmbeddingEncoder(options.text_model, options.n_jobs)
-    return FeatureRows.of(FittedModel(data.schema, encoding, estimator), cells, encoder)
+    return FeatureRows.of(FittedModel(data.schema, encoding, estimator), metadata, encoder)
 
 
 def _labels(table: RawTable, ignore: list[str], keep: list[str]) -> list[str]:
@@ -231,15 +212,4 @@ def _labels(table: RawTable, ignore: list[str], keep: list[str]) -> list[str]:
 def _shown(table: RawTable, hidden: list[str], id: str | None, options: IndexOptions) -> Metadata:
     """The columns that the index keeps."""
     ignored = [name for name in table.find_all(options.ignore) if name != id]
-    return Metadata.of(_without(table, {*hidden, *ignored} - {id}), id, ignored)
-
-
-def _without(table: RawTable, names: Container[str | None]) -> RawTable:
-    cells = {c.name: c for c in table.cells if c.name not in names and c.dtype != pl.Object}
-    codes = [name for name in table.find_all(table.options.categorical) if name in cells]
-    return replace(
-        table,
-        cells=pl.DataFrame(cells),
-        options=replace(table.options, categorical=codes),
-        has_types=table.has_types and not table.options.missing,
-    )
+    return Metadata((), id, {}, table.dialect, ignored).extended(table, {*hidden, *ignored})

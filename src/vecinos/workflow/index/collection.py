@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from vecinos.encoding.arguments import check_flag
 from vecinos.encoding.containers import is_frame
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError, see
@@ -24,8 +25,10 @@ from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.index.filters import passing
 from vecinos.workflow.index.metadata import ABSENT, Metadata, read_ids
+from vecinos.workflow.index.saving import write_metadata
 
 Names = Sequence[Any] | pl.Series  # what to call each query
+Found = tuple[Ints, Floats, Ints | None]  # each query's rows, their measures and any passages
 
 
 class Queries(NamedTuple):
@@ -87,10 +90,8 @@ class Collection(ABC):
         """With a corpus of its own, which has these rows too."""
 
     @abstractmethod
-    def _search(
-        self, queries: Queries, n: int, where: Bools | None, threads: int
-    ) -> tuple[Ints, Floats, Ints | None]:
-        """Each query's rows, measures and any passages. What is no match measures infinity."""
+    def _search(self, queries: Queries, n: int, where: Bools | None, threads: int) -> Found:
+        """The n best rows for each query. What is no match has an infinite measure."""
 
     def _is_table(self, queries: Any) -> bool:
         return isinstance(queries, os.PathLike | Table) or is_frame(queries)
@@ -99,27 +100,27 @@ class Collection(ABC):
         """The columns that say where in its row each match is."""
         return pl.DataFrame()
 
-    def read_queries(self, queries: Any, exclude_self: bool = False) -> Queries:
-        table = self._open(queries) if self._is_table(queries) else None
+    def read_queries(self, queries: Any, exclude_self: bool) -> Queries:
+        table, id = self._open(queries) if self._is_table(queries) else None, self.metadata.id
         names, rows = self._encode(queries if table is None else table)
-        if not exclude_self:
+        if not check_flag("exclude_self", exclude_self):
             return Queries(names, rows)
-        if table is not None and self.metadata.id is not None and table.match(self.metadata.id):
-            ids = read_ids(table, table.find(self.metadata.id))
+        if table is not None and id is not None and table.match(id):
+            ids = read_ids(table, id)
             return Queries(ids, rows, self._positions(ids))
-        if table is None or self.metadata.id is not None or len(table) != len(self):
-            needs = (
-                f"the column {quote(self.metadata.id)}"
-                if self.metadata.id
-                else "the index's own rows"
-            )
+        if table is None or id is not None or len(table) != len(self):
+            needs = "the index's own rows" if id is None else f"the column {quote(id)}"
             raise InputError(Argument("exclude_self"), f" needs a table of queries with {needs}")
         return Queries(names, rows, np.arange(len(self)))
 
-    def own_queries(self, names: Names, positions: Ints) -> Queries:
-        if not len(positions):
+    def own_queries(self, ids: pl.Series) -> Queries:
+        """Some rows of the collection, each of which is not to find itself."""
+        if not len(ids):
             raise InputError("there is no row to search for")
-        return Queries(names, None, positions)
+        if self.metadata.id is not None:
+            return Queries([*map(str, ids)], None, self.find(ids))
+        positions, names = zip(*(self._locate(str(id)) for id in ids), strict=True)
+        return Queries(names, None, np.array(positions, np.int64))
 
     def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
         self._check(limits)
@@ -143,9 +144,7 @@ class Collection(ABC):
         """How many `nearest` finds where no threshold cuts them short, and else 0."""
         if limits.min_score is not None or limits.max_distance is not None:
             return 0
-        rows = len(self)
-        if limits.where is not None:
-            rows = int(passing(self.metadata, limits.where)[self.corpus.visible()].sum())
+        rows = len(self if limits.where is None else self.ids(limits.where))
         return len(queries.names) * min(limits.n, rows - (queries.own is not None))
 
     def _check(self, limits: Limits) -> None:
@@ -158,29 +157,30 @@ class Collection(ABC):
         if not isinstance(value := getattr(limits, own), Real | None) or value != value:
             raise InputError(Argument(own), f" takes a number, not {value!r}")
 
-    def upserted(self, table: RawTable, shown: RawTable) -> Self:
-        """With the rows of `table` in place of any that have their ids. `shown` has their cells."""
-        cells, start = self.metadata.extended(shown), len(self.corpus)
-        added = cells.take(np.arange(start, start + len(shown)))
-        old = self._positions(added.get_column(str(cells.id)))
-        longer = replace(self, metadata=cells)._with_rows(table)
+    def upserted(self, table: RawTable, hidden: Container[str | None]) -> Self:
+        """With these rows in place of any that have their ids. No `hidden` column is kept."""
+        metadata, start = self.metadata.extended(table, hidden), len(self.corpus)
+        added = metadata.take(np.arange(start, start + len(table)))
+        old = self._positions(added.get_column(str(metadata.id)))
+        longer = replace(self, metadata=metadata)._with_rows(table)
         longer.corpus.hide(old[old != ABSENT])
         return longer._tidied(len(table))
 
     def without(self, ids: Any) -> Self:
         corpus, positions = copy(self.corpus), self.find(ids)
-        corpus.hide(positions)
+        corpus.hide(np.unique(positions))
         return replace(self, corpus=corpus)._tidied(len(positions))
 
     def _tidied(self, n_changed: int) -> Self:
+        """The end of a change, whose corpus nothing shares yet."""
         return self.compacted() if self.corpus.is_worth_compacting() else self
 
     def compacted(self) -> Self:
         """The same, without the rows that were removed or replaced."""
         if len(self) == len(self.corpus) and not self.corpus.is_worth_compacting():
             return self
-        cells = self.metadata.only(self.corpus.visible())
-        return replace(self, corpus=self.corpus.compacted(), metadata=cells)
+        metadata = self.metadata.only(self.corpus.visible())
+        return replace(self, corpus=self.corpus.compacted(), metadata=metadata)
 
     def ids(self, where: Any = None) -> pl.Series:
         """Those of all rows, or of the rows that pass a filter. With no key column, the numbers."""
@@ -199,14 +199,7 @@ class Collection(ABC):
 
     def _positions(self, ids: pl.Series) -> Ints:
         positions = self.metadata.find(ids)
-        return np.where(self.corpus.is_hidden(positions), ABSENT, positions)
-
-    def locate_all(self, ids: pl.Series) -> tuple[Ints, list[str]]:
-        """The positions of some rows, and what to call each."""
-        if self.metadata.id is not None:
-            return self.find(ids), [*map(str, ids)]
-        located = [self._locate(str(id)) for id in ids]
-        return np.array([row for row, _ in located], np.int64), [name for _, name in located]
+        return np.where(self.corpus.is_hidden(positions.clip(0)), ABSENT, positions)
 
     def _locate(self, like: str) -> tuple[int, str]:
         """With no key column, a row is found by its number from 1, or a cell that it alone has."""
@@ -245,4 +238,4 @@ class Collection(ABC):
         return holders
 
     def description(self) -> Record:
-        return self.metadata.description()
+        return write_metadata(self.metadata)

@@ -14,7 +14,7 @@ from vecinos.documents.reader import Stamp
 from vecinos.encoding.arguments import python_value
 from vecinos.encoding.passages import passages_of
 from vecinos.encoding.text import as_texts
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Bools
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import note
 from vecinos.similarity.text_corpus import Passages, TextCorpus
@@ -25,9 +25,11 @@ from vecinos.tables import RawTable, open_table
 from vecinos.tables.documents import is_prose, read_lines, wordiest_column
 from vecinos.tables.options import as_list
 from vecinos.tables.wording import quote
-from vecinos.workflow.index.collection import Collection, Matches, Names, Queries
+from vecinos.workflow.index.collection import Collection, Found, Matches, Names, Queries
 from vecinos.workflow.index.folders import PASSAGE_COLUMNS, FolderTable
-from vecinos.workflow.index.metadata import Metadata, as_parquet, from_parquet
+from vecinos.workflow.index.metadata import Metadata
+from vecinos.workflow.index.options import IndexOptions
+from vecinos.workflow.index.saving import as_parquet, from_parquet
 
 _MOST_CHUNKS = 64
 
@@ -41,15 +43,16 @@ class Documents(Collection):
     stamps: dict[str, Stamp] | None = None  # by file, if it was made from a folder
 
     @classmethod
-    def of(cls, table: RawTable, column: str, cells: Metadata, index: TextIndex) -> "Documents":
-        """`index` is unfitted, and says how to compare them."""
-        texts, hybrid = _passages_in(table, column), index.hybrid and index.model is not None
-        corpus = TextCorpus.learn(texts, index.model, hybrid, index.n_jobs, index.verbose)
-        stamps = table.stamps if isinstance(table, FolderTable) and cells.id == "file" else None
-        return cls(corpus, cells, column, None, stamps)._showing(table, texts, 0)
+    def of(cls, table: RawTable, column: str, metadata: Metadata, options: IndexOptions) -> Self:
+        texts, hybrid = _passages_in(table, column), options.hybrid or False
+        corpus = TextCorpus.learn(
+            texts, options.text_model, hybrid, options.n_jobs, options.verbose
+        )
+        stamps = table.stamps if isinstance(table, FolderTable) and metadata.id == "file" else None
+        return cls(corpus, metadata, column, None, stamps)._showing(table, texts, 0)
 
     @classmethod
-    def described(cls, corpus: TextCorpus, cells: Metadata, description: Record) -> "Documents":
+    def described(cls, corpus: TextCorpus, metadata: Metadata, description: Record) -> Self:
         corpus.vectors.n_changed = fields.count({"n_changed": 0} | description, "n_changed")
         passages = stamps = None
         if "passages" in description:
@@ -58,7 +61,7 @@ class Documents(Collection):
             require(is_sound, "the passages are not the vectors'")
         if "stamps" in description:
             stamps = {str(file): Stamp(*stamp) for file, *stamp in description["stamps"]}
-        return cls(corpus, cells, str(description["column"]), passages, stamps)
+        return cls(corpus, metadata, str(description["column"]), passages, stamps)
 
     @property
     def features(self) -> list[str]:
@@ -87,9 +90,7 @@ class Documents(Collection):
         texts = as_texts([r.get(self.column, r) if isinstance(r, Mapping) else r for r in rows])
         return texts, texts
 
-    def _search(
-        self, queries: Queries, n: int, where: Bools | None, threads: int
-    ) -> tuple[Ints, Floats, Ints | None]:
+    def _search(self, queries: Queries, n: int, where: Bools | None, threads: int) -> Found:
         if queries.own is None:
             found = self.corpus.search(queries.rows, n, where, threads=threads)
         else:
@@ -132,16 +133,15 @@ class Documents(Collection):
         return replace(self, passages=pl.concat([old, new], how="diagonal", rechunk=rechunk))
 
     def _tidied(self, n_changed: int) -> Self:
-        changed = replace(self, corpus=self.corpus.after_changing(n_changed))
-        return super(Documents, changed)._tidied(n_changed)
+        self.corpus.count_changes(n_changed)
+        return super()._tidied(n_changed)
 
     def compacted(self) -> Self:
         whole = super().compacted()
         if whole is self or self.passages is None:
             return whole
-        return replace(
-            whole, passages=self.passages[self.corpus.passages_in(self.corpus.visible())]
-        )
+        kept = self.corpus.passages_in(self.corpus.visible())
+        return replace(whole, passages=self.passages[kept])
 
     def description(self) -> Record:
         record: Record = {"column": self.column, "n_changed": self.corpus.vectors.n_changed}

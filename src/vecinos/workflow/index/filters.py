@@ -16,15 +16,15 @@ from vecinos.workflow.index.metadata import Metadata
 _WHERE = Argument("where")
 
 
-def passing(cells: Metadata, where: Any) -> Bools:
+def passing(metadata: Metadata, where: Any) -> Bools:
     """The rows that pass a filter. A condition on a missing value is not met."""
     if not isinstance(where, Mapping | pl.Expr):
         takes = " takes a dict of columns and values, or a Polars expression, not "
         raise InputError(_WHERE, takes + type(where).__name__)
     try:
         if isinstance(where, pl.Expr):
-            return _evaluate(cells.frame(), where)
-        return _match(cells, where)
+            return _evaluate(metadata.frame(), where)
+        return _match(metadata, where)
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(_WHERE, f" cannot be evaluated: {cause}") from None
@@ -37,21 +37,23 @@ def _evaluate(frame: pl.DataFrame, condition: pl.Expr) -> Bools:
     return np.broadcast_to(passes.to_series().fill_null(False).to_numpy(), frame.height).copy()
 
 
-def _match(cells: Metadata, where: Mapping[str, Any]) -> Bools:
-    frame = cells.frame()
+def _match(metadata: Metadata, where: Mapping[str, Any]) -> Bools:
+    frame = metadata.frame()
     mask = np.ones(frame.height, bool)
     for name, wanted in where.items():
         if name not in frame.columns:  # never a position, which would not count as the file's do
-            name = cells.table.match(str(name)) or name
+            name = metadata.table.match(str(name)) or name
         if name not in frame.columns:
             kept = f"which is none of the columns kept: {listing(frame.columns)}"
             raise InputError(_WHERE, f" names {quote(name)}, {kept}")
         column, given = frame.get_column(name), as_series(wanted)
-        mask &= _is_among(column.alias(""), _as_its_type(given, column, cells), given.has_nulls())
+        mask &= _is_among(
+            column.alias(""), _as_its_type(given, column, metadata), given.has_nulls()
+        )
     return mask
 
 
-def _as_its_type(given: pl.Series, column: pl.Series, cells: Metadata) -> pl.Series:
+def _as_its_type(given: pl.Series, column: pl.Series, metadata: Metadata) -> pl.Series:
     """The values that a column could hold, read as its own cells were."""
     name, dtype = column.name, getattr(column.dtype, "inner", column.dtype)
     if dtype.is_nested():
@@ -59,7 +61,7 @@ def _as_its_type(given: pl.Series, column: pl.Series, cells: Metadata) -> pl.Ser
         raise InputError(_WHERE, nested)
     if given.dtype == pl.String and (dtype.is_numeric() or dtype.is_temporal()):
         try:
-            given = cells.read(RawTable(given.to_frame(name), "where"), name, dtype)
+            given = metadata.read(RawTable(given.to_frame(name), "where"), name, dtype)
         except InputError as error:
             problem = str(error).partition(": ")[2].partition(";")[0]
             holds = f" cannot be met: column {quote(name)} holds {dtype}, and {problem}"

@@ -1,5 +1,6 @@
 """A folder as a table of documents: all of them, or those that an index does not hold yet."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,9 +11,10 @@ import polars as pl
 from vecinos.documents.files import Listing, list_folder, read_files
 from vecinos.documents.formats import PLAIN_SUFFIXES, Document, Section
 from vecinos.documents.mail import address_in, heading
-from vecinos.documents.reader import FILE_READERS, Stamp, stamp_if_unchanged
+from vecinos.documents.reader import FILE_READERS, Reading, Stamp, stamp_if_unchanged
 from vecinos.encoding.passages import passages_of
-from vecinos.runtime.errors import Argument, Private
+from vecinos.runtime.arrays import chunks
+from vecinos.runtime.errors import Argument, InputError, Private, see
 from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, warn
 from vecinos.runtime.threads import thread_count
@@ -20,7 +22,10 @@ from vecinos.tables import RawTable, TableLike
 from vecinos.tables.documents import is_folder, origin_of
 from vecinos.tables.limits import check_bytes
 from vecinos.tables.wording import count, listing
+from vecinos.workflow.index.options import IndexOptions
 
+MAX_PASSAGES_BY_SPELLING, MAX_PASSAGES_BY_MEANING = 1_000_000, 5_000_000
+_FILES_AT_ONCE = 10_000  # so that a vast folder is refused before all its text is in memory
 _SOURCE = "the folder"  # whose name no saved note may hold
 _OPENING = 200  # characters that show a file
 _COLUMNS: dict[str, Any] = {"file": pl.String, "date": pl.Date}
@@ -43,23 +48,22 @@ def holds_documents(source: TableLike) -> bool:
     return is_folder(source) or (is_document and path.is_file())
 
 
-def read_folder(
-    source: TableLike, known: dict[str, Stamp], ignore: Any, n_jobs: int | None, verbose: bool
-) -> FolderTable:
+def read_folder(source: TableLike, options: IndexOptions, known: dict[str, Stamp]) -> FolderTable:
     """The documents in a folder or below it, but for the `known` ones that have not changed.
 
     A known file that cannot be opened now keeps its stamp, since it may not have changed.
     """
-    path, options = origin_of(source)
+    path, read_options = origin_of(source)
     folder = Path(str(path))
     found = list_folder(folder)
     wanted, stamps = _compare(found, folder if folder.is_dir() else folder.parent, known)
+    check_size(len(wanted), options)
     plain = (each for each in wanted.values() if each.suffix.lower() in PLAIN_SUFFIXES)
     check_bytes(sum(each.stat().st_size for each in plain), f"the text in {path!r}")
-    ignored = RawTable(pl.DataFrame(schema=_COLUMNS), _SOURCE).find_all(ignore)
+    ignored = RawTable(pl.DataFrame(schema=_COLUMNS), _SOURCE).find_all(options.ignore)
 
-    rows, passages = [], []
-    readings = read_files([*wanted.values()], options.encoding, thread_count(n_jobs), verbose)
+    rows, passages, n_passages = [], [], 0
+    readings = _read([*wanted.values()], read_options.encoding, options)
     for file, (stamp, document, fault) in zip(wanted, readings, strict=True):
         if document is None or stamp is None:
             fate = "is left out"
@@ -71,6 +75,8 @@ def read_folder(
             warn("a part of a file is left out", Private(f": in {file!r}, {omission}"))
         stamps[file], sections = stamp, _with_heading(document, ignored)
         passages.append(_passages(sections))
+        n_passages += len(passages[-1])
+        check_size(n_passages, options)
         rows.append((file, *_facts(file, stamp, document), _opening(sections)))
 
     name = Private(f" from {folder.resolve().name!r}")
@@ -78,10 +84,25 @@ def read_folder(
     if found.others:
         names = Private(f": {listing([other.name for other in found.others], 3)}")
         note(f"passing over {count(len(found.others), 'file')} of other kinds", names)
-    for option in sorted(options.given().keys() - {"encoding"}):
+    for option in sorted(read_options.given().keys() - {"encoding"}):
         note(Argument(option), " does not apply to documents, and has no effect on them")
     cells = pl.DataFrame(rows, _COLUMNS, orient="row")
     return FolderTable(cells, _SOURCE, has_types=True, passages=passages, stamps=stamps)
+
+
+def check_size(n_passages: int, options: IndexOptions) -> None:
+    """Refuse a folder before the memory for its vectors is taken."""
+    limit = MAX_PASSAGES_BY_SPELLING if options.text_model is None else MAX_PASSAGES_BY_MEANING
+    if n_passages > limit:
+        raise InputError(
+            f"the folder has more than the limit of {limit:,} passages; index its parts one by one",
+            see("text_model") if options.text_model is None else "",
+        )
+
+
+def _read(paths: list[Path], encoding: str | None, options: IndexOptions) -> Iterator[Reading]:
+    for part in chunks(len(paths), _FILES_AT_ONCE):
+        yield from read_files(paths[part], encoding, thread_count(options.n_jobs), options.verbose)
 
 
 def _compare(

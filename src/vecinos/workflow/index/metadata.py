@@ -1,8 +1,7 @@
-"""The user's columns beside an index: found by id, added to and saved."""
+"""The user's columns beside an index: found by id, and added to."""
 
-import io
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,8 +11,7 @@ import polars as pl
 from vecinos.runtime.arrays import Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
-from vecinos.storage.fields import Record, require
-from vecinos.tables import RawTable
+from vecinos.tables import RawTable, Schema
 from vecinos.tables.options import Dialect
 from vecinos.tables.raw_table import STORED_ROW_NUMBERS
 from vecinos.tables.values.columns import as_text, read_categories
@@ -31,6 +29,15 @@ _SMALLEST_SEGMENT = 256  # rows; copying so few costs less than looking in them 
 class Segment:
     frame: pl.DataFrame  # in natural types
     written: dict[str, pl.Series]  # as typed, the columns that `frame` spells otherwise
+    _sorted: dict[str, tuple[pl.Series, Ints]] = field(default_factory=dict, init=False)  # ids
+
+    @staticmethod
+    def merged(segments: Sequence["Segment"]) -> "Segment":
+        if len(segments) == 1:
+            return segments[0]
+        names = dict.fromkeys(name for segment in segments for name in segment.written)
+        written = {name: pl.concat([segment.texts(name) for segment in segments]) for name in names}
+        return Segment(_stacked(segment.frame for segment in segments).rechunk(), written)
 
     def texts(self, name: str) -> pl.Series:
         if name not in self.frame.columns:
@@ -52,10 +59,6 @@ class Segment:
         is_there = known_ids.gather(places).eq_missing(ids).to_numpy()
         return np.where(is_there, positions[places], ABSENT)
 
-    @cached_property
-    def _sorted(self) -> dict[str, tuple[pl.Series, Ints]]:
-        return {}
-
 
 @dataclass(frozen=True)
 class Metadata:
@@ -76,17 +79,27 @@ class Metadata:
     ignored: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: RawTable, id: str | None, ignored: Iterable[str] = ()) -> "Metadata":
-        return cls((), id, {}, table.dialect, [*ignored]).extended(table)
+    def of(cls, table: RawTable, id: str | None) -> "Metadata":
+        return cls((), id, {}, table.dialect).extended(table, hidden=())
+
+    def reading_as(self, schema: Schema) -> Self:
+        """With the types of the compared columns, so that a new cell is shown as it is compared.
+
+        A code such as -999 is missing only to the distance.
+        """
+        compared = {name: schema.types[name] for name in self.types.keys() & schema.types.keys()}
+        shown = {name: replace(its, missing=()) for name, its in compared.items() if its.extent}
+        return replace(self, types=self.types | shown)
 
     @cached_property
     def schema(self) -> pl.Schema:
-        return _stacked(segment.frame.clear() for segment in self.segments).schema
+        frames = [segment.frame.clear() for segment in self.segments]
+        return _stacked(frames).schema if frames else pl.Schema()
 
     @property
     def table(self) -> RawTable:
         """All rows, as they were typed."""
-        whole = _merged(self.segments)
+        whole = Segment.merged(self.segments)
         frame = whole.frame.with_columns(whole.texts(name).alias(name) for name in self.types)
         return RawTable(frame, "the index", self.dialect, has_types=not self.types)
 
@@ -101,10 +114,10 @@ class Metadata:
         return _stacked(parts)[np.argsort(order)]
 
     def only(self, positions: Ints) -> Self:
-        return replace(self, segments=(_merged(self.segments).take(positions),))
+        return replace(self, segments=(Segment.merged(self.segments).take(positions),))
 
     def keyed_by(self, column: str | int) -> Self:
-        table, whole = self.table, _merged(self.segments)
+        table, whole = self.table, Segment.merged(self.segments)
         ids = read_ids(replace(table, has_types=table.find(column) not in self.types), column)
         segment = replace(whole, frame=whole.frame.with_columns(ids))
         return replace(self, segments=(segment,), id=ids.name)
@@ -122,39 +135,36 @@ class Metadata:
             start += segment.frame.height
         return positions
 
-    def extended(self, table: RawTable) -> "Metadata":
+    def extended(self, table: RawTable, hidden: Container[str | None]) -> "Metadata":
         """With a copy of more rows. A column's type widens where a new cell needs that."""
-        cells, columns, written = self, [], {}
-        for name in (name for name in table.names if not STORED_ROW_NUMBERS.fullmatch(name)):
-            cells, values = cells._admit(table, name)
+        if table.has_types and table.options.missing:
+            table = replace(table, has_types=False)
+        metadata, columns, written = self, [], {}
+        for name, dtype in table.cells.schema.items():
+            is_hidden = name in hidden and name != self.id
+            if is_hidden or dtype == pl.Object or STORED_ROW_NUMBERS.fullmatch(name):
+                continue
+            metadata, values = metadata._admit(table, name)
             columns.append(values.alias("").gather(np.arange(len(table))).alias(name))
-            given = column_of(table.cells, name)
-            is_read = name in cells.types and given.dtype == pl.String
-            if is_read and not given.equals(as_text(values)):
-                written[name] = given
-        held = self.schema.names() if self.segments else []
-        if absent := [name for name in held if name not in table.names]:
+            is_read = name in metadata.types and dtype == pl.String
+            if is_read and not table.cells_of(name).equals(as_text(values)):
+                written[name] = table.cells_of(name)
+        if absent := [name for name in self.schema if name not in table.names]:
             note(f"{table.source} lacks {listing(absent)}, so its rows have no values there")
-        segments, last = [*cells.segments], Segment(pl.DataFrame(columns), written)
-        while segments and segments[-1].frame.height < max(
-            2 * last.frame.height, _SMALLEST_SEGMENT
-        ):
-            last = _merged([segments.pop(), last])
-        return replace(cells, segments=(*segments, last))
+        segments, last = [*metadata.segments], Segment(pl.DataFrame(columns), written)
+        while segments and len(segments[-1].frame) < max(2 * len(last.frame), _SMALLEST_SEGMENT):
+            last = Segment.merged([segments.pop(), last])
+        return replace(metadata, segments=(*segments, last))
 
     def _admit(self, table: RawTable, name: str) -> tuple["Metadata", pl.Series]:
-        """A new column's values, and the cells with that column in a type that holds both."""
-        held = self.schema.get(name) if self.segments else None
-        if held is None or not any(
-            name in s.frame and s.frame[name].count() for s in self.segments
-        ):
+        """A new column's values, and the metadata with that column in a type that holds both."""
+        if not any(name in each.frame and each.frame[name].count() for each in self.segments):
             return self._admit_first(table, name)
+        held, values = self.schema[name], table.cells_of(name)
         if name == self.id:
             values = read_ids(table, name)
-        elif table.cells.schema[name] == pl.String:
+        elif values.dtype == pl.String:
             values = self.read(table, name, held)
-        else:
-            values = column_of(table.cells, name)
         alike = converted(values, held)
         if alike.null_count() == values.null_count():
             return self, alike
@@ -162,8 +172,8 @@ class Metadata:
             if held.is_numeric():  # such as 007 after 12, which only text keeps apart from 7
                 return self._with_column(name, lambda segment: segment.texts(name)), values
         elif name != self.id and (wider := common_type(column_of(self.frame(), name), values)):
-            cells = self._with_column(name, lambda segment: widened(segment.frame[name], wider))
-            return cells, widened(values, wider)
+            metadata = self._with_column(name, lambda segment: widened(segment.frame[name], wider))
+            return metadata, widened(values, wider)
         row = (alike.is_null() & values.is_not_null()).arg_true()[0]
         place = f"{table.source}, line {table.lines[row]}, column {quote(name)}"
         cell = values[row : row + 1].to_list()[0]
@@ -171,19 +181,17 @@ class Metadata:
 
     def _admit_first(self, table: RawTable, name: str) -> tuple["Metadata", pl.Series]:
         """The first values of a column decide its type."""
-        values, types = column_of(table.cells, name), self.types
+        values, types = table.cells_of(name), self.types
         if not table.has_types:
-            column_type = ColumnType("category")
+            column_type, is_text = ColumnType("category"), values.dtype == pl.String
             try:
                 values, column_type = table.natural(name), table.column(name).type
             except InputError:  # A column that is only shown may hold anything.
-                values = (
-                    values if values.dtype != pl.String else table.texts(name).replace("", None)
-                )
-            if table.cells.schema[name] == pl.String:
+                values = table.texts(name).replace("", None) if is_text else values
+            if is_text:
                 types = types | {name: column_type}
         values = read_ids(table, name) if name == self.id else values
-        if not self.segments or name not in self.schema:
+        if name not in self.schema:
             return replace(self, types=types), values
         if not values.count():
             return self, converted(values, self.schema[name])
@@ -192,7 +200,7 @@ class Metadata:
 
     def read(self, table: RawTable, name: str, held: pl.DataType) -> pl.Series:
         """Text, as the column that holds this dtype reads it."""
-        text = column_of(table.cells, name)
+        text = table.cells_of(name)
         if not (held.is_numeric() or held.is_temporal()):
             is_typed = table.has_types and name not in self.types
             return text if is_typed else text.str.strip_chars().replace(["", "?"], None)
@@ -202,10 +210,8 @@ class Metadata:
             if exact.null_count() == text.null_count():
                 return exact
         zone = getattr(held, "time_zone", None)
-        column_type = self.types.get(name) or ColumnType(
-            "date" if held.is_temporal() else "number", zone=zone
-        )
-        values = table.natural(name, column_type)
+        of_dtype = ColumnType("date" if held.is_temporal() else "number", zone=zone)
+        values = table.natural(name, self.types.get(name, of_dtype))
         return values.cast(pl.Datetime("ms")).dt.replace_time_zone("UTC") if zone else values
 
     def _with_column(self, name: str, values_of: Any) -> "Metadata":
@@ -221,41 +227,11 @@ class Metadata:
         """All rows, in natural types."""
         return _stacked(segment.frame for segment in self.segments)
 
-    def description(self) -> Record:
-        whole = _merged(self.segments)
-        return {
-            "cells": as_parquet(whole.frame),
-            "written": as_parquet(pl.DataFrame(whole.written)),
-            "types": [[name, asdict(column_type)] for name, column_type in self.types.items()],
-            "dialect": asdict(self.dialect),
-            "id": self.id,
-            "ignored": self.ignored,
-        }
-
-
-def read_metadata(description: Record, n_rows: int) -> Metadata:
-    """The reverse of `Metadata.description`."""
-    frame, written = (from_parquet(description[key]) for key in ("cells", "written"))
-    id, dialect = described_table(description, frame, n_rows)
-    types = {name: ColumnType.from_json(column_type) for name, column_type in description["types"]}
-    is_text = {*written.dtypes} <= {pl.String} and written.height in (0, n_rows)
-    require(is_text and {*written.columns} <= {*types} <= {*frame.columns}, "a column is missing")
-    segment = Segment(frame, {cells.name: cells.alias("") for cells in written})
-    return Metadata((segment,), id, types, dialect, [*map(str, description["ignored"])])
-
-
-def described_table(description: Record, frame: pl.DataFrame, n_rows: int) -> tuple[Any, Dialect]:
-    """The key column and the dialect of some saved cells, checked."""
-    id, dialect = description.get("id"), Dialect(**description["dialect"])
-    require(dialect.is_sound() and id in (None, *frame.columns), "the table is not well described")
-    require(not frame.width or frame.height == n_rows, "the cells are not the rows'")
-    return id, dialect
-
 
 def read_ids(table: RawTable, column: str | int) -> pl.Series:
     """A key column, which must tell every row from the others. Text such as 007 stays text."""
     name = table.find(column)
-    ids = column_of(table.cells, name)
+    ids = table.cells_of(name)
     if not table.has_types:
         ids = read_categories(table.texts(name), ())
         whole = ids.cast(pl.Int64, strict=False)
@@ -270,32 +246,7 @@ def read_ids(table: RawTable, column: str | int) -> pl.Series:
     return ids.alias(name)
 
 
-def _merged(segments: Iterable[Segment]) -> Segment:
-    first, *others = segments = [*segments]
-    if not others:
-        return first
-    names = dict.fromkeys(name for segment in segments for name in segment.written)
-    written = {name: pl.concat([segment.texts(name) for segment in segments]) for name in names}
-    return Segment(_stacked(segment.frame for segment in segments).rechunk(), written)
-
-
 def _stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     first, *others = frames
     is_alike = all(frame.schema == first.schema for frame in others)
     return pl.concat([first, *others], how="vertical" if is_alike else "diagonal")
-
-
-def as_parquet(frame: pl.DataFrame) -> Any:
-    content = io.BytesIO()
-    frame.write_parquet(content)
-    return np.frombuffer(content.getvalue(), np.uint8) if frame.width else []
-
-
-def from_parquet(stored: Any) -> pl.DataFrame:
-    from vecinos.tables.formats.arrow import read_parquet
-
-    if not len(stored):
-        return pl.DataFrame()
-    grid = read_parquet(stored.tobytes())
-    grid.cells.columns = list(grid.header or ())
-    return grid.cells

@@ -1,12 +1,11 @@
 """Collections of rows that are compared by their columns, or by a column of vectors."""
 
+import os
 import re
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import groupby
 from numbers import Real
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.base import clone
 from vecinos.encoding.containers import as_table
 from vecinos.encoding.text import AnyTextEncoder
 from vecinos.encoding.vector_columns import VectorError, spread_vectors
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.runtime.arrays import Array, Bools
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.search.corpus import Corpus
 from vecinos.search.heap import Skip
@@ -27,10 +26,12 @@ from vecinos.tables import RawTable, ReadOptions, open_table
 from vecinos.tables.options import Dialect, as_list
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
-from vecinos.workflow.index.collection import Collection, Names, Queries
+from vecinos.workflow.index.collection import Collection, Found, Names, Queries
 from vecinos.workflow.index.documents import open_texts, query_texts
 from vecinos.workflow.index.metadata import Metadata
 from vecinos.workflow.model.fitted_model import FittedModel
+
+_VECTOR = re.compile(r"\[?[\s,]*(?:[-+]?[\d.]++(?:[eE][-+]?\d++)?[\s,]*+){2,}\]?")
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,16 @@ class FeatureRows(Collection):
     model: FittedModel  # whose estimator is unfitted, since `corpus` has the rows
 
     @staticmethod
-    def of(
-        model: FittedModel, cells: Metadata, encoder: AnyTextEncoder | None = None
-    ) -> "FeatureRows":
+    def of(model: FittedModel, metadata: Metadata, encoder: AnyTextEncoder | None) -> Collection:
         """From a model with a fitted `NearestNeighbors`."""
-        parts = model.estimator.corpus_, cells, replace(model, estimator=clone(model.estimator))
+        parts = model.estimator.corpus_, metadata, replace(model, estimator=clone(model.estimator))
         return Vectors(*parts, encoder) if model.schema.vectors else FeatureRows(*parts)
 
     @staticmethod
-    def described(estimator: Any, cells: Metadata, description: Record) -> "FeatureRows":
+    def described(estimator: Any, metadata: Metadata, description: Record) -> Collection:
         encoder = description.get("query_encoder")
         encoder = encoder and read_encoder(encoder, estimator.n_features_in_)
-        return FeatureRows.of(FittedModel.described(estimator, description), cells, encoder)
+        return FeatureRows.of(FittedModel.described(estimator, description), metadata, encoder)
 
     @property
     def features(self) -> list[str]:
@@ -60,9 +59,7 @@ class FeatureRows(Collection):
     def estimator(self) -> Any:
         return clone(self.model.estimator).fit(self.corpus.table)
 
-    def _search(
-        self, queries: Queries, n: int, where: Bools | None, threads: int
-    ) -> tuple[Ints, Floats, None]:
+    def _search(self, queries: Queries, n: int, where: Bools | None, threads: int) -> Found:
         corpus, (_, X, own) = self.corpus, queries
         rows = corpus.rows_at(np.asarray(own)) if X is None else corpus.metric.prepare(X)
         skip = NO_SKIP if own is None else Skip(own)
@@ -70,11 +67,9 @@ class FeatureRows(Collection):
         return found.rows, found.distances, None
 
     def _is_table(self, queries: Any) -> bool:
-        with suppress(OSError):  # A row of many values is too long for a file's name.
-            return (
-                Path(queries).is_file() if isinstance(queries, str) else super()._is_table(queries)
-            )
-        return False
+        if isinstance(queries, str):  # A row of many values is too long a name for `Path.is_file`.
+            return os.path.isfile(queries)  # noqa: PTH113
+        return super()._is_table(queries)
 
     def _open(self, source: Any) -> RawTable:
         return open_table(source, self.model.schema)
@@ -100,11 +95,8 @@ class FeatureRows(Collection):
 
     def _with_rows(self, table: RawTable) -> Self:
         corpus = copy(self.corpus)
-        corpus.add(self._encode_new(table))
+        corpus.add(self._features([table]))
         return replace(self, corpus=corpus)
-
-    def _encode_new(self, table: RawTable) -> Any:
-        return self._features([table])
 
     def _features(self, tables: list[RawTable]) -> Any:
         schema, encoding = self.model.schema, self.model.encoding
@@ -186,9 +178,9 @@ class Vectors(FeatureRows):
             raise InputError(needs, see("text_model", "text"))
         return self.encoder.encode_queries(texts)
 
-    def _encode_new(self, table: RawTable) -> Any:
+    def _features(self, tables: list[RawTable]) -> Any:
         """New vectors take the type of those held, so that a list cannot double their memory."""
-        vectors, dtype = self._features([table]), self.corpus.dtype
+        vectors, dtype = super()._features(tables), self.corpus.dtype
         with np.errstate(all="ignore"):
             narrow = vectors.astype(dtype, copy=False)
         return narrow if dtype.kind == "f" or (narrow == vectors).all() else vectors
@@ -205,10 +197,7 @@ def split_values(query: str) -> list[str]:
 
 
 def spells_vector(query: str) -> bool:
-    return (
-        re.fullmatch(r"\[?[\s,]*(?:[-+]?[\d.]++(?:[eE][-+]?\d++)?[\s,]*+){2,}\]?", query)
-        is not None
-    )
+    return _VECTOR.fullmatch(query) is not None
 
 
 def _as_numbers(queries: Any) -> Array | None:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 import polars as pl
-from sklearn.base import clone
 
-from vecinos.encoding.arguments import check_count, check_flag
+from vecinos.encoding.arguments import check_count
 from vecinos.encoding.containers import is_frame
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.files import StrPath, inputs_of, refuse_overwriting
@@ -25,7 +24,6 @@ from vecinos.tables.values.conversion import as_series
 from vecinos.tables.wording import listing
 from vecinos.workflow.evaluation.summary import Summary
 from vecinos.workflow.index.building import (
-    IndexOptions,
     build_collection,
     read_collection,
     sync_with,
@@ -33,6 +31,7 @@ from vecinos.workflow.index.building import (
 )
 from vecinos.workflow.index.collection import Collection, Limits, Queries
 from vecinos.workflow.index.matches import frame_of_matches, report_matches
+from vecinos.workflow.index.options import IndexOptions
 from vecinos.workflow.model.options import given
 from vecinos.workflow.table_estimator import TableEstimator
 
@@ -110,19 +109,16 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         """Open a file of `vecinos.save` or of the command. `id` gives it another key column."""
         index = super().load(path)
         if id is not None and index.set_params(id=id).n_rows_:
-            index._content = replace(
-                index._fitted(), metadata=index._fitted().metadata.keyed_by(id)
-            )
+            collection = index._fitted()
+            index._content = replace(collection, metadata=collection.metadata.keyed_by(id))
         return index
 
     @atomic
     def fit(self, table: TableLike) -> Self:
         """Index a table, the documents of a folder, or each line of a .txt file of prose."""
         with collecting() as notes:
-            content = (
-                None if _is_empty(table) else build_collection(table, IndexOptions(**given(self)))
-            )
-        self._content, self.notes_ = content, notes
+            self._content = None if _is_empty(table) else build_collection(table, self._options())
+        self.notes_ = notes
         return self
 
     @atomic
@@ -134,9 +130,8 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         """
         self._check_id("upsert")
         if not self.n_rows_:
-            fitted = clone(self).fit(table)
-            self._content, self.notes_ = fitted._content, fitted.notes_
-        elif not _is_empty(table):
+            return self.fit(table)
+        if not _is_empty(table):
             self._content = upsert_into(self._fitted(), table, self)
         return self
 
@@ -149,11 +144,9 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         if not is_folder(folder):
             raise InputError(f"sync needs a folder, and {origin_of(folder)[0]!r} is none")
         if not self.n_rows_:
-            fitted = clone(self).fit(folder)
-            self._content, self.notes_ = fitted._content, fitted.notes_
-            return self
+            return self.fit(folder)
         with collecting() as notes:
-            self._content = sync_with(self._fitted(), folder, self)
+            self._content = sync_with(self._fitted(), folder, self._options())
         self.notes_ = notes
         return self
 
@@ -170,7 +163,6 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
             ids = self._fitted().ids(where) if self.n_rows_ else []
         if len(listed := as_series(ids)):
             self._content = self._holding(listed).without(listed)
-        self.notes_ = getattr(self, "notes_", [])
         return self
 
     @property
@@ -233,8 +225,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         limits = Limits(check_count("n", n), where, min_score, max_distance)
         if self._content is None:
             return self._no_matches()
-        asked = self._fitted().read_queries(queries, check_flag("exclude_self", exclude_self))
-        return self._matches(asked, limits)
+        return self._matches(self._fitted().read_queries(queries, exclude_self), limits)
 
     @snapshot
     def like(
@@ -252,8 +243,7 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         one row has. Documents are compared whole, so there is no `passage`.
         """
         limits, ids = Limits(check_count("n", n), where, min_score, max_distance), as_series(id)
-        collection = self._holding(ids)
-        return self._matches(collection.own_queries(ids, collection.locate_all(ids)[0]), limits)
+        return self._matches(self._holding(ids).own_queries(ids)._replace(names=ids), limits)
 
     @snapshot
     def report(
@@ -276,15 +266,17 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         limits = Limits(check_count("n", n), where, min_score, max_distance)
         collection = self._holding(ids := as_series([] if like is None else like))
         if like is None:
-            asked = collection.read_queries(queries, check_flag("exclude_self", exclude_self))
+            asked = collection.read_queries(queries, exclude_self)
         else:
-            positions, names = collection.locate_all(ids)
-            asked = collection.own_queries(names, positions)
+            asked = collection.own_queries(ids)
         if output is not None:
             refuse_overwriting(output, inputs_of(self.notes_))
             check_room(output, collection.expected_matches(asked, limits))
         found = collection.nearest(asked, limits, thread_count(self.n_jobs))
         return report_matches(collection, asked.names, found, output)
+
+    def _options(self) -> IndexOptions:
+        return IndexOptions(**given(self))
 
     def _matches(self, queries: Queries, limits: Limits) -> pl.DataFrame:
         collection = self._fitted()
@@ -305,9 +297,8 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
 
     def _check_id(self, method: str) -> None:
         if (self._content.metadata.id if self._content else self.id) is None:
-            raise InputError(
-                f"{method} needs an index with a key column: give ", Argument("id", ...)
-            )
+            needs = f"{method} needs an index with a key column: give "
+            raise InputError(needs, Argument("id", ...))
 
     def _fitted(self) -> Collection:
         collection: Collection = super()._fitted()
