@@ -8,6 +8,7 @@ from pathlib import Path
 import dask
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 from distributed import futures_of
 from numpy.testing import assert_array_equal
@@ -19,6 +20,11 @@ from vecinos.distributed import points, tasks
 
 X, QUERIES = tied_rows(values=6), tied_rows(60, seed=1, values=7)
 Y = noisy_labels(X)
+
+
+@pytest.fixture(scope="module")
+def worker_processes():
+    return True
 
 
 def holders(client, parts):
@@ -34,6 +40,11 @@ def test_search(client):
     assert_array_equal(search.kneighbors(queries), expected)
     lazy = search.kneighbors(of_unknown_size(queries, (0, 150, 250)))
     assert_array_equal(dask.compute(*lazy), expected)
+
+
+def test_search_among_the_shards(client):
+    found = distributed.NearestNeighbors().fit(chunked(X)).kneighbors()
+    assert_array_equal(dask.compute(*found), vecinos.NearestNeighbors().fit(X).kneighbors())
 
 
 def test_parts_still_being_made_are_dealt_to_the_workers_that_get_them(client):
@@ -120,7 +131,7 @@ def test_a_worker_that_dies_between_kmeans_steps_changes_nothing(client, monkeyp
         steps.append(centres)
         if len(steps) == 3:
             victims.append(min(holders(client, self._chunks)))
-            client.restart_workers(victims)
+            psutil.Process(client.run(os.getpid)[victims[0]]).kill()
         return assign(self, centres)
 
     monkeypatch.setattr(points.DaskPoints, "assign", assign_after_a_death)

@@ -145,8 +145,10 @@ def test_a_python_call_gives_the_commands_answers(shell, cluster_client, on_clus
     ours = evaluate(TableModel(n_neighbors=3), "rows", scheduler=cluster_client)
     assert ours.to_dict() == shell.json(f"classify rows -k 3 {on_cluster}")
     assert ours.predictions.tolist() == blobs()["kind"].to_list()
-    ours = evaluate(TableModel(KMeans(3), target="^k$"), "rows", scheduler=cluster_client)
-    assert ours.to_dict() == shell.json(f"cluster rows -k 3 -t 5 {on_cluster}")
+    ours = evaluate(
+        TableModel(KMeans(3, refine=False), target="^k$"), "rows", scheduler=cluster_client
+    )
+    assert ours.to_dict() == shell.json(f"cluster rows -k 3 -t 5 --no-refine {on_cluster}")
     assert ours.model.predict("rows.parquet").tolist() == ours.predictions.tolist()
 
 

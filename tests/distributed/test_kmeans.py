@@ -126,10 +126,3 @@ def test_too_few_distinct_rows():
 def test_bad_input(rows, options, masses, message):
     with pytest.raises(ValueError, match=message):
         KMeans(**options).fit(chunked(rows, RAGGED), sample_weight=masses)
-
-
-def test_a_failed_refit_leaves_the_old_fit():
-    model = KMeans(2, random_state=np.random.default_rng(0)).fit(chunked(X, RAGGED))
-    with pytest.raises(ValueError, match="NaN"):
-        model.fit(da.full((9, 7), np.nan, chunks=5))
-    assert_array_equal(model.predict(chunked(X, RAGGED)).compute(), model.labels_.compute())

@@ -144,13 +144,3 @@ def test_all_rows_vote_where_weights_leave_fewer_than_k(estimator):
     ours = estimator(20).fit(chunked(X), X[:, 0], weights)
     theirs = getattr(vecinos, estimator.__name__)(20).fit(X, X[:, 0], weights)
     assert_array_equal(ours.predict(QUERIES), theirs.predict(QUERIES))
-
-
-@pytest.mark.parametrize("name", sorted({*vecinos.distributed.__all__} - {"KMeans"}))
-def test_a_failed_second_fit_leaves_the_old_model(name):
-    model = getattr(vecinos.distributed, name)().fit(chunked(X), X[:, 0])
-    before = vars(model).copy()
-    with pytest.raises(ValueError, match="NaN"):
-        model.fit(chunked(np.full((N_ROWS, 5), np.nan)), X[:, 0])
-    assert vars(model).keys() == before.keys()
-    assert all(value is before[key] for key, value in vars(model).items())

@@ -18,7 +18,6 @@ TABLES = {
     "ever sparser": RNG.normal(size=(N_ROWS, 3)) * np.geomspace(0.01, 30, N_ROWS)[:, None],
     "all alike": np.ones((N_ROWS, 3)),
 }
-METRICS = ["euclidean", "hamming", lambda a, b: np.maximum(a - b, (b - a) / 4).sum()]
 
 
 def assert_same_graph(ours, theirs):
@@ -40,9 +39,16 @@ def test_own_rows(name, k):
     check(TABLES[name], "euclidean", k, of_unknown_size)
 
 
-@pytest.mark.parametrize("metric", METRICS)
-def test_on_a_cluster_and_under_an_asymmetric_callable(metric, client):
+@pytest.mark.parametrize("metric", ["euclidean", "hamming"])
+def test_on_a_cluster(metric, client):
     check(TABLES["ties"], metric, 5)
+
+
+def test_an_asymmetric_callable_is_measured_both_ways():
+    def uphill(a, b):
+        return np.maximum(a - b, (b - a) / 4).sum()
+
+    check(tied_rows(60), uphill, 5, lambda X: chunked(X, (0, 1, 25, 34)))
 
 
 @pytest.mark.parametrize("radius", [0, 1.5, np.linspace(0, 2, 50)])

@@ -93,15 +93,14 @@ class KMeans(kmeans.KMeans):
         """The nearest centre of each row; of equally near ones, the first."""
         if not is_lazy(X):
             return super().predict(X)
-        return self._by_chunk("predict", X, np.int32)
+        return self._by_chunk(self._plain().predict, X, np.int32)
 
     @snapshot
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
-        check_is_fitted(self)
         if not is_lazy(X):
             return super().transform(X)
-        return self._by_chunk("transform", X, np.float64, len(self.cluster_centers_))
+        return self._by_chunk(self._plain().transform, X, np.float64, len(self.cluster_centers_))
 
     @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -110,10 +109,9 @@ class KMeans(kmeans.KMeans):
         arrays = aligned(as_rows(self, X, reset=False), sample_weight=sample_weight)
         return float(sum(compute(each_chunk(partial(_score, model), *arrays))))
 
-    def _by_chunk(self, method: str, X: Any, dtype: type, *widths: int) -> Any:
-        model, rows = self._plain(), as_rows(self, X, reset=False)
-        nothing: Array = np.empty((0, *widths), dtype)
-        parts = each_chunk(_call, rows, method=getattr(model, method), nothing=nothing)
+    def _by_chunk(self, method: Any, X: Any, dtype: type, *widths: int) -> Any:
+        rows = as_rows(self, X, reset=False)
+        parts = each_chunk(_call, rows, method=method, nothing=np.empty((0, *widths), dtype))
         return stacked(parts, rows.chunks[0], dtype, *widths)
 
     def _plain(self) -> kmeans.KMeans:

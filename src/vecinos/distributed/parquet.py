@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate, compress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -107,9 +107,11 @@ class ParquetFolder:
     def take(self, rows: Ints) -> RawTable:
         """Bring some rows, given in ascending order, to the client."""
         by_piece = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
-        positions = [own - start for own, start in zip(by_piece, self.starts, strict=False)]
-        parts = self.each_piece(lambda table, own: table.cells[own], self.names, positions)
-        parts = [*compress(parts, map(len, positions))]
+        parts = [
+            task(piece.apply, own - start, work=_cells, columns=self.names)
+            for piece, own, start in zip(self._pieces, by_piece, self.starts, strict=False)
+            if len(own)
+        ]
         try:
             cells = pl.concat(compute(parts), how="vertical_relaxed", rechunk=True)
         except pl.exceptions.PolarsError as error:
@@ -163,6 +165,10 @@ def check_new_folder(destination: StrPath) -> None:
         raise InputError(f"cannot write {str(path)!r}: it is a folder that is not empty")
     if not path.resolve().parent.is_dir():
         raise InputError(f"cannot write {str(path)!r}: its folder does not exist")
+
+
+def _cells(table: RawTable, rows: Ints) -> pl.DataFrame:
+    return table.cells[rows]
 
 
 def _table(path: Path, cells: pl.DataFrame, rows: Ints, options: ReadOptions) -> RawTable:

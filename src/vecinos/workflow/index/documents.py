@@ -44,10 +44,9 @@ class Documents(Collection):
 
     @classmethod
     def of(cls, table: RawTable, column: str, metadata: Metadata, options: IndexOptions) -> Self:
-        texts, hybrid = _passages_in(table, column), options.hybrid or False
-        corpus = TextCorpus.learn(
-            texts, options.text_model, hybrid, options.n_jobs, options.verbose
-        )
+        texts, model = _passages_in(table, column), options.text_model
+        hybrid = options.hybrid or False
+        corpus = TextCorpus.learn(texts, model, hybrid, options.n_jobs, options.verbose)
         stamps = table.stamps if isinstance(table, FolderTable) and metadata.id == "file" else None
         return cls(corpus, metadata, column, None, stamps)._showing(table, texts, 0)
 

@@ -47,9 +47,8 @@ def _match(metadata: Metadata, where: Mapping[str, Any]) -> Bools:
             kept = f"which is none of the columns kept: {listing(frame.columns)}"
             raise InputError(_WHERE, f" names {quote(name)}, {kept}")
         column, given = frame.get_column(name), as_series(wanted)
-        mask &= _is_among(
-            column.alias(""), _as_its_type(given, column, metadata), given.has_nulls()
-        )
+        values = _as_its_type(given, column, metadata)
+        mask &= _is_among(column.alias(""), values, or_missing=given.has_nulls())
     return mask
 
 

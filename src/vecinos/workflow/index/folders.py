@@ -94,10 +94,8 @@ def check_size(n_passages: int, options: IndexOptions) -> None:
     """Refuse a folder before the memory for its vectors is taken."""
     limit = MAX_PASSAGES_BY_SPELLING if options.text_model is None else MAX_PASSAGES_BY_MEANING
     if n_passages > limit:
-        raise InputError(
-            f"the folder has more than the limit of {limit:,} passages; index its parts one by one",
-            see("text_model") if options.text_model is None else "",
-        )
+        vast = f"the folder has more than the limit of {limit:,} passages; index it in parts"
+        raise InputError(vast, see("text_model") if options.text_model is None else "")
 
 
 def _read(paths: list[Path], encoding: str | None, options: IndexOptions) -> Iterator[Reading]:

@@ -136,13 +136,16 @@ class Metadata:
         return positions
 
     def extended(self, table: RawTable, hidden: Container[str | None]) -> "Metadata":
-        """With a copy of more rows. A column's type widens where a new cell needs that."""
-        if table.has_types and table.options.missing:
+        """With a copy of more rows, but for their `hidden` columns. The ids are always kept.
+
+        A column's type widens where a new cell needs that.
+        """
+        if table.has_types and table.options.missing:  # its text may hold the user's marks
             table = replace(table, has_types=False)
         metadata, columns, written = self, [], {}
         for name, dtype in table.cells.schema.items():
-            is_hidden = name in hidden and name != self.id
-            if is_hidden or dtype == pl.Object or STORED_ROW_NUMBERS.fullmatch(name):
+            is_unwanted = name in hidden or dtype == pl.Object or STORED_ROW_NUMBERS.fullmatch(name)
+            if is_unwanted and name != self.id:
                 continue
             metadata, values = metadata._admit(table, name)
             columns.append(values.alias("").gather(np.arange(len(table))).alias(name))
