@@ -33,8 +33,9 @@ def search(args: SearchArgs) -> Summary:
     outputs.check_outputs(args, None if is_updated else args.file, args.queries)
     if args.exclude_self and args.query:
         raise InputError("--exclude-self needs --queries; --like leaves its row out by itself")
-    for name in ("where", "min_score", "max_distance", "exclude_self") if not is_asked else ():
-        if getattr(args, name) is not None and getattr(args, name) is not False:
+    for name in ("where", "min_score", "max_distance", "exclude_self"):
+        value = getattr(args, name)
+        if not is_asked and value is not None and value is not False:
             unused = " has no effect without --query, --like or --queries"
             console.note(Message(Argument(name), unused))
 

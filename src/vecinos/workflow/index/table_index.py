@@ -64,8 +64,8 @@ class TableIndex(IndexOptions, TableEstimator, kind="table_index"):
         An embedding model for the documents, as in `TextIndex`. None compares their spelling.
         Beside `vectors`, the model that made them, so that queries can be words.
     hybrid : bool, default=None
-        Whether, beside a model, documents also score for the query's own words, as in
-        `TextIndex`. By default those of a folder do.
+        Whether documents also score for the query's own words, as in `TextIndex`. It needs a
+        `text_model`, and is then the default for a folder.
     n_jobs : int, default=None
         Threads to use. None means all that the process may use.
     verbose : bool, default=False
