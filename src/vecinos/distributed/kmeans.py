@@ -13,7 +13,7 @@ from vecinos.cluster.points import LocalPoints, Points
 from vecinos.cluster.seeding import importance_sample, kmeans_plus_plus, random_rows, seeding_size
 from vecinos.cluster.validation import checked_centers
 from vecinos.distributed.chunks import aligned, as_rows, each_chunk, is_lazy, refuse
-from vecinos.distributed.points import DaskPoints
+from vecinos.distributed.points import DaskPoints, Job
 from vecinos.distributed.tasks import compute, stacked
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.storage.estimator import atomic, snapshot
@@ -64,7 +64,8 @@ class KMeans(kmeans.KMeans):
 
     def _on_workers(self, rows: Any, sample_weight: Any) -> DaskPoints:
         rows, weights = aligned(rows, sample_weight=sample_weight)
-        return DaskPoints(rows, weights, self._spherical, self.n_clusters, self.n_jobs)
+        job = Job(self._spherical, self.n_clusters, self.n_jobs, share=1 / rows.numblocks[0])
+        return DaskPoints(rows, weights, job)
 
     @cached_property
     def _masses(self) -> Floats:  # type: ignore[override]
@@ -92,15 +93,14 @@ class KMeans(kmeans.KMeans):
         """The nearest centre of each row; of equally near ones, the first."""
         if not is_lazy(X):
             return super().predict(X)
-        return self._by_chunk("predict", X, np.int32)
+        return self._by_chunk(self._plain().predict, X, np.int32)
 
     @snapshot
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
-        check_is_fitted(self)
         if not is_lazy(X):
             return super().transform(X)
-        return self._by_chunk("transform", X, np.float64, len(self.cluster_centers_))
+        return self._by_chunk(self._plain().transform, X, np.float64, len(self.cluster_centers_))
 
     @snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -109,10 +109,9 @@ class KMeans(kmeans.KMeans):
         arrays = aligned(as_rows(self, X, reset=False), sample_weight=sample_weight)
         return float(sum(compute(each_chunk(partial(_score, model), *arrays))))
 
-    def _by_chunk(self, method: str, X: Any, dtype: type, *widths: int) -> Any:
-        model, rows = self._plain(), as_rows(self, X, reset=False)
-        nothing: Array = np.empty((0, *widths), dtype)
-        parts = each_chunk(_call, rows, method=getattr(model, method), nothing=nothing)
+    def _by_chunk(self, method: Any, X: Any, dtype: type, *widths: int) -> Any:
+        rows = as_rows(self, X, reset=False)
+        parts = each_chunk(_call, rows, method=method, nothing=np.empty((0, *widths), dtype))
         return stacked(parts, rows.chunks[0], dtype, *widths)
 
     def _plain(self) -> kmeans.KMeans:
