@@ -13,8 +13,8 @@ from tests.report.test_page import Parsed
 from vecinos import KNeighborsRegressor, TableModel, evaluate
 from vecinos.report.glossary import GLOSSARY
 from vecinos.runtime.notes import Caution
+from vecinos.workflow.evaluation import assessment
 from vecinos.workflow.evaluation.summary import amount
-from vecinos.workflow.tasks import supervised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -100,7 +100,7 @@ def test_new_rows_without_labels_still_get_a_score(shell, at_risk, monkeypatch):
     assert "by 10-fold cross-validation of 'train.csv'" in run.err
     assert "cross_validation" not in shell.json(f"{command} --folds 0")
     assert "the model is not scored" in shell.ok("classify train.csv new.csv -k 300").err
-    monkeypatch.setattr(supervised, "_STAND_IN_ROWS", 50)
+    monkeypatch.setattr(assessment, "_STAND_IN_ROWS", 50)
     assert "of 60 rows), by 2 folds of 10-fold" in shell.ok(command).err
 
 

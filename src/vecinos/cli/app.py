@@ -16,17 +16,11 @@ from vecinos.workflow.evaluation.summary import Summary
 if TYPE_CHECKING:
     from vecinos.workflow.evaluation.result import Evaluation
 
+# In the order of the help: what is asked, and then how it is answered.
 _HEADINGS = [
-    "Arguments",
-    "Question",
-    "Clustering",
-    "Ratings",
-    "Columns",
-    "Text",
-    "Rule",
-    "Distance",
+    *("Arguments", "Question", "Clustering", "Ratings", "Columns", "Text"),
+    *("Rule", "Distance", "Rejection", "Selection", "Evaluation", "Output", "Reading", "Options"),
 ]
-_HEADINGS += ["Rejection", "Selection", "Evaluation", "Output", "Reading", "Options"]
 
 
 def parse(words: Sequence[str]) -> Any:

@@ -1,15 +1,30 @@
 """What each command takes. A class's docstring is the command's help."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import dataclass_transform
 
 from vecinos.cli import options, values
-from vecinos.cli.options import METHODS_HELP, Text, Texts, argument, group, option
+from vecinos.cli.options import METHODS_HELP, Group, Text, Texts, argument, group, option
 
 _FILE = "A table, or - for standard input."
 _SELECTORS_K = "Neighbours, for the methods that take them."
 
+COMMANDS: dict[type, str] = {}  # each with the module of its function, in the order of the help
 
-@group("Output")
+
+@dataclass_transform(kw_only_default=True)
+def command(heading: str, module: str = "tables") -> Callable[[Group], Group]:
+    """Make a `group` a command. Its module is imported only once its arguments have parsed."""
+
+    def declare(arguments: Group) -> Group:
+        COMMANDS[arguments] = module
+        return group(heading)(arguments)
+
+    return declare
+
+
+@command("Output", "demo")
 class DemoArgs(options.Writing):
     """See it all on a bundled table of penguins.
 
@@ -17,7 +32,7 @@ class DemoArgs(options.Writing):
     """
 
 
-@group("Selection")
+@command("Selection")
 class ClassifyArgs(
     options.Scheduler,
     options.Probabilities,
@@ -38,7 +53,7 @@ class ClassifyArgs(
     )
 
 
-@group("Output")
+@command("Output")
 class RegressArgs(options.Ranges, options.Testing):
     """Learn a column of numbers, and test or predict it.
 
@@ -47,7 +62,7 @@ class RegressArgs(options.Ranges, options.Testing):
     """
 
 
-@group("Selection")
+@command("Selection")
 class SelectArgs(
     options.Working,
     options.Learning,
@@ -71,7 +86,7 @@ class SelectArgs(
     )
 
 
-@group("Selection")
+@command("Selection")
 class CompareArgs(
     options.Seed,
     options.ReadingFlags,
@@ -94,7 +109,7 @@ class CompareArgs(
     n_neighbors: int | None = option("-k --n-neighbors K", _SELECTORS_K, min=1)
 
 
-@group("Clustering")
+@command("Clustering")
 class ClusterArgs(
     options.Scheduler,
     options.Working,
@@ -140,7 +155,7 @@ class ClusterArgs(
     )
 
 
-@group("Columns")
+@command("Columns")
 class AuditArgs(options.ReadingFlags, options.Reporting, options.Writing, options.Features):
     """List duplicates, outliers, doubtful labels and leaking columns.
 
@@ -155,7 +170,7 @@ class AuditArgs(options.ReadingFlags, options.Reporting, options.Writing, option
     )
 
 
-@group("Options")
+@command("Options")
 class FillArgs(
     options.Seed, options.ReadingFlags, options.Reporting, options.Writing, options.Features
 ):
@@ -174,7 +189,7 @@ class FillArgs(
     )
 
 
-@group("Output")
+@command("Output")
 class PredictArgs(
     options.ReadingFlags, options.Ranges, options.Probabilities, options.Explaining, options.Writing
 ):
@@ -184,7 +199,7 @@ class PredictArgs(
     test: str = argument("NEW", "The table to predict, or - for standard input.")
 
 
-@group("Question")
+@command("Question", "search")
 class SearchArgs(options.Asking, options.Measuring, options.Features, options.Wording):
     """Find the documents, vectors or rows most like a query."""
 
@@ -226,7 +241,7 @@ class _Ratings:
     titles: Text = option("--titles FILE", "A table of items and their titles.")
 
 
-@group("Question")
+@command("Question", "recommend")
 class RecommendArgs(options.Seed, options.Asking, _Ratings):
     """Suggest items from what users like."""
 
@@ -246,7 +261,7 @@ class RecommendArgs(options.Seed, options.Asking, _Ratings):
     among: Text = option("--among FILE", "Give only the items in this table or list.")
 
 
-@group("Options")
+@command("Options", "explore")
 class ExploreArgs(options.Printing, options.ReadingFlags):
     """Move points on a page, and watch the methods at work."""
 
@@ -256,33 +271,10 @@ class ExploreArgs(options.Printing, options.ReadingFlags):
     language: str = option("--language CODE", "en or es.", "en")
 
 
-@group("Output")
+@command("Output", "warmup")
 class WarmupArgs(options.Printing):
     """Compile the common jobs now, for an image or a shared install."""
 
 
-# Each with the module of its function, which is imported only once its arguments have parsed.
-COMMANDS: dict[type, str] = {
-    DemoArgs: "demo",
-    **dict.fromkeys(
-        [
-            ClassifyArgs,
-            RegressArgs,
-            SelectArgs,
-            CompareArgs,
-            ClusterArgs,
-            AuditArgs,
-            FillArgs,
-            PredictArgs,
-        ],
-        "tables",
-    ),
-    SearchArgs: "search",
-    RecommendArgs: "recommend",
-    ExploreArgs: "explore",
-    WarmupArgs: "warmup",
-}
-
-
-def name_of(command: type) -> str:
-    return command.__name__.removesuffix("Args").lower()
+def name_of(arguments: type) -> str:
+    return arguments.__name__.removesuffix("Args").lower()

@@ -54,10 +54,6 @@ def note(message: str) -> None:
     _say_once(f"{kind}: {spelt(message)}", message)
 
 
-def warn(message: str) -> None:
-    note(Caution(message))
-
-
 def error(message: str) -> None:
     print(f"error: {printable(' '.join(spelt(message).splitlines()))}", file=sys.stderr)
 

@@ -14,9 +14,7 @@ from vecinos.tables import check_destination
 from vecinos.tables.writing import check_workbook
 from vecinos.workflow.evaluation.result import Evaluation
 
-_OUTPUTS = {"-o": "output"} | {
-    f"--{n}": n for n in ("dropped", "save", "report", "figures", "workbook")
-}
+_OUTPUTS = "output", "dropped", "save", "report", "figures", "workbook"
 _TABLES = ("-o", "--dropped")
 
 
@@ -27,9 +25,10 @@ def check_outputs(args: Any, *inputs: str | None) -> None:
     # A shell may have put a file behind standard input.
     sources = ["/dev/stdin" if path == "-" else path for path in inputs if path is not None]
     taken = {"-": "--json"} if args.json else {}
-    for option, name in _OUTPUTS.items():
+    for name in _OUTPUTS:
         if (path := getattr(args, name, None)) is None:
             continue
+        option = "-o" if name == "output" else f"--{name}"
         place = path if path == "-" else os.path.realpath(path)
         if taken.setdefault(place, option) != option:
             where = "standard output" if path == "-" else repr(path)

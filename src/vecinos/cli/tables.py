@@ -37,9 +37,8 @@ def select(args: commands.SelectArgs) -> Evaluation:
 def compare(args: commands.CompareArgs) -> Evaluation:
     check_outputs(args, args.file)
     model, methods = _model(args), args.methods if any(args.methods or ()) else None
-    return deliver(
-        model.compare(args.read(args.file), methods, **keywords(args, model.compare)), args
-    )
+    comparison = model.compare(args.read(args.file), methods, **keywords(args, model.compare))
+    return deliver(comparison, args)
 
 
 def predict(args: commands.PredictArgs) -> Evaluation:

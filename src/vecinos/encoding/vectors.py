@@ -1,8 +1,10 @@
 """Rows as vectors of comparable numbers: complete, scaled, and with categories one-hot."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -80,14 +82,11 @@ class Vectorizer:
 
     def only_categories_of(self, vectors: Any) -> Self:
         """With no name for the places that none of these vectors sets. The others do not move."""
-        is_set = iter(np.asarray((vectors != 0).sum(axis=0)).ravel() > 0)
-        categories: list[list[str] | None] = []
-        for known in self.categories:
-            names = [""]
-            for name in [""] if known is None else known:
-                # No cell has a NUL, and the names must stay in order.
-                names.append(name if next(is_set) else names[-1] + "\0")
-            categories.append(None if known is None else names[1:])
+        is_set, sources = np.asarray((vectors != 0).sum(axis=0)).ravel() > 0, self.sources
+        categories = [
+            known and nameless(known, compress(known, is_set[sources == at]))
+            for at, known in enumerate(self.categories)
+        ]
         return replace(self, categories=categories)
 
     def sparse_if_wide(self) -> Self:
@@ -107,6 +106,15 @@ class Vectorizer:
             if isinstance(is_sparse, bool) and all(_is_sound(*column) for column in columns):
                 return vectorizer
         raise InputError("the description of the columns' scaling is damaged")
+
+
+def nameless(categories: list[str], but: Iterable[str]) -> list[str]:
+    """Sorted categories, all `but` some with a name that no cell has. Each keeps its place."""
+    names, spared = [""], {*but}
+    for name in categories:
+        # No cell has a NUL, and the names must stay in order.
+        names.append(name if name in spared else names[-1] + "\0")
+    return names[1:]
 
 
 def fit_vectorizer(

@@ -50,7 +50,7 @@ class Audit(Evaluation):
         line = f"In {count(len(table), 'row')}: {counts}"
         summary = Summary(facts, [line, *_grids(table, findings, _ROWS_PRINTED, [])])
         super().__init__("Audit", source_of(table), summary)
-        self.rows["all"] = partial(_rows, table, findings)
+        self.rows["all"] = partial(_rows, table, facts["findings"])
 
     def to_html(self, path: StrPath) -> None:
         table = self._table
@@ -171,9 +171,8 @@ def _records(table: RawTable, findings: Findings) -> list[dict[str, Any]]:
     ]
 
 
-def _rows(table: RawTable, findings: Findings) -> OutputRows:
+def _rows(table: RawTable, records: list[dict[str, Any]]) -> OutputRows:
     """Each finding beside the cells of its row. A column's finding has none."""
-    records = _records(table, findings)
     rows = pl.Series([record["row"] for record in records], dtype=pl.Int64)
     cells = pl.DataFrame({name: table.cells[name].alias("").gather(rows) for name in table.names})
     added = {
@@ -199,6 +198,6 @@ def _grids(table: RawTable, findings: Findings, most: int, names: list[str]) -> 
             columns.insert(0, ("line", map(str, rows.lines)))
             columns += [(name, rows.texts(name)) for name in names]
         noun, advice = _KINDS[kind]
-        title = f"{noun.capitalize()}s" + f" (the first {most})" * (len(found) > most)
+        title = f"{noun.capitalize()}s" + (f" (the first {most})" if len(found) > most else "")
         header, cells = zip(*columns, strict=True)
         yield Grid(title, header, [*zip(*cells, strict=True)], labels, 100, advice)

@@ -69,10 +69,8 @@ class Inspector:
 
     def _complete(self, X: pl.DataFrame) -> pl.DataFrame:
         """With no missing cell, which would put a row far from all, and even from its copies."""
-        X, fills = (
-            self._tame(X),
-            self._medians | dict.fromkeys(self._data.schema.categorical, ""),
-        )
+        X = self._tame(X)
+        fills = self._medians | dict.fromkeys(self._data.schema.categorical, "")
         return X.with_columns(column_of(X, n).fill_null(its).alias(n) for n, its in fills.items())
 
     def _told_apart(self, group: list[int]) -> list[list[int]]:
@@ -191,10 +189,8 @@ class Inspector:
         index = NearestNeighbors(n_neighbors=1, metric=metric, verbose=verbose).fit(theirs)
         distances, copies = (part[:, 0] for part in index.kneighbors(self._X))
         rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= self._radius)]
-        lines = other.table.lines[copies[rows]]
-        details = _differences(
-            self._data.X[rows], X[copies[rows]], lines, f" of {source_of(other.table)}"
-        )
+        lines, source = other.table.lines[copies[rows]], f" of {source_of(other.table)}"
+        details = _differences(self._data.X[rows], X[copies[rows]], lines, source)
         return [Finding(row, None, text) for row, text in zip(rows.tolist(), details, strict=True)]
 
 
@@ -236,6 +232,6 @@ def _differences(
     differs = [column_of(rows, name).ne_missing(column_of(copies, name)) for name in rows.columns]
     return [
         f"the same as line {line}{source}"
-        + f", but for {listing(names[its].tolist(), 3)}" * bool(its.any())
+        + (f", but for {listing(names[its].tolist(), 3)}" if its.any() else "")
         for line, its in zip(lines, np.column_stack(differs), strict=False)
     ]

@@ -9,10 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from vecinos.neighbors.duplicate_groups import find_duplicates
 from vecinos.neighbors.source import without_own_rows
-from vecinos.runtime.arrays import Floats, Ints
+from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.notes import warn
 from vecinos.search.nearest_neighbors import NearestNeighbors
 from vecinos.selection.editing.doubt import N_NEAREST
+from vecinos.tables.wording import count
 from vecinos.workflow.model.distances import TableDistance
+from vecinos.workflow.model.fitted_model import FittedModel
+from vecinos.workflow.model.predictions import NewRows
 from vecinos.workflow.model.training_data import TrainingData
 
 _CHANCE_PAIRS = 0.2  # in a whole table
@@ -26,13 +30,14 @@ _ROWS_SAMPLED = 1000
 _SAME_TARGET = 0.95  # the share of near copies that must have it
 _FEWEST_GROUPS = 3  # in a class; fewer are just what the class looks like
 _LARGEST_GROUP = 0.1  # as a share of the rows; a larger one is a cluster
+_STRETCHES = 20  # of time, each of which is left out whole while a distance is learnt
 
 
 def copy_groups(data: TrainingData) -> Ints:
     """A number for each row, which it shares with its copies unless they may be mere chance."""
     groups = np.unique(data.X.hash_rows().to_numpy(), return_inverse=True)[1]
     n_rows, n_copies = len(data), len(data) - groups.max() - 1
-    if n_copies <= _FEW_COPIES * n_rows or not exceeds_chance(data.X, n_copies, n_rows**2 / 2):
+    if n_copies <= _FEW_COPIES * n_rows or not _exceeds_chance(data.X, n_copies, n_rows**2 / 2):
         groups = np.arange(n_rows)
     near = _near_copies(data)
     groups = groups if near is None else merged_groups(groups, near)
@@ -40,7 +45,32 @@ def copy_groups(data: TrainingData) -> Ints:
     return np.arange(n_rows) if are_classes else groups
 
 
-def exceeds_chance(X: pl.DataFrame, n_found: int, n_pairs: float) -> bool:
+def left_out_together(data: TrainingData) -> Ints | None:
+    """Copies, a subject's rows and those of a stretch of time do not predict one another."""
+    groups = data.copies
+    if data.groups is not None and groups is not None:
+        groups = merged_groups(groups, data.groups)
+    elif data.times is not None:
+        edges = np.quantile(data.times, np.arange(1, _STRETCHES) / _STRETCHES)
+        groups = np.searchsorted(edges, data.times)
+    return groups if groups is not None and np.ptp(groups) else None
+
+
+def unseen_rows(model: FittedModel, new: NewRows, learnt: pl.DataFrame | None) -> Bools:
+    """The new rows that may count in a score. `learnt` has the training rows, if they are known."""
+    if learnt is None:
+        is_learnt = model.has_learnt(new.X)
+    else:
+        is_learnt = np.isin(new.X.hash_rows(), learnt.hash_rows())
+    n_pairs, columns = len(new.X) * len(model.lines), new.X if learnt is None else learnt
+    if not _exceeds_chance(columns, int(is_learnt.sum()), n_pairs):
+        return np.ones(len(new.X), bool)
+    share = f"{count(is_learnt.sum(), 'row')} of {len(new.X):,} in {new.table.source}"
+    warn(f"the model has learnt from {share}, so the score does not count those")
+    return ~is_learnt
+
+
+def _exceeds_chance(X: pl.DataFrame, n_found: int, n_pairs: float) -> bool:
     """Whether so many of some pairs of rows are alike that it is not for want of values.
 
     Where the columns have few, rows coincide by chance, and so will new ones.

@@ -26,13 +26,11 @@ def leaking_columns(X: pl.DataFrame, y: Array) -> list[str]:
         return []
     # Shuffled, so that the file's own order cannot help a column with many equal cells.
     rows = np.random.default_rng(0).permutation(len(y))[: max(1000, _CELLS_SAMPLED // X.width)]
-    has_classes, targets = y.dtype.kind != "f", pl.Series(y[rows])
-    ranks = targets.rank("dense" if has_classes else "average").to_numpy()
-    chance = _chance_disagreement(ranks, has_classes)
+    has_classes, ranks = y.dtype.kind != "f", _ranks(y[rows])
     # One of two coordinates may well part the classes.
     names = [column.name for column in X if X.width > 2 or column.dtype == pl.String]
     sample = X[rows]
-    scores = {name: _agreement(sample.get_column(name).alias(""), ranks, chance) for name in names}
+    scores = {name: _agreement(sample.get_column(name).alias(""), ranks) for name in names}
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     strong = [name for name in ranked if scores[name] >= _STRONG]
     if has_classes and len(strong) == 1 and all(scores[name] < _WEAK for name in ranked[1:]):
@@ -42,19 +40,16 @@ def leaking_columns(X: pl.DataFrame, y: Array) -> list[str]:
 
 def agreement_along(column: pl.Series, y: Array) -> float:
     """The `_agreement` of one column, whatever the order of the rows."""
-    has_classes, rows = y.dtype.kind != "f", np.random.default_rng(0).permutation(len(y))
-    ranks = pl.Series(y[rows]).rank("dense" if has_classes else "average").to_numpy()
-    return _agreement(column.gather(rows), ranks, _chance_disagreement(ranks, has_classes))
+    rows = np.random.default_rng(0).permutation(len(y))
+    return _agreement(column.gather(rows), _ranks(y[rows]))
 
 
-def _chance_disagreement(ranks: Array, has_classes: bool) -> float:
-    """What `_agreement` expects of two rows drawn at random."""
-    if not has_classes:
-        return float(2 * ranks.var())
-    return float(1 - np.square(np.bincount(ranks) / len(ranks)).sum())
+def _ranks(y: Array) -> Array:
+    """Whole numbers for classes, and floats for a number."""
+    return pl.Series(y).rank("average" if y.dtype.kind == "f" else "dense").to_numpy()
 
 
-def _agreement(column: pl.Series, ranks: Array, chance: float) -> float:
+def _agreement(column: pl.Series, ranks: Array) -> float:
     """How alike the targets of adjacent rows are, once sorted by a column: 0 by chance, at most 1.
 
     For classes this counts Wald and Wolfowitz's runs, and for numbers it is von Neumann's ratio.
@@ -70,6 +65,8 @@ def _agreement(column: pl.Series, ranks: Array, chance: float) -> float:
     # Even a perfect column of numbers changes class between one class and the next.
     least = int(ranks.max()) - 1 if has_classes and not is_category else 0
     found = np.count_nonzero(steps) if has_classes else steps @ steps
+    # What two rows drawn at random would add to that.
+    chance = 1 - np.sum((np.bincount(ranks) / len(ranks)) ** 2) if has_classes else 2 * ranks.var()
     room = chance * len(steps) - least
     if 2 * len(steps) < len(ranks) or room < _FEWEST_CHANGES:
         return 0.0

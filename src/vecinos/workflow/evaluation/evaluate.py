@@ -121,7 +121,9 @@ def _learn(
     model: TableModel, table: TableLike, request: Request, scheduler: Any
 ) -> tuple[Evaluation, FittedModel]:
     if scheduler is None:
-        return task_for(model, open_table(table), request.seed).evaluate(request)
+        task = task_for(model, open_table(table), request.seed)
+        request.check(task.estimator)
+        return task.evaluate(request._replace(verbose=task.spec.verbose))
     from vecinos.workflow.tasks.on_dask import evaluate_folder
 
     return evaluate_folder(scheduler, model, table, request)

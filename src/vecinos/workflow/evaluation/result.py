@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from sklearn.base import is_regressor
 
-from vecinos.metrics.base import Rows
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.runtime.files import (
@@ -64,12 +64,25 @@ class Request(NamedTuple):
     ranges: bool = False
     importance: bool = False
     worked: bool = False
+    verbose: bool = False
     training_rows: pl.DataFrame | None = None  # their features, where they are at hand
     scores_all: bool = False  # even the rows that the model has learnt
 
     @property
     def has_own_folds(self) -> bool:
         return bool(self.cv) and self.cv != USUAL_FOLDS
+
+    def check(self, estimator: Any) -> None:
+        """Refuse the columns that an estimator cannot give."""
+        kind = type(estimator).__name__
+        if self.ranges and not is_regressor(estimator):
+            raise InputError(Argument("ranges"), " needs a model that predicts a number")
+        if self.explain and not hasattr(estimator, "explain"):
+            lists = f" lists a vote's neighbours, and a {kind} has no vote"
+            raise InputError(Argument("explain"), lists)
+        if self.probabilities and not hasattr(estimator, "predict_proba"):
+            needs = f" needs a classifier that has them, not a {kind}"
+            raise InputError(Argument("probabilities"), needs)
 
 
 @dataclass(frozen=True)
@@ -80,7 +93,7 @@ class OutputRows:
     added: Mapping[str, Any] = field(default_factory=dict)
     marked: Mapping[str, Any] = field(default_factory=dict)  # as in `write_table`
 
-    def local(self) -> "Rows":
+    def local(self) -> Self:
         return self
 
     def write(self, path: StrPath) -> None:
@@ -91,10 +104,6 @@ class OutputRows:
 
 def source_of(table: RawTable) -> str:
     return table.path.name if table.path else table.source
-
-
-def _draw_nothing(page: "Page") -> None:
-    pass
 
 
 class Evaluation:
@@ -122,7 +131,7 @@ class Evaluation:
         self.worked: dict[str, pl.DataFrame] = {}
         # Rows and figures are worked out only if they are asked for.
         self.rows: dict[str, Callable[[], Any]] = {}
-        self.draw: Callable[[Page], None] = _draw_nothing
+        self.draw: Callable[[Page], None] = lambda page: None
         self.appendix: Callable[[], Summary] = Summary  # findings too slow for any but a report
 
     def _with_notes(self, notes: list[Message]) -> Self:

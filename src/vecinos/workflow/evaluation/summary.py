@@ -121,10 +121,10 @@ def amount(value: float, unit: str | None = "") -> str:
         digits = f"{size:.2f}"
     else:
         digits = f"{size:,.0f}" if size >= 999.5 else f"{Decimal(f'{size:.4g}'):f}"
-    sign = "-" * bool(value < 0)
+    sign = "-" if value < 0 else ""
     if is_money and unit != "€":
         return f"{sign}{unit}{digits}"
-    return f"{sign}{digits}{' ' * (unit != '%')}{unit}" if unit else sign + digits
+    return f"{sign}{digits}{unit or ''}" if unit in (None, "", "%") else f"{sign}{digits} {unit}"
 
 
 def _plain(value: Any) -> Any:

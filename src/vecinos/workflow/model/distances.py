@@ -177,8 +177,7 @@ def choose_distance(data: TrainingData, options: DistanceOptions) -> TableDistan
         power = Argument("metric", "minkowski")
         raise InputError(Argument("p"), " is the power of ", power, f", not of {name}")
     _check_columns(kind, name, data)
-    has_numbers = len(data.schema.categorical) < data.X.width
-    has_numbers &= not data.schema.vectors
+    has_numbers = len(data.schema.categorical) < data.X.width and not data.schema.vectors
     if not scale and not (has_numbers and kind.may_scale and not kind.scales_columns):
         note(Argument("scale", False), f" has no effect on the {name} distance of these columns")
     weights = _feature_weights(options.feature_weights, data)
@@ -252,22 +251,24 @@ def _feature_weights(weights: Any, data: TrainingData) -> str | list[float] | No
 
 
 def _treatment(distance: TableDistance, data: TrainingData) -> str:
-    kind, categorical = distance.kind, len(data.schema.categorical)
-    missing = _missing(data)
-    has_numbers = categorical < data.X.width
+    kind, categorical, missing = distance.kind, len(data.schema.categorical), _missing(data)
+    has_numbers, steps = categorical < data.X.width, []
     if kind.scales_columns and kind.takes_categories:
-        takes = [count(categorical, "categorical column")] * bool(categorical)
-        takes += [count(missing, "missing value")] * bool(missing)
-        steps = [f"takes {' and '.join(takes)}"] * bool(takes)
-        steps += ["scales the numbers itself"] * has_numbers
+        sizes = {"categorical column": categorical, "missing value": missing}
+        if takes := [count(size, noun) for noun, size in sizes.items() if size]:
+            steps.append(f"takes {' and '.join(takes)}")
+        if has_numbers:
+            steps.append("scales the numbers itself")
         return f", which {' and '.join(steps)}"
     if kind.in_radians:
         return ", in radians, between points given in degrees"
     if kind.takes_categories or kind.is_pairwise:
         return ""
-    scaling = "standardised" if kind.may_center else "scaled"
-    steps = [f"numbers {scaling if distance.scale else 'as they are'}"] * has_numbers
-    steps += ["categories one-hot"] * bool(categorical)
+    if has_numbers:
+        scaling = "standardised" if kind.may_center else "scaled"
+        steps.append(f"numbers {scaling if distance.scale else 'as they are'}")
+    if categorical:
+        steps.append("categories one-hot")
     filled = sum(column.null_count() for column in data.X if column.dtype.is_numeric())
     if filled and not kind.takes_missing:
         steps.append(f"{count(filled, 'missing value')} filled with the median")

@@ -1,4 +1,4 @@
-"""The rows behind a model's answers: as columns beside each answer, or as a table of their own."""
+"""What lies behind a model's answers: its rule, and each answer's rows as columns or a table."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,12 +12,40 @@ from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.series import as_series
 from vecinos.tables.wording import unique_names
-from vecinos.workflow.evaluation.summary import number, percent
+from vecinos.workflow.evaluation.summary import Grid, Summary, number, percent
 from vecinos.workflow.model.encoding import as_dates, holds_dates
 from vecinos.workflow.model.fitted_model import FittedModel
 
 _DAY = 86_400  # seconds
 _LISTED = 5  # of a model's prototypes, or of a learned model's many neighbours
+_WEIGHTS_LISTED = 15
+
+
+def describe_rule(model: FittedModel) -> Summary:
+    facts = model.facts()
+    parts = [f"k = {facts['n_neighbors']}" if "n_neighbors" in facts else "a prototype a class"]
+    parts.append(f"{facts['metric']} distance")
+    if "max_distance" in facts:
+        parts.append(f"answers within {number(facts['max_distance'])}")
+    if "kept" in facts:
+        kept, rows = facts["kept"], len(model.lines)
+        parts.append(f"{kept:,} of {rows:,} rows kept ({percent(kept / rows)})")
+    summary = Summary(blocks=[f"Model: {', '.join(parts)}"])
+    if model.has_learnt_weights:
+        summary.extend(_feature_weights(model))
+    return summary
+
+
+def _feature_weights(model: FittedModel) -> Summary:
+    learner = model.estimator if model.kept is None else model.estimator.selectors_[-1]
+    weights, vectorizer = learner.feature_weights_, model.encoding.vectorizer
+    if vectorizer is not None:  # a category's weight is the mean of its values'
+        sources, width = vectorizer.sources, len(vectorizer.scales)
+        weights = np.bincount(sources, weights, width) / np.bincount(sources, None, width).clip(1)
+    names, heaviest = model.schema.names, np.argsort(-weights, kind="stable")[:_WEIGHTS_LISTED]
+    rows = [[names[at], f"{weights[at]:.3f}"] for at in heaviest]
+    grid = Grid("Heaviest features", ["feature", "weight"], rows)
+    return Summary({"feature_weights": weights}, [grid])
 
 
 def explanations(model: FittedModel, X: Any) -> dict[str, Array]:
@@ -64,27 +92,19 @@ def neighbor_table(
         if model.ids is not None:
             columns["id"] = np.array(model.ids)[rows]
         columns |= {"distance": found.distances[slots], "share": found.weights[slots]}
-        own = [as_series(str(model.schema.target), typed(found.labels[slots], rejects=False))]
+        target = as_series(str(model.schema.target), typed(found.labels[slots], rejects=False))
         answers = {"prediction": typed(found.prediction)}
         if model.class_sizes:
             answers["support"] = found.share
-        answers = {
-            name: its[queries] for name, its in (answers | _adjustments(model, found)).items()
-        }
-        ours = [*map(as_series, columns | answers, (columns | answers).values())]
-        parts.append(
-            _side_by_side(ours[: len(columns)], own + _cells(model, held), ours[len(columns) :])
-        )
+        answers |= _adjustments(model, found)
+        first = [*map(as_series, columns, columns.values())]
+        last = [as_series(name, values[queries]) for name, values in answers.items()]
+        cells = [target, *_cells(model, held)]
+        # A column of the user's that is called rank becomes rank_2.
+        names = unique_names(column.name for column in first + last + cells)[-len(cells) :]
+        parts.append(pl.DataFrame([*first, *map(pl.Series.alias, cells, names), *last]))
         n_done += len(found)
     return pl.concat(parts, how="vertical_relaxed")
-
-
-def _side_by_side(
-    first: list[pl.Series], users: list[pl.Series], last: list[pl.Series]
-) -> pl.DataFrame:
-    """A column of the user's that is called rank becomes rank_2."""
-    names = unique_names([column.name for column in (*first, *last, *users)])[-len(users) :]
-    return pl.DataFrame([*first, *map(pl.Series.alias, users, names), *last])
 
 
 def explain_encoded(model: FittedModel, X: Any) -> Any:

@@ -82,6 +82,10 @@ class FittedModel:
         return isinstance(self.estimator, LearnedNeighbors)
 
     @property
+    def has_learnt_weights(self) -> bool:
+        return self.is_learned or isinstance(getattr(self.settings, "feature_weights", None), str)
+
+    @property
     def may_reject(self) -> bool:
         return any(getattr(self.voter, name, None) is not None for name in Rejection._fields)
 
@@ -110,6 +114,9 @@ class FittedModel:
     def predict(self, features: pl.DataFrame, verbose: bool = False) -> Array:
         return np.concatenate([*map(self.estimator.predict, self.batches(features, verbose))])
 
+    def predict_proba(self, features: pl.DataFrame, verbose: bool = False) -> Floats:
+        return np.concatenate([*map(self.estimator.predict_proba, self.batches(features, verbose))])
+
     def predict_ranked(
         self, features: pl.DataFrame, label: str | None, verbose: bool = False
     ) -> dict[str, Array]:
@@ -120,8 +127,7 @@ class FittedModel:
         estimator, is_calibrated = self.estimator, self.is_learned and bool(self.class_sizes)
         if label is None and not is_calibrated:
             return {"predicted": self.predict(features, verbose)}
-        classes = np.asarray(estimator.classes_)
-        shares = np.concatenate([*map(estimator.predict_proba, self.batches(features, verbose))])
+        classes, shares = np.asarray(estimator.classes_), self.predict_proba(features, verbose)
         if isinstance(estimator, KNeighborsClassifier | LearnedNeighbors) and not self.may_reject:
             found = {"predicted": classes[shares.argmax(axis=1)]}  # which saves a second search
         else:

@@ -41,4 +41,4 @@ def against_training(new: NewRows, model: FittedModel) -> NewRows:
 def describe_rows(table: RawTable, chosen: Bools) -> str:
     lines = table.lines[chosen]
     shown = ", ".join(map(str, lines[:5])) + (" and more" if len(lines) > 5 else "")
-    return f"{count(len(lines), 'row')} (line{'s' * (len(lines) > 1)} {shown})"
+    return f"{count(len(lines), 'row')} ({'lines' if len(lines) > 1 else 'line'} {shown})"

@@ -1,16 +1,16 @@
 """Keeping out of reports and models what the user left out, and what a selection dropped."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
+from vecinos.encoding.vectors import nameless
 from vecinos.tables import RawTable
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import Columns
-from vecinos.workflow.model.training_data import TrainingData, column_of, find_all
+from vecinos.workflow.model.training_data import TrainingData, find_all
 
 # A category that no kept row has is as far from each of them as an unseen one.
 _ONLY_COMPARE_CATEGORIES = ("gower", "heom", "hamming")
@@ -26,12 +26,10 @@ def shown_columns(table: RawTable, columns: Columns) -> list[str]:
     return [name for name in table.plain_names if name not in hidden]
 
 
-def without_dropped_rows(
-    model: FittedModel, data: TrainingData, fit: Callable[[TrainingData], FittedModel]
-) -> FittedModel:
+def without_dropped_rows(model: FittedModel, data: TrainingData) -> FittedModel:
     """A selection's model, less the ids, words and categories that only dropped rows had.
 
-    Words and categories stay where a prediction could depend on them. `fit` made the model.
+    Words and categories stay where a prediction could depend on them.
     """
     assert model.kept is not None
     kept, text, metric = data.take(model.kept), model.encoding.text, model.facts()["metric"]
@@ -45,7 +43,7 @@ def without_dropped_rows(
         and getattr(model.settings, "p", None) != np.inf
         and _goes_by_order(model.voter, weights=("uniform",))
     ):
-        model = _with_nameless_categories(model, data, kept, fit)
+        model = _with_categories_of(kept, model)
     if model.ids is None:
         return model
     is_kept = np.isin(data.rows, kept.rows)
@@ -59,25 +57,14 @@ def _goes_by_order(voter: Any, weights: tuple[str, ...]) -> bool:
     return voter.n_neighbors_ == 1 or (isinstance(voter.weights, str) and voter.weights in weights)
 
 
-def _with_nameless_categories(
-    model: FittedModel,
-    data: TrainingData,
-    kept: TrainingData,
-    fit: Callable[[TrainingData], FittedModel],
-) -> FittedModel:
-    """Each selector's distance lists the categories too, so all are fitted again on other names."""
-    categories, renamed = {}, []
-    for name, known in model.encoding.categories.items():
-        held = {*column_of(kept.X, name).unique()}
-        categories[name] = [value for value in known if value in held]
-        if gone := [value for value in known if value not in held]:
-            blanks = [f"(dropped category {at})" for at in range(len(gone))]
-            renamed.append(column_of(data.X, name).replace(gone, blanks).alias(name))
-    if not renamed:
+def _with_categories_of(kept: TrainingData, model: FittedModel) -> FittedModel:
+    """The names are in the encoding's vectorizer, or else in each selector's distance."""
+    if not model.encoding.categories:
         return model
-    again = fit(replace(data, X=data.X.with_columns(renamed)))
-    if not np.array_equal(
-        again.estimator.sample_indices_, model.estimator.sample_indices_
-    ):  # one-hot places add up in another order
-        return model
-    return replace(again, encoding=again.encoding._replace(categories=categories, is_selected=True))
+    encoding = model.encoding.only_categories_of(model.encoding.apply(kept.X))
+    if encoding.vectorizer is None:
+        for metric in (selector.metric_ for selector in model.estimator.selectors_):
+            columns = zip(encoding.columns, metric.encoder.categories, strict=True)
+            names = [known and nameless(known, encoding.categories[n]) for n, known in columns]
+            metric.encoder = metric.encoder._replace(categories=names)
+    return replace(model, encoding=encoding._replace(is_selected=True))

@@ -15,14 +15,7 @@ from vecinos.runtime.notes import note
 from vecinos.selection.base import Selector
 from vecinos.selection.classifier import SelectedClassifier
 from vecinos.tables.options import as_list
-from vecinos.workflow.model.options import (
-    Columns,
-    DistanceOptions,
-    ErrorRates,
-    EstimatorOptions,
-    TableOptions,
-    given,
-)
+from vecinos.workflow.model.options import ErrorRates, EstimatorOptions, TableOptions, given
 from vecinos.workflow.model.selector_names import links_of
 
 SELECTIONS = Selector, str, list, tuple  # what may stand for an estimator, to ask for a selection
@@ -36,6 +29,8 @@ class Specification:
     ----------
     kind : type or None
         The class of the estimator that was given, if one was.
+    options : TableOptions
+        All of them, with the estimator's own arguments where the model has none.
     parameters : mapping
         For the estimator, but for its distance.
     selectors : list
@@ -47,9 +42,8 @@ class Specification:
     """
 
     kind: type | None
+    options: TableOptions
     parameters: Mapping[str, Any]
-    columns: Columns
-    distance: DistanceOptions
     selectors: list[Any]
     selecting: Mapping[str, Any]
     error_rates: Mapping[str, float]
@@ -85,9 +79,8 @@ def specify(
     selecting = {"protect": as_list(options.protect), "shuffle": options.shuffle}
     return Specification(
         kind=None if estimator is None else type(estimator),
+        options=options,
         parameters=parameters | given(options, EstimatorOptions),
-        columns=Columns(**given(options, Columns)),
-        distance=DistanceOptions(**given(options, DistanceOptions)),
         selectors=selectors,
         selecting={name: value for name, value in selecting.items() if value},
         error_rates=given(options, ErrorRates),

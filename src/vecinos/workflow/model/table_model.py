@@ -25,7 +25,6 @@ from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import TableOptions
 from vecinos.workflow.model.predictions import NewRows, against_training, read_new
 from vecinos.workflow.table_estimator import TableEstimator
-from vecinos.workflow.tasks.base import Task
 from vecinos.workflow.tasks.classify import Classify
 from vecinos.workflow.tasks.registry import task_asked, task_for, task_of_fitted
 from vecinos.workflow.tasks.select import compare_methods
@@ -152,11 +151,8 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     def predict_proba(self, table: TableLike) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
         model = self._fitted()
-        Task.check_request(model.estimator, Request(probabilities=True))
-        shares = map(
-            model.estimator.predict_proba, model.batches(self._read(table).X, self.verbose)
-        )
-        return np.concatenate([*shares])[:, self._class_order()]
+        Request(probabilities=True).check(model.estimator)
+        return model.predict_proba(self._read(table).X, self.verbose)[:, self._class_order()]
 
     @snapshot
     def explain(self, table: TableLike) -> pl.DataFrame:
@@ -187,7 +183,7 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
     @snapshot
     def predict_interval(self, table: TableLike) -> pl.DataFrame:
         """The `low` and `high` ends of ranges that hold about nine true values in ten."""
-        Task.check_request(self.estimator_, Request(ranges=True))
+        Request(ranges=True).check(self.estimator_)
         return pl.DataFrame(predict_ranges(self._fitted(), self._read(table).X))
 
     @snapshot
@@ -253,13 +249,13 @@ class TableModel(TableOptions, TableEstimator, kind="table_model"):
         return against_training(read_new(table, model.schema), model)
 
     def _columns(self, table: TableLike, explain: bool = False) -> dict[str, Array]:
-        model, request = self._fitted(), Request(explain=explain)
-        Task.check_request(model.voter, request)
-        return task_of_fitted(model).predict(model, self._read(table), request, self.verbose)
+        model, request = self._fitted(), Request(explain=explain, verbose=self.verbose)
+        request.check(model.voter)
+        return task_of_fitted(model).predict(model, self._read(table), request)
 
     def _apply(self, request: Request) -> Evaluation:
         model = self._fitted()
-        return task_of_fitted(model).apply(model, request, self.verbose)
+        return task_of_fitted(model).apply(model, request._replace(verbose=self.verbose))
 
     def _typed(self, labels: Array, rejects: bool = True) -> Array:
         given = (value for name, value in self.get_params().items() if "reject_label" in name)

@@ -99,12 +99,7 @@ class TrainingData:
 def unlabeled(table: RawTable, columns: Columns) -> TrainingData:
     """All the rows. A target is only kept out of the features."""
     table = _with_categories(table, columns)
-    target, text = _find(table, columns.target), _find(table, columns.text)
-    if text is None:
-        schema = _schema(table, columns, target, ())
-    else:
-        _check_target(target, [text])
-        schema = schema_of(table, {text: ColumnType("text")}, target)
+    schema = _schema(table, columns, _find(table, columns.target), ())
     X = schema.features(table)
     note(f"using {_describe(schema)}")
     return TrainingData(table, schema, np.arange(len(table)), X, np.zeros(len(table)))
@@ -114,13 +109,12 @@ def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Trai
     """The rows that have a class, or a number if the target is `numeric`, and a weight above 0."""
     table = _with_categories(table, columns)
     target = find_target(table, columns.target)
-    if columns.sample_weight is None and table.declared_weight not in find_all(
-        table, columns.ignore
-    ):
+    ignored = find_all(table, columns.ignore)
+    if columns.sample_weight is None and table.declared_weight not in ignored:
         columns = replace(columns, sample_weight=table.declared_weight)
     parts = columns.group, columns.sample_weight, columns.text, columns.id
     group, weight, text, id_column = (_find(table, name) for name in parts)
-    _check_target(target, [group, weight, text, id_column, *find_all(table, columns.ignore)])
+    _check_target(target, [group, weight, text, id_column, *ignored])
     column_type = _target_type(table, target, find_all(table, columns.keep)) if numeric else None
     targets = table.use(target, column_type) if column_type else _classes(table, target)
     if (blank_label := columns.blank_label) is not None:
@@ -129,11 +123,8 @@ def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Trai
         targets = targets.fill_null(blank_label := str(blank_label))
     if group is None and not columns.time:
         group = _subject(table, columns, targets, {target, weight, text})
-    if text is None:
-        reserved = [*filter(None, (group, weight, id_column)), *_answers(table, columns, target)]
-        schema = _schema(table, columns, target, reserved)
-    else:
-        schema = schema_of(table, {text: ColumnType("text")}, target)
+    answers = _answers(table, columns, target) if text is None else []
+    schema = _schema(table, columns, target, [*filter(None, (group, weight, id_column)), *answers])
     schema = replace(schema, id=id_column, blank_label=blank_label, target_type=column_type)
     everyone = TrainingData(
         table,
@@ -145,9 +136,8 @@ def labeled(table: RawTable, columns: Columns, *, numeric: bool = False) -> Trai
         None if weight is None else _weights(table, weight),
     )
     if (is_filled := filled_cells(table, target)).any():
-        note(
-            f"{count(is_filled.sum(), 'value')} of {quote(target)} came from fill: taken as missing"
-        )
+        values = count(is_filled.sum(), "value")
+        note(f"{values} of {quote(target)} came from fill: taken as missing")
     usable = targets.is_not_null().to_numpy() & ~is_filled
     if everyone.weights is not None:
         usable = usable & (everyone.weights > 0)
@@ -278,6 +268,9 @@ def _with_categories(table: RawTable, columns: Columns) -> RawTable:
 def _schema(
     table: RawTable, columns: Columns, target: str | None, reserved: Collection[str]
 ) -> Schema:
+    if (text := _find(table, columns.text)) is not None:
+        _check_target(target, [text])
+        return schema_of(table, {text: ColumnType("text")}, target)
     ignore = {*find_all(table, columns.ignore), *reserved}
     only, keep = find_all(table, columns.features), find_all(table, columns.keep)
     if target in only:

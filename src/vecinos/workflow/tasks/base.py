@@ -6,11 +6,12 @@ from copy import copy
 from dataclasses import replace
 from inspect import signature
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 
+from vecinos.encoding.containers import take_rows
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
@@ -30,11 +31,21 @@ from vecinos.workflow.model.distances import (
     refuse_for_text,
     text_distance,
 )
+from vecinos.workflow.model.encoding import Encoding
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.predictions import NewRows, against_training, read_new
 from vecinos.workflow.model.selector_names import Method
 from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData
+
+
+class EncodedData(NamedTuple):
+    """Some training rows as an estimator takes them."""
+
+    data: TrainingData
+    X: Any
+    encoding: Encoding
+    distance: dict[str, Any]  # the estimator's arguments
 
 
 class Task(ABC):
@@ -55,34 +66,27 @@ class Task(ABC):
 
     name: ClassVar[str]
     estimator_type: ClassVar[str]  # as scikit-learn calls it
+    estimators: ClassVar[tuple[type, ...]]  # those that ask for this task; the first is its own
     count_name: ClassVar[str]  # the parameter that `candidates` are for
 
     def __init__(self, spec: Specification, table: RawTable) -> None:
         self.spec = spec
-        if spec.columns.text is not None:
+        if spec.options.text is not None:
             self._check_for_text()
-        elif spec.distance.text_model is not None:
+        elif spec.options.text_model is not None:
             needs = " embeds a column of documents, so it needs "
             raise InputError(Argument("text_model"), needs, Argument("text", ...))
         self.data = self._training_data(table)
-        self.kind = self._estimator_class(spec)
+        self.kind = self._estimator_class()
         self.methods = self._selection_methods()
-        for name in self._unsuitable()[:1]:
-            self._refuse(name)
+        if unsuitable := self._unsuitable():
+            self._refuse(unsuitable[0])
         self.distance = self._choose_distance()
         parameters = dict(spec.parameters)
         if "random_state" in signature(self.kind).parameters:
             parameters.setdefault("random_state", spec.seed)
         self.candidates = self._complete(parameters)
         self.estimator = self.kind(**parameters)
-
-    @staticmethod
-    @abstractmethod
-    def takes(estimator: Any) -> bool:
-        """Whether this is the task of an estimator."""
-
-    @abstractmethod
-    def _estimator_class(self, spec: Specification) -> type: ...
 
     @abstractmethod
     def _training_data(self, table: RawTable) -> TrainingData: ...
@@ -92,11 +96,15 @@ class Task(ABC):
         """Check and complete the estimator's parameters, and return the `candidates`."""
 
     @abstractmethod
-    def _choose(self, estimator: Any, X: Any, data: TrainingData) -> Any:
+    def _sample_size(self) -> int:
+        """The most rows on which to choose among the `candidates`."""
+
+    @abstractmethod
+    def _choose(self, estimator: Any, encoded: EncodedData) -> Any:
         """The result of choosing among the `candidates`."""
 
     @abstractmethod
-    def announce(self, choice: Any) -> None:
+    def _announce(self, choice: Any) -> None:
         """Say what was chosen, and how."""
 
     @abstractmethod
@@ -104,7 +112,8 @@ class Task(ABC):
         """What each of the candidates scored."""
 
     @abstractmethod
-    def _fit(self, data: TrainingData, in_fold: bool) -> tuple[FittedModel, Any]: ...
+    def _learn(self, estimator: Any, encoded: EncodedData, in_fold: bool) -> FittedModel:
+        """Fit an estimator that is ready for it."""
 
     @abstractmethod
     def evaluate(self, request: Request) -> tuple[Evaluation, FittedModel]:
@@ -115,17 +124,28 @@ class Task(ABC):
     def columns(cls, model: FittedModel, X: Any, request: Request) -> dict[str, Array]:
         """The answers for a batch of encoded rows: the predictions first, then any others."""
 
+    @staticmethod
+    @abstractmethod
+    def describe(model: FittedModel) -> Summary: ...
+
+    @classmethod
+    def takes(cls, estimator: Any) -> bool:
+        return isinstance(estimator, cls.estimators)
+
+    def _estimator_class(self) -> type:
+        return self.spec.kind or self.estimators[0]
+
     def _check_for_text(self) -> None:
         spec = self.spec
-        is_cosine = spec.distance.metric == TEXT_METRIC
-        refuse_for_text(spec.given - {"metric"} if is_cosine else spec.given, spec.columns.text)
+        is_cosine = spec.options.metric == TEXT_METRIC
+        refuse_for_text(spec.given - {"metric"} if is_cosine else spec.given, spec.options.text)
         for name in sorted(spec.given & {"ignore", "scale"}):
             note(Argument(name), " has no effect on a column of documents")
 
     def _choose_distance(self) -> TableDistance:
-        if self.spec.columns.text is None:
-            return choose_distance(self.data, self.spec.distance)
-        return text_distance(self.data, self.spec.distance.text_model, self.spec.verbose)
+        if self.spec.options.text is None:
+            return choose_distance(self.data, self.spec.options)
+        return text_distance(self.data, self.spec.options.text_model, self.spec.verbose)
 
     def _selection_methods(self) -> list[Method]:
         if self.spec.selectors:
@@ -174,72 +194,73 @@ class Task(ABC):
             warn_of_extreme_values(self.data)
             warn_of_leaks(self.data.X, self.data.y, self.data.schema.target)
             extents = extents_of(self.data.X)
-        model, choice = self._fit(self.data, in_fold=False)
-        return replace(model, extents=extents), choice
+        encoded = self.encode(self.data)
+        estimator, choice = self.configure(encoded)
+        return replace(self._learn(estimator, encoded, in_fold=False), extents=extents), choice
 
     def fit_fold(self, data: TrainingData) -> FittedModel:
         """The model of some of the rows, with nothing said about it."""
         self.check_size(len(data))
-        return self._fit(data, in_fold=True)[0]
+        encoded = self.encode(data)
+        estimator, _ = self.configure(encoded, silent=True)
+        return self._learn(estimator, encoded, in_fold=True)
 
-    def configure(self, X: Any, data: TrainingData, distance: dict[str, Any]) -> tuple[Any, Any]:
-        """An estimator that is ready to learn from rows like X, and any choice that was made."""
-        estimator = clone(self.estimator).set_params(**distance)
+    def encode(self, data: TrainingData) -> EncodedData:
+        encoding, distance = self.distance.fit(data)
+        return EncodedData(data, encoding.apply(data.X), encoding, distance)
+
+    def configure(self, encoded: EncodedData, silent: bool = False) -> tuple[Any, Any]:
+        """An estimator that is ready to learn from such rows, and any choice that was made."""
+        estimator = clone(self.estimator).set_params(**encoded.distance)
         if self.candidates is None:
             return estimator, None
-        choice = self._choose(estimator, X, data) if self.chooses else None
+        choice = self._choose(estimator, encoded) if self.chooses else None
+        if choice and not silent:
+            self._announce(choice)
         best = choice.best if choice else self.candidates[0]
         return estimator.set_params(**{self.count_name: best}), choice
 
-    def _samples(self, data: TrainingData, size: int) -> bool:
-        return len(data) > size and not self.distance.kind.is_pairwise
+    def _needs_sample(self, data: TrainingData) -> bool:
+        return len(data) > self._sample_size() and not self.distance.kind.is_pairwise
+
+    def _sample(self, data: TrainingData, X: Any) -> tuple[TrainingData, Any]:
+        """The rows on which to choose among the `candidates`."""
+        if not self._needs_sample(data):
+            return data, X
+        rows = data.sample(self._sample_size(), self.spec.seed)
+        return data.take(rows), take_rows(X, rows)
+
+    def _describe_choice(self, choice: Any, how: str) -> str:
+        tried = [*map(int, choice.candidates)]
+        is_range = len(tried) > 2 and tried[-1] - tried[0] == len(tried) - 1
+        listed = f"{tried[0]} to {tried[-1]}" if is_range else ", ".join(map(str, tried))
+        if self._needs_sample(self.data):
+            how += f" on a sample of {self._sample_size():,} rows"
+        return f"{choice.best} is the best of {listed} by {how}"
 
     @classmethod
-    def check_request(cls, estimator: Any, request: Request) -> None:
-        kind = type(estimator).__name__
-        if request.ranges and not is_regressor(estimator):
-            raise InputError(Argument("ranges"), " needs a model that predicts a number")
-        if request.explain and not hasattr(estimator, "explain"):
-            lists = f" lists a vote's neighbours, and a {kind} has no vote"
-            raise InputError(Argument("explain"), lists)
-        if request.probabilities and not hasattr(estimator, "predict_proba"):
-            needs = f" needs a classifier that has them, not a {kind}"
-            raise InputError(Argument("probabilities"), needs)
-
-    @classmethod
-    def predict(
-        cls, model: FittedModel, new: NewRows, request: Request, verbose: bool = False
-    ) -> dict[str, Array]:
+    def predict(cls, model: FittedModel, new: NewRows, request: Request) -> dict[str, Array]:
         """The `columns` of all the new rows."""
-        parts = [cls.columns(model, X, request) for X in model.batches(new.X, verbose)]
+        parts = [cls.columns(model, X, request) for X in model.batches(new.X, request.verbose)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     @classmethod
     def answer(
-        cls,
-        evaluation: Evaluation,
-        model: FittedModel,
-        new: NewRows,
-        request: Request,
-        verbose: bool,
+        cls, evaluation: Evaluation, model: FittedModel, new: NewRows, request: Request
     ) -> Trial | None:
         """Add the answers for new rows to an evaluation, and any scores."""
-        columns = cls.predict(model, against_training(new, model), request, verbose)
+        columns = cls.predict(model, against_training(new, model), request)
         evaluation._add_answers(new.table, columns)
         return None
 
     @classmethod
-    @abstractmethod
-    def describe(cls, model: FittedModel) -> Summary: ...
-
-    @classmethod
-    def apply(cls, model: FittedModel, request: Request, verbose: bool) -> Evaluation:
+    def apply(cls, model: FittedModel, request: Request) -> Evaluation:
         """Answer `request.test` with a model that is already fitted."""
-        cls.check_request(model.voter, request)
+        request.check(model.voter)
         new = read_new(request.test, model.schema)
         summary = Summary({"rows": len(new.table)} | model.facts())
         evaluation = Evaluation("Predicting", source_of(new.table), summary)
-        cls.answer(evaluation, model, new, request, verbose)
+        cls.answer(evaluation, model, new, request)
         return evaluation
 
 
@@ -249,13 +270,6 @@ def checked_counts(counts: Any, argument: str) -> list[int]:
         takes = f" takes a whole number from 1, or several to choose from, not {counts!r}"
         raise InputError(Argument(argument), takes)
     return sorted({*map(int, listed)})
-
-
-def describe_candidates(choice: Any) -> str:
-    tried = [*map(int, choice.candidates)]
-    if len(tried) > 2 and tried[-1] - tried[0] == len(tried) - 1:
-        return f"{tried[0]} to {tried[-1]}"
-    return ", ".join(map(str, tried))
 
 
 def table_by_k(

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -24,14 +23,15 @@ from vecinos.selection.classifier import SelectedClassifier
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.spellings import as_in_training
 from vecinos.tables.wording import listing, quote
-from vecinos.workflow.evaluation.result import Evaluation
+from vecinos.workflow.evaluation.assessment import Assessment
+from vecinos.workflow.evaluation.result import Evaluation, Request
 from vecinos.workflow.evaluation.scores import Trial, auc, score_classes
 from vecinos.workflow.model.distances import checked_weight
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.privacy import without_dropped_rows
 from vecinos.workflow.model.selector_names import Method, resolve_methods
-from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, labeled, one_of
+from vecinos.workflow.tasks.base import EncodedData
 from vecinos.workflow.tasks.figures import draw_confusion
 from vecinos.workflow.tasks.selected_rows import SelectedRows
 from vecinos.workflow.tasks.supervised import Supervised
@@ -42,30 +42,29 @@ _SPARED = "so it has spared them; check that the features can tell them from the
 class Classify(Supervised):
     name = "classify"
     estimator_type = "classifier"
+    estimators = KNeighborsClassifier, LearnedNeighborsClassifier, MinimumDistanceClassifier
+    learned_estimator = LearnedNeighborsClassifier
     verb = "Classifying"
     error_name = "error"
     score = staticmethod(score_classes)
     draw_trial = staticmethod(draw_confusion)
 
-    @staticmethod
-    def takes(estimator: Any) -> bool:
+    @classmethod
+    def takes(cls, estimator: Any) -> bool:
         if isinstance(estimator, SelectedClassifier):
             estimator = estimator.classifier or KNeighborsClassifier()
-        return isinstance(
-            estimator, KNeighborsClassifier | LearnedNeighborsClassifier | MinimumDistanceClassifier
-        )
+        return super().takes(estimator)
 
-    def _estimator_class(self, spec: Specification) -> type:
+    def _estimator_class(self) -> type:
         """A rule that needs no neighbours has an estimator of its own."""
-        if self._can_learn_distance():
-            return LearnedNeighborsClassifier
-        if spec.kind in (None, KNeighborsClassifier):
-            rule = one_of(spec.parameters.get("rule", "vote"), "rule", [*RULES, "minimum_distance"])
-            return KNeighborsClassifier if rule in RULES else MinimumDistanceClassifier
-        return spec.kind
+        if (kind := super()._estimator_class()) is not KNeighborsClassifier:
+            return kind
+        rule = self.spec.parameters.get("rule", "vote")
+        one_of(rule, "rule", [*RULES, "minimum_distance"])
+        return KNeighborsClassifier if rule in RULES else MinimumDistanceClassifier
 
     def _training_data(self, table: RawTable) -> TrainingData:
-        return labeled(table, self.spec.columns)
+        return labeled(table, self.spec.options)
 
     def _selection_methods(self) -> list[Method]:
         if not self.spec.selectors or self.is_learned:
@@ -77,9 +76,8 @@ class Classify(Supervised):
         if self.data.weights is not None:
             raise InputError(Argument("select"), " does not go with ", Argument("sample_weight"))
         arguments = {name: value for name, value in self.spec.parameters.items() if name in shared}
-        return resolve_methods(
-            selectors, self.data, {**self.spec.selecting, **arguments}, self.spec.seed
-        )
+        arguments |= self.spec.selecting
+        return resolve_methods(selectors, self.data, arguments, self.spec.seed)
 
     def _unsuitable(self) -> list[str]:
         chose_the_class = self.spec.parameters.get("rule") == "minimum_distance"
@@ -110,37 +108,34 @@ class Classify(Supervised):
         if len(on_distance) > 1:
             both = " both set the largest distance, so give only one of them"
             raise InputError(Argument(on_distance[0]), " and ", Argument(on_distance[1]), both)
-        rejects, word = (
-            on_distance or parameters.keys() & Rejection._fields,
-            Argument("reject_label"),
-        )
+        rejects = on_distance or parameters.keys() & Rejection._fields
+        word = Argument("reject_label")
         if "reject_label" in parameters:
             parameters["reject_label"] = str(parameters["reject_label"])
             if not rejects:
                 note(word, " has no effect without a threshold", see("min_share"))
-        if (
-            rejects
-            and (label := parameters.get("reject_label", "rejected")) in self.data.class_sizes
-        ):
+        label = parameters.get("reject_label", "rejected")
+        if rejects and label in self.data.class_sizes:
             raise InputError(f"{quote(label)} is a class, so give ", word, " another word")
 
     def fit(self) -> tuple[FittedModel, Any]:
         model, choice = super().fit()
         if self.methods:
-            private = without_dropped_rows(model, self.data, self.with_k_of(model).fit_fold)
-            model = replace(private, extents=model.extents)
+            model = without_dropped_rows(model, self.data)
         return model, choice
 
-    def _fit_estimator(
-        self, estimator: Any, X: Any, data: TrainingData, distance: dict[str, Any], in_fold: bool
-    ) -> Any:
+    def evaluate(self, request: Request) -> tuple[Evaluation, FittedModel]:
+        return Assessment(self, request).run()
+
+    def _fit_estimator(self, estimator: Any, encoded: EncodedData, in_fold: bool) -> Any:
+        data, X = encoded.data, encoded.X
         if rate := self.spec.error_rates:
             limit = vecinos.choose_max_distance(estimator, X, data.y, **rate)
             estimator.set_params(max_distance=limit)
         if not self.methods:
-            return super()._fit_estimator(estimator, X, data, distance, in_fold)
+            return super()._fit_estimator(estimator, encoded, in_fold)
         verbose = self.spec.verbose and not in_fold
-        selectors = [method.build(distance, data, verbose) for method in self.methods]
+        selectors = [method.build(encoded.distance, data, verbose) for method in self.methods]
         return self._select(SelectedClassifier(selectors, estimator), X, data.y, in_fold)
 
     def _select(self, selected: Any, X: Any, y: Any, in_fold: bool) -> Any:
@@ -155,22 +150,16 @@ class Classify(Supervised):
                 sparing.selector[at].protect = [*(selected.selector[at].protect or ()), *lost]
                 # In a method that repeats, protected rows go on voting, and may outvote a class.
                 if others := _lost_classes(sparing.fit(X, y).selectors_[at], y):
-                    result = (
-                        f"and sparing those would erase {listing(others, 5)}; try another method"
-                    )
+                    end = f"and sparing those would erase {listing(others, 5)}; try another method"
                 else:
-                    selected, result = sparing, _SPARED
+                    selected, end = sparing, _SPARED
                 if not in_fold:
                     erases = f"{method.name} keeps no row of {listing(lost, 5)}"
-                    warn(f"by its own rule {erases}, {result}")
+                    warn(f"by its own rule {erases}, {end}")
         return selected
 
-    def _remember(self, model: FittedModel, data: TrainingData) -> FittedModel:
-        ids = None if hasattr(model.voter, "prototypes_") else data.ids  # for explanations
-        return replace(model, ids=ids, class_sizes=data.class_sizes, class_values=data.class_values)
-
-    def _describe_fit(self, evaluation: Evaluation, model: FittedModel) -> None:
-        super()._describe_fit(evaluation, model)
+    def describe_fit(self, evaluation: Evaluation, model: FittedModel) -> None:
+        super().describe_fit(evaluation, model)
         if self.methods:
             self._list_selected(evaluation, model)
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 import vecinos
+from vecinos.cluster.kmeans import KMeans
 from vecinos.cluster.steps import MOST_ROWS
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError, see
@@ -22,10 +23,9 @@ from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.initial_centers import checked_centers, encoded_start, gives_centers
 from vecinos.workflow.model.predictions import NewRows, describe_rows, read_new
 from vecinos.workflow.model.privacy import shown_columns
-from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, find_all, one_of, unlabeled
 from vecinos.workflow.model.worked import clustering_tables, note_scaling
-from vecinos.workflow.tasks.base import Task, checked_counts, describe_candidates, table_by_k
+from vecinos.workflow.tasks.base import EncodedData, Task, checked_counts, table_by_k
 from vecinos.workflow.tasks.cluster_summary import describe_clustering
 from vecinos.workflow.tasks.figures import Maps
 
@@ -40,17 +40,11 @@ _NOT_FOR_CLUSTERS |= {"p", "metric_params", "feature_weights"}
 class Cluster(Task):
     name = "cluster"
     estimator_type = "clusterer"
+    estimators = (KMeans,)
     count_name = "n_clusters"
 
-    @staticmethod
-    def takes(estimator: Any) -> bool:
-        return isinstance(estimator, vecinos.KMeans)
-
-    def _estimator_class(self, spec: Specification) -> type:
-        return spec.kind or vecinos.KMeans
-
     def _training_data(self, table: RawTable) -> TrainingData:
-        columns, weight = self.spec.columns, table.declared_weight
+        columns, weight = self.spec.options, table.declared_weight
         if weight is not None and weight not in find_all(table, columns.ignore):
             unused = f"{table.source} gives its rows weights, which clusters do not take; "
             raise InputError(unused, Argument("ignore", weight), " counts each row once")
@@ -65,9 +59,9 @@ class Cluster(Task):
         return sorted(self.spec.given & _NOT_FOR_CLUSTERS) + super()._unsuitable()
 
     def _choose_distance(self) -> TableDistance:
-        if self.spec.columns.text is not None:
+        if self.spec.options.text is not None:
             return replace(cast(TextDistance, super()._choose_distance()), only_shared=True)
-        options, usual = self.spec.distance, "cosine" if self.data.schema.vectors else "euclidean"
+        options, usual = self.spec.options, "cosine" if self.data.schema.vectors else "euclidean"
         metric = one_of(options.metric or usual, "metric", ["euclidean", "cosine"])
         return choose_distance(self.data, replace(options, metric=metric))
 
@@ -91,12 +85,11 @@ class Cluster(Task):
             has = f"{self.data.table.source} has only {count(n_rows, 'row')}"
             raise InputError(Argument("n_clusters"), f" asks for {most:,} clusters, but {has}")
 
-    @property
     def _sample_size(self) -> int:
         return CLUSTERS_SAMPLE if self.candidates else _DEFAULT_SAMPLE
 
-    def _choose(self, estimator: Any, X: Any, data: TrainingData) -> Any:
-        source = data.table.source
+    def _choose(self, estimator: Any, encoded: EncodedData) -> Any:
+        data, X, source = encoded.data, encoded.X, encoded.data.table.source
         if len(data) < 3:
             rows = count(len(data), "row")
             few = f"{source} has only {rows}, too few to choose a number of clusters"
@@ -104,10 +97,9 @@ class Cluster(Task):
         if not (X.max(axis=0) - X.min(axis=0)).max():
             alike = f"the rows of {source} are all alike in the features used"
             raise InputError(alike, see("features"))
-        if self._samples(data, self._sample_size):
-            X = X[data.sample(self._sample_size, self.spec.seed)]
+        _, sample = self._sample(data, X)
         return vecinos.choose_n_clusters(
-            X,
+            sample,
             self.candidates or None,
             metric=estimator.metric,
             random_state=self.spec.seed,
@@ -115,29 +107,22 @@ class Cluster(Task):
             verbose=self.spec.verbose,
         )
 
-    def announce(self, choice: Any) -> None:
-        best = f"K = {choice.best} is the best of {describe_candidates(choice)} by silhouette"
-        if self._samples(self.data, self._sample_size):
-            best += f" on a sample of {self._sample_size:,} rows"
-        note(f"{best} (", Argument("n_clusters", ...), " sets another)")
+    def _announce(self, choice: Any) -> None:
+        best = self._describe_choice(choice, "silhouette")
+        note(f"K = {best} (", Argument("n_clusters", ...), " sets another)")
 
     def _errors_by_k(self, choice: Any) -> Summary:
         scores = {"inertia": choice.inertia, "silhouette": choice.silhouette}
         return table_by_k("Error by K", ["K", *scores], choice.candidates, scores, number)
 
-    def _fit(self, data: TrainingData, in_fold: bool) -> tuple[FittedModel, Any]:
-        encoding, distance = self.distance.fit(data)
-        X, init = encoding.apply(data.X), self.estimator.init
-        kmeans, choice = self.configure(X, data, distance)
-        if choice is not None:
-            self.announce(choice)
-        kmeans.set_params(init=encoded_start(init, encoding), verbose=self.spec.verbose)
-        kmeans.fit(X).set_params(init=init, verbose=False)
-        radius = float(distances_to_centers(kmeans, X).max())
-        return FittedModel(data.schema, encoding, kmeans, radius=radius), choice
+    def _learn(self, estimator: Any, encoded: EncodedData, in_fold: bool) -> FittedModel:
+        init, encoding = estimator.init, encoded.encoding
+        estimator.set_params(init=encoded_start(init, encoding), verbose=self.spec.verbose)
+        estimator.fit(encoded.X).set_params(init=init, verbose=False)
+        radius = float(distances_to_centers(estimator, encoded.X).max())
+        return FittedModel(encoded.data.schema, encoding, estimator, radius=radius)
 
     def evaluate(self, request: Request) -> tuple[Evaluation, FittedModel]:
-        self.check_request(self.estimator, request)
         if request.importance:
             raise InputError(Argument("importance"), " needs a model with a target to predict")
         if request.has_own_folds:
@@ -149,8 +134,8 @@ class Cluster(Task):
         with recording(request.worked):
             model, choice = self.fit()
         assigned = self.predict(model, NewRows(data.table, data.X), request)
-        shown = shown_columns(data.table, self.spec.columns)
-        summary = describe_clustering(model, choice, data, assigned, shown)
+        shown = shown_columns(data.table, self.spec.options)
+        summary = describe_clustering(model, choice, data, assigned["distance"], shown)
         summary.extend(self.listed_errors(choice))
         evaluation = Evaluation("Clustering", source_of(data.table), summary)
         evaluation.rows["all"] = partial(OutputRows, data.table, assigned)
@@ -159,7 +144,7 @@ class Cluster(Task):
             evaluation.worked = clustering_tables(model, data)
             note_scaling(model)
         if new is not None:
-            self.answer(evaluation, model, new, request, self.spec.verbose)
+            self.answer(evaluation, model, new, request)
         return evaluation, model
 
     @classmethod
@@ -168,10 +153,8 @@ class Cluster(Task):
         return {"cluster": kmeans.predict(X), "distance": distances_to_centers(kmeans, X)}
 
     @classmethod
-    def predict(
-        cls, model: FittedModel, new: NewRows, request: Request, verbose: bool = False
-    ) -> dict[str, Array]:
-        columns = super().predict(model, new, request, verbose)
+    def predict(cls, model: FittedModel, new: NewRows, request: Request) -> dict[str, Array]:
+        columns = super().predict(model, new, request)
         if (far := columns["distance"] > _FAR * model.radius).any():
             farthest = number(columns["distance"].max())
             warn(
@@ -180,8 +163,8 @@ class Cluster(Task):
             )
         return columns
 
-    @classmethod
-    def describe(cls, model: FittedModel) -> Summary:
+    @staticmethod
+    def describe(model: FittedModel) -> Summary:
         facts = model.facts()
         return Summary(blocks=[f"Model: K = {facts['n_clusters']}, {facts['metric']} distance"])
 

@@ -27,11 +27,8 @@ def describe_clusters(data: TrainingData, names: list[str], labels: Ints, k: int
         column_type = data.schema.types[name]
         cells = pl.DataFrame({"cluster": labels, "value": column_of(data.X, name)}).drop_nulls()
         if cells["value"].n_unique() > 1:
-            differences += (
-                _shares(cells, name)
-                if column_type.kind == "category"
-                else _means(cells, name, column_type)
-            )
+            is_category = column_type.kind == "category"
+            differences += _shares(cells, name) if is_category else _means(cells, name, column_type)
     phrases: list[list[str]] = [[] for _ in range(k)]
     for difference in sorted(differences, key=lambda difference: -round(difference.effect, 9)):
         if difference.effect >= _LEAST_EFFECT:
@@ -54,15 +51,12 @@ def _means(cells: pl.DataFrame, name: str, column_type: ColumnType) -> list[Diff
     values = cells["value"].to_numpy()
     overall, deviation = values.mean(), values.std() or np.inf
     sides = ("earlier", "later") if column_type.kind == "date" else ("lower", "higher")
-    return [
-        Difference(
-            abs(mean - overall) / deviation,
-            cluster,
-            f"{name} is {sides[int(mean > overall)]} "
-            f"({in_words(mean, column_type)} against {in_words(overall, column_type)})",
-        )
-        for cluster, mean in cells.group_by("cluster").mean().iter_rows()
-    ]
+    usual, differences = in_words(overall, column_type), []
+    for cluster, mean in cells.group_by("cluster").mean().iter_rows():
+        side = sides[int(mean > overall)]
+        words = f"{name} is {side} ({in_words(mean, column_type)} against {usual})"
+        differences.append(Difference(abs(mean - overall) / deviation, cluster, words))
+    return differences
 
 
 def _shares(cells: pl.DataFrame, name: str) -> list[Difference]:
@@ -73,12 +67,9 @@ def _shares(cells: pl.DataFrame, name: str) -> list[Difference]:
         share=rows / rows.sum().over("cluster"), overall=rows.sum().over("value") / cells.height
     )
     ranked = shares.sort(overall - share, "value").unique("cluster", keep="first")
-    # A half is the largest deviation that a share can have.
-    return [
-        Difference(
-            (its - usual) / 0.5,
-            cluster,
-            f"{name} is more often {value} ({its:.0%} against {usual:.0%})",
-        )
-        for cluster, value, _, its, usual in ranked.iter_rows()
-    ]
+    differences = []
+    for cluster, value, _, its, usual in ranked.iter_rows():
+        words = f"{name} is more often {value} ({its:.0%} against {usual:.0%})"
+        # A half is the largest deviation that a share can have.
+        differences.append(Difference((its - usual) / 0.5, cluster, words))
+    return differences

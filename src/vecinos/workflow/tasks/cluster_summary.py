@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.neighbors.confusion import adjusted_rand
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, quote
 from vecinos.workflow.evaluation.summary import Grid, Summary, number
@@ -17,6 +17,7 @@ from vecinos.workflow.tasks.cluster_topics import topics_of
 
 # For each cluster: a mean and the number of cells behind it, or a category and its share of them.
 Profile = tuple[list[Any], Floats]
+Profiles = dict[str, Profile]  # by column
 
 _CLUSTERS_LISTED = 100
 _FEATURES_LISTED = 10
@@ -24,13 +25,9 @@ _OTHERS_LISTED = 2
 
 
 def describe_clustering(
-    model: FittedModel,
-    choice: Any,
-    data: TrainingData,
-    assigned: dict[str, Array],
-    shown: list[str],
+    model: FittedModel, choice: Any, data: TrainingData, distances: Floats, shown: list[str]
 ) -> Summary:
-    """`assigned` has each row's cluster and distance. Only the `shown` columns are quoted."""
+    """`distances` has each row's, to its centre. Only the `shown` columns are quoted."""
     labels, k, schema = model.estimator.labels_, model.estimator.n_clusters, data.schema
     agreement, sizes = None, np.bincount(labels, minlength=k)
     if schema.target is not None:
@@ -42,26 +39,21 @@ def describe_clustering(
     profiles = {name: _profile(column_of(data.X, name), labels, k) for name in names}
     summary = summarize(model, choice, sizes, profiles, agreement)
     if has_text:
-        summary.extend(_topics(data, sizes, assigned))
+        summary.extend(_topics(data, labels, sizes, distances))
     else:
         others = [name for name in shown if name not in names]
-        summary.extend(_descriptions(model, data, names, others, sizes, assigned))
+        summary.extend(_descriptions(model, data, names, others, distances))
     return summary
 
 
 def summarize(
-    model: FittedModel,
-    choice: Any,
-    sizes: Ints,
-    profiles: dict[str, Profile],
-    agreement: float | None,
+    model: FittedModel, choice: Any, sizes: Ints, profiles: Profiles, agreement: float | None
 ) -> Summary:
     """`agreement` is the adjusted Rand index against the target, if there is one."""
     inertia, n_rows = model.estimator.inertia_, int(sizes.sum())
     facts = {"rows": n_rows} | model.facts() | {"inertia": inertia}
-    lines = [
-        f"{count(len(sizes), 'cluster')} of {count(n_rows, 'row')}, with inertia {number(inertia)}"
-    ]
+    headline = f"{count(len(sizes), 'cluster')} of {count(n_rows, 'row')}"
+    lines = [f"{headline}, with inertia {number(inertia)}"]
     if choice is not None:
         facts["silhouette"] = choice.silhouette[list(choice.candidates).index(choice.best)]
         lines[0] += f" and silhouette {facts['silhouette']:.3f}"
@@ -79,9 +71,7 @@ def summarize(
     return Summary(facts, [*lines, _grid(model, sizes, profiles)])
 
 
-def _at_the_centers(
-    model: FittedModel, sizes: Ints, profiles: dict[str, Profile]
-) -> dict[str, Profile]:
+def _at_the_centers(model: FittedModel, sizes: Ints, profiles: Profiles) -> Profiles:
     """Unless a run has converged, the means of its clusters are a step ahead of its centres."""
     kmeans, vectorizer, moved = model.estimator, model.encoding.vectorizer, {}
     if vectorizer is None or kmeans.metric != "euclidean":  # a direction has no units
@@ -100,15 +90,11 @@ def _at_the_centers(
 
 
 def _descriptions(
-    model: FittedModel,
-    data: TrainingData,
-    names: list[str],
-    others: list[str],
-    sizes: Ints,
-    assigned: dict[str, Array],
+    model: FittedModel, data: TrainingData, names: list[str], others: list[str], distances: Floats
 ) -> Summary:
-    table, (shown, which) = data.table, _listed(sizes)
-    labels, distances = assigned.values()
+    table, labels = data.table, model.estimator.labels_
+    sizes = np.bincount(labels, minlength=model.estimator.n_clusters)
+    shown, which = _listed(sizes)
     sentences = describe_clusters(data, names, labels, len(sizes))
     # A missing cell stands at the median, which makes its row typical only if most rows lack it.
     missing = np.array([cells.alias("").is_null().to_numpy() for cells in data.X])
@@ -123,13 +109,12 @@ def _descriptions(
     cells = zip(map(str, shown), map(str, rows.lines), *map(rows.texts, columns), strict=True)
     title = f"A typical row of each: the nearest to its centre{which}"
     said = [f"Cluster {at} ({count(sizes[at], 'row')}): {sentences[at]}" for at in shown if names]
-    lead = ["What sets each cluster apart, against the whole table:"] * bool(said)
+    lead = ["What sets each cluster apart, against the whole table:"] if said else []
     grid = Grid(title, ["cluster", "line", *columns], [*cells], labels=0, widest=40)
     return Summary({"descriptions": sentences, "typical_lines": lines}, [*lead, *said, grid])
 
 
-def _topics(data: TrainingData, sizes: Ints, assigned: dict[str, Array]) -> Summary:
-    labels, distances = assigned.values()
+def _topics(data: TrainingData, labels: Ints, sizes: Ints, distances: Floats) -> Summary:
     topics = topics_of(data.X.to_series(), data.table.lines, labels, distances, len(sizes))
     shown, which = _listed(sizes)
     words = [[str(at), f"{sizes[at]:,}", ", ".join(topics[at]["words"])] for at in shown]
@@ -175,9 +160,9 @@ def _profile(column: pl.Series, labels: Ints, k: int) -> Profile:
     return commonest, counts / totals
 
 
-def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid:
+def _grid(model: FittedModel, sizes: Ints, profiles: Profiles) -> Grid:
     names, types, (shown, which) = [*profiles], model.schema.types, _listed(sizes)
-    title = "Clusters" + ", by their means and commonest values" * bool(names)
+    title = "Clusters, by their means and commonest values" if names else "Clusters"
     if len(names) > _FEATURES_LISTED:
         names = _features_listed(model, sizes, names)
         title += f" in the {len(names)} features that part them most"
@@ -192,9 +177,9 @@ def _grid(model: FittedModel, sizes: Ints, profiles: dict[str, Profile]) -> Grid
 def _cell(value: Any, share: float, column_type: ColumnType) -> str:
     if np.isnan(share):
         return "-"
-    return (
-        f"{value} {share:.0%}" if column_type.kind == "category" else in_words(value, column_type)
-    )
+    if column_type.kind == "category":
+        return f"{value} {share:.0%}"
+    return in_words(value, column_type)
 
 
 def _features_listed(model: FittedModel, sizes: Ints, names: list[str]) -> list[str]:

@@ -1,6 +1,8 @@
 """The figures of each job's report. Matplotlib is imported only once one is drawn."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,8 +10,9 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from vecinos import report
 from vecinos.neighbors.classifier import KNeighborsClassifier
-from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.tables.wording import listing, quote
@@ -32,42 +35,35 @@ _CLASSES_IN_HALF_A_PAGE = 12
 _DAY = 86_400  # seconds
 
 
-def draw_error_by_k(
-    curve: Any, label: str, is_share: bool, has_learnt_weights: bool, page: "Page"
-) -> None:
-    from vecinos import report
-
+def draw_error_by_k(model: FittedModel, curve: Any, label: str, page: "Page") -> None:
     caption = (
         "The ring marks the model's k on the leave-one-out curve, which only serves to compare "
         "values of k. Training error flatters a small k, because each row votes for itself."
     )
-    if has_learnt_weights:
+    if model.has_learnt_weights:
         caption += (
             " Neither curve is a test score: the feature weights were learnt from all the "
             "rows, the one left out included, so both errors are too low."
         )
     with page.figure("Error against k", caption) as ax:
         report.plot_error_by_k(curve, label=label, ax=ax)
-        if is_share:
+        if model.class_sizes:
             ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
 
 
 def draw_predictions(model: FittedModel, trial: Trial, page: "Page") -> None:
-    from vecinos import report
-
     with page.figure("Predicted against actual", f"Tested {trial.how}.") as ax:
         report.plot_predictions(trial.truth, trial.predicted, ax=ax)
 
 
 def draw_confusion(model: FittedModel, trial: Trial, page: "Page") -> None:
-    from vecinos import report
     from vecinos.report.curves import plot_gains
 
     wide = len(model.class_sizes) > _CLASSES_IN_HALF_A_PAGE
     with page.figure("Confusion matrix", f"Tested {trial.how}.", wide) as ax:
         report.plot_confusion(trial.truth, trial.predicted, ax=ax)
     if trial.confidence is not None:
-        _draw_calibration(model, trial, trial.confidence, page)
+        _draw_calibration(model, trial, page)
     if math.isnan(auc(trial, model)):
         return
     rows, found = gains(trial, model)
@@ -83,29 +79,23 @@ def draw_confusion(model: FittedModel, trial: Trial, page: "Page") -> None:
     page.table("Gains in figures", ["top rows", f"share of {rare}", "lift"], cells, caption)
 
 
-def _draw_calibration(model: FittedModel, trial: Trial, confidence: Floats, page: "Page") -> None:
-    from vecinos import report
-
-    came_true, what = trial.truth == trial.predicted, "the predicted class"
+def _draw_calibration(model: FittedModel, trial: Trial, page: "Page") -> None:
+    answer: Any
+    answer, probabilities, what = trial.predicted, trial.confidence, "the predicted class"
     if trial.shares is not None:
-        came_true, what = trial.truth == model.rare_class, quote(model.rare_class)
-        confidence = trial.shares
+        answer, probabilities, what = model.rare_class, trial.shares, quote(model.rare_class)
     caption = f"Rows by their probability of {what}. On the line, it means what it says."
     with page.figure("Calibration", caption) as ax:
-        report.plot_calibration(came_true, confidence, ax=ax)
+        report.plot_calibration(trial.truth == answer, probabilities, ax=ax)
 
 
 def draw_feature_weights(model: FittedModel, page: "Page") -> None:
-    from vecinos import report
-
     caption = "Each column's share of the distance between two rows, as the model has learnt it."
     with page.figure("Learnt weights", caption) as ax:
         report.plot_feature_weights(model.estimator.feature_weights_, model.schema.names, ax=ax)
 
 
 def draw_comparison(scores: Any, page: "Page") -> None:
-    from vecinos import report
-
     caption = "Up and to the left is better. The line joins the methods that none beats on both."
     with page.figure("Accuracy against storage", caption) as ax:
         report.plot_accuracy_by_storage(scores, ax=ax)
@@ -152,42 +142,37 @@ class Maps:
 
     def draw_neighbors(self, model: FittedModel, new: NewRows, page: "Page") -> None:
         """The first new rows, in the model's own units so that even its ties are the same."""
-        from vecinos import report
+        from vecinos.report.style import add_footnote
 
         queries = np.asarray(model.encoding.apply(new.X[:MOST_PANELS]), np.float64)
         drawn = np.flatnonzero(np.isfinite(queries).all(axis=1))
         if not (len(drawn) and isinstance(model.voter, KNeighborsClassifier)):
             return
         kept, vectorizer = np.s_[:] if model.kept is None else model.kept, model.encoding.vectorizer
-        is_scaled = vectorizer is not None and {*vectorizer.scales} != {1}
-        names = [name + ", scaled" * is_scaled for name in self.data.schema.names]
+        suffix = "" if vectorizer is None or {*vectorizer.scales} == {1} else ", scaled"
+        names = [name + suffix for name in self.data.schema.names]
         X = pl.DataFrame(np.asarray(model.encoding.apply(self.data.X))[kept], names, orient="row")
         y = self._learnt_labels(model)[kept]
         caption = "The cross is a new row. Each class has its neighbours and its share of the vote."
         if len(new.X) > len(drawn):
             caption += f" Of {len(new.X):,} new rows, the first are shown."
-        with page.panels(len(drawn), "New rows and their neighbours", caption) as panels:
+        with self._panels(page, len(drawn), "New rows and their neighbours", caption) as panels:
             for ax, at in zip(panels, drawn, strict=True):
                 report.plot_neighbors(model.voter, X, y, queries[at], ax=ax)
-                report.style.add_footnote(ax, f"line {new.table.lines[at]}")
-                self._date_axes(ax)
+                add_footnote(ax, f"line {new.table.lines[at]}")
 
     def draw_regions(self, model: FittedModel, ks: list[int], page: "Page") -> None:
         """Any selection, and the decision regions of each of a few values of k."""
-        from vecinos import report
-
         rows = self.data.X, self._learnt_labels(model)
         view: dict[str, Any] = {"columns": self.axes, "scale": self.distance.scale}
         n_stages = len(getattr(model.estimator, "selectors_", ()))
         if n_stages > 1 or (rows[1] != self.data.y).any():
-            with page.panels(1 + n_stages, "Selection, stage by stage") as panels:
+            with self._panels(page, 1 + n_stages, "Selection, stage by stage") as panels:
                 given = self.data.X, self.data.y
                 report.plot_selection_stages(model.estimator, *given, **view, axes=panels)
-                self._date_axes(panels)
         elif model.kept is not None:
-            with page.figure("Kept and dropped rows") as ax:
+            with self._panels(page, 1, "Kept and dropped rows") as (ax,):
                 report.plot_selection(*rows, model.kept, **view, ax=ax)
-                self._date_axes(ax)
         classifiers = [model.settings]
         if 1 < len(ks) <= MOST_PANELS:
             classifiers = [clone(model.settings).set_params(n_neighbors=k) for k in ks]
@@ -195,20 +180,17 @@ class Maps:
         caption = f"The same rule, fitted on the {which} in these two dimensions alone."
         if self.axes is None and len(self.data.schema.names) > 2:
             caption += " They are the first two principal components."
-        with page.panels(len(classifiers), "Decision regions", caption) as panels:
+        with self._panels(page, len(classifiers), "Decision regions", caption) as panels:
             for ax, classifier in zip(panels, classifiers, strict=True):
                 report.plot_decision_regions(classifier, *rows, kept=model.kept, **view, ax=ax)
-            self._date_axes(panels)
         facts = model.facts()
         is_euclidean = facts["metric"] == "euclidean" and model.settings.feature_weights is None
         if facts.get("n_neighbors") == 1 and is_euclidean and self.are_planar:
-            with page.figure("Voronoi cells", "Each holds the points nearest to its row.") as ax:
+            caption = "Each holds the points nearest to its row."
+            with self._panels(page, 1, "Voronoi cells", caption) as (ax,):
                 report.plot_voronoi(*rows, kept=model.kept, **view, ax=ax)
-                self._date_axes(ax)
 
     def draw_clusters(self, model: FittedModel, choice: Any, page: "Page") -> None:
-        from vecinos import report
-
         if choice is not None:
             with page.figure("Error against K", "More clusters always fit better.") as ax:
                 report.plot_inertia(choice, ax=ax)
@@ -224,36 +206,28 @@ class Maps:
         if is_planar and (vectorizer := model.encoding.vectorizer):
             centers = (kmeans.cluster_centers_ * vectorizer.scales + vectorizer.centres)[:, order]
             X, view["columns"], caption = X[:, order], None, "Stars are centres."
-        with page.figure("Clusters", caption) as ax:
+        with self._panels(page, 1, "Clusters", caption) as (ax,):
             report.plot_clusters(X, kmeans.labels_, centers=centers, **view, ax=ax)
-            self._date_axes(ax)
-        # Only a single plain run on the plane is the run that gave these clusters.
-        is_plain = kmeans.n_init == 1 or (kmeans.n_init == "auto" and kmeans.init == "k-means++")
-        is_plain = (is_plain and not kmeans.refine) or (
-            gives_centers(kmeans.init) and kmeans.refine in ("auto", False)
-        )
-        if is_planar and is_plain:
+        if is_planar and _is_one_plain_run(kmeans):
             if gives_centers(kmeans.init):
                 kmeans = clone(kmeans).set_params(init=np.array(kmeans.init)[:, order])
             caption = "Rows join the nearest centre, which then moves to their mean."
-            with page.panels(MOST_PANELS, "k-means, step by step", caption) as panels:
+            with self._panels(page, MOST_PANELS, "k-means, step by step", caption) as panels:
                 report.plot_kmeans_steps(kmeans, X, **view, axes=panels)
-                self._date_axes(panels)
 
-    def _date_axes(self, panels: Any) -> None:
-        """Write dates on the axes that are named after a column of them, and so count days."""
+    @contextmanager
+    def _panels(self, page: "Page", count: int, title: str, caption: str = "") -> Iterator[Any]:
+        """The page's, with dates on any axis that is named after a column that counts days."""
         from vecinos.report.style import AXIS_LETTERS, plain
         from vecinos.report.time_axes import write_times
 
-        dated = (
-            name
-            for name, column_type in self.data.schema.types.items()
-            if column_type.kind == "date"
-        )
-        names = {plain(name, AXIS_LETTERS): name for name in dated}
-        for axis in (axis for ax in np.ravel(panels) for axis in (ax.xaxis, ax.yaxis)):
-            if (name := names.get(axis.get_label_text())) is not None:
-                write_times(axis, holds_dates(self.data.X[name]), unit=_DAY)
+        types = self.data.schema.types
+        dated = {plain(name, AXIS_LETTERS): name for name in types if types[name].kind == "date"}
+        with page.panels(count, title, caption) as panels:
+            yield panels
+            for axis in (axis for ax in panels for axis in (ax.xaxis, ax.yaxis)):
+                if (name := dated.get(axis.get_label_text())) is not None:
+                    write_times(axis, holds_dates(self.data.X[name]), unit=_DAY)
 
     def _learnt_labels(self, model: FittedModel) -> Array:
         """The rows' labels, with any that a selection changed."""
@@ -261,3 +235,11 @@ class Maps:
         if model.kept is not None:
             labels[model.kept] = model.estimator.selectors_[-1].kept_labels()
         return labels
+
+
+def _is_one_plain_run(kmeans: Any) -> bool:
+    """Only then is the run that is drawn on the plane the one that gave the clusters."""
+    if gives_centers(kmeans.init):
+        return kmeans.refine in ("auto", False)
+    is_single = kmeans.n_init == 1 or (kmeans.n_init == "auto" and kmeans.init == "k-means++")
+    return is_single and not kmeans.refine

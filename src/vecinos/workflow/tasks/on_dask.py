@@ -17,7 +17,7 @@ import polars as pl
 from vecinos import distributed
 from vecinos.distributed import columns, parquet
 from vecinos.distributed.parquet import ParquetFolder
-from vecinos.distributed.tasks import Task, compute
+from vecinos.distributed.tasks import compute
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.confusion import adjusted_rand
 from vecinos.runtime.arrays import Array, Ints
@@ -37,23 +37,16 @@ from vecinos.workflow.model.options import TableOptions, given
 from vecinos.workflow.model.predictions import read_new
 from vecinos.workflow.model.specification import checked_seed
 from vecinos.workflow.model.training_data import as_array, find_target
+from vecinos.workflow.tasks.base import EncodedData, Task
 from vecinos.workflow.tasks.cluster import Cluster, distances_to_centers
 from vecinos.workflow.tasks.cluster_summary import summarize
 from vecinos.workflow.tasks.registry import task_asked, task_for
 from vecinos.workflow.tasks.supervised import NEIGHBORS_SAMPLE
 
-_LOCAL_ONLY = {
-    "text",
-    "text_model",
-    "select",
-    "group",
-    "sample_weight",
-    "id",
-    "blank_label",
-    "time",
-    "worked",
-}
-_LOCAL_ONLY |= {"false_accept_rate", "false_reject_rate", "explain", "plot", "ranges", "importance"}
+_LOCAL_COLUMNS = {"text", "group", "sample_weight", "id", "blank_label", "time"}
+_LOCAL_OPTIONS = {"text_model", "select", "false_accept_rate", "false_reject_rate"}
+_LOCAL_OUTPUTS = {"explain", "plot", "ranges", "importance", "worked"}
+_LOCAL_ONLY = _LOCAL_COLUMNS | _LOCAL_OPTIONS | _LOCAL_OUTPUTS
 
 # A model, the folder that it has answered, and the answers.
 _Answered = tuple[FittedModel, ParquetFolder, dict[str, Any]]
@@ -139,9 +132,8 @@ def _configure(folder: ParquetFolder, task: Task) -> tuple[FittedModel, Any]:
         target = schema.target if sample.has_classes else None
         whole = columns.rescaled(rough, folder, schema, target, distance.kind.may_center)
         encoding = encoding._replace(vectorizer=whole)
-    estimator, choice = task.configure(encoding.apply(sample.X), sample, arguments)
-    if choice is not None:
-        task.announce(choice)
+    encoded = EncodedData(sample, encoding.apply(sample.X), encoding, arguments)
+    estimator, choice = task.configure(encoded)
     return FittedModel(schema, encoding, estimator, class_values=sample.class_values), choice
 
 
@@ -183,7 +175,7 @@ def _classify(
             shares = estimator.predict_proba(X).T
             added |= {f"probability_{c}": shares[at] for at, c in enumerate(estimator.classes_)}
     else:
-        task.answer(evaluation, model, read_new(test, schema), request, verbose=False)
+        task.answer(evaluation, model, read_new(test, schema), request)
     if scored is not None:
         added["prediction"] = added["prediction"].persist()
         if len(pairs := columns.count_pairs(folder, scored, added["prediction"])):

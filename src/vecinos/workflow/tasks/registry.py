@@ -57,7 +57,7 @@ def task_asked(model: TableOptions) -> type[Task] | None:
 def task_for(model: TableOptions, table: RawTable, seed: int = 0, **changes: Any) -> Task:
     """The task of a model on a table. The other arguments are those of `specify`."""
     task, spec = task_asked(model), specify(model, seed, **changes)
-    if task is None and not _needs_classes(spec) and has_measurements(table, spec.columns):
+    if task is None and not _needs_classes(spec) and has_measurements(table, spec.options):
         measured = "the target holds measurements, so the model predicts a number ("
         note(measured, Argument("task", "classify"), " takes them for classes)")
         task = Regress
@@ -66,4 +66,4 @@ def task_for(model: TableOptions, table: RawTable, seed: int = 0, **changes: Any
 
 def _needs_classes(spec: Specification) -> bool:
     votes = spec.parameters.keys() - _FOR_NUMBERS_TOO
-    return bool(votes or spec.selectors or spec.error_rates or spec.columns.blank_label)
+    return bool(votes or spec.selectors or spec.error_rates or spec.options.blank_label)

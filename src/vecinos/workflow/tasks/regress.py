@@ -1,8 +1,5 @@
 """Predicting a number."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -11,9 +8,10 @@ from vecinos.neighbors.regressor import KNeighborsRegressor
 from vecinos.runtime.arrays import Array
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.values.types import ColumnType
+from vecinos.workflow.evaluation.assessment import Assessment
+from vecinos.workflow.evaluation.result import Evaluation, Request
 from vecinos.workflow.evaluation.scores import Trial, r_squared, score_numbers
 from vecinos.workflow.model.fitted_model import FittedModel
-from vecinos.workflow.model.specification import Specification
 from vecinos.workflow.model.training_data import TrainingData, labeled
 from vecinos.workflow.tasks.figures import draw_predictions
 from vecinos.workflow.tasks.supervised import Supervised
@@ -22,26 +20,18 @@ from vecinos.workflow.tasks.supervised import Supervised
 class Regress(Supervised):
     name = "regress"
     estimator_type = "regressor"
+    estimators = KNeighborsRegressor, LearnedNeighborsRegressor
+    learned_estimator = LearnedNeighborsRegressor
     verb = "Predicting"
     error_name = "mean squared error"
     score = staticmethod(score_numbers)
     draw_trial = staticmethod(draw_predictions)
 
-    @staticmethod
-    def takes(estimator: Any) -> bool:
-        return isinstance(estimator, KNeighborsRegressor | LearnedNeighborsRegressor)
-
-    def _estimator_class(self, spec: Specification) -> type:
-        if self._can_learn_distance():
-            return LearnedNeighborsRegressor
-        return spec.kind or KNeighborsRegressor
-
     def _training_data(self, table: RawTable) -> TrainingData:
-        return labeled(table, self.spec.columns, numeric=True)
+        return labeled(table, self.spec.options, numeric=True)
 
-    def _remember(self, model: FittedModel, data: TrainingData) -> FittedModel:
-        groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-        return replace(model, ids=data.ids, groups=groups)
+    def evaluate(self, request: Request) -> tuple[Evaluation, FittedModel]:
+        return Assessment(self, request).run()
 
     @staticmethod
     def read_truth(table: RawTable, model: FittedModel, target: str) -> pl.Series:

@@ -6,7 +6,7 @@ from typing import Any
 
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.runtime.errors import Argument, InputError
-from vecinos.selection.compare import USUAL_METHODS, Fold, score_on_folds
+from vecinos.selection.compare import USUAL_METHODS, Fold, Score, score_on_folds
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import unique_names
 from vecinos.workflow.evaluation.folds import describe_folds, each_fold, make_folds
@@ -15,7 +15,7 @@ from vecinos.workflow.evaluation.summary import Grid, Summary, percent
 from vecinos.workflow.model.fitted_model import FittedModel
 from vecinos.workflow.model.options import TableOptions, given
 from vecinos.workflow.model.selector_names import Method, links_of, split_at
-from vecinos.workflow.model.specification import SELECTIONS, Specification, specify
+from vecinos.workflow.model.specification import SELECTIONS, specify
 from vecinos.workflow.model.training_data import TrainingData
 from vecinos.workflow.tasks.classify import Classify
 from vecinos.workflow.tasks.figures import draw_comparison
@@ -26,11 +26,11 @@ _USUAL_SELECTION = ["wilson", "hart"]
 class Select(Classify):
     name = "select"
 
-    @staticmethod
-    def takes(estimator: Any) -> bool:
+    @classmethod
+    def takes(cls, estimator: Any) -> bool:
         return isinstance(estimator, SELECTIONS)
 
-    def _estimator_class(self, spec: Specification) -> type:
+    def _estimator_class(self) -> type:
         return KNeighborsClassifier
 
     def _selection_methods(self) -> list[Method]:
@@ -46,7 +46,7 @@ class Select(Classify):
         parameters.pop("n_neighbors", None)  # it is the selectors'
         return super()._complete(parameters)
 
-    def _describe_fit(self, evaluation: Evaluation, model: FittedModel) -> None:
+    def describe_fit(self, evaluation: Evaluation, model: FittedModel) -> None:
         evaluation.title = "Selecting rows"
         evaluation.summary.extend(self._list_selected(evaluation, model).summary())
 
@@ -66,9 +66,9 @@ class Select(Classify):
 
         def encoded_folds() -> Iterator[Fold]:
             for train, test in each_fold(data, folds, self.spec.verbose):
-                encoding, _ = self.distance.fit(train)
+                encoded = self.encode(train)
                 selectors.update(selectors_for(train))
-                yield Fold(encoding.apply(train.X), train.y, encoding.apply(test.X), test.y)
+                yield Fold(encoded.X, train.y, encoded.encoding.apply(test.X), test.y)
 
         selectors = selectors_for(data)
         scores = score_on_folds(selectors, encoded_folds())
@@ -82,22 +82,15 @@ class Select(Classify):
         }
         title = f"1-NN on the rows that each method keeps, by {describe_folds(folds, data)}"
         header = ["method", "accuracy", "kappa", "worst recall", "kept", "seconds"]
-        rows = [
-            [
-                name,
-                percent(accuracy),
-                f"{kappa:.3f}",
-                percent(recall),
-                percent(kept),
-                f"{seconds:.3f}",
-            ]
-            for name, accuracy, kappa, recall, kept, seconds in scores
-        ]
-
-        summary = Summary(facts, [Grid(title, header, rows)])
+        summary = Summary(facts, [Grid(title, header, [*map(_cells, scores)])])
         evaluation = Evaluation("Comparing selection methods", source_of(data.table), summary)
         evaluation.draw = partial(draw_comparison, scores)
         return evaluation
+
+
+def _cells(score: Score) -> list[str]:
+    accuracy, recall, kept = map(percent, (score.accuracy, score.worst_recall, score.kept))
+    return [score.name, accuracy, f"{score.kappa:.3f}", recall, kept, f"{score.seconds:.3f}"]
 
 
 def compare_methods(model: TableOptions, table: RawTable, methods: Any, cv: Any) -> Evaluation:

@@ -40,7 +40,7 @@ class SelectedRows:
                 doubted = rows[found["row"]]
                 votes = zip(labels[doubted], found["label"], found["share"], strict=True)
                 reasons[doubted] = [
-                    f"{'only ' * (label == own)}{share:.0%} of its neighbours are {label}"
+                    f"{'only ' if label == own else ''}{share:.0%} of its neighbours are {label}"
                     for own, label, share in votes
                 ]
                 for row in doubted.tolist():
@@ -74,8 +74,8 @@ class SelectedRows:
         after = dict.fromkeys(before, 0) | class_sizes(self._labels[kept].astype(str))
         line = f"Kept {len(kept):,} of {count(total, 'row')} ({percent(len(kept) / total)})"
         rows = [[label, f"{before.get(label, 0):,}", f"{size:,}"] for label, size in after.items()]
-        title = "By class" + f" (the first {_CLASSES_LISTED})" * (len(rows) > _CLASSES_LISTED)
-        grid = Grid(title, ["class", "rows", "kept"], rows[:_CLASSES_LISTED])
+        which = f" (the first {_CLASSES_LISTED})" if len(rows) > _CLASSES_LISTED else ""
+        grid = Grid(f"By class{which}", ["class", "rows", "kept"], rows[:_CLASSES_LISTED])
         facts = {
             "kept_by_class": [after[label] for label in before],
             "kept_lines": data.table.lines[kept],
