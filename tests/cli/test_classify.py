@@ -56,7 +56,7 @@ def test_a_group_stays_in_one_fold(shell):
     ]
     shell.write("visits.csv", "x,y,z,person,class", rows)
     for option in "--group person", "--ignore person":
-        grouped = shell.json(f"classify visits.csv {option} --folds 4")
+        grouped = shell.json(f"classify visits.csv {option} --folds 2")
         assert grouped["accuracy"] < 0.7
         assert grouped["features"] == ["x", "y", "z"]
 
@@ -126,7 +126,7 @@ def test_every_distance_parts_two_plain_classes(shell, metric):
     ]
     shell.write("flags.csv", "p,q,r,s,t,class", rows)
     columns = "--features p,t" if metric == "mahalanobis" else ""
-    facts = shell.json(f"classify flags.csv flags.csv -k 1 --metric {metric} {columns}")
+    facts = shell.json(f"classify flags.csv flags.csv -k 1 --folds 0 --metric {metric} {columns}")
     assert (facts["metric"], facts["predictions"]) == (metric, [*"aaaabbbb"])
 
 
@@ -162,7 +162,7 @@ def test_rejection_and_cost(shell):
 
 def test_false_accept_rate_chooses_the_distance(shell):
     shell.write("faces.csv", "x,who", [[0, "ana"], [1, "ana"], [5, "eva"], [7, "eva"], [20, "luz"]])
-    facts = shell.json("classify faces.csv faces.csv --no-scale --false-accept-rate 0.4")
+    facts = shell.json("classify faces.csv faces.csv --folds 0 --no-scale --false-accept-rate 0.4")
     assert facts["max_distance"] == 4.5
 
 
@@ -189,7 +189,7 @@ def test_new_rows_are_matched_by_name_and_all_answered(shell, options):
         "note,size,colour",
         [["x", "3.0", "blue"], ["y", 1, "purple"], ["z", "", "green"]],
     )
-    run = shell.ok(f"classify train.csv new.csv {options}")
+    run = shell.ok(f"classify train.csv new.csv --folds 0 {options}")
     assert run.out.splitlines() == [
         "note,size,colour,prediction",
         "x,3.0,blue,b",
@@ -209,7 +209,7 @@ def test_rows_with_no_label_are_predicted_but_not_learnt_from(shell):
 
 def test_a_class_of_one_row_is_missed_and_named(shell):
     shell.write("rare.csv", "x,class", [[at / 7, "a"] for at in range(12)] + [[9, "rare"]])
-    run = shell.ok("classify rare.csv")
+    run = shell.ok("classify rare.csv --folds 3")
     assert "single row is always missed when tested: 'rare'" in run.err
     assert "12 of 13 rows" in run.out
 
@@ -255,7 +255,7 @@ def test_regression(shell, blobs):
 
 
 def test_regression_with_categories_and_gaps(shell):
-    facts = shell.json("regress penguins.csv --target body_mass_g -k loo --folds 3")
+    facts = shell.json("regress penguins.csv --target body_mass_g -k loo --folds 2")
     assert (facts["rows"], facts["metric"]) == (342, "heom")
     assert facts["r2"] > 0.8
 

@@ -23,7 +23,9 @@ def _files(shell):
 
 
 def test_a_saved_model_predicts_as_the_fresh_one(shell):
-    fresh = shell.table("classify train.csv new.csv --text mensaje --explain --save model")
+    fresh = shell.table(
+        "classify train.csv new.csv --text mensaje --folds 0 --explain --save model"
+    )
     assert [row["prediction"] for row in fresh] == ["tarjeta", "pago"]
     assert shell.table("predict model new.csv --explain") == fresh
 
@@ -42,13 +44,14 @@ def test_each_fold_learns_its_own_vectors(shell, monkeypatch):
     "options", ["--select hart", "--rule minimum_distance --prototype mean", "--report page.html"]
 )
 def test_other_options_go_with_it(shell, options):
-    found = shell.table(f"classify train.csv new.csv --text mensaje {options}")
+    found = shell.table(f"classify train.csv new.csv --text mensaje --folds 0 {options}")
     assert [row["prediction"] for row in found] == ["tarjeta", "pago"]
 
 
 def test_an_empty_text_is_answered_with_a_warning(shell):
     shell.write("gap.csv", "id,mensaje", [(1, "enviar dinero"), (2, " ")])
-    assert "mere guess for 1 row (line 3)" in shell.ok("classify train.csv gap.csv --text 1").err
+    said = shell.ok("classify train.csv gap.csv --text 1 --folds 0").err
+    assert "mere guess for 1 row (line 3)" in said
 
 
 @pytest.mark.skipif(

@@ -207,10 +207,13 @@ def test_users_text_stays_text(shell):
             "classify train.csv -k 1,15,51 --plot x,z --folds 2",
             ["k = 1<", "k = 51", "training", "Confusion"],
         ),
-        ("regress train.csv -t x --folds 2", ["mean squared error", "Predicted against actual"]),
-        ("select penguins.csv", ["stage by stage", "Decision regions"]),
+        (
+            "regress train.csv -t x -k 3 --folds 2",
+            ["mean squared error", "Predicted against actual"],
+        ),
+        ("select train.csv", ["stage by stage", "Decision regions"]),
         ("compare train.csv --method hart --folds 2", ["Accuracy against storage"]),
-        ("cluster penguins.csv -k 2-4", ["Error against K", "mean silhouette"]),
+        ("cluster train.csv -k 2-4", ["Error against K", "mean silhouette"]),
     ],
 )
 def test_a_report_has_its_pictures(shell, blobs, command, words):
@@ -249,7 +252,7 @@ def test_a_saved_model_answers_as_it_did(shell, command):
     [{"schema": 3}, {"columns": ["w"]}, {"lines": [2]}, {"class_sizes": []}, {"vectorizer": {}}],
 )
 def test_a_damaged_description_is_refused(shell, blobs, damage):
-    shell.ok("classify train.csv --folds 0 --save m")
+    shell.ok("classify train.csv -k 1 --folds 0 --save m")
     overwrite_fields("m", damage)
     assert "damaged" in shell.refusal("predict m new.csv --explain")
 

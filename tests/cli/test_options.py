@@ -58,12 +58,11 @@ def test_a_bug_is_not_blamed_on_the_input(shell, monkeypatch, kind):
     assert "this is a bug" in err
 
 
-@pytest.mark.parametrize("name", ["^c$", "*"])
 @pytest.mark.parametrize(
     "command",
     [
-        "classify t.csv t.csv -t 3 -k 1 --explain",
-        "classify t.csv t.csv -t 3 -k 1 --metric euclidean",
+        "classify t.csv t.csv -t 3 -k 1 --folds 0 --explain",
+        "classify t.csv t.csv -t 3 -k 1 --folds 0 --metric euclidean",
         "cluster t.csv -k 2",
         "select t.csv -t 3 -m hart",
         "regress t.csv -t 4 -k 1 --folds 2",
@@ -72,10 +71,11 @@ def test_a_bug_is_not_blamed_on_the_input(shell, monkeypatch, kind):
         "recommend t.csv --columns 1,2,4 --user red",
     ],
 )
-def test_a_name_like_a_pattern_is_a_name_like_any_other(shell, command, name):
+def test_a_name_like_a_pattern_is_a_name_like_any_other(shell, command):
     rows = [["red" if at % 3 else "blue", at % 7, "ab"[at % 2], at / 2 + 1] for at in range(20)]
     shell.write("t.csv", "p,q,r,s", rows)
     expected = [[*row.values()] for row in shell.table(command)]
-    for column in "pqrs":
-        shell.write("t.csv", "p,q,r,s".replace(column, name), rows)
+    patterns = ["^p$", "^q$", "^r$", "^s$"]
+    for pattern in patterns:
+        shell.write("t.csv", ",".join(patterns).replace(pattern, "*"), rows)
         assert [[*row.values()] for row in shell.table(command)] == expected

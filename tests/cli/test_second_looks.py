@@ -1,5 +1,6 @@
 """Tables that can be read, but would mislead without a word or a respelling."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,10 @@ def test_new_data_spelt_by_another_program_is_matched(shell, trained, new):
     coded(shell, "train.csv", trained, trained)
     coded(shell, "new.csv", new, new)
     shell.ok("classify train.csv --categorical zone -k 1 --folds 0 --save model")
-    facts = shell.json("predict model new.csv")
+    run = shell.ok("predict model new.csv --json")
+    facts = json.loads(run.out)
     assert (facts["predictions"], facts["accuracy"]) == (trained * 6, 1)
-    assert "taken for training's" in shell.ok("predict model new.csv").err
+    assert "taken for training's" in run.err
 
 
 @pytest.mark.parametrize(
@@ -76,16 +78,16 @@ def test_copied_rows_are_pointed_out_unless_chance_explains_them(shell, blobs):
     header, *lines = Path("train.csv").read_text().splitlines()
     Path("twice.csv").write_text("\n".join([header, *lines, *lines[:20]]))
     coded(shell, "few.csv", "pq", "ab")
-    assert "in 20 rows of 110; copies stay" in shell.ok("classify twice.csv --folds 2").err
+    assert "in 20 rows of 110; copies stay" in shell.ok("classify twice.csv -k 1 --folds 2").err
     for arguments in "train.csv", "few.csv":
-        assert "copies" not in shell.ok(f"classify {arguments} --folds 2").err
+        assert "copies" not in shell.ok(f"classify {arguments} -k 1 --folds 2").err
 
 
 def test_an_earlier_outputs_answers_are_not_learnt_from(shell, blobs):
-    clean = shell.json("classify train.csv --folds 2 -o out.csv")
-    assert shell.json("classify out.csv --folds 2") == clean
-    assert shell.json("classify out.csv -t class --folds 2") == clean
-    assert "not the truth" in shell.ok("classify out.csv -t prediction --folds 0").err
+    clean = shell.json("classify train.csv -k 3 --folds 2 -o out.csv")
+    assert shell.json("classify out.csv -k 3 --folds 2") == clean
+    assert shell.json("classify out.csv -t class -k 3 --folds 2") == clean
+    assert "not the truth" in shell.ok("classify out.csv -t prediction -k 3 --folds 0").err
 
 
 def test_identical_rows_have_no_number_of_clusters(shell):
@@ -107,7 +109,8 @@ def test_a_header_above_numbers_split_by_decimal_commas_is_not_a_title(shell):
 
 def test_a_repeated_column_name_is_pointed_out(shell, blobs):
     shell.write("new.csv", "x,x,y,z", [[1, 2, 3, 4]])
-    assert "repeat a name are called 'x_2'" in shell.ok("classify train.csv new.csv").err
+    said = shell.ok("classify train.csv new.csv -k 1 --folds 0").err
+    assert "repeat a name are called 'x_2'" in said
 
 
 def test_a_class_that_lies_in_one_group_is_pointed_out(shell):
@@ -118,7 +121,7 @@ def test_a_class_that_lies_in_one_group_is_pointed_out(shell):
 
 
 def test_a_score_on_the_training_rows_is_pointed_out(shell, blobs):
-    assert "has learnt from" in shell.ok("classify train.csv train.csv -k 1").err
+    assert "has learnt from" in shell.ok("classify train.csv train.csv -k 1 --folds 0").err
     assert "has learnt from" not in shell.ok("classify train.csv new.csv -k 1").err
 
 

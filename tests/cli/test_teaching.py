@@ -43,6 +43,9 @@ def test_a_frame_of_centres_is_matched_by_name(shell):
     assert shell.json(f"{command} --save m")["inertia"] == model.estimator_.inertia_
     assert TableModel.load("m").estimator_.init == START.tolist()
     assert "would overwrite" in shell.refusal(f"{command} -o Start.csv")
+    shell.ok("fill Start.csv -o start.xlsx")
+    command = command.replace("Start.csv", "start.xlsx")
+    assert "would overwrite" in shell.refusal(f"{command} --workbook start.xlsx")
 
 
 @pytest.mark.parametrize("init", [5, []])

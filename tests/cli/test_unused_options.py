@@ -63,7 +63,7 @@ def test_a_scheduler_refuses_what_it_lacks_before_it_connects(shell, option):
 
 
 def test_categorical_cannot_change_a_saved_model(shell, blobs):
-    shell.ok("classify train.csv --folds 0 --save m")
+    shell.ok("classify train.csv -k 1 --folds 0 --save m")
     assert "--categorical has no effect on 'x'" in shell.ok("predict m new.csv --categorical x").err
 
 
@@ -90,8 +90,8 @@ def test_options_that_clash_are_refused(shell, options, cause):
     "command",
     [
         "classify {} --folds 2 --group 4 --feature-weights mutual_info --report r.html",
-        "classify {0} {0} --metric euclidean --explain --sample-weight 4",
-        "classify {0} {0} --text 2",
+        "classify {0} {0} --folds 0 --metric euclidean --explain --sample-weight 4",
+        "classify {0} {0} --folds 0 --text 2",
         "regress {} -t 1 --folds 2",
         "select {} -m relabel -o kept.csv --dropped dropped.csv",
         "cluster {} -k 2 -t 5 --report r.html",
@@ -101,7 +101,8 @@ def test_a_name_like_a_pattern_is_a_column_like_any_other(shell, command):
     rows = [[at % 7 / 2, "pqr"[at % 3], at % 5, 1 + at % 4, "ab"[at % 7 > 2]] for at in range(30)]
     shell.write("odd.csv", "^c$,^.*$,*,^g$,^t$", [*rows, *rows[:9], ["", "", 1, 1, "a"]])
     shell.write("plain.csv", "c,d,e,g,t", [*rows, *rows[:9], ["", "", 1, 1, "a"]])
-    odd, plain = (shell.json(command.format(name)) for name in ("odd.csv", "plain.csv"))
+    odd = shell.json(command.format("odd.csv"))
+    plain = shell.json(command.format("plain.csv").removesuffix(" --report r.html"))
     for facts in odd, plain:
         facts["features"], facts["target"] = len(facts["features"]), None
         facts["centres"] = [[*centre.values()] for centre in facts.get("centres", ())]

@@ -31,7 +31,8 @@ def test_the_vectors_alone_are_compared_by_cosine(shell, frame):
 
 
 @pytest.mark.parametrize(
-    "command", ["classify", "regress -t size", "select", "cluster", "cluster -k 2 -t kind"]
+    "command",
+    ["classify --folds 2", "regress -t size --folds 2", "select", "cluster -k 2-3 -t kind"],
 )
 def test_every_command_reports_on_them(shell, command):
     facts = shell.json(f"{command} train.parquet --report page.html -o out.parquet")
@@ -40,7 +41,7 @@ def test_every_command_reports_on_them(shell, command):
 
 
 def test_other_columns_may_be_chosen_instead(shell):
-    assert shell.json("classify train.parquet --features size")["features"] == ["size"]
+    assert shell.json("classify train.parquet --features size --folds 0")["features"] == ["size"]
     for option in "--features size,v", "--keep size":
         assert "together with 'size'" in shell.refusal(f"classify train.parquet {option}")
 

@@ -140,6 +140,7 @@ def test_scaling_is_pointed_out(shell):
     ],
 )
 def test_refusals_name_their_cause(shell, command, cause):
-    shell.write("large.csv", "x,kind", [[at % 97 / 7, "ab"[at % 2]] for at in range(10_001)])
+    if "large.csv" in command:
+        shell.write("large.csv", "x,kind", [[at % 97 / 7, "ab"[at % 2]] for at in range(10_001)])
     assert cause in shell.refusal(command)
     assert not Path("w.xlsx").exists()

@@ -41,16 +41,17 @@ def test_durations_are_hours_and_minutes():
 @pytest.mark.parametrize(
     "command",
     [
-        "cluster -t y -k 2 --no-refine",
-        "classify -k 1 --folds 0 --plot kg,day",
-        "classify t.csv -k 1 --no-scale --explain",
-        "select",
+        "cluster t.csv -t y -k 2 --no-refine",
+        "classify t.csv -k 2 --folds 0 --plot kg,day",
+        "classify t.csv new.csv -k 1 --folds 0 --no-scale --explain",
+        "select t.csv",
     ],
 )
 def test_every_map_of_a_command_shows_dates(shell, command):  # noqa: F811
     rows = [[date(2021, 1, 1) + timedelta(50 * at), at * at % 7, "ab"[at > 9]] for at in range(20)]
     shell.write("t.csv", "day,kg,y", rows)
-    shell.ok(f"{command} t.csv --figures f.svg")
+    shell.write("new.csv", "day,kg", [rows[7][:2]])
+    shell.ok(f"{command} --figures f.svg")
     figures = (re.findall(r">([^<>]+)</text>", f.read_text("utf-8")) for f in Path().glob("f-*"))
     maps = [texts for texts in figures if "day" in texts]
     assert maps

@@ -118,7 +118,7 @@ def test_the_target_tells_the_task(values, regresses):
     ],
 )
 def test_a_task_has_its_usual_estimator(penguins, task, model):
-    table = penguins.drop(columns="sex")
+    table = penguins.drop(columns="sex")[::4]
     named = TableModel(task=task, target=model.target)
     assert named.fit(table).predict(table).tolist() == model.fit(table).predict(table).tolist()
 

@@ -68,21 +68,32 @@ PAIRS = [
 
 
 @pytest.mark.parametrize(("command", "model", "arguments"), PAIRS, ids=[c for c, *_ in PAIRS])
-def test_a_call_finds_what_the_command_does(shell, command, model, arguments):
+def test_a_call_finds_what_the_command_does_and_its_model_is_served(
+    shell, command, model, arguments
+):
     evaluation = evaluate(model, "penguins.csv", **arguments)
     assert evaluation.to_dict() == shell.json(f"{command} penguins.csv -o theirs.csv")
     evaluation.write("ours.csv", "kept" if command.startswith("select") else "all")
     assert Path("ours.csv").read_text() == Path("theirs.csv").read_text()
 
+    model, table = evaluation.model, read_table("penguins.csv")
+    expected = model.predict(table).tolist()
+    vecinos.save(model, "m")
+    assert shell.json("predict m penguins.csv")["predictions"] == expected
+    for copy in vecinos.load("m"), pickle.loads(pickle.dumps(model)):
+        assert (copy.predict(table).tolist(), copy.notes_) == (expected, model.notes_)
+        refitted = evaluate(copy, table, **arguments | {"cv": 0}).model
+        assert refitted.predict(table).tolist() == expected
 
-@pytest.mark.parametrize("read", [pl.read_csv, pd.read_csv, read_table, Path])
-def test_every_kind_of_table_gets_the_commands_answers(shell, blobs, read):
+
+def test_every_kind_of_table_gets_the_commands_answers(shell, blobs):
     facts = shell.json("classify train.csv new.csv --probabilities")
-    model = TableModel().fit(read("train.csv"))
-    assert model.predict(read("new.csv")).tolist() == facts["predictions"]
-    assert model.predict_proba(read("new.csv")).T.tolist() == [*facts["columns"].values()]
-    assert model.score(read("new.csv")) == facts["accuracy"]
-    assert (model.features_, model.estimator_.n_neighbors_) == ([*"xyz"], facts["n_neighbors"])
+    for read in pl.read_csv, pd.read_csv, read_table, Path:
+        model, new = TableModel().fit(read("train.csv")), read("new.csv")
+        assert model.predict(new).tolist() == facts["predictions"]
+        assert model.predict_proba(new).T.tolist() == [*facts["columns"].values()]
+        assert model.score(new) == facts["accuracy"]
+        assert (model.features_, model.estimator_.n_neighbors_) == ([*"xyz"], facts["n_neighbors"])
 
 
 def test_an_evaluation_prints_as_the_command_does(shell, blobs):
@@ -116,24 +127,13 @@ def test_dropped_rows_are_the_commands(shell, blobs):
 
 
 def test_a_commands_file_is_served_from_python(shell):
-    facts = shell.json("classify penguins.csv penguins.csv --metric euclidean -k 3-9 --save m")
+    facts = shell.json("classify penguins.csv penguins.csv --folds 0 --metric l2 -k 3-9 --save m")
     model = TableModel.load("m")
     assert model.predict(pd.read_csv("penguins.csv")).tolist() == facts["predictions"]
     assert model.n_neighbors == [*range(3, 10)]
     assert any("one-hot" in note for note in model.notes_)
     assert vecinos.load("m").predict("penguins.csv").tolist() == facts["predictions"]
     assert isinstance(vecinos.load("m").estimator_, KNeighborsClassifier)
-
-
-@pytest.mark.parametrize(("command", "model", "arguments"), PAIRS, ids=[c for c, *_ in PAIRS])
-def test_a_model_from_python_is_saved_pickled_and_served(shell, command, model, arguments):
-    model = evaluate(model, "penguins.csv", cv=0).model
-    expected = model.predict("penguins.csv").tolist()
-    vecinos.save(model, "m")
-    assert shell.json("predict m penguins.csv")["predictions"] == expected
-    for copy in vecinos.load("m"), TableModel.load("m"), pickle.loads(pickle.dumps(model)):
-        assert (copy.predict("penguins.csv").tolist(), copy.notes_) == (expected, model.notes_)
-        assert copy.fit("penguins.csv").predict("penguins.csv").tolist() == expected
 
 
 @pytest.mark.parametrize("name", ["classify", "regress", "select", "cluster", "text"])

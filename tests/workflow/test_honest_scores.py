@@ -130,7 +130,7 @@ def test_fill_gives_no_target_away(tmp_path, place):
 @pytest.mark.parametrize(
     "command",
     [
-        "classify t.csv t.csv --explain --probabilities",
+        "classify t.csv t.csv --folds 0 --explain --probabilities",
         "cluster t.csv -k 2 -t result",
         "fill t.csv",
     ],
@@ -157,8 +157,12 @@ def test_new_rows_that_were_learnt_do_not_count(options):
     for facts in both.to_dict(), evaluate(both.model, None, test=table[100:]).to_dict():
         assert (facts["scored"], facts["accuracy"]) == (100, fresh["accuracy"])
         assert len(facts["predictions"]) == 200
-    again = evaluate(TableModel(**options), table, test=table[:50]).to_dict()
-    assert again["accuracy"] == evaluate(TableModel(**options), table).to_dict()["accuracy"]
+
+
+def test_new_rows_that_were_all_learnt_give_way_to_the_folds():
+    table, model = noise(100), TableModel(n_neighbors=1)
+    again = evaluate(model, table, test=table[:50]).to_dict()
+    assert again["accuracy"] == evaluate(model, table).to_dict()["accuracy"]
 
 
 @pytest.mark.parametrize("weights", ["levels", "mutual_info"])

@@ -69,13 +69,13 @@ def meanings(rows):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet", "csv.gz"])
-def test_a_table_written_and_read_back_keeps_every_cell(seed, suffix):
+def test_a_table_written_and_read_back_keeps_every_cell(seed):
     rows = random_rows(np.random.default_rng(seed), range(1, 20))
-    write_table(open_table(saved(rows)), f"out.{suffix}")
-    assert read_table(f"out.{suffix}").frame.to_dicts() == meanings(rows)
-    if suffix == "csv":
-        assert Path("out.csv").read_bytes() == Path("t.csv").read_bytes()
+    table = open_table(saved(rows))
+    for suffix in "csv", "tsv", "xlsx", "parquet", "csv.gz":
+        write_table(table, f"out.{suffix}")
+        assert read_table(f"out.{suffix}").frame.to_dicts() == meanings(rows)
+    assert Path("out.csv").read_bytes() == Path("t.csv").read_bytes()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -131,9 +131,10 @@ def test_later_cells_are_read_as_the_first_file_was():
 
 @pytest.fixture
 def evaluation():
-    pl.DataFrame({"x": np.arange(12) ** 2, "y": [*"aaaaaabbbbbb"]}).write_csv("train.csv")
+    """One whose report has no figure to draw."""
+    pl.DataFrame({"x": np.arange(12) ** 2, "y": np.arange(12) / 7}).write_csv("train.csv")
     Path("new.csv").write_text("x\n3\n")
-    return evaluate(TableModel(n_neighbors=1), "train.csv", test="new.csv")
+    return evaluate(TableModel(weights=[2, 1]), "train.csv", test="new.csv", cv=0)
 
 
 @pytest.mark.parametrize("path", ["train.csv", "new.csv", "link.csv", "./folder/../train.csv"])

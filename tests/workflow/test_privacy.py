@@ -1,6 +1,7 @@
 """What was ignored, removed or dropped is in no summary, report, model file or pickle."""
 
 import pickle
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -34,17 +35,19 @@ def stored(model, tmp_path):
     return (tmp_path / "model").read_bytes() + pickle.dumps(model)
 
 
-@pytest.mark.parametrize("option", ["--ignore passport,2", "--features pulse,kg"])
+IGNORED, UNLISTED = "--ignore passport,2", "--features pulse,kg"
+
+
 @pytest.mark.parametrize(
-    "command",
+    ("command", "option"),
     [
-        "cluster -k 2 --save m",
-        "audit -t y --against t.csv",
-        "fill",
-        "classify -k 1 --folds 2 --save m",
-        "regress -k 1 --folds 2 --save m",
-        "select --save m",
-        "compare -m hart --folds 2",
+        # These two quote cells of columns that are no features.
+        *product(["cluster -k 2 --save m", "audit -t y --against t.csv"], [IGNORED, UNLISTED]),
+        ("fill", IGNORED),
+        ("classify -k 1 --folds 2 --save m", UNLISTED),
+        ("regress -k 1 --folds 2 --save m", IGNORED),
+        ("select --save m", IGNORED),
+        ("compare -m hart --folds 2", UNLISTED),
     ],
 )
 def test_a_column_left_out_is_only_passed_through(shell, command, option):
@@ -108,11 +111,17 @@ def unforgetting(model, table, monkeypatch):
     return TableModel(**model.get_params()).fit(table)
 
 
-@pytest.mark.parametrize("metric", ["heom", "gower", "euclidean"])
-def test_a_selection_forgets_the_ids_and_categories_of_dropped_rows(metric, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("select", "metric"),
+    [("hart", "heom"), ("wilson,ib2", "gower"), ("hart", "hamming"), ("wilson,hart", "euclidean")],
+)
+def test_a_selection_forgets_the_ids_and_categories_of_dropped_rows(
+    select, metric, tmp_path, monkeypatch
+):
     towns = [f"a town with the long name {at // 2:02}" for at in range(61)]
     table = patients().with_columns(ward=pl.Series(towns), kg=pl.col("kg").clip(0, 99))
-    model = TableModel(select="hart", id="passport", keep="ward", metric=metric).fit(table)
+    table = table.drop("kg") if metric == "hamming" else table  # which takes no missing value
+    model = TableModel(select=select, id="passport", keep="ward", metric=metric).fit(table)
     kept, content = table[model.estimator_.sample_indices_], stored(model, tmp_path)
     assert {town for town in towns if town.encode() in content} == {*kept["ward"]} != {*towns}
     assert (tmp_path / "model").read_bytes().count(b"hush") == len(kept)

@@ -48,7 +48,7 @@ def test_labels_keep_their_type(frame, labels, tmp_path):
         assert (found, [*map(type, found)]) == ([*labels], [*map(type, labels)])
         assert copy.classes_.tolist() == sorted(labels)
         assert copy.classes_[copy.predict_proba(NEW[:2]).argmax(axis=1)].tolist() == [*labels]
-    assert evaluate(model, labelled(*labels, frame)).predictions.tolist()[2:4] == [*labels]
+    assert evaluate(model, labelled(*labels, frame), cv=3).predictions.tolist()[2:4] == [*labels]
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,8 @@ def test_a_report_has_the_estimators_warnings_once(tmp_path):
 
 @pytest.mark.parametrize("weights", [None, "mutual_info"])
 def test_a_report_says_when_leave_one_out_is_no_test(blobs, weights):
-    evaluate(TableModel(feature_weights=weights), "train.csv", cv=0).to_html("r.html")
+    model = TableModel(task="regress", target="x", n_neighbors=3, feature_weights=weights)
+    evaluate(model, "train.csv", cv=0).to_html("r.html")
     assert ("Neither curve is a test score" in Path("r.html").read_text()) == bool(weights)
 
 

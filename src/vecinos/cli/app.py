@@ -31,7 +31,9 @@ def parse(words: Sequence[str]) -> Any:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_vecinos)
-    for command in COMMANDS:
+    # Typer takes milliseconds to build each command, so only the help and a typo get them all.
+    named = [command for command in COMMANDS if name_of(command) in words[:1]]
+    for command in named or COMMANDS:
         app.command(name_of(command), cls=_Command)(command)
     root = typer.main.get_command(app)
     return root.main(list(words) or ["--help"], "vecinos", standalone_mode=False)

@@ -55,10 +55,10 @@ def option(
     metavar = None if usage.endswith(flags[-1]) else usage.split()[-1]
 
     def parsed(value: Any) -> Any:
-        return value if value is None or parse is None else parse(value, flags[0])
+        return parse(value, flags[0]) if parse and value is not None else value
 
     shown: Any = {"metavar": metavar, "help": text, "rich_help_panel": heading}
-    return typer.Option(default, *flags, callback=parsed, **shown, **limits)
+    return typer.Option(default, *flags, callback=parsed if parse else None, **shown, **limits)
 
 
 def argument(metavar: str, text: str, default: Any = ...) -> Any:

@@ -102,6 +102,6 @@ def _start(args: commands.ClusterArgs) -> Any:
         return [values.point(text, "--centre") for text in args.centers or ()] or None
     if name.lower() in ("k-means++", "random") or not (Path(name).suffix or Path(name).exists()):
         return name.lower()
-    for path in filter(None, [args.output, args.save, args.report]):
+    for path in filter(None, [args.output, args.save, args.report, args.workbook]):
         refuse_overwriting(Path(path), [name])
     return args.read(name).frame

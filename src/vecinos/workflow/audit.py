@@ -106,16 +106,18 @@ def audit(
     ([[1, 6]], [3])
     """
     with collecting(warnings_too=True) as notes:
-        raw = open_table(table)
+        opened = open_table(table)
         if text is not None:
             given = {"features": features, "keep": keep}
             refuse_for_text({name: value for name, value in given.items() if value}, text)
         elif features is None and not keep:
-            text = _lone_documents(raw, {*find_all(raw, ignore), *find_all(raw, target)})
+            text = _lone_documents(opened, {*find_all(opened, ignore), *find_all(opened, target)})
         columns = Columns(target=target, features=features, ignore=ignore, keep=keep, text=text)
-        data, shown = unlabeled(raw, columns), shown_columns(raw, columns)
+        data, shown = unlabeled(opened, columns), shown_columns(opened, columns)
         if len(data) < 2:
-            raise InputError(f"{raw.source} has only one row, so there is none to compare it with")
+            raise InputError(
+                f"{opened.source} has only one row, so there is none to compare it with"
+            )
         other = None if against is None else read_new(against, data.schema)
         inspector = Inspector(data, bool(verbose))
         findings = _check_target(data, inspector)
@@ -128,8 +130,8 @@ def audit(
     for kind in "outliers", "suspects", "overlap":
         facts[kind] = [finding.row for finding in findings.get(kind, [])]
     facts["leaks"] = [finding.column for finding in findings.get("leaks", [])]
-    facts["findings"] = _records(raw, findings)
-    return Audit(raw, shown, findings, facts)._with_notes(notes)
+    facts["findings"] = _records(opened, findings)
+    return Audit(opened, shown, findings, facts)._with_notes(notes)
 
 
 def _lone_documents(table: RawTable, unwanted: set[str]) -> str | None:

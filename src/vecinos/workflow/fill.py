@@ -80,9 +80,9 @@ def fill(
     """
     seed = checked_seed(random_state)
     with collecting(warnings_too=True) as notes:
-        raw = open_table(table)
-        ignored = [*as_list(ignore), *raw.vectors]
-        data = unlabeled(raw, Columns(features=features, ignore=ignored, keep=keep))
+        opened = open_table(table)
+        ignored = [*as_list(ignore), *opened.vectors]
+        data = unlabeled(opened, Columns(features=features, ignore=ignored, keep=keep))
         X = data.X
         _refuse_doubtful_codes(data.schema)
         target = _target(data, target, keep)
@@ -96,9 +96,9 @@ def fill(
         if blank := np.all([*missing.values()], axis=0).sum():
             usual = "each column's median or commonest category"
             note(f"filling {count(blank, 'row')} with every feature missing from {usual}")
-        rows = _filled_rows(raw, _sources(X, empty, imputer), empty)
+        rows = _filled_rows(opened, _sources(X, empty, imputer), empty)
         summary = _summary(data, empty, _test(X, [*empty], imputer, seed))
-    evaluation = Evaluation("Filled cells", source_of(raw), summary)
+    evaluation = Evaluation("Filled cells", source_of(opened), summary)
     evaluation.rows["all"] = lambda: rows
     return evaluation._with_notes(notes)
 
