@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.encoding.vectors import nameless
@@ -61,10 +62,14 @@ def _with_categories_of(kept: TrainingData, model: FittedModel) -> FittedModel:
     """The names are in the encoding's vectorizer, or else in each selector's distance."""
     if not model.encoding.categories:
         return model
-    encoding = model.encoding.only_categories_of(model.encoding.apply(kept.X))
+    X, selectors = model.encoding.apply(kept.X), model.estimator.selectors_
+    encoding = model.encoding.only_categories_of(X)
     if encoding.vectorizer is None:
-        for metric in (selector.metric_ for selector in model.estimator.selectors_):
+        for metric in (selector.metric_ for selector in selectors):
             columns = zip(encoding.columns, metric.encoder.categories, strict=True)
             names = [known and nameless(known, encoding.categories[n]) for n, known in columns]
             metric.encoder = metric.encoder._replace(categories=names)
+        # Some rows of a frame share a buffer with the text of all its rows, and a pickle keeps it.
+        copied = pl.DataFrame(X.to_dict(as_series=False), X.schema)
+        model.voter.fit(copied, selectors[-1].kept_labels())
     return replace(model, encoding=encoding._replace(is_selected=True))
