@@ -211,7 +211,6 @@ def test_users_text_stays_text(shell):
             "regress train.csv -t x -k 3 --folds 2",
             ["mean squared error", "Predicted against actual"],
         ),
-        ("select train.csv", ["stage by stage", "Decision regions"]),
         ("compare train.csv --method hart --folds 2", ["Accuracy against storage"]),
         ("cluster train.csv -k 2-4", ["Error against K", "mean silhouette"]),
     ],

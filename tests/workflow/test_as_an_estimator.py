@@ -42,13 +42,14 @@ def birds(penguins):
     return penguins.drop(columns="species"), penguins["species"]
 
 
-@pytest.mark.parametrize("as_given", [pd.Series, np.asarray, list, pd.DataFrame])
-def test_y_is_as_a_target_column(penguins, birds, as_given):
+def test_y_is_as_a_target_column(penguins, birds):
     X, y = birds
-    model = TableModel().fit(X[::2], as_given(y[::2]))
     same = TableModel(target="species").fit(penguins[::2])
-    assert model.predict_proba(X).tolist() == same.predict_proba(X).tolist()
-    assert model.score(X, as_given(y)) == np.mean(same.predict(X) == y) == same.score(penguins)
+    shares, accuracy = same.predict_proba(X).tolist(), np.mean(same.predict(X) == y)
+    assert same.score(penguins) == accuracy
+    for as_given in pd.Series, np.asarray, list, pd.DataFrame:
+        model = TableModel().fit(X[::2], as_given(y[::2]))
+        assert (model.predict_proba(X).tolist(), model.score(X, as_given(y))) == (shares, accuracy)
 
 
 def test_the_column_that_y_comes_from_is_no_feature(penguins):

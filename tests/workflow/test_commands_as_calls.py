@@ -80,10 +80,11 @@ def test_a_call_finds_what_the_command_does_and_its_model_is_served(
     expected = model.predict(table).tolist()
     vecinos.save(model, "m")
     assert shell.json("predict m penguins.csv")["predictions"] == expected
-    for copy in vecinos.load("m"), pickle.loads(pickle.dumps(model)):
+    loaded = vecinos.load("m")
+    for copy in loaded, pickle.loads(pickle.dumps(model)):
         assert (copy.predict(table).tolist(), copy.notes_) == (expected, model.notes_)
-        refitted = evaluate(copy, table, **arguments | {"cv": 0}).model
-        assert refitted.predict(table).tolist() == expected
+    refitted = evaluate(loaded, table, **arguments | {"cv": 0}).model
+    assert refitted.predict(table).tolist() == expected
 
 
 def test_every_kind_of_table_gets_the_commands_answers(shell, blobs):

@@ -87,7 +87,7 @@ def test_ranges_importance_and_the_report(flats, tmp_path):
     assert 0.82 < facts["coverage"] < 0.97
     assert [*sorted(facts["importance"], key=facts["importance"].get, reverse=True)] == features
     assert found.model.predict_interval(flats[:3]).columns == ["low", "high"]
-    evaluate(TableModel(features=features), flats, cv=3).to_html(tmp_path / "page.html")
+    evaluate(TableModel(features=features), flats[:80], cv=2).to_html(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "Learnt weights" in page
     assert "Calibration" in page

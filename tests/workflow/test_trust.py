@@ -47,12 +47,13 @@ def houses():
 
 def test_a_model_no_better_than_its_baseline_is_called_so(shell, customers):
     customers.write_csv("train.csv")
-    err = shell.ok("classify train.csv -k 5").err
+    err = shell.ok("classify train.csv -k 5 --folds 3").err
     assert "no better than its baseline, which always answers 'no'; try --feature-weights" in err
     assert "hardly ever finds the rare class 'yes'" in err
     assert "of its 33 rows" in err
     assert "try --class-weight balanced, or rank new rows by --probabilities" in err
-    assert "than always answering the mean" in shell.ok("regress train.csv -t age -k 9").err
+    err = shell.ok("regress train.csv -t age -k 9 --folds 2").err
+    assert "than always answering the mean" in err
 
 
 def test_taking_the_advice_ends_the_warnings(at_risk):

@@ -27,7 +27,7 @@ _OTHERS_LISTED = 2
 def describe_clustering(
     model: FittedModel, choice: Any, data: TrainingData, distances: Floats, shown: list[str]
 ) -> Summary:
-    """`distances` has each row's, to its centre. Only the `shown` columns are quoted."""
+    """`distances` are from each row to its centre. Only the `shown` columns are quoted."""
     labels, k, schema = model.estimator.labels_, model.estimator.n_clusters, data.schema
     agreement, sizes = None, np.bincount(labels, minlength=k)
     if schema.target is not None:

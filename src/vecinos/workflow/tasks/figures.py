@@ -80,13 +80,13 @@ def draw_confusion(model: FittedModel, trial: Trial, page: "Page") -> None:
 
 
 def _draw_calibration(model: FittedModel, trial: Trial, page: "Page") -> None:
-    answer: Any
-    answer, probabilities, what = trial.predicted, trial.confidence, "the predicted class"
+    came_true, given, what = trial.truth == trial.predicted, trial.confidence, "the predicted class"
     if trial.shares is not None:
-        answer, probabilities, what = model.rare_class, trial.shares, quote(model.rare_class)
+        came_true, what = trial.truth == model.rare_class, quote(model.rare_class)
+        given = trial.shares
     caption = f"Rows by their probability of {what}. On the line, it means what it says."
     with page.figure("Calibration", caption) as ax:
-        report.plot_calibration(trial.truth == answer, probabilities, ax=ax)
+        report.plot_calibration(came_true, given, ax=ax)
 
 
 def draw_feature_weights(model: FittedModel, page: "Page") -> None:
