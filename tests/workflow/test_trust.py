@@ -13,8 +13,8 @@ from tests.report.test_page import Parsed
 from vecinos import KNeighborsRegressor, TableModel, evaluate
 from vecinos.report.glossary import GLOSSARY
 from vecinos.runtime.notes import Caution
+from vecinos.workflow.evaluation import assessment
 from vecinos.workflow.evaluation.summary import amount
-from vecinos.workflow.tasks import supervised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -47,12 +47,13 @@ def houses():
 
 def test_a_model_no_better_than_its_baseline_is_called_so(shell, customers):
     customers.write_csv("train.csv")
-    err = shell.ok("classify train.csv -k 5").err
+    err = shell.ok("classify train.csv -k 5 --folds 3").err
     assert "no better than its baseline, which always answers 'no'; try --feature-weights" in err
     assert "hardly ever finds the rare class 'yes'" in err
     assert "of its 33 rows" in err
     assert "try --class-weight balanced, or rank new rows by --probabilities" in err
-    assert "than always answering the mean" in shell.ok("regress train.csv -t age -k 9").err
+    err = shell.ok("regress train.csv -t age -k 9 --folds 2").err
+    assert "than always answering the mean" in err
 
 
 def test_taking_the_advice_ends_the_warnings(at_risk):
@@ -100,7 +101,7 @@ def test_new_rows_without_labels_still_get_a_score(shell, at_risk, monkeypatch):
     assert "by 10-fold cross-validation of 'train.csv'" in run.err
     assert "cross_validation" not in shell.json(f"{command} --folds 0")
     assert "the model is not scored" in shell.ok("classify train.csv new.csv -k 300").err
-    monkeypatch.setattr(supervised, "_STAND_IN_ROWS", 50)
+    monkeypatch.setattr(assessment, "_STAND_IN_ROWS", 50)
     assert "of 60 rows), by 2 folds of 10-fold" in shell.ok(command).err
 
 

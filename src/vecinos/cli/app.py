@@ -16,17 +16,11 @@ from vecinos.workflow.evaluation.summary import Summary
 if TYPE_CHECKING:
     from vecinos.workflow.evaluation.result import Evaluation
 
+# In the order of the help: what is asked, and then how it is answered.
 _HEADINGS = [
-    "Arguments",
-    "Question",
-    "Clustering",
-    "Ratings",
-    "Columns",
-    "Text",
-    "Rule",
-    "Distance",
+    *("Arguments", "Question", "Clustering", "Ratings", "Columns", "Text"),
+    *("Rule", "Distance", "Rejection", "Selection", "Evaluation", "Output", "Reading", "Options"),
 ]
-_HEADINGS += ["Rejection", "Selection", "Evaluation", "Output", "Reading", "Options"]
 
 
 def parse(words: Sequence[str]) -> Any:
@@ -37,7 +31,9 @@ def parse(words: Sequence[str]) -> Any:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_vecinos)
-    for command in COMMANDS:
+    # Typer takes milliseconds to build each command, so only the help and a typo get them all.
+    named = [command for command in COMMANDS if name_of(command) in words[:1]]
+    for command in named or COMMANDS:
         app.command(name_of(command), cls=_Command)(command)
     root = typer.main.get_command(app)
     return root.main(list(words) or ["--help"], "vecinos", standalone_mode=False)

@@ -37,9 +37,8 @@ def select(args: commands.SelectArgs) -> Evaluation:
 def compare(args: commands.CompareArgs) -> Evaluation:
     check_outputs(args, args.file)
     model, methods = _model(args), args.methods if any(args.methods or ()) else None
-    return deliver(
-        model.compare(args.read(args.file), methods, **keywords(args, model.compare)), args
-    )
+    comparison = model.compare(args.read(args.file), methods, **keywords(args, model.compare))
+    return deliver(comparison, args)
 
 
 def predict(args: commands.PredictArgs) -> Evaluation:
@@ -103,6 +102,6 @@ def _start(args: commands.ClusterArgs) -> Any:
         return [values.point(text, "--centre") for text in args.centers or ()] or None
     if name.lower() in ("k-means++", "random") or not (Path(name).suffix or Path(name).exists()):
         return name.lower()
-    for path in filter(None, [args.output, args.save, args.report]):
+    for path in filter(None, [args.output, args.save, args.report, args.workbook]):
         refuse_overwriting(Path(path), [name])
     return args.read(name).frame

@@ -50,7 +50,7 @@ class Audit(Evaluation):
         line = f"In {count(len(table), 'row')}: {counts}"
         summary = Summary(facts, [line, *_grids(table, findings, _ROWS_PRINTED, [])])
         super().__init__("Audit", source_of(table), summary)
-        self.rows["all"] = partial(_rows, table, findings)
+        self.rows["all"] = partial(_rows, table, facts["findings"])
 
     def to_html(self, path: StrPath) -> None:
         table = self._table
@@ -106,16 +106,18 @@ def audit(
     ([[1, 6]], [3])
     """
     with collecting(warnings_too=True) as notes:
-        raw = open_table(table)
+        opened = open_table(table)
         if text is not None:
             given = {"features": features, "keep": keep}
             refuse_for_text({name: value for name, value in given.items() if value}, text)
         elif features is None and not keep:
-            text = _lone_documents(raw, {*find_all(raw, ignore), *find_all(raw, target)})
+            text = _lone_documents(opened, {*find_all(opened, ignore), *find_all(opened, target)})
         columns = Columns(target=target, features=features, ignore=ignore, keep=keep, text=text)
-        data, shown = unlabeled(raw, columns), shown_columns(raw, columns)
+        data, shown = unlabeled(opened, columns), shown_columns(opened, columns)
         if len(data) < 2:
-            raise InputError(f"{raw.source} has only one row, so there is none to compare it with")
+            raise InputError(
+                f"{opened.source} has only one row, so there is none to compare it with"
+            )
         other = None if against is None else read_new(against, data.schema)
         inspector = Inspector(data, bool(verbose))
         findings = _check_target(data, inspector)
@@ -128,8 +130,8 @@ def audit(
     for kind in "outliers", "suspects", "overlap":
         facts[kind] = [finding.row for finding in findings.get(kind, [])]
     facts["leaks"] = [finding.column for finding in findings.get("leaks", [])]
-    facts["findings"] = _records(raw, findings)
-    return Audit(raw, shown, findings, facts)._with_notes(notes)
+    facts["findings"] = _records(opened, findings)
+    return Audit(opened, shown, findings, facts)._with_notes(notes)
 
 
 def _lone_documents(table: RawTable, unwanted: set[str]) -> str | None:
@@ -171,9 +173,8 @@ def _records(table: RawTable, findings: Findings) -> list[dict[str, Any]]:
     ]
 
 
-def _rows(table: RawTable, findings: Findings) -> OutputRows:
+def _rows(table: RawTable, records: list[dict[str, Any]]) -> OutputRows:
     """Each finding beside the cells of its row. A column's finding has none."""
-    records = _records(table, findings)
     rows = pl.Series([record["row"] for record in records], dtype=pl.Int64)
     cells = pl.DataFrame({name: table.cells[name].alias("").gather(rows) for name in table.names})
     added = {
@@ -199,6 +200,6 @@ def _grids(table: RawTable, findings: Findings, most: int, names: list[str]) -> 
             columns.insert(0, ("line", map(str, rows.lines)))
             columns += [(name, rows.texts(name)) for name in names]
         noun, advice = _KINDS[kind]
-        title = f"{noun.capitalize()}s" + f" (the first {most})" * (len(found) > most)
+        title = f"{noun.capitalize()}s" + (f" (the first {most})" if len(found) > most else "")
         header, cells = zip(*columns, strict=True)
         yield Grid(title, header, [*zip(*cells, strict=True)], labels, 100, advice)
