@@ -9,7 +9,8 @@ import pytest
 import vecinos
 from tests.reference import rules
 from vecinos import InputError, KNeighborsClassifier, KNeighborsRegressor
-from vecinos.neighbors import neighborhoods, predictor
+from vecinos.neighbors import neighborhoods
+from vecinos.neighbors.rules import worked
 
 K = 4
 WEIGHTS = ["uniform", "distance", "inverse_square", "rank", "dudani", [9, 5, 5, 2], np.exp]
@@ -150,7 +151,7 @@ def test_a_learned_model_lists_its_shares(grid):
 
 
 def test_too_many_voters_are_explained_but_not_listed(grid, monkeypatch):
-    monkeypatch.setattr(predictor, "MOST_VOTERS", 100)
+    monkeypatch.setattr(worked, "MOST_VOTERS", 100)
     told = KNeighborsClassifier(K).fit(grid.X, grid.y).explain(grid.queries)
     assert told[3].indices.shape == (K,)
     with pytest.raises(InputError, match="limit of"):

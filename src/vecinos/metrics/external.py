@@ -35,17 +35,15 @@ class ScipyMetric(Metric):
         return numeric_rows(X)
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
-        distances = self._scipys(self._converted(queries), self._converted(rows))
+        queries, rows = self._converted(queries), self._converted(rows)
+        # Only the weights' ratios matter to most, and at this scale no sum overflows.
+        weights = {} if self.weights is None else {"w": self.weights / self._unit}
+        with np.errstate(all="ignore"):
+            distances: Floats = cdist(queries, rows, self.name, **weights)
         return np.fmax(distances, 0.0, out=distances)
 
     def _converted(self, rows: Array) -> Array:
         return rows.astype(np.float64)
-
-    def _scipys(self, queries: Array, rows: Array) -> Floats:
-        # Only the weights' ratios matter to most, and at this scale no sum overflows.
-        weights = {} if self.weights is None else {"w": self.weights / self._unit}
-        with np.errstate(all="ignore"):
-            return np.asarray(cdist(queries, rows, self.name, **weights))
 
     @property
     def _unit(self) -> float:

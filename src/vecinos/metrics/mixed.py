@@ -26,7 +26,7 @@ from vecinos.metrics.column_terms import (
 )
 from vecinos.metrics.deviation import deviation, deviations_without
 from vecinos.metrics.norms import Euclidean
-from vecinos.runtime.arrays import Bools, Floats, Ints, writable
+from vecinos.runtime.arrays import Floats, Ints, writable
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.progress import batches
 from vecinos.storage import fields
@@ -42,6 +42,7 @@ class ColumnwiseMetric(Metric):
     """A distance between rows that a `ColumnEncoder` has turned into float64."""
 
     takes_categories = takes_missing = is_symmetric = True
+    takes_ranks: ClassVar[bool] = False  # an ordered category counts as a number
     squares: ClassVar[bool] = False
     missing_term: ClassVar[float] = 0.0
 
@@ -50,17 +51,13 @@ class ColumnwiseMetric(Metric):
         sizes = [len(known or ()) if self.needs_labels else 0 for known in encoder.categories]
         self.terms = ColumnTerms(
             weights=np.array(weights),
-            compared=self._compared(),
+            compared=encoder.categorical | (not self.measures_numbers),
             spans=np.array(spans),
             shares=writable(shares, np.float64),
             first_share=np.cumsum([0, *sizes]),
             squares=self.squares,
             missing_term=self.missing_term,
         )
-
-    def _compared(self) -> Bools:
-        """The columns whose cells are compared, and not subtracted."""
-        return self.encoder.categorical
 
     @classmethod
     def fit(cls, table: Table, options: Options) -> Metric:
@@ -72,7 +69,7 @@ class ColumnwiseMetric(Metric):
 
     @classmethod
     def _fit_encoder(cls, table: Table, options: Options) -> ColumnEncoder:
-        return fit_column_encoder(table, options.categorical_features)
+        return fit_column_encoder(table, options.categorical_features, ranks=cls.takes_ranks)
 
     @classmethod
     def _spans(cls, rows: Floats) -> Floats:
@@ -241,11 +238,7 @@ class LeaveOutMetric(Metric):
 
 class Gower(ColumnwiseMetric):
     name = "gower"
-    learnt = scales_columns = True
-
-    @classmethod
-    def _fit_encoder(cls, table: Table, options: Options) -> ColumnEncoder:
-        return fit_column_encoder(table, options.categorical_features, ranks=True)
+    learnt = scales_columns = takes_ranks = True
 
     def _combine(self, totals: Floats, shared: Floats) -> Floats:
         return np.where(shared > 0, totals / shared, np.inf)
@@ -301,9 +294,6 @@ class Hamming(ColumnwiseMetric):
     @classmethod
     def restore(cls, state: Record) -> Metric:
         return restore_flags(cls.divisor, state) if "packed" in state else super().restore(state)
-
-    def _compared(self) -> Bools:
-        return np.ones(len(self.encoder.categories), bool)
 
     @classmethod
     def _spans(cls, rows: Floats) -> Floats:

@@ -1,38 +1,41 @@
 """The k-NN classifier."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from copy import copy
-from typing import Any, Self, cast
+from dataclasses import KW_ONLY
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_ids, check_sample_weight, python_values
-from vecinos.encoding.containers import Table, check_columns, take_rows
+from vecinos.encoding.containers import Table, take_rows
 from vecinos.encoding.copies import own_copy
 from vecinos.metrics.fitting import declared
-from vecinos.neighbors.classifier_mixins import NeighborsClassifier
+from vecinos.neighbors.classifier_mixins import (
+    NeighborsClassifier,
+    accuracy,
+    accuracy_with_rejections,
+)
 from vecinos.neighbors.decisions import Classification, tie_seed
 from vecinos.neighbors.explanation import Explanation
 from vecinos.neighbors.predictor import Predictor
-from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels
 from vecinos.neighbors.tuning.feature_weights import LEVELS
 from vecinos.neighbors.validation import (
     check_class_weight,
     check_labels,
-    check_same_kind,
     check_weighted_classes,
     without_classes,
 )
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.errors import InputError
+from vecinos.runtime.parameters import parameters
 from vecinos.storage import fields
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
+@parameters
 class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classifier"):
     """Classify by the k nearest rows (Fix and Hodges, 1951), under any of the classical rules.
 
@@ -104,54 +107,17 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
     'min_votes'
     """
 
-    def __init__(
-        self,
-        n_neighbors: int | str = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        rule: str = "vote",
-        tie_break: str = "mean_distance",
-        random_state: Any = None,
-        include_ties: bool = False,
-        class_weight: Any = None,
-        min_votes: int | str | None = None,
-        min_margin: int | None = None,
-        min_share: float | None = None,
-        max_distance: float | None = None,
-        reject_label: Any = None,
-        categorical_features: Any = None,
-        feature_weights: Any = None,
-        feature_levels: Sequence[float] = LEVELS,
-        verbose: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.rule = rule
-        self.tie_break = tie_break
-        self.random_state = random_state
-        self.include_ties = include_ties
-        self.class_weight = class_weight
-        self.min_votes = min_votes
-        self.min_margin = min_margin
-        self.min_share = min_share
-        self.max_distance = max_distance
-        self.reject_label = reject_label
-        self.categorical_features = categorical_features
-        self.feature_weights = feature_weights
-        self.feature_levels = feature_levels
-        self.verbose = verbose
+    _: KW_ONLY
+    rule: str = "vote"
+    tie_break: str = "mean_distance"
+    random_state: Any = None
+    class_weight: Any = None
+    min_votes: int | str | None = None
+    min_margin: int | None = None
+    min_share: float | None = None
+    max_distance: float | None = None
+    reject_label: Any = None
+    feature_levels: Sequence[float] = LEVELS
 
     _seed = 0
     _removed = np.empty(0, np.int64)  # ids, ascending
@@ -169,7 +135,7 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         table = self._training_table(X)
         labels = self._start_labels(y, sample_weight, table.shape[0])
         check_weighted_classes(self.class_weight, labels.classes[0])
-        self._fit_labels(table, labels)
+        self._fit(table, labels)
         return self
 
     def _start_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
@@ -177,11 +143,11 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         self._seed, self._removed = tie_seed(self), np.empty(0, np.int64)
         return Labels(y, weights, check_class_weight(self.class_weight))
 
-    def _fit_labels(self, table: Table, labels: Labels) -> None:
+    def _fit(self, table: Table, targets: Labels) -> None:
         # Codes shift when a class is added, so a metric that keeps labels gets the real ones.
-        reads_labels = declared(self.metric).needs_labels and labels.n_outputs == 1
-        self._fit(table, labels, labels.classes[0][labels.codes] if reads_labels else None)
-        self._decision(labels, self.n_neighbors_).warn_of_unused(self)
+        reads_labels = declared(self.metric).needs_labels and targets.n_outputs == 1
+        self._tune(table, targets, targets.classes[0][targets.codes] if reads_labels else None)
+        self._decision(targets, self.n_neighbors_).warn_of_unused(self)
 
     @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -191,27 +157,13 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         rows. A row costs amortised logarithmic time, unless `n_neighbors="loo"`, the feature
         weights or the metric learn from the data: those are learnt again.
         """
-        if not self.__sklearn_is_fitted__():
+        if self.__sklearn_is_fitted__():
+            self._targets = self._targets.with_classes(classes)
+            self._add(X, y, sample_weight)
+        else:
             table = own_copy(X)
             labels = self._start_labels(y, sample_weight, table.shape[0])
-            labels.declare(self._check_declared(labels, classes))
-            self._fit_labels(table, labels)
-            return self
-
-        self._corpus, self._targets = copy(self._corpus), copy(self._targets)
-        table, labels = check_columns(self, X, reset=False), self._targets
-        y = check_labels(y, table.shape[0])
-        weights = check_sample_weight(sample_weight, len(y))
-        self._check_additions(labels, y)
-        announced = self._check_declared(labels, classes)
-        rows = self._corpus.add(table, y[:, 0])
-        labels.append(y, weights)
-        labels.declare(announced)
-        self._decision(labels, None)  # which refuses a class that is the reject label
-        if isinstance(self.feature_weights, str):
-            self._fit_labels(self._corpus.table, labels)
-        else:
-            self._admit(rows)
+            self._fit(table, labels.with_classes(classes))
         return self
 
     @atomic
@@ -248,7 +200,7 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
             self.class_weight = without_classes(self.class_weight, forgotten)
         if forgotten or len(wanted):
             self._removed = np.union1d(self._removed, held[goes])
-            self._fit_labels(take_rows(corpus.table, kept), labels.take(kept, forgotten))
+            self._fit(take_rows(corpus.table, kept), labels.take(kept, forgotten))
 
     def _check_known(self, labels: list[Any]) -> set[Any]:
         """Refuse a label that neither the classes nor `class_weight` name."""
@@ -262,36 +214,10 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         return set(labels)
 
     def _ids(self, positions: Ints) -> Ints:
-        if not len(self._removed):
-            return positions
-        n_kept_before = self._removed - np.arange(len(self._removed))
-        return positions + np.searchsorted(n_kept_before, positions, side="right")
+        return _ids_without(self._removed, positions)
 
     def _n_ids(self) -> int:
         return len(self._corpus) + len(self._removed)
-
-    def _check_declared(self, labels: Labels, classes: Any) -> Array:
-        if classes is None:
-            return labels.classes[0][:0]
-        if labels.n_outputs > 1:
-            raise InputError("classes can be declared only where y has a single column.")
-        listed = check_labels(classes, np.size(classes))
-        self._check_additions(labels, listed)
-        return listed[:, 0]
-
-    def _check_additions(self, labels: Labels, y: Array) -> None:
-        """Refuse labels that cannot join the classes."""
-        labels.check_outputs(y)
-        check_same_kind(y[:, 0], labels.classes[0])
-
-    @snapshot
-    def predict(self, X: Any) -> Array:
-        """The class of each row of X, or the reject label.
-
-        With None, each training row is classified by the others.
-        """
-        decision, search = self._search(X)
-        return cast(Array, decision.predict(search))
 
     @snapshot
     def predict_proba(self, X: Any) -> Any:
@@ -305,26 +231,22 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
     @snapshot
     def explain(self, X: Any) -> Explanation:
         """The rows behind each prediction, and why a query was rejected. See `Explanation`."""
-        return self._explain(X)
+        if self.outputs_2d_:
+            raise InputError("explain needs y to have had a single column.")
+        return self._explain(X, ids=partial(_ids_without, self._removed))
 
     @snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. A rejection counts as an error, except where y holds the reject label."""
-        check_is_fitted(self)
-        if not (decision := self._decision(self._targets, None)).rejection.is_on:
-            return super().score(X, y, sample_weight)
-        predicted, truth = self.predict(X), np.asarray(y, object).ravel()
-        if len(truth) != len(predicted):
-            raise InputError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")
-        known = truth[truth != decision.answers[0][-1]]
-        check_same_kind(np.array(known.tolist()), self.classes_)
-        is_right = predicted == truth
-        return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
+        predicted, decision = self.predict(X), self._decision(self._targets, None)
+        if not decision.rejection.is_on:
+            return accuracy(predicted, y, sample_weight)
+        reject_label = decision.answers[0][-1]
+        return accuracy_with_rejections(predicted, y, sample_weight, self.classes_, reject_label)
 
     def _write_state(self) -> Record:
-        labels = self._targets
-        learnt = {"outputs": labels.write(), "removed": self._removed, "tie_seed": self._seed}
-        return super()._write_state() | learnt | {"class_weight": labels.class_weight}
+        learnt = {"removed": self._removed, "tie_seed": self._seed}
+        return super()._write_state() | learnt | {"class_weight": self._targets.class_weight}
 
     def _read_targets(self, record: Record, n_rows: int, weights: Floats | None) -> Labels:
         self._seed = fields.count(record, "tie_seed")
@@ -332,8 +254,16 @@ class KNeighborsClassifier(NeighborsClassifier, Predictor[Labels], kind="classif
         if "removed" in record:
             self._removed = fields.ascending(record, "removed", n_rows + len(record["removed"]))
         class_weight = check_class_weight(record["class_weight"])
-        return Labels.read(record["outputs"], n_rows, weights, class_weight)
+        return Labels.read(record, n_rows, weights, class_weight)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._decision(self._targets, self._default_k())
+
+
+def _ids_without(removed: Ints, positions: Ints) -> Ints:
+    """The ids of the rows at these positions, among the rows whose ids are not `removed`."""
+    if not len(removed):
+        return positions
+    n_kept_before = removed - np.arange(len(removed))
+    return positions + np.searchsorted(n_kept_before, positions, side="right")

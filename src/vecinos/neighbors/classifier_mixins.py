@@ -4,25 +4,44 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.neighbors.targets import Labels
-from vecinos.neighbors.validation import of_one_kind
-from vecinos.runtime.arrays import Floats
+from vecinos.neighbors.validation import check_same_kind, of_one_kind
+from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.errors import InputError
 from vecinos.storage.estimator import snapshot
 
 
+def accuracy(predicted: Array, y: Any, sample_weight: Any) -> float:
+    """Against any labels that `fit` takes. scikit-learn refuses numbers held as objects."""
+    truth = np.asarray(y)
+    truth = of_one_kind(truth.astype(object)) if truth.dtype.kind in "OT" and truth.ndim else y
+    return float(accuracy_score(truth, predicted, sample_weight=sample_weight))
+
+
+def accuracy_with_rejections(
+    predicted: Array, y: Any, sample_weight: Any, classes: Array, reject_label: Any
+) -> float:
+    """A rejection counts as an error, except where y holds the reject label."""
+    truth = np.asarray(y, object).ravel()
+    if len(truth) != len(predicted):
+        raise InputError(f"X has {len(predicted)} rows, but y has {len(truth)} labels.")
+    check_same_kind(np.array(truth[truth != reject_label].tolist()), classes)
+    is_right = predicted == truth
+    return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
+
+
 class Classifier(ClassifierMixin):
-    """Scores against any labels that `fit` takes. scikit-learn refuses numbers held as objects."""
+    """A classifier that rejects nothing."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
-        truth = np.asarray(y)
-        truth = of_one_kind(truth.astype(object)) if truth.dtype.kind in "OT" and truth.ndim else y
-        return float(super().score(X, truth, sample_weight))
+        return accuracy(self.predict(X), y, sample_weight)
 
 
-class NeighborsClassifier(Classifier):
+class NeighborsClassifier(ClassifierMixin):
     """A classifier that holds its rows' labels, in one output or several."""
 
     _targets: Labels

@@ -4,6 +4,7 @@ A decision is made from an estimator's parameters, which it checks, and its targ
 know where the neighbours come from, so it serves one machine and Dask alike.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,24 +16,51 @@ from vecinos.metrics.fitting import declared
 from vecinos.neighbors.averaging import means_by_k
 from vecinos.neighbors.explanation import Explanation, assemble, explain_election, explain_mean
 from vecinos.neighbors.neighborhoods import Neighborhoods, Search
-from vecinos.neighbors.rules.election import (
-    ClassStatistics,
-    Election,
-    Voting,
-    check_voting,
-    warn_of_no_voter,
-)
+from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting, check_voting
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
-from vecinos.neighbors.rules.worked import Columns, work_election, work_mean
+from vecinos.neighbors.rules.worked import Tables, work_election, work_mean
 from vecinos.neighbors.targets import Labels, Values
 from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels
-from vecinos.runtime.arrays import Array, Floats
+from vecinos.runtime.arrays import Array, Bools, Floats
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
 
 
-class Classification:
+class Decision(ABC):
+    voting: Voting
+    fallback: str  # what a query without a voter gets, in words
+    least_k = 1
+
+    @abstractmethod
+    def predict(self, search: Search) -> Array: ...
+
+    @abstractmethod
+    def work(self, found: Neighborhoods, k: int) -> Tables:
+        """The worked tables of each query's k nearest rows."""
+
+    @abstractmethod
+    def _explain(self, found: Neighborhoods) -> tuple[Explanation, int]:
+        """That of one batch, and how many of its queries had no voter."""
+
+    def explain(self, search: Search) -> Explanation:
+        """An explanation that has no worked tables yet."""
+        explained = ((places, *self._explain(found)) for places, found in search.in_parts())
+        places, parts, n_unanswered = zip(*explained, strict=True)
+        self.warn_of_no_voter(sum(n_unanswered))
+        return assemble(places, parts)
+
+    def warn_of_no_voter(self, count: int) -> None:
+        if count:
+            warn(
+                f"{count} of the queries had no neighbour with a finite distance and a weight "
+                f"above 0, and got {self.fallback}."
+            )
+
+
+class Classification(Decision):
     """The vote of a classifier, among k neighbours. `k` is None until it is learnt."""
+
+    fallback = "the class priors"
 
     def __init__(self, model: Any, labels: Labels, k: int | None, seed: int = 0) -> None:
         self.voting = check_voting(
@@ -41,7 +69,7 @@ class Classification:
         self.rejection = Rejection(
             model.max_distance, model.min_votes, model.min_margin, model.min_share
         )
-        self.labels, self.least_k = labels, 1
+        self.labels = labels
         self.answers = labels.classes  # each output's, and then any reject label
         self.voting.check_ranks(k, model.n_neighbors)
         if self.rejection.is_on:
@@ -73,70 +101,76 @@ class Classification:
             warn(Argument("feature_levels"), " has no effect without ", needed, ".")
 
     def predict(self, search: Search) -> Array:
-        widths = [len(self.answers)] if self.answers[1:] else []
-        labels, n_unanswered = search.answers(self._elect, np.result_type(*self.answers), *widths)
-        warn_of_no_voter(n_unanswered, "the class priors")
+        rejects = self.rejection.rejects if self.rejection.is_on else None
+        statistics = self.labels.statistics
+        labels, n_unanswered = elect(search, self.voting, statistics, self.answers, rejects)
+        self.warn_of_no_voter(n_unanswered)
         return labels
-
-    def _elect(self, found: Neighborhoods) -> tuple[Array, int]:
-        columns = []
-        for output, choices in enumerate(self.answers):
-            election = Election(found, self.voting, self.labels.statistics[output], output)
-            codes = election.winners
-            if self.rejection.is_on:
-                codes = np.where(self.rejection.rejects(election), -1, codes)
-            columns.append(choices[codes])
-        return np.column_stack(columns) if columns[1:] else columns[0], election.n_unanswered
 
     def shares(self, search: Search) -> Floats:
         """Those of all the outputs' classes, side by side."""
         shares, n_unanswered = class_shares(search, self.voting, self.labels.statistics)
-        warn_of_no_voter(n_unanswered, "the class priors")
+        self.warn_of_no_voter(n_unanswered)
         return shares
 
-    def explain(self, search: Search) -> Explanation:
-        if self.labels.n_outputs > 1:
-            raise InputError("explain needs y to have had a single column.")
+    def _explain(self, found: Neighborhoods) -> tuple[Explanation, int]:
+        election = Election(found, self.voting, self.labels.statistics[0])
+        reasons = self.rejection.reasons(election)
+        return explain_election(found, election, self.answers[0], reasons), election.n_unanswered
 
-        def explain(found: Neighborhoods) -> tuple[Explanation, int]:
-            election = Election(found, self.voting, self.labels.statistics[0])
-            reasons = self.rejection.reasons(election)
-            return explain_election(
-                found, election, self.answers[0], reasons
-            ), election.n_unanswered
-
-        return _explanation(search, explain, "the class priors")
-
-    def work(self, found: Neighborhoods, k: int) -> tuple[Columns, Columns]:
+    def work(self, found: Neighborhoods, k: int) -> Tables:
         labels = self.labels
         return work_election(self.voting, labels.statistics[0], labels.classes[0], found, k)
 
 
-class Regression:
+class Regression(Decision):
     """The weighted mean of a regressor. `is_flat` says that y had one dimension."""
 
-    least_k = 1
+    fallback = "the mean target"
 
     def __init__(self, model: Any, targets: Values, k: int | None, is_flat: bool) -> None:
         self.voting = check_voting(model.weights, model.include_ties)
         self.voting.check_ranks(k, model.n_neighbors)
-        self.fallback, self.outputs = targets.mean, np.s_[..., 0] if is_flat else np.s_[...]
+        self.mean, self.outputs = targets.mean, np.s_[..., 0] if is_flat else np.s_[...]
 
     def predict(self, search: Search) -> Floats:
-        means, n_unanswered = weighted_means(search, self.voting, self.fallback)
-        warn_of_no_voter(n_unanswered, "the mean target")
+        means, n_unanswered = weighted_means(search, self.voting, self.mean)
+        self.warn_of_no_voter(n_unanswered)
         return means[self.outputs]
 
-    def explain(self, search: Search) -> Explanation:
-        def explain(found: Neighborhoods) -> tuple[Explanation, int]:
-            means, n_unanswered = _means(self.voting, self.fallback, found)
-            targets = found.targets[:, : found.k][self.outputs]
-            return explain_mean(found, self.voting, targets, means[self.outputs]), n_unanswered
+    def _explain(self, found: Neighborhoods) -> tuple[Explanation, int]:
+        means, n_unanswered = _means(self.voting, self.mean, found)
+        targets = found.targets[:, : found.k][self.outputs]
+        return explain_mean(found, self.voting, targets, means[self.outputs]), n_unanswered
 
-        return _explanation(search, explain, "the mean target")
-
-    def work(self, found: Neighborhoods, k: int) -> tuple[Columns, Columns]:
+    def work(self, found: Neighborhoods, k: int) -> Tables:
         return work_mean(self.voting, self.outputs, found, k)
+
+
+def elect(
+    search: Search,
+    voting: Voting,
+    statistics: list[ClassStatistics],
+    answers: list[Array],
+    rejects: Callable[[Election], Bools] | None,
+) -> tuple[Array, int]:
+    """The winners, with a column for each of several outputs, and how many queries had no voter.
+
+    A query that is rejected gets the last of its output's `answers`.
+    """
+
+    def winners(found: Neighborhoods) -> tuple[Array, int]:
+        columns = []
+        for output, choices in enumerate(answers):
+            election = Election(found, voting, statistics[output], output)
+            codes = election.winners
+            if rejects is not None:
+                codes = np.where(rejects(election), -1, codes)
+            columns.append(choices[codes])
+        return np.column_stack(columns) if columns[1:] else columns[0], election.n_unanswered
+
+    widths = [len(answers)] if answers[1:] else []
+    return search.answers(winners, np.result_type(*answers), *widths)
 
 
 def class_shares(
@@ -159,15 +193,6 @@ def weighted_means(search: Search, voting: Voting, fallback: Floats) -> tuple[Fl
 def _means(voting: Voting, fallback: Floats, found: Neighborhoods) -> tuple[Floats, int]:
     means, answered = means_by_k(found, voting, fallback, np.array([found.k]))
     return means[:, 0], len(means) - int(np.count_nonzero(answered))
-
-
-def _explanation(
-    search: Search, explain: Callable[[Neighborhoods], tuple[Explanation, int]], fallback: str
-) -> Explanation:
-    explained = ((places, *explain(found)) for places, found in search.in_parts())
-    places, parts, n_unanswered = zip(*explained, strict=True)
-    warn_of_no_voter(sum(n_unanswered), fallback)
-    return assemble(places, parts)
 
 
 def tie_seed(model: Any) -> int:

@@ -26,7 +26,7 @@ class Explanation:
     """Why each query got its prediction.
 
     Every field has an entry for each query. `explanation[i]` is the explanation of one of them.
-    `to_frame` and `totals` give the worked tables.
+    `to_frame` and `totals` give the worked tables, which are made when first asked for.
 
     Attributes
     ----------
@@ -78,7 +78,7 @@ class Explanation:
             match, 1/d and 1/d² are 1 for the matches and 0 for the other rows.
         """
         worked = self._worked_votes()
-        return worked.frame(worked.voters)
+        return worked.frame(worked.tables()[0])
 
     def totals(self) -> "pl.DataFrame":
         """The sums of `to_frame`, and the decision that follows from them.
@@ -95,9 +95,10 @@ class Explanation:
             `prediction`.
         """
         worked = self._worked_votes()
-        if not worked.totals:
+        _, columns = worked.tables()
+        if not columns:
             raise InputError("A learned model has no totals: see its vote, adjustments and prior.")
-        totals = worked.frame(worked.totals).fill_nan(None)
+        totals = worked.frame(columns).fill_nan(None)
         for name in ("prediction", "reason") if "winner" in totals else ("prediction",):
             by_query = self._of_each_query(name)
             totals = totals.with_columns(as_series(name, by_query).gather(totals["query"]))
@@ -161,7 +162,7 @@ class AdjustedExplanation(Explanation):
             self._of_each_query, ("indices", "distances", "labels", "weights")
         )
         voters = list_voters(rows, distances, labels, weights, rows >= 0)
-        return WorkedVotes(voters, {}, np.arange(len(rows)))
+        return WorkedVotes(lambda: (voters, {}), np.arange(len(rows)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,13 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import MissingIndicator
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_count, check_flag
 from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder, read_columns
-from vecinos.encoding.containers import Table, check_columns, column_names, is_frame
+from vecinos.encoding.containers import Table, column_names, is_frame
 from vecinos.encoding.filling import ColumnFill, filled_array, filled_frame
 from vecinos.metrics.external import CallableMetric
 from vecinos.metrics.fitting import Distance, declared
@@ -25,6 +24,7 @@ from vecinos.neighbors.donors import find_donors
 from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import Election, Voting, check_voting, class_statistics
 from vecinos.neighbors.rules.weights import Weights
+from vecinos.neighbors.validation import check_dense
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
@@ -101,11 +101,6 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
         voting.check_ranks(k, k)
         return voting
 
-    def _table(self, X: Any, reset: bool) -> Table:
-        if sparse.issparse(X):
-            raise InputError("KNNImputer does not take sparse input. Pass X.toarray().")
-        return check_columns(self, X, reset)
-
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Hold the rows of X as donors. Only `metric="hvdm"` reads the labels `y`."""
@@ -115,7 +110,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
             check_flag(name, getattr(self, name))
         if np.ndim(marker := self.missing_values):
             raise InputError(f"missing_values must be a single value, not {marker!r}.")
-        table = self._table(X, reset=True)
+        table = check_dense(self, X, reset=True)
         ranks = declared(self.metric) in (Gower, NanEuclidean)
         learnt, _, ranked = fit_column_encoder(table, self.categorical_features, marker, ranks)
         categories = [_FLAGS if known and {*known} <= {*_FLAGS} else known for known in learnt]
@@ -168,7 +163,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator, kind="impute
     def transform(self, X: Any) -> Any:
         """X with no cell missing: a frame for a frame, and otherwise an array."""
         check_is_fitted(self)
-        table, voting = self._table(X, reset=False), self._voting()
+        table, voting = check_dense(self, X, reset=False), self._voting()
         cells = self._encoder.encode(table)
         missing, filled = np.isnan(cells), cells.copy()
         wanted = missing & (self._n_donors > 0)

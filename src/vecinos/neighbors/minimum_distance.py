@@ -1,6 +1,6 @@
 """The minimum-distance classifier."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,22 +9,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice
 from vecinos.encoding.columns import as_numbers
-from vecinos.encoding.containers import Table, as_table, check_columns, stack_rows, take_rows
+from vecinos.encoding.containers import Table, check_columns, stack_rows, take_rows
 from vecinos.metrics.base import Metric, Rows
-from vecinos.metrics.fitting import describe_input
 from vecinos.metrics.precomputed import MatrixRows
-from vecinos.metrics.registry import read_metric
 from vecinos.metrics.standardized import Mahalanobis
+from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.classifier_mixins import Classifier
-from vecinos.neighbors.explanation import Explanation, explain_election
-from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Neighborhoods, Search
+from vecinos.neighbors.decisions import Classification
+from vecinos.neighbors.explanation import Explanation
+from vecinos.neighbors.neighborhoods import SLOTS_AT_ONCE, Batch, Neighborhoods, Search
 from vecinos.neighbors.representatives import medoid, representative
-from vecinos.neighbors.rules.election import Election, Voting, class_statistics, warn_of_no_voter
-from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import refuse_negative
-from vecinos.neighbors.rules.worked import MOST_VOTERS, work_election, work_out
-from vecinos.neighbors.tuning.feature_weights import fit_labeled_metric
-from vecinos.neighbors.validation import encode_labels
+from vecinos.neighbors.rules.worked import deferred, work_out
+from vecinos.neighbors.targets import Labels
+from vecinos.neighbors.tuning.labeled_metric import LabeledMetricEstimator
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
@@ -32,16 +30,16 @@ from vecinos.runtime.progress import batches
 from vecinos.runtime.threads import thread_count
 from vecinos.search.choice import build_index
 from vecinos.storage import fields
-from vecinos.storage.estimator import Estimator, atomic, snapshot
+from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record, require
 from vecinos.storage.tables import read_table, write_table
 
 _PROTOTYPES = ("nearest_to_mean", "mean", "medoid")
-_INVERSES = Voting(weights="distance", tie_break=TIE_BREAKS["nearest"])
+_VOTER = KNeighborsClassifier(weights="distance", tie_break="nearest")  # how prototypes are scored
 
 
 @parameters
-class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
+class MinimumDistanceClassifier(Classifier, LabeledMetricEstimator, kind="minimum_distance"):
     """Keep one prototype for each class, and predict the class of the nearest.
 
     Of equally near prototypes, the first in `classes_` wins. A prediction costs one distance for
@@ -63,6 +61,8 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     classes_ : ndarray of shape (n_classes,)
     prototypes_ : array, sparse matrix or frame of shape (n_classes, n_features)
         In the order of `classes_`. Training rows come in the container that X came in.
+    metric_ : object
+        The fitted distance, which other estimators accept as `metric`.
     feature_weights_ : ndarray of shape (n_features,) or None
     n_features_in_, feature_names_in_
         As in `NearestNeighbors`.
@@ -78,22 +78,14 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
     """
 
     prototype: str = "nearest_to_mean"
-    _: KW_ONLY
-    metric: Any = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    categorical_features: Any = None
-    feature_weights: Any = None
-    n_jobs: int | None = None
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:
         """Choose each class's prototype."""
         check_choice("prototype", self.prototype, _PROTOTYPES)
-        table, threads = as_table(X), thread_count(self.n_jobs)
-        classes, codes = encode_labels(y, table.shape[0])
-        metric, weights = fit_labeled_metric(self, table, codes)
-        rows, sizes = metric.prepare(table), np.bincount(codes)
+        threads = thread_count(self.n_jobs)
+        table, codes = self._fit_metric(X, y)
+        metric, rows, sizes = self.metric_, self.metric_.prepare(table), np.bincount(codes)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
         if self.prototype == "mean":
             self.prototypes_ = _means(metric, table, rows, members)
@@ -102,31 +94,30 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
             choose = medoid if self.prototype == "medoid" else representative
             chosen = np.array([own[choose(metric, rows[own], threads)] for own in members])
             self.prototypes_, kept = take_rows(table, chosen), rows[chosen]
-        check_columns(self, table, reset=True)
-        self.classes_, self.feature_weights_ = classes, weights
-        self._statistics = class_statistics(sizes, sizes.astype(np.float64), np.ones(len(sizes)))
-        self._index = build_index(metric, kept)
+        self._hold(kept, sizes)
         return self
+
+    def _hold(self, prototypes: Rows, class_sizes: Ints) -> None:
+        weights = class_sizes.astype(np.float64)
+        self._labels = Labels(self.classes_[:, None], weights, sizes=class_sizes)
+        self._index = build_index(self.metric_, prototypes)
+
+    def _decision(self) -> Classification:
+        return Classification(_VOTER, self._labels, None)
 
     @snapshot
     def predict(self, X: Any) -> Array:
         """The class of the nearest prototype to each row of X."""
-        queries, likeliest = self._queries(X), self._statistics.priors.argmax()
+        queries, likeliest = self._queries(X), self._labels.statistics[0].priors.argmax()
         distances, classes = self._index.nearest(queries, 1, threads=thread_count(self.n_jobs))
-        warn_of_no_voter(int(np.count_nonzero(distances == np.inf)), "the class priors")
+        self._decision().warn_of_no_voter(int(np.count_nonzero(distances == np.inf)))
         return np.asarray(self.classes_[np.where(distances < np.inf, classes, likeliest)[:, 0]])
 
     @snapshot
     def predict_proba(self, X: Any) -> Floats:
         """The inverse distances to the prototypes, scaled to add up to 1."""
-        queries, k, n_unanswered = self._queries(X), len(self.classes_), 0
-        shares = np.empty((queries.shape[0], k))
-        for part in batches(len(shares), 1 + SLOTS_AT_ONCE // k):
-            _, election = self._elect(queries[part], "predict_proba")
-            shares[part] = election.probabilities()
-            n_unanswered += election.n_unanswered
-        warn_of_no_voter(n_unanswered, "the class priors")
-        return shares
+        search = self._search(X, "predict_proba")
+        return self._decision().shares(search)
 
     @snapshot
     def explain(self, X: Any) -> Explanation:
@@ -134,57 +125,46 @@ class MinimumDistanceClassifier(Classifier, Estimator, kind="minimum_distance"):
 
         Its `indices` are positions in `prototypes_`.
         """
-        queries = self._queries(X)
-        found, election = self._elect(queries, "explain")
-        warn_of_no_voter(election.n_unanswered, "the class priors")
-        reasons = np.full(queries.shape[0], "", object)
-        told = explain_election(found, election, self.classes_, reasons)
-        if found.rows.size > MOST_VOTERS:
-            return told
-        search = Search(len(told), [(np.arange(len(told)), found)])
-        work = partial(work_election, _INVERSES, self._statistics, self.classes_)
-        return replace(told, _worked=work_out(search, work))
+        search, decision = self._search(X, "explain").held(), self._decision()
+        told, tables = decision.explain(search), partial(work_out, search, decision.work)
+        return replace(told, _worked=deferred(tables, *told.indices.shape))
 
-    def _elect(self, queries: Rows, method: str) -> tuple[Neighborhoods, Election]:
-        k = len(self.classes_)
-        nearest = self._index.nearest(queries, k, threads=thread_count(self.n_jobs))
-        refuse_negative(nearest.distances, method, "predict")
-        labels = nearest.rows.clip(max=k - 1)[:, :, None]  # an empty slot gets any
-        found = Neighborhoods(*nearest, labels)
-        return found, Election(found, _INVERSES, self._statistics)
+    def _search(self, X: Any, method: str) -> Search:
+        """Every prototype is a neighbour of every query."""
+        queries, k, threads = self._queries(X), len(self.classes_), thread_count(self.n_jobs)
+
+        def batch(part: slice) -> Batch:
+            nearest = self._index.nearest(queries[part], k, threads=threads)
+            refuse_negative(nearest.distances, method, "predict")
+            labels = nearest.rows.clip(max=k - 1)[:, :, None]  # an empty slot gets any
+            return np.arange(part.start, part.stop), Neighborhoods(*nearest, labels)
+
+        parts = batches(queries.shape[0], 1 + SLOTS_AT_ONCE // k)
+        return Search(queries.shape[0], map(batch, parts), threads)
 
     def _queries(self, X: Any) -> Rows:
         check_is_fitted(self)
-        return self._index.metric.prepare(check_columns(self, X, reset=False))
+        return self.metric_.prepare(check_columns(self, X, reset=False))
 
     def _write_state(self) -> Record:
         rows = self._index.rows
-        return {
-            "classes": self.classes_,
-            "class_sizes": self._statistics.sizes,
-            "metric": self._index.metric.state(),
-            "feature_weights": self.feature_weights_,
+        return super()._write_state() | {
+            "class_sizes": self._labels.statistics[0].sizes,
             "prototypes": write_table(self.prototypes_),
             "positions": rows.positions if isinstance(rows, MatrixRows) else None,
         }
 
     def _read_state(self, record: Record) -> None:
-        self.classes_ = fields.classes(record)
+        super()._read_state(record)
         each, width = self.classes_.shape, self.n_features_in_
-        self.feature_weights_ = fields.weights(record, "feature_weights", width)
         self.prototypes_ = read_table(record["prototypes"])
         require(self.prototypes_.shape == (*each, width), "the prototypes have the wrong shape")
         sizes = fields.positions(record, "class_sizes", shape=each)
         require(sizes.all(), "a class is empty")
-        self._statistics = class_statistics(sizes, sizes.astype(np.float64), np.ones(each))
-        metric = read_metric(record["metric"])
-        rows = metric.prepare(self.prototypes_)
+        rows = self.metric_.prepare(self.prototypes_)
         if isinstance(rows, MatrixRows):
             rows.positions = fields.positions(record, "positions", width, each)
-        self._index = build_index(metric, rows)
-
-    def __sklearn_tags__(self) -> Any:
-        return describe_input(super().__sklearn_tags__(), self.metric)
+        self._hold(rows, sizes)
 
 
 def _means(metric: Metric, table: Table, rows: Rows, members: list[Ints]) -> Table:

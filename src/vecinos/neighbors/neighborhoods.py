@@ -71,6 +71,10 @@ class Search(NamedTuple):
             total += count
         return answers, total
 
+    def held(self) -> "Search":
+        """The search with all its batches found, so that they can be read more than once."""
+        return self._replace(batches=[*self.batches])
+
     def in_parts(self) -> Iterator[Batch]:
         """The batches, cut small enough to be decided within the CPU's cache."""
         for places, found in self.batches:

@@ -5,20 +5,20 @@ from dataclasses import KW_ONLY
 from typing import Any, Generic, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos.encoding.arguments import check_choice
-from vecinos.neighbors.classifier_mixins import NeighborsClassifier
-from vecinos.neighbors.decisions import class_shares, weighted_means
-from vecinos.neighbors.neighborhoods import Batch, Neighborhoods, Search
+from vecinos.neighbors.classifier_mixins import Classifier, NeighborsClassifier
+from vecinos.neighbors.decisions import class_shares, elect, weighted_means
+from vecinos.neighbors.neighborhoods import Batch, Search
 from vecinos.neighbors.predictor import TargetsType
-from vecinos.neighbors.rules.election import NO_CLASS, Election, Voting, check_voting
+from vecinos.neighbors.rules.election import Voting, check_voting
 from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.neighbors.rules.ties import TIE_BREAKS
 from vecinos.neighbors.rules.weights import Weights
 from vecinos.neighbors.targets import Labels, Targets, Values
-from vecinos.neighbors.validation import check_labels, check_values
+from vecinos.neighbors.validation import check_labels
 from vecinos.runtime.arrays import Array, Floats
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import warn
@@ -34,7 +34,7 @@ _WEIGHTS = ("uniform", "distance", "inverse_square", "dudani")  # those that nee
 _TIE_BREAKS = tuple(name for name, tie_break in TIE_BREAKS.items() if not tie_break.is_random)
 
 
-class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
+class RadiusPredictor(MultiOutputMixin, RadiusEstimator, Generic[TargetsType]):
     """A subclass has the parameter `weights` too."""
 
     _targets: TargetsType
@@ -54,10 +54,8 @@ class RadiusPredictor(RadiusEstimator, Generic[TargetsType]):
         batches = (batch for balls in found for batch in _neighborhoods(balls, self._targets))
         return Search(queries.shape[0], batches, threads)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+    def _write_state(self) -> Record:
+        return self._corpus.write() | self._targets.write()
 
 
 def _neighborhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
@@ -75,7 +73,7 @@ def _neighborhoods(balls: Balls, targets: Targets) -> Iterator[Batch]:
 
 @parameters
 class RadiusNeighborsClassifier(
-    NeighborsClassifier, RadiusPredictor[Labels], kind="radius_classifier"
+    NeighborsClassifier, Classifier, RadiusPredictor[Labels], kind="radius_classifier"
 ):
     """Classify by the vote of the training rows within a radius.
 
@@ -163,18 +161,12 @@ feature_weights, verbose
     @snapshot
     def predict(self, X: Any) -> Array:
         """The class of each row of X. With None, each training row is classified by the others."""
-
-        def decide(found: Neighborhoods) -> tuple[Array, int]:
-            outputs = enumerate(self._targets.statistics)
-            elections = [Election(found, voting, each, output) for output, each in outputs]
-            codes = [np.where(each.answered, each.winners, NO_CLASS) for each in elections]
-            return np.column_stack(codes), elections[0].n_unanswered
-
-        choices, voting = self._choices(), self._voting()
-        codes, n_outliers = self._search(X).answers(decide, np.int64, len(choices))
+        choices, statistics = self._choices(), self._targets.statistics
+        labels, n_outliers = elect(
+            self._search(X), self._voting(), statistics, choices, lambda vote: ~vote.answered
+        )
         self._check_outliers(n_outliers)
-        columns = list(map(np.take, choices, codes.T))
-        return np.column_stack(columns) if self.outputs_2d_ else np.asarray(columns[0])
+        return labels
 
     @snapshot
     def predict_proba(self, X: Any) -> Any:
@@ -193,11 +185,8 @@ feature_weights, verbose
             warn(f"The outlier label is no class, so {n_outliers} queries got probabilities of 0.")
         return self._by_output(shares)
 
-    def _write_state(self) -> Record:
-        return self._corpus.write() | {"outputs": self._targets.write()}
-
     def _read_state(self, record: Record) -> None:
-        self._targets = Labels.read(record["outputs"], len(self._read_corpus(record)))
+        self._targets = Labels.read(record, len(self._read_corpus(record)))
 
 
 @parameters
@@ -217,8 +206,7 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
         """Hold the rows of X and their targets. `y` may have several columns."""
         self._voting()
         table = self._training_table(X)
-        self._targets = Values(check_values(y, table.shape[0]))
-        self._is_flat = np.asarray(y).ndim == 1
+        self._targets = Values.of(y, table.shape[0])
         self._fit_corpus(table, None, self.feature_weights)
         return self
 
@@ -229,14 +217,7 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusPredictor[Values], kind="ra
         means, n_unanswered = weighted_means(search, self._voting(), nothing)
         if n_unanswered:
             warn(f"{n_unanswered} of the queries have no neighbors within the radius, and got NaN.")
-        return self._shaped(means)
-
-    def _shaped(self, by_output: Floats) -> Floats:
-        return by_output[:, 0] if self._is_flat else by_output
-
-    def _write_state(self) -> Record:
-        return self._corpus.write() | {"targets": self._shaped(self._targets.values)}
+        return self._targets.shaped_as_y(means)
 
     def _read_state(self, record: Record) -> None:
         self._targets = Values.read(record, len(self._read_corpus(record)))
-        self._is_flat = record["targets"].ndim == 1

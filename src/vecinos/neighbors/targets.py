@@ -3,16 +3,24 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Container
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
+from vecinos.encoding.arguments import check_sample_weight
 from vecinos.neighbors.averaging import means_by_k, weighted_mean
 from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules.election import ClassStatistics, Voting, class_statistics
 from vecinos.neighbors.rules.winners_by_k import winners_by_k
 from vecinos.neighbors.tie_groups import ByClass, ByMean, Grouping
-from vecinos.neighbors.validation import in_one_dtype, without_classes
+from vecinos.neighbors.validation import (
+    check_labels,
+    check_same_kind,
+    check_values,
+    in_one_dtype,
+    without_classes,
+)
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.search.growing_array import GrowingArray
@@ -59,9 +67,10 @@ class Targets(ABC):
         weights = None if weights is None else weights.take(found.rows, mode="clip")
         return Neighborhoods(*found, self.values.take(found.rows, axis=0, mode="clip"), weights)
 
-    def check_outputs(self, y: Array) -> None:
+    def _check_outputs(self, y: Array) -> Array:
         if y.shape[1] != self.n_outputs:
             raise InputError(f"y has {y.shape[1]} columns, but it had {self.n_outputs} before.")
+        return y
 
     def _extend(self, values: Array, weights: Floats | None) -> Floats:
         """Append rows, and return their weights."""
@@ -79,7 +88,17 @@ class Targets(ABC):
         return weights
 
     @abstractmethod
+    def check_added(self, y: Any, n_rows: int) -> Array:
+        """A user's targets for more rows, as `append` takes them."""
+
+    @abstractmethod
+    def append(self, y: Array, weights: Floats | None) -> None: ...
+
+    @abstractmethod
     def take(self, rows: Ints) -> "Targets": ...
+
+    @abstractmethod
+    def write(self) -> Record: ...
 
     @abstractmethod
     def grouping(self) -> tuple[Grouping, Array]:
@@ -110,27 +129,24 @@ class Labels(Targets):
         self._totals = [np.empty((2, 0))] * self.n_outputs  # of rows and of sample weights
         self.append(y, weights, sizes)
 
-    def write(self) -> list[Record]:
-        return [
-            {"classes": classes, "labels": fields.narrowed(self.values[:, output])}
-            for output, classes in enumerate(self.classes)
+    def write(self) -> Record:
+        outputs = [
+            {"classes": classes, "labels": fields.narrowed(codes)}
+            for classes, codes in zip(self.classes, self.values.T, strict=True)
         ]
+        return {"outputs": outputs}
 
     @classmethod
     def read(
-        cls,
-        outputs: list[Record],
-        n_rows: int,
-        weights: Floats | None = None,
-        class_weight: Any = None,
+        cls, record: Record, n_rows: int, weights: Floats | None = None, class_weight: Any = None
     ) -> Self:
-        classes = list(map(fields.classes, outputs))
+        classes = list(map(fields.classes, record["outputs"]))
         columns = [
             known[fields.positions(output, "labels", len(known), (n_rows,))]
-            for known, output in zip(classes, outputs, strict=True)
+            for known, output in zip(classes, record["outputs"], strict=True)
         ]
         labels = cls(np.column_stack(columns), weights, class_weight)
-        labels.declare(classes[0])
+        labels._declare(classes[0])
         return labels
 
     @property
@@ -147,14 +163,27 @@ class Labels(Targets):
             known[codes] for known, codes in zip(self.classes, self.values[rows].T, strict=True)
         ]
         weights = None if self.sample_weights is None else self.sample_weights[rows]
-        labels = Labels(
-            np.column_stack(columns), weights, without_classes(self.class_weight, forgotten)
-        )
+        class_weight = without_classes(self.class_weight, forgotten)
+        labels = Labels(np.column_stack(columns), weights, class_weight)
         declared = np.delete(self.classes[0], self.codes)
-        labels.declare(declared[[label not in forgotten for label in declared.tolist()]])
+        labels._declare(declared[[label not in forgotten for label in declared.tolist()]])
         return labels
 
-    def declare(self, classes: Array) -> None:
+    def check_added(self, y: Any, n_rows: int) -> Array:
+        labels = self._check_outputs(check_labels(y, n_rows))
+        check_same_kind(labels[:, 0], self.classes[0])
+        return labels
+
+    def with_classes(self, classes: Any) -> "Labels":
+        """A copy, with any classes that a user lists ahead of their rows."""
+        labels = copy(self)
+        if classes is not None:
+            if self.n_outputs > 1:
+                raise InputError("classes can be declared only where y has a single column.")
+            labels._declare(self.check_added(classes, np.size(classes))[:, 0])
+        return labels
+
+    def _declare(self, classes: Array) -> None:
         """Add classes to the first output ahead of their rows."""
         self._admit(0, classes)
         self.statistics = list(map(self._statistics, self.classes, self._totals))
@@ -218,6 +247,8 @@ class Labels(Targets):
 class Values(Targets):
     """Numeric targets."""
 
+    is_flat = False  # whether the user's y had one dimension
+
     def __init__(self, y: Floats, weights: Floats | None = None) -> None:
         """`y` is (rows, outputs), as `check_values` returns it."""
         super().__init__(y.shape[1], np.float64)
@@ -225,11 +256,27 @@ class Values(Targets):
         self.append(y, weights)
 
     @classmethod
+    def of(cls, y: Any, n_rows: int, sample_weight: Any = None) -> Self:
+        """From a user's arguments."""
+        targets = cls(check_values(y, n_rows), check_sample_weight(sample_weight, n_rows))
+        targets.is_flat = np.asarray(y).ndim == 1
+        return targets
+
+    def shaped_as_y(self, by_output: Floats) -> Floats:
+        return by_output[:, 0] if self.is_flat else by_output
+
+    def write(self) -> Record:
+        return {"targets": self.shaped_as_y(self.values)}
+
+    @classmethod
     def read(cls, record: Record, n_rows: int, weights: Floats | None = None) -> Self:
         shape = (n_rows,) if np.ndim(record["targets"]) == 1 else (n_rows, None)
         values = fields.floats(record, "targets", shape)
         require(values.size, "there are no targets")
-        return cls(values.reshape(n_rows, -1), weights)
+        return cls.of(values, n_rows, weights)
+
+    def check_added(self, y: Any, n_rows: int) -> Array:
+        return self._check_outputs(check_values(y, n_rows))
 
     def take(self, rows: Ints) -> "Values":
         return Values(self.values[rows], None if self._weights is None else self.weights_of(rows))

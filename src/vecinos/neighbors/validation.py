@@ -1,4 +1,4 @@
-"""Checks of what users hand over beside X: targets, groups and class weights."""
+"""Checks of what users hand over: dense rows, targets, groups and class weights."""
 
 import warnings
 from collections.abc import Container, Mapping
@@ -6,13 +6,21 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
 from vecinos.encoding.arguments import check_count
-from vecinos.encoding.containers import is_missing
+from vecinos.encoding.containers import Table, check_columns, is_missing
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import InputError
+
+
+def check_dense(estimator: Any, X: Any, reset: bool) -> Table:
+    """`check_columns`, for an estimator that takes no sparse rows."""
+    if sparse.issparse(X):
+        raise InputError(f"{type(estimator).__name__} takes no sparse input. Pass X.toarray().")
+    return check_columns(estimator, X, reset)
 
 
 def check_labels(y: Any, n_rows: int) -> Array:

@@ -3,13 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from datetime import date
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from vecinos.encoding.arguments import (
@@ -18,38 +15,37 @@ from vecinos.encoding.arguments import (
     check_random_state,
     check_sample_weight,
 )
-from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder, read_columns
-from vecinos.encoding.containers import Table, check_columns, is_frame
-from vecinos.neighbors.classifier_mixins import Classifier
+from vecinos.encoding.columns import ColumnEncoder, fit_column_encoder
+from vecinos.encoding.containers import Table
+from vecinos.neighbors.classifier_mixins import accuracy, accuracy_with_rejections
 from vecinos.neighbors.explanation import AdjustedExplanation
-from vecinos.neighbors.learned.additive import Additive
-from vecinos.neighbors.learned.model import Cases, LearnedModel, Tuning, normalized, points_of
-from vecinos.neighbors.learned.terms import PARTS, Term, learn_terms
+from vecinos.neighbors.learned.explaining import explain_classes, explain_numbers, joined
+from vecinos.neighbors.learned.model import Answered, Threshold, points_of
+from vecinos.neighbors.learned.record import read_learned, write_learned
+from vecinos.neighbors.learned.terms import date_columns, learn_terms
 from vecinos.neighbors.learned.training import HeldOut, Training, as_cases
 from vecinos.neighbors.rules.registry import RULES
 from vecinos.neighbors.rules.rejection import Rejection, with_reject_label
 from vecinos.neighbors.tuning.ranges import Ranges
 from vecinos.neighbors.validation import (
     check_class_weight,
+    check_dense,
     check_groups,
     check_values,
     check_weighted_classes,
     encode_labels,
 )
-from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.runtime.progress import batches, progress
+from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import serial_blas, thread_count
 from vecinos.search.corpus import Corpus
-from vecinos.search.index import Neighbors
 from vecinos.storage import fields
 from vecinos.storage.estimator import Estimator, atomic, snapshot
 from vecinos.storage.fields import Record, require
-from vecinos.storage.tables import read_table, write_table
 
 MOST_COLUMNS = 2000
-_NUMBERS_AT_ONCE = 1 << 21  # bounds the memory of a batch of queries
 
 
 @parameters
@@ -64,11 +60,6 @@ class LearnedNeighbors(Estimator):
     n_jobs: int | None = None
     verbose: bool = False
 
-    def _table(self, X: Any, reset: bool) -> Table:
-        if sparse.issparse(X):
-            raise InputError(f"{type(self).__name__} takes no sparse input. Pass X.toarray().")
-        return check_columns(self, X, reset)
-
     def _learn(
         self, table: Table, targets: Array, n_classes: int, weights: Floats, groups: Any
     ) -> HeldOut | None:
@@ -82,7 +73,7 @@ class LearnedNeighbors(Estimator):
         tags = np.arange(len(cases.rows))
         if groups is not None:
             tags = check_groups(groups, len(targets))[cases.rows]
-        terms = learn_terms(cases.cells, self._encoder.categorical, _date_columns(table))
+        terms = learn_terms(cases.cells, self._encoder.categorical, date_columns(table))
         training = Training(cases, terms, tags, rng, thread_count(self.n_jobs))
         # The order of BLAS's sums depends on its threads.
         with serial_blas(), progress("Learning", 4, bool(self.verbose)) as advance:
@@ -117,7 +108,7 @@ class LearnedNeighbors(Estimator):
         check_is_fitted(self)
         if X is None:
             return self._model.cases.cells.copy()
-        return self._encoder.encode(self._table(X, reset=False))
+        return self._encoder.encode(check_dense(self, X, reset=False))
 
     @snapshot
     def embed(self, X: Any) -> Array:
@@ -126,58 +117,22 @@ class LearnedNeighbors(Estimator):
         basis = self._model.query_basis(cells, thread_count(self.n_jobs))
         return points_of(basis, self._model.embedding)
 
-    def _batches(self, X: Any, width: int = 1) -> Iterator[tuple[Any, Neighbors, Any, Floats]]:
-        """The basis of some queries, their neighbours, those neighbours' shares and the answers."""
+    def _batches(self, X: Any, width: int = 1) -> Iterator[Answered]:
         check_is_fitted(self)
-        model, k, threads = self._model, self.n_neighbors_, thread_count(self.n_jobs)
-        cells = self._encoder.encode(self._table(X, reset=False))
-        step = _NUMBERS_AT_ONCE // max(k * width, len(model.prior), model.embedding.shape[1])
-        for part in batches(len(cells), max(1, step), self.verbose):
-            basis = model.query_basis(cells[part], threads)
-            found = model.nearest(basis, k, threads)
-            shares = model.shares(found, model.tuning.sharpness)
-            answers = model.answer(model.means(shares), model.trend(basis), model.tuning)
-            yield basis, found, shares, answers
+        cells = self._encoder.encode(check_dense(self, X, reset=False))
+        threads = thread_count(self.n_jobs)
+        return self._model.answer_all(cells, self.n_neighbors_, threads, self.verbose, width)
 
     def _write_state(self) -> Record:
-        model, additive = self._model, self._model.additive
-        return (
-            model.cases._asdict()
-            | model.tuning._asdict()
-            | {
-                "n_samples": self.n_samples_fit_,
-                "categories": self._encoder.categories,
-                "terms": [term._asdict() for term in model.terms],
-                "embedding": write_table(model.embedding) if model.terms else None,
-                "effects": additive and additive.effects,
-                "intercept": additive and additive.intercept,
-            }
-        )
+        table = {"n_samples": self.n_samples_fit_, "categories": self._encoder.categories}
+        return write_learned(self._model) | table
 
     def _read_state(self, record: Record) -> None:
-        width, n_classes = self.n_features_in_, fields.count(record, "n_classes")
         self.n_samples_fit_ = fields.count(record, "n_samples", least=1)
-        self._encoder = ColumnEncoder(
-            [None if known is None else [*map(str, known)] for known in record["categories"]]
-        )
-        rows = fields.positions(record, "rows", self.n_samples_fit_)
-        cells = fields.array(record, "cells", (len(rows), width), "f")
-        read = partial(fields.positions, below=n_classes) if n_classes else fields.floats
-        weights = fields.floats(record, "weights", rows.shape)
-        cases = Cases(cells, read(record, "targets", shape=rows.shape), weights, rows, n_classes)
-        terms = [_read_term(term, width) for term in record["terms"]]
-        n_knots, additive = sum(len(term.knots) for term in terms), None
-        if record["effects"] is not None:
-            effects = fields.floats(record, "effects", (n_knots, max(1, n_classes)))
-            intercept = fields.floats(record, "intercept", effects.shape[1:])
-            additive = Additive(effects, intercept, n_classes > 0)
-        embedding = read_table(record["embedding"]) if terms else sparse.csr_array((0, 1))
-        tuning = Tuning(*(float(record[name]) for name in Tuning._fields))
-        require(len(rows) and (weights > 0).all(), "a row weighs nothing")
-        require(embedding.shape[0] == n_knots, "the distance is not that of the terms")
-        require(len(self._encoder.categories) == width, "the categories are not the columns'")
-        require(np.isfinite(tuning).all(), "the tuning is not finite")
-        self._model = LearnedModel(cases, terms, embedding, additive, tuning)
+        categories = [None if it is None else [*map(str, it)] for it in record["categories"]]
+        require(len(categories) == self.n_features_in_, "the categories are not the columns'")
+        self._encoder = ColumnEncoder(categories)
+        self._model = read_learned(record, self.n_samples_fit_, self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -189,7 +144,7 @@ class LearnedNeighbors(Estimator):
 
 
 @parameters
-class LearnedNeighborsClassifier(Classifier, LearnedNeighbors, kind="learned_classifier"):
+class LearnedNeighborsClassifier(ClassifierMixin, LearnedNeighbors, kind="learned_classifier"):
     """Classify by the nearest rows under a learnt distance, adjusted for how the query differs.
 
     It takes numbers, categories, dates and missing cells as they are, and needs no tuning. A seed
@@ -242,23 +197,22 @@ class LearnedNeighborsClassifier(Classifier, LearnedNeighbors, kind="learned_cla
         Rows that share one of `groups`, such as a patient, are never used to predict one another
         while learning. A row of weight 0 is left out.
         """
-        table = self._table(X, reset=True)
+        table = check_dense(self, X, reset=True)
         labels, codes = encode_labels(y, table.shape[0])
         weights = _weights(sample_weight, len(codes))
         check_weighted_classes(check_class_weight(self.class_weight), labels)
         present = np.unique(codes[weights > 0])
         self.classes_ = labels[present]
         self._learn(table, np.searchsorted(present, codes), len(present), weights, groups)
-        self._answers()
+        self._threshold()
         self._costs()
         return self
 
-    def _answers(self) -> Array:
-        """The classes and then, if queries can be rejected, the label for that."""
+    def _threshold(self) -> Threshold:
         if self.min_share is None:
-            return np.asarray(self.classes_)
+            return Threshold(self.classes_)
         Rejection(min_share=self.min_share).check(RULES["vote"], None, may_be_negative=False)
-        return with_reject_label(self.classes_, self.reject_label)
+        return Threshold(with_reject_label(self.classes_, self.reject_label), self.min_share)
 
     def _costs(self) -> Floats:
         class_weight = check_class_weight(self.class_weight)
@@ -269,20 +223,13 @@ class LearnedNeighborsClassifier(Classifier, LearnedNeighbors, kind="learned_cla
             raise InputError("Every class has a weight of zero, so none can be predicted.")
         return np.asarray(costs / costs.max())
 
-    def _is_rejected(self, probabilities: Floats) -> Bools:
-        return np.asarray(probabilities.max(axis=1) < (self.min_share or 0))
-
-    def _labels(self, probabilities: Floats) -> Array:
-        codes = np.where(self._is_rejected(probabilities), -1, probabilities.argmax(axis=1))
-        return np.asarray(self._answers()[codes])
-
     def _probabilities(self, X: Any) -> Iterator[Floats]:
-        return (normalized(answers * self._costs()) for *_, answers in self._batches(X))
+        return (batch.probabilities(self._costs()) for batch in self._batches(X))
 
     @snapshot
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row of X, or the reject label."""
-        return np.concatenate([*map(self._labels, self._probabilities(X))])
+        return np.concatenate([self._threshold().labels(part) for part in self._probabilities(X)])
 
     @snapshot
     def predict_proba(self, X: Any) -> Floats:
@@ -291,33 +238,22 @@ class LearnedNeighborsClassifier(Classifier, LearnedNeighbors, kind="learned_cla
 
     @snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. A rejection counts as an error."""
+        """The accuracy. A rejection counts as an error, except where y holds the reject label."""
+        predicted = self.predict(X)
         if self.min_share is None:
-            return super().score(X, y, sample_weight)
-        is_right = self.predict(X) == np.asarray(y, object).ravel()
-        return float(np.average(is_right, weights=sample_weight))
+            return accuracy(predicted, y, sample_weight)
+        reject_label = self._threshold().answers[-1]
+        return accuracy_with_rejections(predicted, y, sample_weight, self.classes_, reject_label)
 
     @snapshot
     def explain(self, X: Any) -> AdjustedExplanation:
         """The rows behind each prediction, and the adjustments. See `AdjustedExplanation`."""
         check_is_fitted(self)
-        model, costs, parts = self._model, self._costs(), []
-        for basis, found, shares, answers in self._batches(X, 4 * len(self.classes_)):
-            scores, codes = normalized(answers * costs), model.cases.targets[found.rows]
-            winners, rejected = scores.argmax(axis=1), self._is_rejected(scores)
-            parts.append(
-                _explained(model, found, shares, scores.max(axis=1), codes == winners[:, None])
-                | {
-                    "labels": self.classes_[codes],
-                    "adjustments": model.adjustments(basis, shares, winners, costs),
-                    "share": scores.max(axis=1),
-                    "prediction": self._labels(scores),
-                    "rejected": rejected,
-                    "reason": np.where(rejected, "min_share", "").astype(object),
-                    "_scores": scores,
-                }
-            )
-        return _joined(parts)
+        classes, costs, threshold = self.classes_, self._costs(), self._threshold()
+        batches = self._batches(X, 4 * len(classes))
+        return joined(
+            [explain_classes(self._model, batch, classes, costs, threshold) for batch in batches]
+        )
 
     def _write_state(self) -> Record:
         return super()._write_state() | {"classes": self.classes_}
@@ -328,7 +264,7 @@ class LearnedNeighborsClassifier(Classifier, LearnedNeighbors, kind="learned_cla
         require(len(self.classes_) == self._model.cases.n_classes, "a class is missing")
 
     def _check_loaded(self) -> None:
-        self._answers()
+        self._threshold()
         self._costs()
 
 
@@ -360,10 +296,11 @@ class LearnedNeighborsRegressor(RegressorMixin, LearnedNeighbors, kind="learned_
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the distance and the adjustment, as `LearnedNeighborsClassifier.fit` does."""
-        table = self._table(X, reset=True)
-        values = column_or_1d(
-            check_values(y, table.shape[0]).reshape(np.asarray(y).shape), warn=True
-        )
+        table = check_dense(self, X, reset=True)
+        values = check_values(y, table.shape[0])
+        if values.shape[1] > 1:
+            raise InputError(f"y should be a 1d array, but it has {values.shape[1]} columns.")
+        values = column_or_1d(values.reshape(np.asarray(y).shape), warn=True)
         weights = _weights(sample_weight, len(values))
         values = np.where(weights > 0, values, values[weights > 0][0])
         unit = float(np.abs(values).max()) or 1.0  # keeps the squares in range
@@ -371,9 +308,8 @@ class LearnedNeighborsRegressor(RegressorMixin, LearnedNeighbors, kind="learned_
         deviation = math.sqrt(np.average(np.square(values / unit - mean), weights=weights))
         self._mean, self._scale = unit * float(mean), unit * (deviation or 1.0)
         self._targets, self._ranges = values, None
-        held_out = self._learn(
-            table, (values / unit - mean) / (deviation or 1.0), 0, weights, groups
-        )
+        standardized = (values / unit - mean) / (deviation or 1.0)
+        held_out = self._learn(table, standardized, 0, weights, groups)
         if held_out is not None:
             truth = values[self._model.cases.rows[held_out.cases]]
             errors = np.abs(self._numbers(held_out.answers) - truth)
@@ -388,7 +324,7 @@ class LearnedNeighborsRegressor(RegressorMixin, LearnedNeighbors, kind="learned_
     @snapshot
     def predict(self, X: Any) -> Floats:
         """The prediction for each row of X."""
-        return np.concatenate([self._numbers(answers) for *_, answers in self._batches(X)])
+        return np.concatenate([self._numbers(batch.answers) for batch in self._batches(X)])
 
     @snapshot
     def predict_interval(self, X: Any) -> Floats:
@@ -396,33 +332,20 @@ class LearnedNeighborsRegressor(RegressorMixin, LearnedNeighbors, kind="learned_
         check_is_fitted(self)
         if (ranges := self._ranges) is None:
             raise InputError(Argument("ranges"), " needs more than one training row")
-        return np.concatenate(
-            [
-                ranges.around(self._numbers(answers), self._scale * self._model.spreads(shares))
-                for *_, shares, answers in self._batches(X)
-            ]
-        )
+        parts = [
+            ranges.around(self._numbers(answers), self._scale * self._model.spreads(shares))
+            for *_, shares, answers in self._batches(X)
+        ]
+        return np.concatenate(parts)
 
     @snapshot
     def explain(self, X: Any) -> AdjustedExplanation:
         """The rows behind each prediction, and the adjustments. See `AdjustedExplanation`."""
         parts = []
-        for basis, found, shares, answers in self._batches(X, 4):
-            model, numbers, count = self._model, self._numbers(answers), len(answers)
-            labels = self._targets[model.cases.rows[found.rows]]
-            parts.append(
-                _explained(model, found, shares, numbers, labels)
-                | {
-                    "labels": labels,
-                    "adjustments": self._scale * model.adjustments(basis, shares),
-                    "share": np.full(count, np.nan),
-                    "prediction": numbers,
-                    "rejected": np.zeros(count, bool),
-                    "reason": np.full(count, "", object),
-                    "_scores": np.empty((count, 0)),
-                }
-            )
-        return _joined(parts)
+        for batch in self._batches(X, 4):
+            predicted = self._numbers(batch.answers)
+            parts.append(explain_numbers(self._model, batch, self._targets, self._scale, predicted))
+        return joined(parts)
 
     def _write_state(self) -> Record:
         scaling = {"y": self._targets, "mean": self._mean, "scale": self._scale}
@@ -441,41 +364,3 @@ def _weights(sample_weight: Any, n_rows: int) -> Floats:
     if weights is not None and not weights.any():
         raise InputError("Every row has a weight of zero, so none can be a neighbour.")
     return np.ones(n_rows) if weights is None else weights / weights.max()
-
-
-def _date_columns(table: Table) -> Bools:
-    if not is_frame(table) and table.dtype.kind not in "OM":
-        return np.zeros(table.shape[1], bool)
-    firsts = (column.values[:1] for column in read_columns(table))
-    return np.array(
-        [its.dtype.kind == "M" or isinstance(next(iter(its), 0), date) for its in firsts]
-    )
-
-
-def _read_term(record: Record, n_columns: int) -> Term:
-    column, knots = fields.count(record, "column"), fields.floats(record, "knots")
-    are_sound = len(knots) > 1 and (np.diff(knots) > 0).all()
-    require(column < n_columns and record["part"] in PARTS and are_sound, "a term is out of range")
-    return Term(column, record["part"], knots, float(record["median"]))
-
-
-def _explained(
-    model: LearnedModel, found: Neighbors, shares: Any, answers: Floats, votes: Array
-) -> dict[str, Array]:
-    """The fields that both estimators work out alike. `prior` still has the adjustments."""
-    weights = shares.data.reshape(found.rows.shape)
-    vote = (weights * votes).sum(axis=1)
-    return {
-        "indices": model.cases.rows[found.rows],
-        "distances": found.distances,
-        "weights": weights,
-        "n_voters": np.full(len(weights), weights.shape[1]),
-        "vote": vote,
-        "prior": answers - vote,
-    }
-
-
-def _joined(parts: list[dict[str, Array]]) -> AdjustedExplanation:
-    whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    whole["prior"] -= whole["adjustments"].sum(axis=1)
-    return AdjustedExplanation(**whole)

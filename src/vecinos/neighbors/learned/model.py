@@ -1,5 +1,6 @@
 """What the learned estimators hold, and how it answers: a soft vote, and then an adjustment."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,12 +12,14 @@ from scipy.special import softmax
 from vecinos.metrics.fitting import Distance
 from vecinos.neighbors.learned.additive import Additive
 from vecinos.neighbors.learned.terms import Term, basis_of, spans_of
-from vecinos.runtime.arrays import Array, Floats, Ints
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints
+from vecinos.runtime.progress import batches
 from vecinos.search.corpus import Corpus
 from vecinos.search.index import Neighbors
 
 _LEAST_PROBABILITY = 0.008  # shared among the classes; a ratio of smaller ones means little
 _DONORS, _NEAREST_DONORS = 2000, 9  # cases that may fill a query's gap, and those that do
+_NUMBERS_AT_ONCE = 1 << 21  # bounds the memory of a batch of queries
 _NODES = 24  # of the integral that shares an adjustment out among the columns
 
 
@@ -48,6 +51,31 @@ class Means(NamedTuple):
 
     outputs: Floats
     trends: Floats
+
+
+class Answered(NamedTuple):
+    """A batch of queries, with their neighbours, those neighbours' shares and the answers."""
+
+    basis: Any
+    found: Neighbors
+    shares: Any
+    answers: Floats
+
+    def probabilities(self, class_weights: Floats) -> Floats:
+        return normalized(self.answers * class_weights)
+
+
+class Threshold(NamedTuple):
+    """From probabilities to labels."""
+
+    answers: Array  # the classes, and then any reject label
+    min_share: float = 0.0
+
+    def rejects(self, probabilities: Floats) -> Bools:
+        return np.asarray(probabilities.max(axis=1) < self.min_share)
+
+    def labels(self, probabilities: Floats) -> Array:
+        return self.answers[np.where(self.rejects(probabilities), -1, probabilities.argmax(axis=1))]
 
 
 @dataclass
@@ -123,9 +151,17 @@ class LearnedModel:
                 cells[queries[own], column] = np.median(self.cases.cells[found.rows, column], 1)
         return basis_of(self.terms, cells)
 
-    def nearest(self, basis: Any, k: int, threads: int) -> Neighbors:
-        k = min(k, len(self.corpus))
-        return self.corpus.nearest(points_of(basis, self.embedding), k, threads=threads)
+    def answer_all(
+        self, cells: Floats, k: int, threads: int, verbose: bool, width: int
+    ) -> Iterator[Answered]:
+        """Batches small enough to hold `width` numbers for each of the k neighbours."""
+        step = _NUMBERS_AT_ONCE // max(k * width, len(self.prior), self.embedding.shape[1])
+        for part in batches(len(cells), max(1, step), verbose):
+            basis = self.query_basis(cells[part], threads)
+            found = self.corpus.nearest(points_of(basis, self.embedding), k, threads=threads)
+            shares = self.shares(found, self.tuning.sharpness)
+            answers = self.answer(self.means(shares), self.trend(basis), self.tuning)
+            yield Answered(basis, found, shares, answers)
 
     def shares(self, found: Neighbors, sharpness: float) -> Any:
         """A sparse matrix (queries, cases) whose rows add up to 1, with the nearest case first."""

@@ -1,12 +1,15 @@
 """A table's columns as terms: a number on a line through some knots, or a category."""
 
 from collections.abc import Callable
+from datetime import date
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from vecinos.encoding.columns import read_columns
+from vecinos.encoding.containers import Table, is_frame
 from vecinos.runtime.arrays import Array, Bools, Floats
 
 _KNOTS = np.append(np.linspace(0, 1, 16), [0.01, 0.99])  # as quantiles
@@ -67,6 +70,15 @@ def learn_terms(cells: Floats, is_categorical: Bools, is_date: Bools) -> list[Te
             parts = ["missing", *(part for part, period in periods if np.ptp(present) > period)]
         terms += [Term(column, part, 1.0 * np.unique(PARTS[part](values))) for part in parts]
     return [term for term in terms if len(term.knots) > 1]
+
+
+def date_columns(table: Table) -> Bools:
+    if not is_frame(table) and table.dtype.kind not in "OM":
+        return np.zeros(table.shape[1], bool)
+    firsts = (column.values[:1] for column in read_columns(table))
+    return np.array(
+        [its.dtype.kind == "M" or isinstance(next(iter(its), 0), date) for its in firsts]
+    )
 
 
 def basis_of(terms: list[Term], cells: Floats) -> Any:

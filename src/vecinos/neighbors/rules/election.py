@@ -15,7 +15,6 @@ from vecinos.neighbors.rules.ties import TIE_BREAKS, TOLERANCE, TieBreak, break_
 from vecinos.neighbors.rules.weights import Weights, check_weights, is_uniform, weigh
 from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.errors import InputError
-from vecinos.runtime.notes import warn
 
 NO_CLASS = -1
 
@@ -147,11 +146,3 @@ class Election:
             probabilities[cells] = shares
         probabilities[~self.answered] = self.priors
         return probabilities
-
-
-def warn_of_no_voter(count: int, fallback: str) -> None:
-    if count:
-        warn(
-            f"{count} of the queries had no neighbour with a finite distance and a weight above "
-            f"0, and got {fallback}."
-        )

@@ -1,7 +1,7 @@
 """A vote worked out as by hand: each voter's weight by its formula, and the totals."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from vecinos.neighbors.neighborhoods import Neighborhoods, Search
 from vecinos.neighbors.rules.election import ClassStatistics, Election, Voting
 from vecinos.neighbors.rules.tally import Tally
 from vecinos.neighbors.rules.weights import weigh
-from vecinos.runtime.arrays import Array, Bools, Floats
+from vecinos.runtime.arrays import Array, Bools, Floats, Ints
 from vecinos.runtime.forks import check_polars_works
 from vecinos.runtime.series import as_series
 
@@ -20,19 +20,25 @@ if TYPE_CHECKING:
 MOST_VOTERS = 5_000_000  # of all the queries together
 
 Columns = dict[str, Array]  # one of them is "query"
-Work = Callable[[Neighborhoods, int], tuple[Columns, Columns]]  # the voters and totals of k rows
+Tables = tuple[Columns, Columns]  # the voters and the totals
+Work = Callable[[Neighborhoods, int], Tables]  # those of each query's k nearest rows
 
 
-@dataclass(frozen=True, eq=False)
 class WorkedVotes:
-    """The voters and the totals of a search, and which of its queries to show."""
+    """The tables of a search, and which of its queries to show. A pickle holds them worked out."""
 
-    voters: Columns
-    totals: Columns
-    queries: Any
+    def __init__(self, tables: Callable[[], Tables], queries: Any) -> None:
+        self.tables, self.queries = tables, queries
 
     def __getitem__(self, queries: Any) -> "WorkedVotes":
-        return replace(self, queries=self.queries[queries])
+        return WorkedVotes(self.tables, self.queries[queries])
+
+    def __getstate__(self) -> dict[str, Any]:
+        voters, totals = self.tables()
+        return {"voters": voters, "totals": totals, "queries": self.queries}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.tables, self.queries = lambda: (state["voters"], state["totals"]), state["queries"]
 
     def frame(self, columns: Columns) -> "pl.DataFrame":
         """The rows of the queries that are shown, with those numbered afresh."""
@@ -45,7 +51,16 @@ class WorkedVotes:
         return joined.drop("place").cast({"query": pl.Int64})
 
 
-def work_out(search: Search, work: Work, n_spare: int = 0) -> WorkedVotes:
+def deferred(tables: Callable[[], Tables], n_queries: int, n_slots: int) -> WorkedVotes | None:
+    """Tables that are worked out once, when first shown. None if they would be past the limit."""
+    if n_queries * n_slots > MOST_VOTERS:
+        return None
+    return WorkedVotes(cache(tables), np.arange(n_queries))
+
+
+def work_out(
+    search: Search, work: Work, n_spare: int = 0, ids: Callable[[Ints], Ints] = np.asarray
+) -> Tables:
     """The search lists `n_spare` rows beyond the k-th, and so all that tie with it."""
     parts = []
     for places, found in search.in_parts():
@@ -57,7 +72,7 @@ def work_out(search: Search, work: Work, n_spare: int = 0) -> WorkedVotes:
         {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
         for tables in zip(*parts, strict=True)
     )
-    return WorkedVotes(voters, totals, np.arange(search.n_queries))
+    return voters | {"row": ids(voters["row"])}, totals
 
 
 def list_voters(
@@ -76,7 +91,7 @@ def list_voters(
 
 def work_election(
     voting: Voting, statistics: ClassStatistics, classes: Array, found: Neighborhoods, k: int
-) -> tuple[Columns, Columns]:
+) -> Tables:
     election, rule = Election(found, voting, statistics, k=k), voting.rule
     votes = weigh(found, voting.weights, k, voting.include_ties, scaled=False)
     tally = Tally(votes, election.tally.labels, len(classes))
@@ -103,9 +118,7 @@ def work_election(
     return voters, {"query": cells[0]} | totals
 
 
-def work_mean(
-    voting: Voting, outputs: Any, found: Neighborhoods, k: int
-) -> tuple[Columns, Columns]:
+def work_mean(voting: Voting, outputs: Any, found: Neighborhoods, k: int) -> Tables:
     """`outputs` indexes the last axis of the targets."""
     votes = weigh(found, voting.weights, k, voting.include_ties, scaled=False)
     totals = {
