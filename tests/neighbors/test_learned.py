@@ -275,3 +275,18 @@ def test_class_weights_multiply_the_probabilities_and_a_threshold_rejects(classi
 def test_refusals(options, X, message):
     with pytest.raises(InputError, match=message):
         Classifier(**options).fit(X, ["a", "b"])
+
+
+def test_a_score_with_rejection_checks_its_labels():
+    X, y = np.arange(20.0)[:, None], np.arange(20) // 10
+    model = Classifier(min_share=0.6).fit(X, y)
+    assert model.score(X, y) == np.mean(model.predict(X) == y) > 0.5
+    with pytest.raises(InputError, match="20 rows, but y has 1"):
+        model.score(X, [0])
+    with pytest.raises(InputError, match="do not go with classes"):
+        model.score(X, y.astype(str))
+
+
+def test_a_regressor_refuses_several_targets():
+    with pytest.raises(InputError, match="2 columns"):
+        Regressor().fit([[1], [2]], [[1, 2], [3, 4]])

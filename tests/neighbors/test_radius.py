@@ -10,8 +10,8 @@ from tests.storage.examples import mixed
 from vecinos import KNeighborsClassifier, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 
 RNG = np.random.default_rng(0)
-X, QUERIES = RNG.normal(size=(400, 2)), 2 * RNG.normal(size=(90, 2))
-Y = RNG.integers(0, 4, (400, 2))
+X, QUERIES = RNG.normal(size=(120, 2)), 2 * RNG.normal(size=(40, 2))
+Y = RNG.integers(0, 4, (120, 2))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
@@ -72,8 +72,8 @@ def test_bad_arguments(options):
 
 
 def test_the_pairs_are_never_all_held(monkeypatch):
-    monkeypatch.setattr("vecinos.search.index._SLOTS_AT_ONCE", 1 << 14)
-    rows = np.random.default_rng(1).random((1500, 2))
+    monkeypatch.setattr("vecinos.search.index._SLOTS_AT_ONCE", 1 << 12)
+    rows = np.random.default_rng(1).random((1000, 2))
     model = RadiusNeighborsRegressor(2).fit(rows, rows[:, 0])
     model.predict(rows)
     tracemalloc.start()

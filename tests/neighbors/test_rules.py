@@ -1,21 +1,23 @@
 """Rules declare what they are, and one more takes one function."""
 
 import json
-import os
-import subprocess
-import sys
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from numba.core import event
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vecinos
 from vecinos import KNeighborsClassifier
 from vecinos.cli import main
 from vecinos.neighbors import source
+from vecinos.neighbors.neighborhoods import Neighborhoods
 from vecinos.neighbors.rules import RULES, register
+from vecinos.neighbors.rules.election import Election, Voting, class_statistics
+from vecinos.neighbors.rules.winners_by_k import winners_by_k
+from vecinos.runtime.tiers import BreakEven
 
 
 @pytest.fixture
@@ -99,22 +101,18 @@ def test_options_that_have_an_effect_raise_no_warning(grid):
         vecinos.choose_n_neighbors(KNeighborsClassifier(class_weight="balanced"), grid.X, grid.y)
 
 
-def test_medium_votes_compile_nothing(tmp_path):
-    """The neighbours are made up, so that no search has anything to compile."""
-    program = """
-import numpy as np
-from numba.core import event
-from vecinos.neighbors.neighborhoods import Neighborhoods
-from vecinos.neighbors.rules.election import Election, Voting, class_statistics
-from vecinos.neighbors.rules.winners_by_k import winners_by_k
-
-rng, ones = np.random.default_rng(0), np.ones(10)
-labels = rng.integers(10, size=(5000, 50))
-found = Neighborhoods(np.sort(rng.random(labels.shape)), labels, labels[:, :, None])
-with event.install_recorder("numba:compile") as recorder:
-    Election(found, Voting(), class_statistics(ones, ones, ones)).probabilities()
-    winners_by_k(found, Voting(), class_statistics(ones, ones, ones), 0, np.arange(1, 51))
-assert not recorder.buffer
-"""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", program], check=True, env=environment)
+def test_medium_votes_compile_nothing(monkeypatch):
+    """Together they are cheaper in NumPy than the kernel is to compile."""
+    jobs = []
+    monkeypatch.setattr(BreakEven, "is_past", False)
+    monkeypatch.setattr(
+        BreakEven, "is_reached", lambda self, cost: jobs.append(cost / self._seconds)
+    )
+    rng, ones = np.random.default_rng(0), np.ones(10)
+    labels = rng.integers(10, size=(5000, 50))
+    found = Neighborhoods(np.sort(rng.random(labels.shape)), labels, labels[:, :, None])
+    with event.install_recorder("numba:compile") as recorder:
+        Election(found, Voting(), class_statistics(ones, ones, ones)).probabilities()
+        winners_by_k(found, Voting(), class_statistics(ones, ones, ones), 0, np.arange(1, 51))
+    assert not recorder.buffer
+    assert 0 < sum(jobs) < 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import neighbors as theirs
@@ -90,7 +91,9 @@ def test_grid_search_in_worker_processes(data):
         search = GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=2, n_jobs=n_jobs)
         return search.fit(*data).cv_results_["mean_test_score"]
 
-    assert_array_equal(scores(KNeighborsClassifier(), 2), scores(theirs.KNeighborsClassifier(), 1))
+    expected = scores(theirs.KNeighborsClassifier(), 1)
+    with parallel_config("multiprocessing"):  # where it forks, workers need not import everything
+        assert_array_equal(scores(KNeighborsClassifier(), 2), expected)
 
 
 @pytest.mark.parametrize("wrap", [CalibratedClassifierCV, BaggingClassifier])

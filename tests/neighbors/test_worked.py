@@ -9,7 +9,7 @@ import pytest
 import vecinos
 from tests.reference import rules
 from vecinos import InputError, KNeighborsClassifier, KNeighborsRegressor
-from vecinos.neighbors import neighborhoods
+from vecinos.neighbors import neighborhoods, predictor
 from vecinos.neighbors.rules import worked
 
 K = 4
@@ -156,3 +156,38 @@ def test_too_many_voters_are_explained_but_not_listed(grid, monkeypatch):
     assert told[3].indices.shape == (K,)
     with pytest.raises(InputError, match="limit of"):
         told.to_frame()
+
+
+@pytest.mark.parametrize("include_ties", [False, True])
+def test_tables_are_made_once_and_only_when_asked_for(grid, include_ties, monkeypatch):
+    made, work_out = [], predictor.work_out
+    monkeypatch.setattr(predictor, "work_out", lambda *a, **k: made.append(1) or work_out(*a, **k))
+    model = KNeighborsClassifier(K, include_ties=include_ties).fit(grid.X, grid.y)
+    told = model.explain(grid.queries)
+    assert not made
+    assert told[2].to_frame().height == told.totals().filter(query=2)["votes"].sum()
+    assert made == [1]
+
+
+@pytest.mark.parametrize("leaves_out", [False, True])
+@pytest.mark.parametrize("include_ties", [False, True])
+def test_later_changes_do_not_reach_the_tables(grid, include_ties, leaves_out):
+    model = KNeighborsClassifier(K, weights="rank", include_ties=include_ties).fit(grid.X, grid.y)
+    model.remove([0, 5])
+    queries = grid.queries.astype(float)
+    at_once, later, pickled = (model.explain(None if leaves_out else queries) for _ in range(3))
+    voters, totals = at_once.to_frame(), at_once.totals()
+    queries += 3
+    model.set_params(n_neighbors=1, weights="uniform").remove([1])
+    model.fit(grid.queries, np.arange(50))
+    for told in later, pickle.loads(pickle.dumps(pickled)):
+        assert told.to_frame().equals(voters)
+        assert told.totals().equals(totals)
+
+
+def test_a_pickled_explanation_holds_no_training_row(grid):
+    X = grid.X + np.pi
+    told = KNeighborsClassifier(K, include_ties=True).fit(X, grid.y).explain(grid.queries)
+    assert told.n_voters.max() > K
+    content = pickle.dumps(told)
+    assert not any(row.tobytes() in content for row in X)

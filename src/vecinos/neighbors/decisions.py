@@ -27,6 +27,8 @@ from vecinos.runtime.notes import warn
 
 
 class Decision(ABC):
+    """How the neighbours of a query become its answer and its explanation."""
+
     voting: Voting
     fallback: str  # what a query without a voter gets, in words
     least_k = 1

@@ -24,7 +24,7 @@ from vecinos.neighbors.rules.worked import Tables, deferred, work_out
 from vecinos.neighbors.source import ClassIndexes, NeighborSource, hide_weightless
 from vecinos.neighbors.targets import Labels, Targets
 from vecinos.neighbors.tuning.errors_by_k import best_k, default_candidates, leave_one_out_errors
-from vecinos.neighbors.tuning.feature_weights import LEVELS, learns_levels, resolve_feature_weights
+from vecinos.neighbors.tuning.feature_weights import learns_levels, resolve_feature_weights
 from vecinos.neighbors.validation import check_n_neighbors
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.parameters import parameters
@@ -65,15 +65,14 @@ class Predictor(MultiOutputMixin, NeighborsEstimator, ABC, Generic[TargetsType])
 
     def _tune(self, table: Table, targets: TargetsType, y: Array | None = None) -> None:
         """Learn the feature weights and k. `y` is for a metric that reads labels."""
-        k, levels = check_n_neighbors(self.n_neighbors), getattr(self, "feature_levels", LEVELS)
+        k = check_n_neighbors(self.n_neighbors)
         voting, rows = self._decision(targets, k).voting, np.arange(table.shape[0])
         self._targets: TargetsType = targets
         if k is None and learns_levels(self):
             self._fit_corpus(table, y, None)
             self._admit(rows)  # for the k by which levels are judged
             k = self.n_neighbors_
-        weights = resolve_feature_weights(self, table, targets, k or 1, voting, levels)
-        self._fit_corpus(table, y, weights)
+        self._fit_corpus(table, y, resolve_feature_weights(self, table, targets, k or 1, voting))
         self._admit(rows)
 
     def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
@@ -144,16 +143,17 @@ class Predictor(MultiOutputMixin, NeighborsEstimator, ABC, Generic[TargetsType])
     def _explain(
         self, X: Any, groups: Ints | None = None, ids: Callable[[Ints], Ints] = np.asarray
     ) -> Explanation:
-        """`ids` is `_ids`, as a function that holds no model."""
+        """`ids` does what `_ids` does, without keeping the model alive in the explanation."""
         decision, search = self._search(X, groups)
         search = search.held()
         told: Explanation = decision.explain(search)
         n_listed = np.count_nonzero(told.indices >= 0, axis=1)
         n_unlisted = int((told.n_voters - n_listed).max(initial=0))
-        tables = partial(work_out, search, decision.work, ids=ids)
         if n_unlisted:
             queries = None if X is None else own_copy(X)
             tables = partial(self._detached()._tables_with_ties, queries, groups, n_unlisted)
+        else:
+            tables = partial(work_out, search, decision.work, ids=ids)
         worked = deferred(tables, len(told), told.indices.shape[1] + n_unlisted)
         return replace(told, indices=ids(told.indices), _worked=worked)
 

@@ -69,7 +69,7 @@ class KNeighborsRegressor(RegressorMixin, Predictor[Values], kind="regressor"):
 
     def _fit(self, table: Table, targets: Values) -> None:
         self._tune(table, targets)
-        self._decision(targets, self.n_neighbors_)
+        self._decision(targets, self.n_neighbors_)  # which checks the weights against that k
 
     @atomic
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

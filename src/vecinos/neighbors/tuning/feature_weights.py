@@ -45,12 +45,7 @@ def fit_labeled_metric(
 
 
 def resolve_feature_weights(
-    estimator: Any,
-    table: Table,
-    targets: Targets,
-    k: int,
-    voting: Voting = _PLAIN_VOTE,
-    levels: Sequence[float] = LEVELS,
+    estimator: Any, table: Table, targets: Targets, k: int, voting: Voting = _PLAIN_VOTE
 ) -> Any:
     """An estimator's `feature_weights`, with any that are named or to be learnt as an array."""
     wanted = estimator.feature_weights
@@ -81,8 +76,8 @@ def resolve_feature_weights(
         return float(leave_one_out_errors(source, np.array([k]), rows=rows)[0])
 
     rows = np.flatnonzero(targets.costs(np.arange(table.shape[0])))
-    verbose = getattr(estimator, "verbose", False)
-    return _search_levels(error_of, rows, informed, _check_levels(levels), verbose)
+    levels = _check_levels(getattr(estimator, "feature_levels", LEVELS))
+    return _search_levels(error_of, rows, informed, levels, getattr(estimator, "verbose", False))
 
 
 def _by_name(weights: Mapping[Any, Any], table: Table) -> list[Any]:

@@ -9,6 +9,7 @@ from vecinos.encoding.arguments import check_count
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.predictor import Predictor
 from vecinos.neighbors.rules.rejection import Rejection
+from vecinos.neighbors.rules.weights import check_weights
 from vecinos.neighbors.source import NeighborSource
 from vecinos.neighbors.tuning.errors_by_k import best_k, both_errors, default_candidates
 from vecinos.neighbors.tuning.feature_weights import learns_levels
@@ -94,7 +95,8 @@ def fit_source(
     if isinstance(model, KNeighborsClassifier):
         model.set_params(**Rejection()._asdict())
     if not learns_levels(model):
-        model.set_params(n_neighbors=len(model.weights) if np.ndim(model.weights) == 1 else 2)
+        weights = check_weights(model.weights)
+        model.set_params(n_neighbors=len(weights) if isinstance(weights, np.ndarray) else 2)
     model.fit(X, y, sample_weight)
     return model._source(model._decision(model._targets, None).voting)
 
