@@ -94,11 +94,13 @@ def test_a_forked_child_searches_and_clusters():
 HOURS_OF_WORK = """
 import numpy as np, signal
 from vecinos import NearestNeighbors
+from vecinos.runtime.tiers import compiling
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rows = np.random.default_rng(0).random((300_000, 64), np.float32)
 model = NearestNeighbors(metric="minkowski", p=0.3, n_jobs=2)
-model.fit(rows[:100]).kneighbors(np.tile(rows[:100], (100, 1)))  # compiles
+with compiling(always=True):
+    model.fit(rows[:100]).kneighbors(rows[:100])  # compiles
 model.fit(rows)
 print(flush=True)
 model.kneighbors(rows)

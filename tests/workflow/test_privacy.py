@@ -5,10 +5,12 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 
-from vecinos import KMeans, TableIndex, TableModel, load, save
+from vecinos import KMeans, KNeighborsClassifier, TableIndex, TableModel, load, save
 from vecinos.workflow.tasks import classify
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -104,6 +106,27 @@ def test_clusters_of_documents_hold_no_word_of_a_single_one(tmp_path):
     assert b"wxyz" not in stored(model, tmp_path)
     labels = load(tmp_path / "model").predict(table)
     assert (labels == labels[0]).tolist() == [True] * 15 + [False] * 17
+
+
+TOWNS = {"id": range(6), "kg": [1.0, 2, 3, 4, 5, 6], "town": [*"aaabb", "the only town of qwxyz"]}
+FRAMES = {
+    "Polars": lambda: pl.DataFrame(TOWNS),
+    "Enum": lambda: pl.DataFrame(TOWNS).cast({"town": pl.Enum(sorted({*TOWNS["town"]}))}),
+    "pandas": lambda: pd.DataFrame(TOWNS).astype({"town": "category"}),
+}
+
+
+@pytest.mark.parametrize("make", FRAMES.values(), ids=FRAMES)
+def test_a_row_that_was_removed_or_never_given_leaves_no_category(make, tmp_path):
+    table, y = make(), [*"xxyyxy"]
+    index = TableIndex(id="id", keep="town", text=False, metric="heom").fit(table)
+    classifier = KNeighborsClassifier(1, metric="heom").fit(table, y)
+    assert all(b"qwxyz" in stored(model, tmp_path) for model in (index, classifier))
+    classifier.remove([5])
+    for model in index.remove(5), classifier, clone(classifier).fit(table[:5], y[:5]):
+        assert b"qwxyz" not in stored(model, tmp_path)
+    again = pickle.loads(pickle.dumps(classifier)).partial_fit(table[5:], y[5:])
+    assert again.predict(table).tolist() == y
 
 
 def unforgetting(model, table, monkeypatch):

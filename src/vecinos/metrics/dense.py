@@ -11,7 +11,14 @@ from scipy import sparse
 from vecinos.encoding.containers import Table
 from vecinos.metrics.base import Metric, Options
 from vecinos.metrics.formula import Formula, FormulaMetric
-from vecinos.metrics.kernels import Kernels, StoredRows, kernels_of, unchanged
+from vecinos.metrics.kernels import (
+    Kernels,
+    MeasurePairs,
+    StoredRows,
+    kernels_of,
+    pairs_kernel,
+    unchanged,
+)
 from vecinos.metrics.sparse import SparseMetric
 from vecinos.metrics.validation import LARGEST, check_width, numeric_rows
 from vecinos.runtime.arrays import Array, Floats, Ints, as_floats, is_narrow
@@ -86,6 +93,9 @@ class DenseMetric(FormulaMetric):
     def kernels(self) -> Kernels:
         return kernels_of(self.distance, self.normalize)
 
+    def pairs_kernel(self, rows: Array) -> MeasurePairs:
+        return pairs_kernel(self.distance, self.normalize, rows.itemsize)
+
     @property
     def lower_bound(self) -> LowerBound | None:
         return None
@@ -141,7 +151,7 @@ class DenseMetric(FormulaMetric):
         out = np.empty(len(pairs))
         if self._is_compiled_for(len(pairs)):
             stored, scratch = StoredRows.of(self.formula, rows), np.empty((2, self.n_columns))
-            self.kernels.measure_pairs(stored, queries, pairs, scratch, out)
+            self.pairs_kernel(rows)(stored, queries, pairs, scratch, out)
             return out
         step = max(1, _NUMPY_CELLS_AT_ONCE // self.n_columns)
         with np.errstate(all="ignore"):

@@ -1,5 +1,5 @@
 # The public names. `__init__.py` imports each on first use, and reads only relative imports.
-# ruff: noqa: TID252
+
 from .clusters import animate_kmeans as animate_kmeans
 from .clusters import plot_clusters as plot_clusters
 from .clusters import plot_kmeans as plot_kmeans

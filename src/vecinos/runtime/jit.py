@@ -36,11 +36,12 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It cannot allocate: the caller passes its arrays."""
     if numba.config.DISABLE_JIT:
         return cast(Function, _refuse_to_run)
-    # A kernel that is made around other functions is named after them too.
+    # A kernel that is made around other functions, or around types, is named after them too.
     parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
     function.__qualname__ = ".".join(f"{part.__module__}.{part.__qualname__}" for part in parts)
     # Nothing tells when code from outside the package has changed, so it is not cached.
-    is_ours = all(Path(part.__code__.co_filename).is_relative_to(PACKAGE) for part in parts)
+    files = (part.__code__.co_filename for part in parts if not isinstance(part, type))
+    is_ours = all(Path(file).is_relative_to(PACKAGE) for file in files)
     return cast(Function, new_kernel(function, _FINGERPRINT if is_ours else None, **_OPTIONS))
 
 

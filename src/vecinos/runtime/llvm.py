@@ -37,6 +37,23 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def viewed_as(_: Any, row: Any, number: Any) -> Any:
+    """A row of bytes as numbers. Numba's own `view` takes a fifth of a second to compile."""
+    viewed, size = row.copy(dtype=number.dtype), I64(number.dtype.bitwidth // 8)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        old = context.make_array(row)(context, builder, args[0])
+        new = context.make_array(viewed)(context, builder)
+        data, length = builder.bitcast(old.data, new.data.type), builder.udiv(old.nitems, size)
+        context.populate_array(
+            new, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+        )
+        return new._getvalue()
+
+    return viewed(row, number), emit
+
+
+@intrinsic
 def each(typing: Any, function: Any, *args: Any) -> Any:
     """The tuple of `function(*args)`, with each member in turn in the place of a plain tuple.
 

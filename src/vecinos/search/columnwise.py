@@ -6,7 +6,7 @@ from vecinos.metrics.base import Metric
 from vecinos.metrics.column_points import ColumnPoints
 from vecinos.metrics.column_terms import pair_distance
 from vecinos.metrics.dense import DenseMetric
-from vecinos.metrics.kernels import kernels_of, unchanged
+from vecinos.metrics.kernels import pairs_kernel, unchanged
 from vecinos.metrics.mixed import ColumnwiseMetric, LeaveOutMetric
 from vecinos.metrics.norms import NAMED_POWERS
 from vecinos.runtime.arrays import Bools, Floats, sample_of, sampled_positions
@@ -24,7 +24,7 @@ _PAIRS_WORTH_A_CALL = 1 << 17
 _WIDEST = 1 << 13  # so that the points are not too wide for the scan
 _TRIAL_QUERIES, _TRIAL_ROWS = 32, 2048
 _MOST_PASSING = 0.06  # a verification takes about as long as 15 pairs of an exhaustive search
-_SCREENING = BreakEven(kernels_of(pair_distance, unchanged).measure_pairs, 3.0)
+_SCREENING = BreakEven(pairs_kernel(pair_distance, unchanged, itemsize=8), 3.0)
 
 
 class ColumnwiseIndex(ExhaustiveIndex):

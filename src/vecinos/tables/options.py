@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from vecinos.encoding.arguments import as_list as as_list
+from vecinos.encoding.arguments import as_list
 from vecinos.runtime.errors import Argument, InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.encoding.arguments import as_list
 from vecinos.neighbors.imputer import KNNImputer
 from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import collecting, note, warn
 from vecinos.tables import RawTable, Schema, TableLike, open_table
 from vecinos.tables.layout.header import LABEL_NAMES
-from vecinos.tables.options import as_list
 from vecinos.tables.values.missing import is_certain
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote

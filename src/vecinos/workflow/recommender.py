@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from vecinos.encoding.arguments import as_list
 from vecinos.encoding.containers import is_frame
 from vecinos.encoding.tokenizers import words_of
 from vecinos.runtime.arrays import Array, Floats
@@ -21,7 +22,6 @@ from vecinos.similarity.recommender import Among, ItemRecommender
 from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record, require
 from vecinos.tables import Schema, Table, TableLike, open_table
-from vecinos.tables.options import as_list
 from vecinos.tables.values.columns import read_categories
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.ratings import read_items, read_ratings, read_titles

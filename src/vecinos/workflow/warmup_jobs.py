@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,9 @@ def _rows(count: int, width: int, dtype: Any = np.float64) -> Array:
     return as_floats((rows / 2).astype(dtype))
 
 
-def _scans(dtype: Any, *kinds: type[DenseMetric]) -> None:
-    rows = _rows(600, 128, dtype)
-    for metric in (kind(128) for kind in kinds):
+def _scans(*kinds: type[DenseMetric]) -> None:
+    for kind, dtype in product(kinds, (np.float32, np.float64)):
+        metric, rows = kind(128), _rows(600, 128, dtype)
         metric.pairwise(rows[:1], rows)
         for _, plan in candidate_plans(metric, rows, 10_000, 5):
             ScanIndex(metric, rows, plan._replace(queries_worth_refining=0), 1).nearest(rows, 5)
@@ -85,9 +86,9 @@ def _selectors() -> None:
 
 
 JOBS: list[Callable[[], None]] = [
-    *(partial(_scans, dtype, Euclidean, Cosine) for dtype in (np.float32, np.float64)),
+    partial(_scans, Euclidean, Cosine),
     *(partial(_k_means, dtype) for dtype in (np.float32, np.float64)),
-    *(partial(_scans, dtype, Manhattan) for dtype in (np.float32, np.float64)),
+    partial(_scans, Manhattan),
     _self_joins,
     _selectors,
     _sparse_and_mixed,

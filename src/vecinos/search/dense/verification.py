@@ -25,7 +25,7 @@ class Source(NamedTuple):
         example = new_candidates(np.empty((0, 0)), np.empty(0, np.int64), 0)
         stored = StoredRows.of(metric.formula, rows)
         arguments = stored, example.queries, example.pairs, example.scratch, example.distances
-        return cls(address_of(metric.kernels.measure_pairs, *arguments), stored, next_copy)
+        return cls(address_of(metric.pairs_kernel(rows), *arguments), stored, next_copy)
 
     def for_search(self, heap: NeighborHeap) -> "Source":
         return self._replace(next_copy=past_removed(self.next_copy, heap))

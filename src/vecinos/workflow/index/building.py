@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from vecinos.encoding.arguments import as_list
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
@@ -15,7 +16,6 @@ from vecinos.similarity.text_index import TextIndex
 from vecinos.storage.fields import Record
 from vecinos.storage.legacy.table_indexes import read_untyped_metadata
 from vecinos.tables import RawTable, TableLike, choose_features, documents, open_table
-from vecinos.tables.options import as_list
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.collection import Collection

@@ -11,7 +11,7 @@ import polars as pl
 
 from vecinos.documents.formats import Section
 from vecinos.documents.reader import Stamp
-from vecinos.encoding.arguments import python_value
+from vecinos.encoding.arguments import as_list, python_value
 from vecinos.encoding.passages import passages_of
 from vecinos.encoding.text import as_texts
 from vecinos.runtime.arrays import Bools
@@ -23,7 +23,6 @@ from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 from vecinos.tables import RawTable, open_table
 from vecinos.tables.documents import is_prose, read_lines, wordiest_column
-from vecinos.tables.options import as_list
 from vecinos.tables.wording import quote
 from vecinos.workflow.index.collection import Collection, Found, Matches, Names, Queries
 from vecinos.workflow.index.folders import PASSAGE_COLUMNS, FolderTable

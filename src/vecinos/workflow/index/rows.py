@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from vecinos.encoding.arguments import as_list
 from vecinos.encoding.containers import as_table
 from vecinos.encoding.text import AnyTextEncoder
 from vecinos.encoding.vector_columns import VectorError, spread_vectors
@@ -23,7 +24,7 @@ from vecinos.search.index import NO_SKIP
 from vecinos.storage.encoders import read_encoder, write_encoder
 from vecinos.storage.fields import Record
 from vecinos.tables import RawTable, ReadOptions, open_table
-from vecinos.tables.options import Dialect, as_list
+from vecinos.tables.options import Dialect
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.index.collection import Collection, Found, Names, Queries

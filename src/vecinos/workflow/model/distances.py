@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.encoding.arguments import check_flag
+from vecinos.encoding.arguments import as_list, check_flag
 from vecinos.encoding.embeddings import EmbeddingEncoder
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.encoding.text import as_texts, learn_text
@@ -19,7 +19,6 @@ from vecinos.metrics.registry import metric_class
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import Argument, InputError, see
 from vecinos.runtime.notes import note
-from vecinos.tables.options import as_list
 from vecinos.tables.wording import count, listing, quote
 from vecinos.workflow.model.encoding import Encoding, holds_dates
 from vecinos.workflow.model.options import DistanceOptions

@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 from inspect import signature
 from typing import Any
 
+from vecinos.encoding.arguments import as_list
 from vecinos.runtime.files import StrPath
-from vecinos.tables.options import as_list
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

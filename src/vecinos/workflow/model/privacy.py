@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from vecinos.encoding.ngrams import NgramEncoder, holders_of
 from vecinos.encoding.vectors import nameless
@@ -69,7 +68,5 @@ def _with_categories_of(kept: TrainingData, model: FittedModel) -> FittedModel:
             columns = zip(encoding.columns, metric.encoder.categories, strict=True)
             names = [known and nameless(known, encoding.categories[n]) for n, known in columns]
             metric.encoder = metric.encoder._replace(categories=names)
-        # Some rows of a frame share a buffer with the text of all its rows, and a pickle keeps it.
-        copied = pl.DataFrame(X.to_dict(as_series=False), X.schema)
-        model.voter.fit(copied, selectors[-1].kept_labels())
+        model.voter.fit(X, selectors[-1].kept_labels())
     return replace(model, encoding=encoding._replace(is_selected=True))

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
+from vecinos.encoding.arguments import as_list
 from vecinos.metrics.fitting import Distance
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.selection.base import Selector
-from vecinos.tables.options import as_list
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.model.training_data import TrainingData
 

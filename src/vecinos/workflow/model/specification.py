@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.encoding.arguments import as_list
 from vecinos.metrics.fitting import Distance
 from vecinos.neighbors.learned.estimators import LearnedNeighbors
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
 from vecinos.selection.base import Selector
 from vecinos.selection.classifier import SelectedClassifier
-from vecinos.tables.options import as_list
 from vecinos.workflow.model.options import ErrorRates, EstimatorOptions, TableOptions, given
 from vecinos.workflow.model.selector_names import links_of
 

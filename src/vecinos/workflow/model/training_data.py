@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from vecinos.encoding.arguments import as_list
 from vecinos.neighbors.classifier import KNeighborsClassifier
 from vecinos.neighbors.regressor import KNeighborsRegressor
 from vecinos.runtime.arrays import Array, Floats, Ints
@@ -15,7 +16,6 @@ from vecinos.runtime.errors import Argument, InputError, Message, see
 from vecinos.runtime.notes import note, warn
 from vecinos.tables import RawTable, Schema, choose_features
 from vecinos.tables.features import looks_like_codes, schema_of
-from vecinos.tables.options import as_list
 from vecinos.tables.values.numbers import MISSING_WORDS, common_unit, read_numbers
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import count, listing, quote

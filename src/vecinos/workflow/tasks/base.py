@@ -11,11 +11,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 
+from vecinos.encoding.arguments import as_list
 from vecinos.encoding.containers import take_rows
 from vecinos.runtime.arrays import Array, Floats, Ints
 from vecinos.runtime.errors import Argument, InputError
 from vecinos.runtime.notes import note
-from vecinos.tables.options import as_list
 from vecinos.tables.raw_table import RawTable
 from vecinos.tables.wording import count
 from vecinos.workflow.checks.drift import extents_of
