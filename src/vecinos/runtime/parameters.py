@@ -15,7 +15,7 @@ def parameters(cls: Class) -> Class:
     which would lose the fit.
     """
     dataclass(eq=False, repr=False)(cls)
-    # A subclass finds the fields in this base.
+    # A subclass, such as a user's own dataclass, finds the fields in this base.
     declared = {name: getattr(cls, name) for name in (_FIELDS, "__dataclass_params__")}
     cls.__bases__ = (type("Parameters", (), declared), *cls.__bases__)
     setattr(cls, _FIELDS, _Absent())

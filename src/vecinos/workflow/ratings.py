@@ -142,7 +142,7 @@ def _fits_a_scale(table: RawTable, name: str) -> bool:
 
 
 def _could_be_ratings(table: RawTable, name: str) -> bool:
-    """Numbers, but not the seconds of a timestamp. A word among them matters only if they are used."""
+    """Numbers, but not the seconds of a timestamp. An odd word matters only if they are used."""
     try:
         column = table.column(name)
     except InputError:
