@@ -23,7 +23,6 @@ from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
 END = -1  # of a chain
-WORK_PER_CALL = 1 << 21  # links that a kernel follows before it lets Ctrl-C be heard
 
 _SPARES = 12
 _MOST_COPIES = 32  # the fewer the distinct rows, the longer their lists can be, up to this factor
@@ -133,7 +132,7 @@ def remove(lists: NeighborLists, leaving: int) -> bool:
     link, all_served = lists.first_links[leaving], True
     while link != END:
         following, row = lists.next_links[link], link // lists.watched
-        compact(lists.distances[row], lists.rows[row], lists.kept)
+        compact(lists.distances, lists.rows, row, lists.kept)
         if lists.distances[row, lists.watched - 1] == np.inf and not lists.is_final[row]:
             lists.loose_links[row], all_served = link, False
         else:

@@ -52,7 +52,21 @@ def undominated(sets: Bits, holders: Bits, prefer_larger: bool) -> Bools:
     return stays
 
 
-@tiered(0.6, lambda sets, holders, _, turn, *rest: 1e-6 * len(sets) * len(turn))
+def _drop_nested_in_numpy(
+    sets: Bits, holders: Bits, rarest_first: Ints, turn: Ints, prefer_larger: bool, stays: Bools
+) -> None:
+    lacking = np.ascontiguousarray(~sets.T)
+    for inner in turn:
+        if stays[inner]:
+            is_outer = stays & ~(sets[inner, :, None] & lacking).any(axis=0)
+            is_outer[inner] = False
+            if prefer_larger:
+                stays[inner] = not is_outer.any()
+            else:
+                stays[is_outer] = False
+
+
+@tiered(0.6, lambda sets, *rest: 1e-6 * len(sets) * len(rest[2]), _drop_nested_in_numpy)
 def _drop_nested(
     sets: Bits, holders: Bits, rarest_first: Ints, turn: Ints, prefer_larger: bool, stays: Bools
 ) -> None:

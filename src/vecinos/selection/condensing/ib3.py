@@ -14,7 +14,7 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
-from vecinos.selection.condensing.store_search import StoredNeighbors, StoreSearch
+from vecinos.selection.condensing.store_search import StoredNeighbors, StoreSearch, earlier_candidates
 from vecinos.selection.condensing.stream import StreamSelector
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
@@ -144,7 +144,7 @@ def _all_stored(training: TrainingSet, store: _Store, start: int, stop: int) -> 
 def _take_rows(store: _Store, first_row: int, candidates: StoredNeighbors, complete: bool) -> int:
     """Take rows in turn until a list proves too short, and return how many were taken."""
     for i in range(len(candidates.rows)):
-        row, distances, others = first_row + i, candidates.distances[i], candidates.rows[i]
+        row, (distances, others) = first_row + i, earlier_candidates(candidates, i)
         _count(store, row, 1)
         nearest = _nearest_acceptable(store, distances, others)
         if not complete and (nearest == _NOBODY or distances[nearest] >= candidates.radii[i]):
@@ -171,8 +171,8 @@ def _count(store: _Store, row: int, change: int) -> None:
 def _nearest_acceptable(store: _Store, distances: Floats, others: Ints) -> int:
     best = _NOBODY
     for at, other in enumerate(others):
-        nearer = best == _NOBODY or distances[at] < distances[best]
-        if nearer and store.stored[other] and _is_acceptable(store, other):
+        may_judge = store.stored[other] and (best == _NOBODY or distances[at] < distances[best])
+        if may_judge and _is_acceptable(store, other):
             best = at
     return best
 
@@ -212,10 +212,11 @@ def _interval(successes: int, trials: int, z: float) -> tuple[float, float]:
     """The score interval of a proportion."""
     if trials == 0:
         return 0.0, 1.0
-    p = successes / trials
-    middle = p + z * z / (2 * trials)
-    half = z * math.sqrt(p * (1 - p) / trials + z * z / (4 * trials * trials))
-    scale = 1 + z * z / trials
+    n = float(trials)  # uncompiled, Python's numbers are quicker than NumPy's
+    p = float(successes) / n
+    middle = p + z * z / (2 * n)
+    half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n))
+    scale = 1 + z * z / n
     return (middle - half) / scale, (middle + half) / scale
 
 

@@ -15,7 +15,10 @@ from vecinos.selection.training import TrainingSet
 
 
 class StoredNeighbors(NamedTuple):
-    """For each row of a block, rows to look at. Only those stored when its turn comes count."""
+    """For each row of a block, rows to look at. Only those stored when its turn comes count.
+
+    As candidates, the lists end with the block's own rows.
+    """
 
     distances: Floats
     rows: Ints
@@ -65,14 +68,29 @@ class StoreSearch:
         return StoredNeighbors(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii)
 
 
-@tiered(0.5, lambda lists, stored, found: 3e-6 * lists.rows.size)
+def _merge_in_numpy(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> None:
+    distances = np.hstack([np.where(stored[lists.rows], lists.distances, np.inf), found.distances])
+    nearest = np.argsort(distances, kind="stable")[:, : lists.rows.shape[1]]
+    lists.rows[:] = np.take_along_axis(np.hstack([lists.rows, found.rows]), nearest, axis=1)
+    lists.distances[:] = np.take_along_axis(distances, nearest, axis=1)
+    np.minimum(lists.radii, lists.distances[:, -1], out=lists.radii)
+
+
+@tiered(0.5, lambda lists, stored, found: 3e-6 * lists.rows.size, _merge_in_numpy)
 def _merge(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> None:
     for i in range(len(lists.rows)):
+        compact(lists.distances, lists.rows, i, stored)
         distances, rows = lists.distances[i], lists.rows[i]
-        compact(distances, rows, stored)
         for j in range(found.rows.shape[1]):
             insert_nearer(distances, rows, found.distances[i, j], found.rows[i, j])
         lists.radii[i] = min(lists.radii[i], distances[-1])
+
+
+@inline
+def earlier_candidates(candidates: StoredNeighbors, i: int) -> tuple[Floats, Ints]:
+    """The i-th list, up to its own row."""
+    end = candidates.rows.shape[1] - len(candidates.rows) + i
+    return candidates.distances[i, :end], candidates.rows[i, :end]
 
 
 @inline
@@ -87,13 +105,13 @@ def insert_nearer(distances: Floats, items: Ints, distance: float, item: int) ->
 
 
 @inline
-def compact(distances: Floats, rows: Ints, present: Bools) -> None:
-    """Close up an ascending list over the rows that are no longer present."""
+def compact(distances: Floats, rows: Ints, i: int, present: Bools) -> None:
+    """Close up the i-th ascending list over the rows that are no longer present."""
     size = 0
-    for at in range(len(rows)):
-        if distances[at] == np.inf:
+    for at in range(rows.shape[1]):
+        distance, distances[i, at] = distances[i, at], np.inf
+        if distance == np.inf:
             break
-        distance, distances[at] = distances[at], np.inf
-        if present[rows[at]]:
-            distances[size], rows[size] = distance, rows[at]
+        if present[rows[i, at]]:
+            distances[i, size], rows[i, size] = distance, rows[i, at]
             size += 1

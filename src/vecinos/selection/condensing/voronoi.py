@@ -34,7 +34,14 @@ def offer(cells: VoronoiCells, row: int, kept_row: int, distance: float) -> None
         cells.wrong[row] |= cells.labels[kept_row] != cells.labels[row]
 
 
-@tiered(0.3, lambda cells, rows, kept_rows, distances: 7e-7 * distances.size)
+def _offer_nearest(cells: VoronoiCells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
+    """Without compiled code, NumPy first picks out the few offers that can change a cell."""
+    limits = np.minimum(distances.min(axis=1), cells.distances[rows])
+    for i, j in np.argwhere((distances == limits[:, None]) & (distances < np.inf)).tolist():
+        offer(cells, rows[i], kept_rows[i, j], distances[i, j])
+
+
+@tiered(0.3, lambda cells, rows, kept_rows, distances: 7e-7 * distances.size, _offer_nearest)
 def offer_lists(cells: VoronoiCells, rows: Ints, kept_rows: Ints, distances: Floats) -> None:
     for i in range(len(rows)):
         for j in range(kept_rows.shape[1]):

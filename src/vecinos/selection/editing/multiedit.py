@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from vecinos.encoding.arguments import check_count, check_random_state
-from vecinos.runtime.arrays import Bools, Ints
+from vecinos.runtime.arrays import Ints
 from vecinos.runtime.parameters import parameters
-from vecinos.runtime.tiers import tiered
 from vecinos.search.index import Neighbors
 from vecinos.selection.editing.base import Edit, Editor, drop_misclassified, is_retained
 from vecinos.selection.editing.holdout import check_blocks, classify_block, draw_blocks
@@ -115,30 +114,15 @@ class _Passes:
 
     def _classify_from_lists(self, rows: Ints, blocks: Ints) -> Ints:
         """Return the rows whose lists hold nobody of the next block."""
-        unclassified = np.ones(len(rows), bool)
-        labels, elected = self._training.labels, self.predictions.labels
-        _read_lists(self._lists, rows, blocks, self._n_blocks, labels, elected, unclassified)
-        return rows[unclassified]
+        wanted = (blocks[rows] + 1) % self._n_blocks
+        for slot in self._lists.T:
+            neighbors = slot[rows]
+            self.predictions.labels[rows] = self._training.labels[neighbors]
+            waiting = np.flatnonzero(blocks[neighbors] != wanted)
+            rows, wanted = rows[waiting], wanted[waiting]
+        return rows
 
 
 def _filled(rows: Ints, found: Neighbors) -> Ints:
     np.copyto(found.rows, rows[:, None], where=found.distances == np.inf)
     return found.rows
-
-
-@tiered(0.3, lambda lists, rows, *_: 3e-6 * len(rows))
-def _read_lists(
-    lists: Ints,
-    rows: Ints,
-    blocks: Ints,
-    n_blocks: int,
-    labels: Ints,
-    elected: Ints,
-    unclassified: Bools,
-) -> None:
-    for i, row in enumerate(rows):
-        next_block = blocks[row] + 1 if blocks[row] + 1 < n_blocks else 0
-        for neighbor in lists[row]:
-            if blocks[neighbor] == next_block:
-                elected[row], unclassified[i] = labels[neighbor], False
-                break
