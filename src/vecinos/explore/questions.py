@@ -129,5 +129,5 @@ class Question(BaseModel):
     step: int = Field(1, ge=1)  # any beyond the last is the last
     window: tuple[Place, Place] = ((0, 0), (1, 1))  # its low and high corners
     is_sharp: bool = False  # whether the regions may take longer than a drag can wait
-    is_hurried: bool = False  # during a drag, a selection's table leaves out the neighbours
+    is_hurried: bool = False  # during a drag: coarser regions, and a table without the neighbours
     columns: tuple[str, str, str] = ("x", "y", "class")

@@ -15,7 +15,7 @@ _LEAST_BLUR = 0.55  # in cells: it rounds the steps, and a single cell survives 
 # A query costs about as much as measuring its rows, and so many more for each of its neighbours.
 _PAIRS_PER_NEIGHBOR = 25
 # The most cells along each side, and the most pairs to measure.
-_QUICK, _SHARP = (96, 1_200_000), (384, 20_000_000)
+_HURRIED, _QUICK, _SHARP = (48, 1_200_000), (96, 1_200_000), (384, 20_000_000)
 
 
 def decision_regions(classifier: Any, points: Floats, question: Question) -> list[Answer]:
@@ -28,7 +28,8 @@ def decision_regions(classifier: Any, points: Floats, question: Question) -> lis
     if not (low < high).all():
         raise InputError("the window is empty")
     places = (points[((low <= points) & (points < high)).all(axis=1)] - low) / (high - low)
-    finest, pairs = _SHARP if question.is_sharp else _QUICK
+    coarse = _HURRIED if question.is_hurried else _QUICK
+    finest, pairs = _SHARP if question.is_sharp else coarse
     k = getattr(classifier, "n_neighbors", 1)
     queries_left = pairs // (len(points) + _PAIRS_PER_NEIGHBOR * k)
     codes = np.zeros((_COARSEST, _COARSEST), np.int64)

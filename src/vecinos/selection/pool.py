@@ -108,7 +108,7 @@ def nearest_others(training: TrainingSet, k: int, pool: Pool | None = None) -> N
 def enemy_distances(training: TrainingSet, members: Ints) -> Floats:
     """The distance from every training row to the nearest of `members` in another class."""
     nearest = np.full(len(training), np.inf)
-    is_member = np.isin(training.everyone, members)
+    is_member = training.mask(members)
 
     def search(queries: Ints, among: Ints, omit: Omit) -> None:
         pool = Pool(training, np.sort(among[is_member[among]]))

@@ -96,10 +96,8 @@ def _judgments(done: Pass, ranking: Ranking | None, rows: Ints, classes: pl.Seri
     distances, labels, predicted = lists.astype(np.float64), lists, judged
     if ranking is not None and len(judged):
         lists = neighbors_in(done, ranking)
-        distances, labels = (
-            ranking.distances[judged[:, None], lists],
-            ranking.training.labels[lists],
-        )
+        distances = ranking.distances[judged[:, None], lists]
+        labels = ranking.training.labels[lists]
         predicted = ranking.elect(judged, lists)
         evidence = done.evidence(done, ranking) if done.evidence else {}
     is_filled = lists != NOBODY

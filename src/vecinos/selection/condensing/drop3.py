@@ -44,7 +44,8 @@ class DROP3(Selector, kind="drop3"):
         training, k = self._leaving_out(training), min(self.n_neighbors, len(training))
         predictions = predict_rows(training, nearest_others(training, k))
         kept = is_retained(training, predictions)
-        training.record("wilson", training.mask(), before := kept.copy(), training.everyone, k=k)
+        before = kept.copy()
+        training.record("wilson", training.mask(), before, training.everyone, k=k)
         # A mislabelled row's vote is as steady as any other, though for the class around it.
         edited = replace(training, labels=np.where(kept, training.labels, predictions.labels))
         to_enemy = enemy_distances(edited, np.flatnonzero(kept))

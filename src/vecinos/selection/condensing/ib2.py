@@ -8,7 +8,12 @@ from vecinos.runtime.arrays import Bools, Floats, Ints
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
 from vecinos.selection.condensing.nearest_kept import NearestKept
-from vecinos.selection.condensing.store_search import StoredNeighbors, StoreSearch, insert_nearer
+from vecinos.selection.condensing.store_search import (
+    StoredNeighbors,
+    earlier_candidates,
+    insert_nearer,
+    search_store,
+)
 from vecinos.selection.condensing.stream import StreamSelector
 from vecinos.selection.training import TrainingSet
 
@@ -39,10 +44,8 @@ class IB2(StreamSelector, kind="ib2"):
 
     def _absorb(self, training: TrainingSet, n_stored: int) -> tuple[Bools, Bools]:
         k, rows = check_count("n_neighbors", self.n_neighbors), training.everyone
-        stored = _one_pass(training, n_stored, k)
-        training.record(
-            "ib2", rows < n_stored, stored, rows, k=k, in_turn=True, enemies_first=k == 1
-        )
+        before, stored = rows < n_stored, _one_pass(training, n_stored, k)
+        training.record("ib2", before, stored, rows, k=k, in_turn=True, enemies_first=k == 1)
         return stored, stored
 
 
@@ -54,12 +57,8 @@ def _one_pass(training: TrainingSet, n_stored: int, k: int) -> Bools:
         return nearest.kept
     stored, k = training.everyone < n_stored, min(k, len(training))
     scratch = new_counters(training.n_classes), np.empty(k), np.empty(k, np.int64)
-    labels, protected = training.labels, training.protected
-
-    def decide(block: slice, candidates: StoredNeighbors) -> None:
-        _store_wrong(scratch, labels, protected, stored, block.start, candidates)
-
-    StoreSearch(training, stored, k).run_pass(n_stored, decide)
+    for block, candidates in search_store(training, stored, n_stored, k):
+        _store_wrong(scratch, training.labels, training.protected, stored, block.start, candidates)
     return stored
 
 
@@ -75,8 +74,9 @@ def _store_wrong(
     counters, distances, votes = scratch
     for i in range(len(candidates.rows)):
         distances[:] = np.inf
-        for j, other in enumerate(candidates.rows[i]):
+        to_others, others = earlier_candidates(candidates, i)
+        for at, other in enumerate(others):
             if stored[other]:
-                insert_nearer(distances, votes, candidates.distances[i, j], labels[other])
+                insert_nearer(distances, votes, to_others[at], labels[other])
         row = first_row + i
         stored[row] = protected[row] or vote_one(counters, distances, votes) != labels[row]

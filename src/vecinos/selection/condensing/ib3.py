@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import KW_ONLY
-from functools import partial
 from numbers import Real
 from typing import NamedTuple
 
@@ -14,7 +13,11 @@ from vecinos.runtime.errors import InputError
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.parameters import parameters
 from vecinos.runtime.tiers import tiered
-from vecinos.selection.condensing.store_search import StoredNeighbors, StoreSearch, earlier_candidates
+from vecinos.selection.condensing.store_search import (
+    StoredNeighbors,
+    earlier_candidates,
+    search_store,
+)
 from vecinos.selection.condensing.stream import StreamSelector
 from vecinos.selection.training import TrainingSet
 from vecinos.storage import fields
@@ -81,15 +84,13 @@ class IB3(StreamSelector, kind="ib3"):
             z_accept=float(self.z_accept),
             z_drop=float(self.z_drop),
         )
-        search = StoreSearch(training, store.stored, _LISTED)
-        search.run_pass(n_stored, partial(_decide, training, store))
+        _one_pass(training, store, n_stored)
         acceptable = store.stored.copy()
         _clear_unacceptable(store, acceptable)
         self._records = records[:, store.stored]
         rows, columns = training.everyone, {"successes": store.successes, "trials": store.trials}
-        training.record(
-            "ib3", rows < n_stored, store.stored, rows, judges=store.judges, columns=columns
-        )
+        before = rows < n_stored
+        training.record("ib3", before, store.stored, rows, judges=store.judges, columns=columns)
         training.record("ib3", store.stored, acceptable, rows[:0], columns=columns)
         return store.stored, acceptable
 
@@ -121,14 +122,13 @@ class _Store(NamedTuple):
     z_drop: float
 
 
-def _decide(
-    training: TrainingSet, store: _Store, block: slice, candidates: StoredNeighbors
-) -> None:
-    row = block.start
-    while row < block.stop:
-        row += _take_rows(store, row, candidates.of(slice(row - block.start, None)), False)
-        if row < block.stop:
-            row += _take_rows(store, row, _all_stored(training, store, row, block.stop), True)
+def _one_pass(training: TrainingSet, store: _Store, first_row: int) -> None:
+    for block, candidates in search_store(training, store.stored, first_row, _LISTED):
+        row = block.start
+        while row < block.stop:
+            row += _take_rows(store, row, candidates.of(slice(row - block.start, None)), False)
+            if row < block.stop:
+                row += _take_rows(store, row, _all_stored(training, store, row, block.stop), True)
 
 
 def _all_stored(training: TrainingSet, store: _Store, start: int, stop: int) -> StoredNeighbors:

@@ -56,7 +56,8 @@ class NearestKept:
             reached = self._run_euclidean_pass(first_row)
             advance(reached - first_row)
             if reached < n_rows:
-                in_batches(slice(reached, n_rows), self.catch_up, self._decide, advance)
+                for block in in_batches(slice(reached, n_rows), self.catch_up, advance):
+                    self._decide(block)
         return self._count > before
 
     def _run_euclidean_pass(self, first_row: int) -> int:

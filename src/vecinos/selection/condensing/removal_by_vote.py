@@ -16,13 +16,18 @@ from vecinos.selection.training import TrainingSet
 _WORK_PER_CALL = 1 << 21  # links that the kernel follows before it lets Ctrl-C be heard
 
 
-def by_vote(training: TrainingSet, k: int, on_balance: bool, finds_itself: bool = False) -> tuple[Ints, Visit]:
+def by_vote(
+    training: TrainingSet, k: int, on_balance: bool, finds_itself: bool = False
+) -> tuple[Ints, Visit]:
     """The owner of each row's list, and the rule that reads the lists.
 
     A row stays if an associate would turn wrong without it or, `on_balance`, if more would turn
     wrong than right. A list needs k + 1 watched rows, and one more unless a row `finds_itself`.
     """
-    firsts, labels = training.everyone if finds_itself else first_duplicates(training), training.labels
+    firsts, labels = (
+        training.everyone if finds_itself else first_duplicates(training),
+        training.labels,
+    )
     owners, groups, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
     scratch = new_counters(training.n_classes), np.empty(k + 1), np.empty(k + 1, np.int64)
     rule = _VoteRule(k, on_balance, finds_itself, labels, groups, sizes, labels[owners], *scratch)

@@ -8,7 +8,7 @@ distances to one another from a matrix. So the result is the literal rule's, wha
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from vecinos.runtime.progress import Advance
 
@@ -16,13 +16,8 @@ _SMALLEST = 64
 _PARTS = 10
 
 
-def in_batches(
-    rows: slice,
-    catch_up: Callable[[slice], bool],
-    decide: Callable[[slice], None],
-    advance: Advance,
-) -> None:
-    """Call `decide` on small blocks in order, each after `catch_up` on every block around it.
+def in_batches(rows: slice, catch_up: Callable[[slice], bool], advance: Advance) -> Iterator[slice]:
+    """Small blocks to decide, in order, each after `catch_up` on every block around it.
 
     `catch_up` returns False for a block in which nothing can be stored.
     """
@@ -30,10 +25,10 @@ def in_batches(
     if not catch_up(rows):
         advance(size)
     elif size <= _SMALLEST:
-        decide(rows)
+        yield rows
         advance(size)
     else:
         levels = math.ceil(math.log(size / _SMALLEST, _PARTS))
         step = math.ceil(size / math.ceil((size / _SMALLEST) ** (1 / levels)))
         for start in range(rows.start, rows.stop, step):
-            in_batches(slice(start, min(start + step, rows.stop)), catch_up, decide, advance)
+            yield from in_batches(slice(start, min(start + step, rows.stop)), catch_up, advance)

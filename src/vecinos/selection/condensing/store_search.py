@@ -1,6 +1,6 @@
 """The nearest stored rows of each row that a one-pass method has yet to reach."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,44 +28,38 @@ class StoredNeighbors(NamedTuple):
         return StoredNeighbors(self.distances[part], self.rows[part], self.radii[part])
 
 
-class StoreSearch:
-    """`stored` is the caller's mask. A row may be set on its turn, and cleared at any time."""
+def search_store(
+    training: TrainingSet, stored: Bools, first_row: int, length: int
+) -> Iterator[tuple[slice, StoredNeighbors]]:
+    """Small blocks of the rows, in order, each with its candidates.
 
-    def __init__(self, training: TrainingSet, stored: Bools, length: int) -> None:
-        n = len(training)
-        self._training, self._stored = training, stored
-        distances, rows = np.full((n, length), np.inf), np.zeros((n, length), np.int64)
-        self._lists = StoredNeighbors(distances, rows, np.full(n, np.inf))
-        self._seen = np.zeros(n, np.int64)  # each row has seen the stored rows before this position
+    `stored` is the caller's mask. A row may be set on its turn, and cleared at any time.
+    """
+    n = len(training)
+    empty = np.full((n, length), np.inf), np.zeros((n, length), np.int64)
+    all_lists = StoredNeighbors(*empty, np.full(n, np.inf))
+    seen = np.zeros(n, np.int64)  # each row has seen the stored rows before this position
 
-    def run_pass(self, first_row: int, decide: Callable[[slice, StoredNeighbors], None]) -> None:
-        """Call `decide` on small blocks of the rows in order, each with its candidates."""
-
-        def decide_block(block: slice) -> None:
-            decide(block, self._candidates(block))
-
-        n_rows = len(self._training)
-        with self._training.progress("Condensing", n_rows - first_row) as advance:
-            in_batches(slice(first_row, n_rows), self._catch_up, decide_block, advance)
-
-    def _catch_up(self, block: slice) -> bool:
-        since = self._seen[block.start]
-        self._seen[block] = block.start
-        fresh = since + np.flatnonzero(self._stored[since : block.start])
+    def catch_up(block: slice) -> bool:
+        since, seen[block] = seen[block.start], block.start
+        fresh = since + np.flatnonzero(stored[since : block.start])
         if len(fresh):
-            lists = self._lists.of(block)
-            length = min(len(fresh), lists.rows.shape[1])
-            queries = np.arange(block.start, block.stop)
-            found = Pool(self._training, fresh).nearest(queries, length, radius=lists.radii)
-            _merge(lists, self._stored, found)
+            lists, queries = all_lists.of(block), np.arange(block.start, block.stop)
+            found = Pool(training, fresh).nearest(
+                queries, min(len(fresh), length), radius=lists.radii
+            )
+            _merge(lists, stored, found)
         return True
 
-    def _candidates(self, block: slice) -> StoredNeighbors:
-        """The lists of a block that has caught up, then the block's own rows."""
-        distances, rows, radii = self._lists.of(block)
-        among = self._training.pairwise(block, block)
-        own_rows = np.broadcast_to(np.arange(block.start, block.stop), among.shape)
-        return StoredNeighbors(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii)
+    with training.progress("Condensing", n - first_row) as advance:
+        for block in in_batches(slice(first_row, n), catch_up, advance):
+            distances, rows, radii = all_lists.of(block)
+            among = training.pairwise(block, block)
+            own_rows = np.broadcast_to(np.arange(block.start, block.stop), among.shape)
+            yield (
+                block,
+                StoredNeighbors(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii),
+            )
 
 
 def _merge_in_numpy(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> None:

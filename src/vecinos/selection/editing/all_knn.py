@@ -38,16 +38,12 @@ class AllKNN(Editor, kind="allknn"):
 
     def _edit(self, training: TrainingSet) -> Edit:
         distances, rows = nearest_others(training, self.n_neighbors)
-        predictions, kept, everyone = (
-            as_labeled(training.labels),
-            training.mask(),
-            training.everyone,
-        )
+        predictions, kept = as_labeled(training.labels), training.mask()
         # A suspect is reported with the prediction of the largest k that misclassifies it.
         for k in range(1, rows.shape[1] + 1):
             labels, shares = predict_rows(training, Neighbors(distances[:, :k], rows[:, :k]))
             wrong = labels != training.labels
             predictions.update(wrong, Predictions(labels[wrong], shares[wrong]))
             before, kept = kept, is_retained(training, predictions)
-            training.record("allknn", before, kept, everyone, k=k, voters=training.mask())
+            training.record("allknn", before, kept, training.everyone, k=k, voters=training.mask())
         return drop_misclassified(training, predictions)

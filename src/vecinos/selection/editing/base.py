@@ -127,15 +127,16 @@ def is_retained(training: TrainingSet, predictions: Predictions) -> Bools:
     return np.asarray((predictions.labels == training.labels) | training.protected)
 
 
-def record_edit(
+def recorded(
     training: TrainingSet, stage: str, k: int, edit: Edit, before: Bools | None = None, **how: Any
-) -> None:
+) -> Edit:
     """Log a pass that judged all the rows kept `before` it at once; by default, all there are."""
     if training.log is not None:
         before = training.mask() if before is None else before
         kept = (edit.labels != DROPPED) | training.protected
         labels = np.where(kept & ~training.protected, edit.labels, training.labels)
         training.record(stage, before, kept, np.flatnonzero(before), k=k, labels=labels, **how)
+    return edit
 
 
 def drop_misclassified(training: TrainingSet, predictions: Predictions) -> Edit:

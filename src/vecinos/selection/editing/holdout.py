@@ -14,7 +14,7 @@ from vecinos.selection.editing.base import (
     Editor,
     drop_misclassified,
     predict_rows,
-    record_edit,
+    recorded,
 )
 from vecinos.selection.editing.predictions import Predictions, as_labeled
 from vecinos.selection.pool import Pool
@@ -65,8 +65,7 @@ class HoldoutEditing(Editor, kind="holdout"):
                 classify_block(training, np.flatnonzero(blocks == block), blocks, k, predictions)
                 advance(1)
         edit = drop_misclassified(training, predictions)
-        record_edit(training, "holdout", k, edit, columns={"block": blocks})
-        return edit
+        return recorded(training, "holdout", k, edit, columns={"block": blocks})
 
 
 def check_blocks(n_blocks: Any) -> int:

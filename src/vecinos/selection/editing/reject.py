@@ -10,7 +10,7 @@ from vecinos.neighbors.rules.rejection import with_reject_label
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.selection.editing.base import DROPPED, Edit, Editor, count_votes, record_edit
+from vecinos.selection.editing.base import DROPPED, Edit, Editor, count_votes, recorded
 from vecinos.selection.training import TrainingSet
 
 
@@ -57,8 +57,7 @@ class RejectEditing(Editor, kind="reject"):
         confirmed = for_own >= self.min_votes
         marked = (for_winner < self.min_votes) & (self.rejected == "mark")
         labels = np.select([confirmed, marked], [training.labels, training.n_classes], DROPPED)
-        record_edit(training, "reject", k, edit := Edit(labels, predictions))
-        return edit
+        return recorded(training, "reject", k, Edit(labels, predictions))
 
     def output_classes(self) -> Array:
         if self.rejected == "mark":

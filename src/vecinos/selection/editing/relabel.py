@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.encoding.arguments import check_count
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
-from vecinos.selection.editing.base import DROPPED, Edit, Editor, count_votes, record_edit
+from vecinos.selection.editing.base import DROPPED, Edit, Editor, count_votes, recorded
 from vecinos.selection.training import TrainingSet
 
 
@@ -48,5 +48,4 @@ class RelabelEditing(Editor, kind="relabel"):
         predictions, for_own, for_winner = count_votes(training, k - 1)
         confirmed, overruled = for_own + 1 >= self.min_votes, for_winner >= self.min_votes
         labels = np.select([confirmed, overruled], [training.labels, predictions.labels], DROPPED)
-        record_edit(training, "relabel", k - 1, edit := Edit(labels, predictions))
-        return edit
+        return recorded(training, "relabel", k - 1, Edit(labels, predictions))

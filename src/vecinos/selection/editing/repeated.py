@@ -9,7 +9,7 @@ from vecinos.selection.editing.base import (
     drop_misclassified,
     is_retained,
     predict_rows,
-    record_edit,
+    recorded,
 )
 from vecinos.selection.pool import Omit, Pool, nearest_others
 from vecinos.selection.training import TrainingSet
@@ -38,14 +38,17 @@ class RepeatedEditing(Editor, kind="repeated"):
     n_neighbors: int = 3
 
     def _edit(self, training: TrainingSet) -> Edit:
-        pool, n_kept = Pool(training, training.everyone), len(training)
-        distances, neighbors = found = nearest_others(training, self.n_neighbors, pool)
+        k, pool, kept = self.n_neighbors, Pool(training, training.everyone), training.mask()
+        distances, neighbors = found = nearest_others(training, k, pool)
         predictions = predict_rows(training, found)
-        edit = drop_misclassified(training, predictions)
-        record_edit(training, "repeated", self.n_neighbors, edit)
         with training.progress("Editing again", None):
-            while 0 < np.count_nonzero(kept := is_retained(training, predictions)) < n_kept:
-                n_kept = int(np.count_nonzero(kept))
+            while True:
+                edit = recorded(
+                    training, "repeated", k, drop_misclassified(training, predictions), kept
+                )
+                before, kept = kept, is_retained(training, predictions)
+                if not kept.any() or np.array_equal(kept, before):
+                    return edit
                 pool.restrict(kept)
                 lost_one = (~kept[neighbors] & (distances < np.inf)).any(axis=1)
                 isolated = distances[:, 0] == np.inf  # these follow the priors, which have moved
@@ -53,6 +56,3 @@ class RepeatedEditing(Editor, kind="repeated"):
                 found = pool.nearest(rows, neighbors.shape[1], Omit.ITSELF)
                 distances[rows], neighbors[rows] = found
                 predictions.update(rows, predict_rows(training, found, kept))
-                edit = drop_misclassified(training, predictions)
-                record_edit(training, "repeated", self.n_neighbors, edit, kept)
-        return edit

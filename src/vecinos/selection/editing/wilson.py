@@ -6,7 +6,7 @@ from vecinos.selection.editing.base import (
     Editor,
     drop_misclassified,
     predict_rows,
-    record_edit,
+    recorded,
 )
 from vecinos.selection.pool import nearest_others
 from vecinos.selection.training import TrainingSet
@@ -37,5 +37,4 @@ class WilsonEditing(Editor, kind="wilson"):
     def _edit(self, training: TrainingSet) -> Edit:
         found = nearest_others(training, self.n_neighbors)
         edit = drop_misclassified(training, predict_rows(training, found))
-        record_edit(training, "wilson", self.n_neighbors, edit)
-        return edit
+        return recorded(training, "wilson", self.n_neighbors, edit)

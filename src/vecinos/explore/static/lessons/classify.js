@@ -71,11 +71,11 @@ export function refreshResults(epoch) {
 }
 
 const showVote = whenChanged((answer) => {
-  redraw(byId("summary"), answer && verdict(answer));
+  redraw(byId("summary"), answer && summary(answer));
   redraw(byId("worked"), answer && neighborsTable(answer));
 });
 
-function verdict({ totals, neighbors, prototypes, question: { job } }) {
+function summary({ totals, neighbors, prototypes, question: { job } }) {
   const { prediction, reason, label, tied } = totals.find((total) => total.winner);
   const nVoters = totals.reduce((sum, { votes }) => sum + votes, 0);
   const { rule, class_weight, tie_break = "nearest" } = job.parameters;

@@ -23,7 +23,7 @@ export function roundStep(size) {
   return power * [1, 2, 5, 10].find((factor) => factor * power >= size);
 }
 
-/** The multiple of `step` that is nearest to a value, without the float's stray digits. */
+/** The multiple of `step` that is nearest to a value, without the float's rounding error. */
 export const snapped = (value, step) => tidy(Math.round(value / step) * step);
 
 export const tidy = (value) => Number(value.toPrecision(14));
