@@ -3,8 +3,8 @@
 The page, in `static/`, holds the points and their history, and computes no method. It sends them
 with each question, so an error or a restart of the server loses none. `server` listens, and `app`
 guards and routes. A request is checked in `questions`, and answered in `classification` or `steps`,
-with `regions` for the picture. `datasets` has the points to start from, and `exports` what is taken
-away.
+with `regions` for the picture. `datasets` has the points to start from, `exports` what is taken
+away, and `wording` the library's messages that the page translates.
 """
 
 from importlib.util import find_spec

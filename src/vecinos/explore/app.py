@@ -12,6 +12,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from vecinos.explore import classification, datasets, exports, questions, steps
 from vecinos.explore.questions import Answer, Question, Unanswerable
+from vecinos.explore.wording import as_problem
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.notes import collecting
 
@@ -74,7 +75,8 @@ def create_app(table: Answer | None, language: str) -> Flask:
     def answer(name: str) -> Response:
         with collecting(warnings_too=True) as notes:
             found = _ANSWERS[name](Question.model_validate_json(request.data))
-        return _json({"notes": notes} | found)
+        worded = [as_problem(note, "warning") for note in found.get("notes", notes)]
+        return _json(found | {"notes": worded})
 
     @app.post("/api/download/<any(points,table,totals):name>.<any(csv,xlsx):suffix>")
     def download(name: str, suffix: str) -> Response:
@@ -99,7 +101,7 @@ def _refusal(error: Exception) -> tuple[Response, int]:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         error = InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
-    return _json({"problem": "refused", "detail": str(error)}), 422
+    return _json(as_problem(str(error), "refused")), 422
 
 
 def _json(content: Answer) -> Response:

@@ -20,6 +20,7 @@ MOST_POINTS = 2000
 MOST_CLASSES = 10  # or clusters: the page has so many shapes
 LARGEST = 1e100
 _LARGEST_COUNT = 15  # of a selector's neighbours, blocks or passes, which run uncompiled
+_ONE_THREAD = {"n_jobs": 1}  # uncompiled, more threads would only wait for one another
 LIMITS = {"points": MOST_POINTS, "classes": MOST_CLASSES, "coordinate": LARGEST}
 
 CLASSIFIERS = {"knn": KNeighborsClassifier, "minimum_distance": MinimumDistanceClassifier}
@@ -91,7 +92,7 @@ class Job(BaseModel):
         check_choice("metric", self.parameters.get("metric", METRICS[0]), METRICS)
         for name in self.parameters:
             check_choice("a parameter", name, tuple(defaults(ESTIMATORS[self.method])))
-        estimator = ESTIMATORS[self.method](**self.parameters)
+        estimator = ESTIMATORS[self.method](**self.parameters | _ONE_THREAD)
         if not self.X:
             raise Unanswerable("no_points")
         if isinstance(estimator, KMeans):

@@ -10,6 +10,7 @@ from vecinos.cluster.steps import Step, kmeans_steps, steps_frame
 from vecinos.explore.questions import Answer, Job, Question
 from vecinos.explore.regions import decision_regions
 from vecinos.neighbors.classifier import KNeighborsClassifier
+from vecinos.runtime.arrays import Floats
 from vecinos.runtime.errors import Message
 from vecinos.runtime.notes import collecting
 from vecinos.runtime.recording import recording
@@ -49,8 +50,7 @@ def selection(question: Question) -> Answer:
         answer = _at_step(table, question.step)
     if len(kept := answer["table"].filter("kept")):
         points = job.points[kept["row"].to_numpy()]
-        nearest = KNeighborsClassifier(1, metric=selector.metric_).fit(points, kept["label"])
-        regions = decision_regions(nearest, points, question)
+        regions = _cells(points, kept["label"], question, selector.metric_)
     return answer | {"notes": notes, "regions": regions}
 
 
@@ -60,13 +60,20 @@ def clustering(question: Question) -> Answer:
     _, table, notes, steps = run(question.job)
     answer = _at_step(table, question.step)
     centers = [step.centers for step in steps[: answer["step"]]]
-    nearest = KNeighborsClassifier(1).fit(centers[-1], np.arange(len(centers[-1])))
     return answer | {
         "notes": notes,
         "centers": centers,
         "errors": [step.error for step in steps],
-        "regions": decision_regions(nearest, centers[-1], question),
+        "regions": _cells(centers[-1], np.arange(len(centers[-1])), question),
     }
+
+
+def _cells(
+    points: Floats, labels: Any, question: Question, metric: Any = "euclidean"
+) -> list[Answer]:
+    """The regions of 1-NN."""
+    nearest = KNeighborsClassifier(1, metric=metric, n_jobs=1).fit(points, labels)
+    return decision_regions(nearest, points, question)
 
 
 def _at_step(table: pl.DataFrame, wanted: int) -> Answer:

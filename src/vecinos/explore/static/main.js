@@ -5,7 +5,7 @@
 // with `question`, `ask`, `picture`, `refreshResults` and its channels. `plane/` draws and edits.
 
 import { builtIn, fromTable, listenToData } from "./data.js";
-import { byId, html, show, whenChanged } from "./dom.js";
+import { byId, html, redraw, show, whenChanged } from "./dom.js";
 import { listenToExports } from "./exports.js";
 import { currentLanguage, say, setLanguage } from "./language.js";
 import * as classify from "./lessons/classify.js";
@@ -17,7 +17,7 @@ import { currentScale, drawFigure } from "./plane/figure.js";
 import { listenToKeys } from "./plane/keyboard.js";
 import { listenToPointer } from "./plane/pointer.js";
 import { listenToToolbar, refreshToolbar } from "./plane/toolbar.js";
-import { request } from "./server.js";
+import { Problem, request } from "./server.js";
 import { fillSettings, listenToSettings, refreshSettings } from "./settings.js";
 import { edit, onChange, remember, remembered, state, update } from "./store.js";
 
@@ -51,7 +51,7 @@ function refresh() {
   highlightSelected();
   const [{ problem, answer }] = lesson.channels;
   showMessage(state.message, problem, currentLanguage());
-  showNotes(answer?.notes.join(" "), currentLanguage());
+  showNotes(answer?.notes, epoch);
   document.body.ariaBusy = `${lesson.channels.some((channel) => channel.isBusy)}`;
   clearTimeout(pause);
   if (state.isDragging) return;
@@ -76,8 +76,9 @@ const showMessage = whenChanged((message, problem) => {
   show(byId("message"), message ?? problem?.words);
 });
 
-const showNotes = whenChanged((notes) => {
-  show(byId("notes"), Boolean(notes) && [say("notes"), " ", html("span", { lang: "en" }, notes)]);
+const showNotes = whenChanged((notes = []) => {
+  const paragraphs = notes.map((note) => html("p", {}, new Problem(note).words));
+  redraw(byId("notes"), paragraphs);
 });
 
 function listenToHeader() {

@@ -3,7 +3,7 @@
 import { html } from "./dom.js";
 import { say } from "./language.js";
 
-/** Why there is no answer: the key of a message, its values, and any words of the library's. */
+/** A refusal or a warning: the key of a message, its values, and any words of the library's. */
 export class Problem extends Error {
   constructor({ problem, detail = "", ...values }) {
     super(detail);

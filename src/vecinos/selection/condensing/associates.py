@@ -33,7 +33,7 @@ class NeighborLists(NamedTuple):
     """Link number `i * watched + j` is the j-th link of list i."""
 
     watched: int
-    distances: Floats  # (lists, watched + spares), ascending, infinite where unfilled
+    distances: Floats  # (lists, watched + spares), ascending, with infinite gaps among the spares
     rows: Ints
     is_final: Bools  # by list: it needs no refill
     kept: Bools
@@ -132,7 +132,7 @@ def remove(lists: NeighborLists, leaving: int) -> bool:
     link, all_served = lists.first_links[leaving], True
     while link != END:
         following, row = lists.next_links[link], link // lists.watched
-        compact(lists.distances, lists.rows, row, lists.kept)
+        compact(lists.distances, lists.rows, row, lists.kept, lists.watched)
         if lists.distances[row, lists.watched - 1] == np.inf and not lists.is_final[row]:
             lists.loose_links[row], all_served = link, False
         else:

@@ -73,7 +73,7 @@ def _merge_in_numpy(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> 
 @tiered(0.5, lambda lists, stored, found: 3e-6 * lists.rows.size, _merge_in_numpy)
 def _merge(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> None:
     for i in range(len(lists.rows)):
-        compact(lists.distances, lists.rows, i, stored)
+        compact(lists.distances, lists.rows, i, stored, lists.rows.shape[1])
         distances, rows = lists.distances[i], lists.rows[i]
         for j in range(found.rows.shape[1]):
             insert_nearer(distances, rows, found.distances[i, j], found.rows[i, j])
@@ -99,13 +99,13 @@ def insert_nearer(distances: Floats, items: Ints, distance: float, item: int) ->
 
 
 @inline
-def compact(distances: Floats, rows: Ints, i: int, present: Bools) -> None:
-    """Close up the i-th ascending list over the rows that are no longer present."""
+def compact(distances: Floats, rows: Ints, i: int, present: Bools, count: int) -> None:
+    """Move the first `count` present rows of list i to its front. Gaps are infinitely far."""
     size = 0
     for at in range(rows.shape[1]):
         distance, distances[i, at] = distances[i, at], np.inf
-        if distance == np.inf:
-            break
-        if present[rows[i, at]]:
+        if distance < np.inf and present[rows[i, at]]:
             distances[i, size], rows[i, size] = distance, rows[i, at]
             size += 1
+            if size == count:
+                return
