@@ -43,6 +43,13 @@ CASES = [
     ),
 ]
 TARGETS = {"query": "#query", "point": "#points path", "centre": ".center"}
+WHEN_ANSWERED = """async () => {
+  const deadline = performance.now() + 30_000;
+  while (document.body.ariaBusy !== "false") {
+    if (performance.now() > deadline) throw new Error("the page is still busy");
+    await new Promise((resolve) => setTimeout(resolve, 4));
+  }
+}"""
 WATCH_NEXT_MOVE = """() => {
   window.answered = new Promise((resolve) => {
     addEventListener("pointermove", ({ timeStamp }) => {
@@ -75,7 +82,7 @@ def chromium():
 
 
 def answered(page):
-    page.wait_for_selector("body[aria-busy=false]")
+    page.evaluate(WHEN_ANSWERED)
 
 
 def load_set(page, name):

@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.explore import running_server
 from vecinos.explore.app import create_app
 from vecinos.runtime.tiers import compiling
 
@@ -9,6 +10,18 @@ def _compiled_code():
     """As the server runs."""
     with compiling(always=False):
         yield
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("kernels")
+
+
+@pytest.fixture(scope="session")
+def address(cache):
+    """Of the real command, which starts with no compiled code."""
+    with running_server("--port", "0", NUMBA_CACHE_DIR=str(cache)) as address:
+        yield address
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """What the server answers, against hand calculations and scikit-learn."""
 
+import re
+
 import numpy as np
 import pytest
 from matplotlib.path import Path
@@ -96,6 +98,8 @@ def test_the_last_pass_keeps_what_the_selector_keeps(ask, method):
         )
         for whole, part in zip(full.pop("table"), brief.pop("table"), strict=True):
             assert {"kept", "action", "label"} <= {key for key in part if part[key] == whole[key]}
+        drawn = [painted(answer.pop("regions")) for answer in (full, brief)]
+        assert np.mean(drawn[0] == drawn[1]) > 0.98
         assert brief == full
 
 
@@ -119,7 +123,40 @@ def test_each_step_of_kmeans_is_lloyds_and_all_come_from_one_fit(ask, monkeypatc
 def test_the_librarys_warnings_reach_the_page_at_every_step(ask):
     points = [(0, 0), (1, 0), (2, 0), (3, 0), (9, 9)], list("aaaab")
     for _ in range(2):
-        assert "keeps no row of class 'b'" in ask("selection", points, "wilson")["notes"][0]
+        notes = ask("selection", points, "wilson")["notes"]
+        assert notes == [{"problem": "lost_classes", "classes": "'b'"}]
+
+
+@pytest.mark.usefixtures("recwarn")
+@pytest.mark.parametrize(
+    ("method", "parameters", "problem", "values"),
+    [
+        ("wilson", {"n_neighbors": 1}, "nothing_kept", {}),
+        ("multiedit", {}, "small_blocks", {"n": "6", "least": "5"}),
+        ("kmeans", {"n_clusters": 4, "init": X[:4].tolist()}, "few_places", {"n": "3"}),
+        ("knn", {"n_neighbors": 1, "min_share": 0.6}, "nothing_rejected", {}),
+        ("knn", {"n_neighbors": 1, "class_weight": {"a": 2}}, "nothing_balanced", {}),
+        ("knn", {"rule": "mean_distance", "min_share": 0.6}, "flat_shares", {}),
+        ("knn", {"feature_weights": [0, 0]}, "zero_weights", {}),
+        ("relabel", {"min_votes": 2}, "no_majority", {"least": "3", "k": "5"}),
+        ("holdout", {"n_blocks": 1}, "one_block", {}),
+        ("holdout", {"n_blocks": 7}, "many_blocks", {"blocks": "7", "n": "6"}),
+        ("reduced", {"n_neighbors": 3}, "not_from_hart", {}),
+        ("wilson", {"n_neighbors": 1.5}, "not_a_count", {"value": "1.5"}),
+        ("knn", {"min_votes": -1}, "not_votes", {"value": "-1"}),
+        ("knn", {"min_share": 2}, "not_a_share", {"value": "2"}),
+        ("ib3", {"z_drop": -1}, "negative", {"value": "-1"}),
+    ],
+)
+def test_the_librarys_messages_have_words_on_the_page(
+    post, client, method, parameters, problem, values
+):
+    points = [(at // 2, 0) for at in range(6)], "ababab"
+    path = {"knn": "vote", "kmeans": "clustering"}.get(method, "selection")
+    answer = post(path, points, method, parameters).json
+    assert answer.get("notes", [answer]) == [{"problem": problem, **values}]
+    with client.get("/static/languages/es.json") as words:
+        assert {*re.findall(r"{(\w+)}", words.json[f"problem.{problem}"])} == {*values}
 
 
 @pytest.mark.parametrize(
@@ -138,7 +175,6 @@ def test_the_librarys_warnings_reach_the_page_at_every_step(ask):
         ("scores", LINE, "knn", {"n_neighbors": 4}, "no_point_to_spare"),
         ("clustering", LINE, "kmeans", {"n_clusters": 0, "init": []}, "no_centers"),
         ("clustering", LINE, "kmeans", {"n_clusters": 5, "init": X[:5].tolist()}, "many_centers"),
-        ("vote", LINE, "knn", {"n_neighbors": 1.5}, "refused"),
         ("vote", LINE, "knn", {"metric": "precomputed"}, "refused"),
         ("vote", LINE, "knn", {"unknown": 1}, "refused"),
         ("vote", LINE, "hart", {}, "refused"),

@@ -28,37 +28,44 @@ MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def address():
-    with running_server("--port", "0") as address:
-        yield address
-
-
-@pytest.fixture
-def tab(browser):
-    """It must meet no error in a script, break no rule of the page, and call on no other host."""
+def watched_tab():
+    """With the faults that it has met, and the hosts that it has called on."""
     faults, hosts = [], set()
     permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_page(viewport=PROJECTOR, permissions=permissions) as tab:
+    with chromium() as browser, browser.new_page(permissions=permissions) as tab:
         tab.on("pageerror", faults.append)
         tab.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))
         tab.on("response", lambda it: it.status >= 500 and faults.append(it.url))
         tab.on("request", lambda it: hosts.add(urlsplit(it.url.removeprefix("blob:")).hostname))
-        yield tab
-    assert (faults, hosts) == ([], {"127.0.0.1"})
+        yield tab, faults, hosts
 
 
 @pytest.fixture
-def page(tab, address):
-    """On the twelve points of the exercise."""
+def tab(watched_tab):
+    """It must meet no error in a script, break no rule of the page, and call on no other host."""
+    tab, faults, hosts = watched_tab
+    faults.clear()
+    tab.set_viewport_size(PROJECTOR)
+    yield tab
+    assert (faults, hosts) == ([], {"127.0.0.1"})
+
+
+@pytest.fixture(scope="module")
+def exercise(watched_tab, address):
+    """An address at which the tab remembers the twelve points of the exercise."""
+    tab = watched_tab[0]
     tab.goto(address)
     answered(tab)
     load_set(tab, "exercise")
+    remembered = json.dumps(tab.evaluate("sessionStorage.vecinos"))
+    tab.add_init_script(f"if (location.search) sessionStorage.vecinos = {remembered}")
+    return f"{address}?exercise"
+
+
+@pytest.fixture
+def page(tab, exercise):
+    tab.goto(exercise)
+    answered(tab)
     return tab
 
 
@@ -227,6 +234,8 @@ def test_an_empty_canvas_one_class_and_a_large_k_get_a_message(page):
     expect(message).to_contain_text("Todos los puntos son de una clase")
     press(page, "Control+z Control+z")
     assert drawing(page) == before
+    choose(page, n_neighbors=1, min_votes=1)
+    expect(page.locator("#notes")).to_contain_text("Un solo vecino es unánime")
 
 
 def test_a_bad_file_loses_no_points_and_a_good_ones_labels_stay_text(page):
@@ -336,16 +345,16 @@ def test_the_downloads_and_the_copied_python_are_what_the_page_shows(page):
     assert 'it\'s "A"' in frames[0]["label"]
 
 
-@pytest.mark.parametrize("size", [(1024, 768), (1280, 720), (1920, 1080)])
-def test_it_fits_a_projector(page, size):
-    page.set_viewport_size(dict(zip(["width", "height"], size, strict=True)))
+def test_it_fits_a_projector(page):
     page.select_option("#language", "es")
     page.click("#projector")
-    answered(page)
     extent = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
-    assert tuple(page.evaluate(extent)) == size
-    for part in "#plane", "#prediction", "#errors", "#confusion":
-        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    for width, height in (1024, 768), (1280, 720), (1920, 1080):
+        page.set_viewport_size({"width": width, "height": height})
+        answered(page)
+        assert page.evaluate(extent) == [width, height]
+        for part in "#plane", "#prediction", "#errors", "#confusion":
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
 
 
 def test_a_file_opens_in_spanish_and_outlives_the_server_and_a_reload(tab):

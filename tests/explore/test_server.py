@@ -17,7 +17,6 @@ import pytest
 from waitress.server import BaseWSGIServer
 
 import vecinos.explore
-from benchmarks.explore import running_server
 from vecinos.cli import main
 from vecinos.explore.questions import CHOICES, METRICS
 
@@ -25,15 +24,9 @@ SOURCE = Path(vecinos.explore.__file__).parent
 STATIC = SOURCE / "static"
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("kernels")
-
-
-@pytest.fixture(scope="module")
-def port(cache):
-    with running_server("--port", "0", NUMBA_CACHE_DIR=str(cache)) as address:
-        yield urlsplit(address).port
+@pytest.fixture
+def port(address):
+    return urlsplit(address).port
 
 
 @pytest.fixture

@@ -42,10 +42,10 @@ function refresh() {
   showLesson(state.lesson);
   document.documentElement.classList.toggle("projected", state.isProjected);
   byId("projector").ariaPressed = `${state.isProjected}`;
-  refreshSettings();
-  refreshToolbar();
+  showSettings(epoch);
   const scale = currentScale();
   lesson.ask(scale.window);
+  refreshToolbar();
   drawFigure(scale, lesson.picture(scale));
   lesson.refreshResults(epoch);
   highlightSelected();
@@ -71,6 +71,8 @@ const showLesson = whenChanged((name) => {
     element.hidden = !element.dataset.lessons.split(" ").includes(name);
   }
 });
+
+const showSettings = whenChanged(refreshSettings);
 
 const showMessage = whenChanged((message, problem) => {
   show(byId("message"), message ?? problem?.words);

@@ -38,6 +38,7 @@ export function fillSettings() {
 export function listenToSettings(onChange) {
   form.addEventListener("input", ({ target }) => {
     if (target === controls.method) fillMethodParameters({});
+    refreshSettings();
     onChange(target === controls.method ? { step: 1, message: null } : { message: null });
   });
   form.addEventListener("submit", (event) => event.preventDefault());

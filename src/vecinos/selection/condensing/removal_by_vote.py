@@ -85,8 +85,8 @@ def _benefit(rule: _VoteRule, lists: NeighborLists, group: int, member: int) -> 
     for own in range(lists.watched if rule.finds_itself else 0, lists.watched + 1):
         count = unlisted
         if own < lists.watched:
-            is_filled = lists.distances[group, own] < np.inf
-            count = 1 if is_filled and rule.groups[lists.rows[group, own]] == group else 0
+            is_copy = rule.groups[lists.rows[group, own]] == group
+            count = 1 if is_copy and lists.distances[group, own] < np.inf else 0
             unlisted -= count
         if count:
             place, friends, staying = _gather_votes(rule, lists, group, own, member)
