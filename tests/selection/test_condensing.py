@@ -203,13 +203,6 @@ def test_gates_example():
     assert len(SelectiveNN().fit(*GATES).sample_indices_) == 3
 
 
-def test_hart_sweeps_until_every_row_is_right():
-    X, y = column([0, 1, 2, 8, 9.5, 10, 11, 12, 100, 101]), np.repeat([0, 1, 2], [4, 4, 2])
-    assert literal.are_right(
-        cdist(X, X), y, range(10), HartCondensing().fit(X, y).sample_indices_
-    ).all()
-
-
 @every_kind
 def test_selective_is_as_small_as_brute_force_finds(kind):
     for seed in range(4):

@@ -50,7 +50,7 @@ def selection(question: Question) -> Answer:
         answer = _at_step(table, question.step)
     if len(kept := answer["table"].filter("kept")):
         points = job.points[kept["row"].to_numpy()]
-        regions = _cells(points, kept["label"], question, selector.metric_)
+        regions = _cells(points, kept["label"], selector.metric_, question)
     return answer | {"notes": notes, "regions": regions}
 
 
@@ -64,13 +64,11 @@ def clustering(question: Question) -> Answer:
         "notes": notes,
         "centers": centers,
         "errors": [step.error for step in steps],
-        "regions": _cells(centers[-1], np.arange(len(centers[-1])), question),
+        "regions": _cells(centers[-1], np.arange(len(centers[-1])), "euclidean", question),
     }
 
 
-def _cells(
-    points: Floats, labels: Any, question: Question, metric: Any = "euclidean"
-) -> list[Answer]:
+def _cells(points: Floats, labels: Any, metric: Any, question: Question) -> list[Answer]:
     """The regions of 1-NN."""
     nearest = KNeighborsClassifier(1, metric=metric, n_jobs=1).fit(points, labels)
     return decision_regions(nearest, points, question)

@@ -23,6 +23,7 @@ from vecinos.selection.pool import Pool
 from vecinos.selection.training import TrainingSet
 
 END = -1  # of a chain
+WORK_PER_CALL = 1 << 21  # links that a kernel follows before it lets Ctrl-C be heard
 
 _SPARES = 12
 _MOST_COPIES = 32  # the fewer the distinct rows, the longer their lists can be, up to this factor

@@ -43,6 +43,14 @@ def without_duplicates(training: TrainingSet, rows: Ints) -> Ints:
     return rows[np.unique(first_duplicates(training.subset(rows)))] if len(rows) else rows
 
 
+def last_duplicates(training: TrainingSet, count: int) -> Ints:
+    """The rows, ascending, that have fewer than `count` copies after them."""
+    groups = first_duplicates(training)
+    order = np.argsort(groups, kind="stable")
+    later = np.append(groups[order], np.full(count, -1))[count:]
+    return np.sort(order[groups[order] != later])
+
+
 def set_aside(training: TrainingSet) -> tuple[Ints, Ints]:
     """The rows in conflict, and the rows to select from. Protected rows are in the latter always.
 

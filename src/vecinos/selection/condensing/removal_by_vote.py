@@ -9,28 +9,28 @@ from vecinos.neighbors.vote import Counters, new_counters, vote_one
 from vecinos.runtime.arrays import Floats, Ints
 from vecinos.runtime.jit import inline, subroutine
 from vecinos.runtime.tiers import tiered
-from vecinos.selection.condensing.associates import END, NeighborLists, Visit, remove, retire
+from vecinos.selection.condensing.associates import (
+    END,
+    WORK_PER_CALL,
+    NeighborLists,
+    Visit,
+    remove,
+    retire,
+)
 from vecinos.selection.condensing.duplicates import first_duplicates
 from vecinos.selection.training import TrainingSet
 
-_WORK_PER_CALL = 1 << 21  # links that the kernel follows before it lets Ctrl-C be heard
 
-
-def by_vote(
-    training: TrainingSet, k: int, on_balance: bool, finds_itself: bool = False
-) -> tuple[Ints, Visit]:
-    """The owner of each row's list, and the rule that reads the lists.
+def by_vote(training: TrainingSet, k: int, on_balance: bool) -> tuple[Ints, Visit]:
+    """The owner of each row's list, of which k + 2 are watched, and the rule that reads them.
 
     A row stays if an associate would turn wrong without it or, `on_balance`, if more would turn
-    wrong than right. A list needs k + 1 watched rows, and one more unless a row `finds_itself`.
+    wrong than right.
     """
-    firsts, labels = (
-        training.everyone if finds_itself else first_duplicates(training),
-        training.labels,
-    )
+    firsts, labels = first_duplicates(training), training.labels
     owners, groups, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
     scratch = new_counters(training.n_classes), np.empty(k + 1), np.empty(k + 1, np.int64)
-    rule = _VoteRule(k, on_balance, finds_itself, labels, groups, sizes, labels[owners], *scratch)
+    rule = _VoteRule(k, on_balance, labels, groups, sizes, labels[owners], *scratch)
     return firsts, partial(_tiered_visit, rule)
 
 
@@ -39,7 +39,6 @@ class _VoteRule(NamedTuple):
 
     k: int
     on_balance: bool
-    finds_itself: bool
     labels: Ints
     groups: Ints  # by row
     group_sizes: Ints
@@ -58,7 +57,7 @@ def _visit(rule: _VoteRule, lists: NeighborLists, order: Ints) -> int:
             link = lists.next_links[link]
             work += 1
         lists.staying[member] = benefit > 0
-        if not (benefit > 0 or remove(lists, member)) or work > _WORK_PER_CALL:
+        if not (benefit > 0 or remove(lists, member)) or work > WORK_PER_CALL:
             return turn + 1
     return len(order)
 
@@ -82,7 +81,7 @@ def _benefit(rule: _VoteRule, lists: NeighborLists, group: int, member: int) -> 
     """How many rows of a group need `member`; on balance, less those that it misleads."""
     benefit, unlisted, is_decided, k = 0, rule.group_sizes[group], True, rule.k
     # Each listed copy votes without its own slot. The last round is for all the unlisted ones.
-    for own in range(lists.watched if rule.finds_itself else 0, lists.watched + 1):
+    for own in range(lists.watched + 1):
         count = unlisted
         if own < lists.watched:
             is_copy = rule.groups[lists.rows[group, own]] == group

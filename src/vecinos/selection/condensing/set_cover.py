@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
-from vecinos.runtime.arrays import Bools, Floats, Ints
+from vecinos.runtime.arrays import Bools, Ints
 from vecinos.selection.condensing.bitsets import (
     Bits,
     blocks,
@@ -113,24 +113,23 @@ def solve(piece: CoverPiece, deadline: float) -> tuple[Ints, bool]:
     seconds = deadline - time.monotonic()
     if piece.matrix is None or seconds <= 0:
         return piece.names[piece.chosen], False
-    ones, options = np.ones(len(piece.names)), {"time_limit": seconds, "mip_rel_gap": 0}
-    served = optimize.LinearConstraint(piece.matrix.astype(np.float64), lb=1)
-    result = _solve_aside(
-        ones, integrality=ones, bounds=(0, 1), constraints=served, options=options
-    )
+    result = _solve_aside(piece.matrix, seconds)
     chosen = piece.chosen
     if result.x is not None and np.count_nonzero(result.x > 0.5) < np.count_nonzero(chosen):
         chosen = result.x > 0.5
     return piece.names[chosen], bool(result.success)
 
 
-def _solve_aside(costs: Floats, **problem: Any) -> Any:
+def _solve_aside(matrix: Any, seconds: float) -> Any:
     """Run the solver, which is deaf to Ctrl-C, in a thread that can be left behind."""
     future: Future[Any] = Future()
+    ones, options = np.ones(matrix.shape[1]), {"time_limit": seconds, "mip_rel_gap": 0}
+    served = optimize.LinearConstraint(matrix.astype(np.float64), lb=1)
+    problem = {"integrality": ones, "bounds": (0, 1), "constraints": served, "options": options}
 
     def run() -> None:
         try:
-            future.set_result(optimize.milp(costs, **problem))
+            future.set_result(optimize.milp(ones, **problem))
         except Exception as failure:
             future.set_exception(failure)
 

@@ -45,10 +45,8 @@ def search_store(
         fresh = since + np.flatnonzero(stored[since : block.start])
         if len(fresh):
             lists, queries = all_lists.of(block), np.arange(block.start, block.stop)
-            found = Pool(training, fresh).nearest(
-                queries, min(len(fresh), length), radius=lists.radii
-            )
-            _merge(lists, stored, found)
+            pool, count = Pool(training, fresh), min(len(fresh), length)
+            _merge(lists, stored, pool.nearest(queries, count, radius=lists.radii))
         return True
 
     with training.progress("Condensing", n - first_row) as advance:
@@ -56,10 +54,8 @@ def search_store(
             distances, rows, radii = all_lists.of(block)
             among = training.pairwise(block, block)
             own_rows = np.broadcast_to(np.arange(block.start, block.stop), among.shape)
-            yield (
-                block,
-                StoredNeighbors(np.hstack([distances, among]), np.hstack([rows, own_rows]), radii),
-            )
+            distances, rows = np.hstack([distances, among]), np.hstack([rows, own_rows])
+            yield block, StoredNeighbors(distances, rows, radii)
 
 
 def _merge_in_numpy(lists: StoredNeighbors, stored: Bools, found: Neighbors) -> None:

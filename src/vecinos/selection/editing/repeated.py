@@ -43,9 +43,8 @@ class RepeatedEditing(Editor, kind="repeated"):
         predictions = predict_rows(training, found)
         with training.progress("Editing again", None):
             while True:
-                edit = recorded(
-                    training, "repeated", k, drop_misclassified(training, predictions), kept
-                )
+                edit = drop_misclassified(training, predictions)
+                recorded(training, "repeated", k, edit, kept)
                 before, kept = kept, is_retained(training, predictions)
                 if not kept.any() or np.array_equal(kept, before):
                     return edit
