@@ -1,6 +1,7 @@
 """Removing each row that the votes of its associates can do without."""
 
 from functools import partial
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,14 +86,14 @@ def _benefit(rule: _VoteRule, lists: NeighborLists, group: int, member: int) -> 
         count = unlisted
         if own < lists.watched:
             is_copy = rule.groups[lists.rows[group, own]] == group
-            count = 1 if is_copy and lists.distances[group, own] < np.inf else 0
+            count = 1 if is_copy and lists.distances[group, own] < inf else 0
             unlisted -= count
         if count:
             place, friends, staying = _gather_votes(rule, lists, group, own, member)
             is_decided &= 2 * staying > k
             if place < k and 2 * max(staying, friends - 1) <= k:  # else a majority without it too
                 was_right = 2 * friends > k or (friends > 0 and _is_right(rule, group, k))
-                rule.distances[place] = np.inf
+                rule.distances[place] = inf
                 if (was_right or rule.on_balance) and was_right != _is_right(rule, group, k + 1):
                     benefit += count if was_right else -count
     if is_decided:
@@ -109,15 +110,17 @@ def _gather_votes(
     Return the place of `member` among the voters, or k; how many are friends; and how many of those
     are known to stay.
     """
-    place, friends, staying = rule.k, 0, 0
-    for at in range(rule.k + 1):
+    k, label = rule.k, rule.group_labels[group]
+    place, friends, staying = k, 0, 0
+    for at in range(k + 1):
         slot = at if at < own_slot else at + 1
-        voter, distance = lists.rows[group, slot], lists.distances[group, slot]
-        rule.distances[at], rule.votes[at] = distance, rule.labels[voter]
-        if at < rule.k and distance < np.inf:
+        voter = lists.rows[group, slot]
+        rule.distances[at] = distance = lists.distances[group, slot]
+        rule.votes[at] = vote = rule.labels[voter]
+        if at < k and distance < inf:
             if voter == member:
                 place = at
-            if rule.votes[at] == rule.group_labels[group]:
+            if vote == label:
                 friends += 1
                 staying += lists.staying[voter]
     return place, friends, staying

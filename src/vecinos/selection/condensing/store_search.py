@@ -1,6 +1,7 @@
 """The nearest stored rows of each row that a one-pass method has yet to reach."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -99,9 +100,12 @@ def compact(distances: Floats, rows: Ints, i: int, present: Bools, count: int) -
     """Move the first `count` present rows of list i to its front. Gaps are infinitely far."""
     size = 0
     for at in range(rows.shape[1]):
-        distance, distances[i, at] = distances[i, at], np.inf
-        if distance < np.inf and present[rows[i, at]]:
-            distances[i, size], rows[i, size] = distance, rows[i, at]
+        distance = distances[i, at]
+        if distance == inf:
+            continue
+        row, distances[i, at] = rows[i, at], inf
+        if present[row]:
+            distances[i, size], rows[i, size] = distance, row
             size += 1
             if size == count:
                 return
