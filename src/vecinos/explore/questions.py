@@ -20,6 +20,7 @@ MOST_POINTS = 2000
 MOST_CLASSES = 10  # or clusters: the page has so many shapes
 LARGEST = 1e100
 _LARGEST_COUNT = 15  # of a selector's neighbours, blocks or passes, which run uncompiled
+_ONE_THREAD = {"n_jobs": 1}  # uncompiled, more threads would only wait for one another
 LIMITS = {"points": MOST_POINTS, "classes": MOST_CLASSES, "coordinate": LARGEST}
 
 CLASSIFIERS = {"knn": KNeighborsClassifier, "minimum_distance": MinimumDistanceClassifier}
@@ -91,7 +92,7 @@ class Job(BaseModel):
         check_choice("metric", self.parameters.get("metric", METRICS[0]), METRICS)
         for name in self.parameters:
             check_choice("a parameter", name, tuple(defaults(ESTIMATORS[self.method])))
-        estimator = ESTIMATORS[self.method](**self.parameters)
+        estimator = ESTIMATORS[self.method](**self.parameters | _ONE_THREAD)
         if not self.X:
             raise Unanswerable("no_points")
         if isinstance(estimator, KMeans):
@@ -129,5 +130,5 @@ class Question(BaseModel):
     step: int = Field(1, ge=1)  # any beyond the last is the last
     window: tuple[Place, Place] = ((0, 0), (1, 1))  # its low and high corners
     is_sharp: bool = False  # whether the regions may take longer than a drag can wait
-    is_hurried: bool = False  # during a drag, a selection's table leaves out the neighbours
+    is_hurried: bool = False  # during a drag: coarser regions, and a table without the neighbours
     columns: tuple[str, str, str] = ("x", "y", "class")

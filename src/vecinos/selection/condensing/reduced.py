@@ -73,7 +73,8 @@ class ReducedNN(SequentialSelector, kind="reduced"):
         self.conflicts_, usable = set_aside(training) if from_hart else (everyone[:0], everyone)
         order = self._in_order(usable)
         ordered = (training if from_hart else self._leaving_out(training)).subset(order)
-        members, k = condense(ordered) if from_hart else everyone, self.n_neighbors
+        members = condense(ordered) if from_hart else everyone
+        k = min(self.n_neighbors, len(training))
         if from_hart or k > 1:
             passes = _reduce(ordered, members, Omit.NOBODY if from_hart else Omit.ITSELF, k)
         else:
@@ -82,22 +83,19 @@ class ReducedNN(SequentialSelector, kind="reduced"):
             among_few = _reduce(ordered.subset(few), np.arange(len(few)), Omit.ITSELF)
             passes = (few[left] for left in among_few)
         evidence = partial(associates_in, n_watched=k)
-        how = {"k": min(k, len(training)), "in_turn": True, "enemies_first": k == 1}
+        how = {"k": k, "in_turn": True, "enemies_first": k == 1, "finds_itself": from_hart}
         kept = ordered.mask(members)
         for left in passes:
             before, kept = kept, ordered.mask(left) | ordered.protected
             judged = np.flatnonzero(before & ~ordered.protected)
-            ordered.record(
-                "reduced", before, kept, judged, finds_itself=from_hart, evidence=evidence, **how
-            )
+            ordered.record("reduced", before, kept, judged, evidence=evidence, **how)
         return Selection.of(training, order[kept])
 
 
 def _reduce(training: TrainingSet, members: Ints, omit: Omit, k: int = 1) -> Iterator[Ints]:
     """The rows kept after each pass."""
-    kept, order = np.isin(training.everyone, members), members[~training.protected[members]]
+    kept, order = training.mask(members), members[~training.protected[members]]
     if k > 1:
-        k = min(k, len(training))
         owners, visit = by_vote(training, k, on_balance=False)
         associates = Associates(training, kept, owners, k + 2, Pool.nearest)
     else:

@@ -123,18 +123,13 @@ def solve(piece: CoverPiece, deadline: float) -> tuple[Ints, bool]:
 def _solve_aside(matrix: Any, seconds: float) -> Any:
     """Run the solver, which is deaf to Ctrl-C, in a thread that can be left behind."""
     future: Future[Any] = Future()
+    ones, options = np.ones(matrix.shape[1]), {"time_limit": seconds, "mip_rel_gap": 0}
+    served = optimize.LinearConstraint(matrix.astype(np.float64), lb=1)
+    problem = {"integrality": ones, "bounds": (0, 1), "constraints": served, "options": options}
 
     def run() -> None:
-        ones = np.ones(matrix.shape[1])
         try:
-            result = optimize.milp(
-                ones,
-                integrality=ones,
-                bounds=optimize.Bounds(0, 1),
-                constraints=optimize.LinearConstraint(matrix.astype(np.float64), lb=1),
-                options={"time_limit": seconds, "mip_rel_gap": 0},
-            )
-            future.set_result(result)
+            future.set_result(optimize.milp(ones, **problem))
         except Exception as failure:
             future.set_exception(failure)
 
