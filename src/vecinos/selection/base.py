@@ -11,11 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from vecinos.encoding.arguments import check_count, check_flag, check_random_state
-from vecinos.encoding.containers import Table, check_columns
-from vecinos.metrics.fitting import describe_input
-from vecinos.metrics.registry import read_metric
-from vecinos.neighbors.tuning.feature_weights import fit_labeled_metric
-from vecinos.neighbors.validation import encode_labels
+from vecinos.encoding.containers import Table
+from vecinos.neighbors.tuning.labeled_metric import LabeledMetricEstimator
 from vecinos.runtime.arrays import Array, Ints
 from vecinos.runtime.errors import InputError
 from vecinos.runtime.parameters import parameters
@@ -24,7 +21,7 @@ from vecinos.runtime.threads import thread_count
 from vecinos.selection.resampling import kept_labels, kept_rows
 from vecinos.selection.training import Pass, TrainingSet
 from vecinos.storage import fields
-from vecinos.storage.estimator import Estimator, atomic
+from vecinos.storage.estimator import atomic
 from vecinos.storage.fields import Record, require
 
 METHODS: dict[str, type["Selector"]] = {}
@@ -53,7 +50,7 @@ class Selection(NamedTuple):
 
 
 @parameters
-class Selector(Estimator, ABC):
+class Selector(LabeledMetricEstimator, ABC):
     """An estimator that chooses some of its training rows.
 
     A method is a subclass with its parameters as fields, and `_select`. Its `kind` names it in
@@ -83,13 +80,7 @@ class Selector(Estimator, ABC):
     """
 
     _: KW_ONLY
-    metric: Any = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    categorical_features: Any = None
-    feature_weights: Any = None
     protect: Any = None
-    n_jobs: int | None = None
     verbose: bool = False
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
@@ -151,11 +142,7 @@ class Selector(Estimator, ABC):
 
     def _learn(self, X: Any, y: Any) -> tuple[Table, Ints]:
         """Learn the columns, the classes and the distance."""
-        table = check_columns(self, X, reset=True)
-        self.classes_, labels = encode_labels(y, table.shape[0])
-        k = check_count("n_neighbors", getattr(self, "n_neighbors", 1))
-        self.metric_, self.feature_weights_ = fit_labeled_metric(self, table, labels, k)
-        return table, labels
+        return self._fit_metric(X, y, check_count("n_neighbors", getattr(self, "n_neighbors", 1)))
 
     def _protected(self) -> list[Any]:
         if self.protect is None:
@@ -206,10 +193,7 @@ class Selector(Estimator, ABC):
         self.sample_indices_, self._labels = selection.rows[ascending], selection.labels[ascending]
 
     def _write_state(self) -> Record:
-        return {
-            "classes": self.classes_,
-            "metric": self.metric_.state(),
-            "feature_weights": self.feature_weights_,
+        return super()._write_state() | {
             "kept": self.sample_indices_,
             "conflicts": getattr(self, "conflicts_", None),
             "optimal": getattr(self, "optimal_", None),
@@ -219,8 +203,7 @@ class Selector(Estimator, ABC):
         }
 
     def _read_state(self, record: Record) -> None:
-        self.classes_, self.metric_ = fields.classes(record), read_metric(record["metric"])
-        self.feature_weights_ = fields.weights(record, "feature_weights", self.n_features_in_)
+        super()._read_state(record)
         self.sample_indices_ = kept = fields.ascending(record, "kept")
         self._labels = fields.positions(record, "labels", len(self.classes_) + 1, kept.shape)
         if record["conflicts"] is not None:
@@ -235,7 +218,7 @@ class Selector(Estimator, ABC):
         return "sample_indices_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        tags = describe_input(super().__sklearn_tags__(), self.metric)
+        tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
