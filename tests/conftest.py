@@ -1,5 +1,8 @@
 import os
 
+# BLAS's idle threads spin, on the core that the other worker needs. NumPy is not yet imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 
 from benchmarks.datasets import DATA, MissingData, labelled

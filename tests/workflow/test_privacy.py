@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
@@ -112,6 +113,7 @@ TOWNS = {"id": range(6), "kg": [1.0, 2, 3, 4, 5, 6], "town": [*"aaabb", "the onl
 FRAMES = {
     "Polars": lambda: pl.DataFrame(TOWNS),
     "Enum": lambda: pl.DataFrame(TOWNS).cast({"town": pl.Enum(sorted({*TOWNS["town"]}))}),
+    "Arrow": lambda: pa.table(TOWNS | {"town": pa.array(TOWNS["town"]).dictionary_encode()}),
     "pandas": lambda: pd.DataFrame(TOWNS).astype({"town": "category"}),
 }
 
@@ -127,6 +129,9 @@ def test_a_row_that_was_removed_or_never_given_leaves_no_category(make, tmp_path
         assert b"qwxyz" not in stored(model, tmp_path)
     again = pickle.loads(pickle.dumps(classifier)).partial_fit(table[5:], y[5:])
     assert again.predict(table).tolist() == y
+    again, town = pickle.loads(pickle.dumps(index)), {"town": TOWNS["town"][5]}
+    assert again.like(0, where=town).is_empty()
+    assert again.upsert(table[5:]).like(0, where=town)["id"].to_list() == [5]
 
 
 def unforgetting(model, table, monkeypatch):

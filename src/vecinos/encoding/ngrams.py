@@ -89,7 +89,9 @@ class NgramEncoder:
 
     def _weigh(self, counts: Any) -> Any:
         counts.sort_indices()
-        counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]
+        np.log(counts.data, out=counts.data)  # in place, since a folder's counts are vast
+        counts.data += 1
+        counts.data *= self.weights[counts.indices]
         return counts
 
 

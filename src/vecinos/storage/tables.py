@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from vecinos.encoding.columns import Column, category_names, is_plainly_numeric, read_columns
+from vecinos.encoding.columns import Column, category_names, read_columns
 from vecinos.encoding.containers import Table, as_table, is_frame, ordered_levels, with_levels
 from vecinos.runtime.forks import check_polars_works
 from vecinos.storage import fields
@@ -15,15 +15,36 @@ from vecinos.storage.fields import Record, require
 
 
 def write_table(table: Table) -> Any:
-    """A table in a record. Numbers stay in their container, unless they go to a file.
-
-    A frame of text never does: its buffers and its categories may hold that of other rows.
-    """
+    """A table in a record. A frame or a sparse matrix stays as it is, unless it goes to a file."""
+    if is_frame(table):
+        table = with_own_text(table)
     if levels := ordered_levels(table):
-        return {"layout": "ordered", "frame": table_as_arrays(table), "levels": levels}
-    if is_frame(table) and not is_plainly_numeric(table):
-        return table_as_arrays(table)
+        return {"layout": "ordered", "frame": table, "levels": levels}
     return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
+
+
+def with_own_text(table: Table) -> Table:
+    """A frame without the text of other rows, which its buffers and its categories may hold.
+
+    The levels of an ordered pandas category are a scale, and stay.
+    """
+    if hasattr(table, "iloc"):
+        table = table.copy(deep=False)
+        for at, dtype in enumerate(table.dtypes):
+            if dtype == "category" and not dtype.ordered:
+                table.isetitem(at, table.iloc[:, at].cat.remove_unused_categories())
+        return table
+    frame = nw.from_native(table, eager_only=True)
+    texts = (c for c in frame.iter_columns() if c.dtype in (nw.String, nw.Categorical, nw.Enum))
+    return frame.with_columns(*map(_rebuilt, texts)).to_native()
+
+
+def _rebuilt(column: nw.Series[Any]) -> nw.Series[Any]:
+    cells, dtype = column.to_list(), column.dtype
+    if isinstance(dtype, nw.Enum):
+        used = set(cells)
+        dtype = nw.Enum([level for level in dtype.categories if level in used])
+    return nw.new_series(column.name, cells, nw.String, backend=column.implementation).cast(dtype)
 
 
 def table_as_arrays(table: Table) -> Record:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.storage.fields import Record, require
+from vecinos.storage.tables import with_own_text
 from vecinos.tables.options import Dialect
 from vecinos.tables.values.types import ColumnType
 from vecinos.workflow.index.metadata import Metadata, Segment
@@ -16,7 +17,7 @@ from vecinos.workflow.index.metadata import Metadata, Segment
 def write_metadata(metadata: Metadata) -> Record:
     whole = Segment.merged(metadata.segments)
     return {
-        "cells": as_parquet(whole.frame),
+        "cells": as_parquet(with_own_text(whole.frame)),
         "written": as_parquet(pl.DataFrame(whole.written)),
         "types": [[name, asdict(column_type)] for name, column_type in metadata.types.items()],
         "dialect": asdict(metadata.dialect),
