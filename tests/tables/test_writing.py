@@ -104,3 +104,9 @@ def test_a_table_of_no_rows(read, written):
     assert (
         pl.read_parquet(written(table, name="out.parquet")).shape == table.typed().shape == (0, 2)
     )
+
+
+def test_answers_that_a_workbook_spells_as_booleans_are_booleans(read, written):
+    added = {"flag": ["TRUE", "FALSE"], "word": ["TRUE", "rejected"]}
+    sheet = openpyxl.load_workbook(io.BytesIO(written(read(b"x\n1\n2\n"), added, "o.xlsx"))).active
+    assert [*sheet.values][1:] == [(1, True, "TRUE"), (2, False, "rejected")]

@@ -149,3 +149,20 @@ def test_a_saved_recommender_takes_titles(tmp_path):
     titles = pl.DataFrame({"item": [10, 20], "title": ["tea", "milk"]})
     model = TableRecommender.load(path, titles=titles)
     assert model.like("milk")["title"].to_list() == ["tea"]
+
+
+def test_a_filter_names_the_other_spellings_that_it_passes_over(tmp_path, recwarn):
+    rows = "A,Madrid,1.5\nB,Madrid,2.5\nC,madrid,3.5\nD,Lugo,4\nE,,5\n"
+    (tmp_path / "shops.csv").write_text(f"id,city,x\n{rows}")
+    index = TableIndex(id="id").fit(tmp_path / "shops.csv")
+
+    def found(city):
+        recwarn.clear()
+        ids = index.like("A", where={"city": city})["id"].to_list()
+        return ids, [str(each.message).partition(" in column")[0] for each in recwarn]
+
+    assert found("Madrid") == (["B"], ["where passes over 'madrid'"])
+    assert found("LUGO") == ([], ["where passes over 'Lugo'"])
+    assert found(["Madrid", "madrid", None]) == (["B", "C", "E"], [])
+    index.remove("C")
+    assert found("Madrid") == (["B"], [])

@@ -133,6 +133,8 @@ def test_a_saved_model_names_empty_and_rescaled_columns(shell, customers):
         assert "in 100 rows of 100" in far
     (one,) = warnings_of(age=pl.when(pl.int_range(100) == 5).then(1985).otherwise("age"))
     assert "in 1 row of 100, such as 1,985 on line 7" in one
+    (one,) = warnings_of(age=pl.when(pl.int_range(100) == 5).then(250).otherwise("age"))
+    assert "such as 250 on line 7" in one
 
 
 def test_predict_warns_of_drift_but_not_of_later_dates(customers):

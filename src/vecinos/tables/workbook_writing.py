@@ -178,7 +178,9 @@ def _padding(cells: pl.Series, decimal: str) -> str:
 
 
 def _added(values: pl.Series) -> Cells:
-    """Classes such as 0 and 1 as numbers, and fractions with the digits that matter."""
+    """Classes such as 1 or TRUE in their types, and fractions with the digits that matter."""
+    if values.dtype == pl.String and values.is_in(["TRUE", "FALSE"]).all():
+        values = values == "TRUE"
     if values.dtype == pl.String and values.str.contains(r"^(?:0|-?[1-9][0-9]{0,14})$").all():
         values = values.cast(pl.Int64)
     if not values.dtype.is_float():

@@ -12,7 +12,7 @@ from vecinos.workflow.evaluation.summary import amount
 _FEWEST_ROWS = 8  # to tell a column's range, or its share of anything
 _EMPTIER = 0.5  # a share of the rows
 _MOSTLY = 0.75
-_FAR = 5  # times the width of the training range
+_FAR = 2  # times the width of the training range
 _MOST_WARNINGS = 3
 
 

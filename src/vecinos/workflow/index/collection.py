@@ -124,7 +124,7 @@ class Collection(ABC):
 
     def nearest(self, queries: Queries, limits: Limits, threads: int) -> Matches:
         self._check(limits)
-        where = None if limits.where is None else passing(self.metadata, limits.where)
+        where = None if limits.where is None else self._passing(limits.where)
         if not (len(queries.names) and len(self)):
             none = np.empty(0, np.int64)
             return Matches(none, none, none, np.empty(0))
@@ -185,10 +185,13 @@ class Collection(ABC):
     def ids(self, where: Any = None) -> pl.Series:
         """Those of all rows, or of the rows that pass a filter. With no key column, the numbers."""
         rows = self.corpus.visible()
-        rows = rows if where is None else rows[passing(self.metadata, where)[rows]]
+        rows = rows if where is None else rows[self._passing(where)[rows]]
         if self.metadata.id is None:
             return pl.Series(rows + 1)
         return self.metadata.frame().get_column(self.metadata.id).gather(rows)
+
+    def _passing(self, where: Any) -> Bools:
+        return passing(self.metadata, where, self.corpus.is_hidden)
 
     def find(self, ids: Any) -> Ints:
         """The positions of the rows with these ids."""

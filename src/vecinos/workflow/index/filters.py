@@ -1,22 +1,26 @@
 """The `where` of an index: which rows pass it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vecinos.runtime.arrays import Bools
+from vecinos.runtime.arrays import Bools, Ints
 from vecinos.runtime.errors import Argument, InputError
+from vecinos.runtime.notes import warn
 from vecinos.tables import RawTable
 from vecinos.tables.values.conversion import as_scalars, converted
+from vecinos.tables.values.spellings import folded
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.index.metadata import Metadata
+
+IsHidden = Callable[[Ints], Bools]  # for the positions of rows
 
 _WHERE = Argument("where")
 
 
-def passing(metadata: Metadata, where: Any) -> Bools:
+def passing(metadata: Metadata, where: Any, is_hidden: IsHidden) -> Bools:
     """The rows that pass a filter. A condition on a missing value is not met."""
     if not isinstance(where, Mapping | pl.Expr):
         takes = " takes a dict of columns and values, or a Polars expression, not "
@@ -24,7 +28,7 @@ def passing(metadata: Metadata, where: Any) -> Bools:
     try:
         if isinstance(where, pl.Expr):
             return _evaluate(metadata.frame(), where)
-        return _match(metadata, where)
+        return _match(metadata, where, is_hidden)
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(_WHERE, f" cannot be evaluated: {cause}") from None
@@ -37,7 +41,7 @@ def _evaluate(frame: pl.DataFrame, condition: pl.Expr) -> Bools:
     return np.broadcast_to(passes.to_series().fill_null(False).to_numpy(), frame.height).copy()
 
 
-def _match(metadata: Metadata, where: Mapping[str, Any]) -> Bools:
+def _match(metadata: Metadata, where: Mapping[str, Any], is_hidden: IsHidden) -> Bools:
     frame = metadata.frame()
     mask = np.ones(frame.height, bool)
     for name, wanted in where.items():
@@ -48,6 +52,8 @@ def _match(metadata: Metadata, where: Mapping[str, Any]) -> Bools:
             raise InputError(_WHERE, f" names {quote(name)}, {kept}")
         column, given = frame.get_column(name), as_scalars(wanted)
         values = _as_its_type(given, column, metadata)
+        if name in metadata.types and column.dtype == pl.String:
+            _warn_of_other_spellings(column, values, metadata, is_hidden)
         mask &= _is_among(column.alias(""), values, or_missing=given.has_nulls())
     return mask
 
@@ -73,6 +79,19 @@ def _as_its_type(given: pl.Series, column: pl.Series, metadata: Metadata) -> pl.
         value = given.filter(values.is_null()).drop_nulls()[0]
         raise InputError(_WHERE, f" has {quote(value)}, but column {quote(name)} holds {dtype}")
     return values
+
+
+def _warn_of_other_spellings(
+    column: pl.Series, wanted: pl.Series, metadata: Metadata, is_hidden: IsHidden
+) -> None:
+    """They are not matched unasked: Acme and ACME may be two customers."""
+    alike = metadata.spellings(column.name).filter(pl.col("folded").is_in(folded(wanted).implode()))
+    if not (others := {*alike["value"]} - {*wanted}):
+        return
+    rows = np.flatnonzero(column.is_in([*others]).fill_null(False))
+    if held := sorted({*column.gather(rows[~is_hidden(rows)])}):
+        passed_over = f" passes over {listing(held, 5)} in column {quote(column.name)}"
+        warn(_WHERE, passed_over, ", since it matches as typed; list each spelling that is wanted")
 
 
 def _is_among(column: pl.Series, values: pl.Series, or_missing: bool) -> Bools:

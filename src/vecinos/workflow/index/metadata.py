@@ -16,6 +16,7 @@ from vecinos.tables.options import Dialect
 from vecinos.tables.raw_table import STORED_ROW_NUMBERS
 from vecinos.tables.values.columns import as_text, read_categories
 from vecinos.tables.values.conversion import common_type, converted, sortable, widened
+from vecinos.tables.values.spellings import folded
 from vecinos.tables.values.types import ColumnType
 from vecinos.tables.wording import listing, quote
 from vecinos.workflow.model.training_data import column_of
@@ -30,6 +31,7 @@ class Segment:
     frame: pl.DataFrame  # in natural types
     written: dict[str, pl.Series]  # as typed, the columns that `frame` spells otherwise
     _sorted: dict[str, tuple[pl.Series, Ints]] = field(default_factory=dict, init=False)  # ids
+    _spellings: dict[str, pl.DataFrame] = field(default_factory=dict, init=False)
 
     @staticmethod
     def merged(segments: Sequence["Segment"]) -> "Segment":
@@ -43,6 +45,12 @@ class Segment:
         if name not in self.frame.columns:
             return pl.repeat(None, self.frame.height, dtype=pl.String, eager=True)
         return self.written[name] if name in self.written else as_text(column_of(self.frame, name))
+
+    def spellings(self, name: str) -> pl.DataFrame:
+        if name not in self._spellings:
+            values = self.texts(name).unique()
+            self._spellings[name] = pl.DataFrame({"value": values, "folded": folded(values)})
+        return self._spellings[name]
 
     def take(self, rows: Ints) -> "Segment":
         written = {name: cells.gather(rows) for name, cells in self.written.items()}
@@ -95,6 +103,10 @@ class Metadata:
     def schema(self) -> pl.Schema:
         frames = [segment.frame.clear() for segment in self.segments]
         return _stacked(frames).schema if frames else pl.Schema()
+
+    def spellings(self, name: str) -> pl.DataFrame:
+        """Each distinct `value` of a column of text, and its `folded` form."""
+        return pl.concat(segment.spellings(name) for segment in self.segments)
 
     @property
     def table(self) -> RawTable:

@@ -44,7 +44,8 @@ def _feature_weights(model: FittedModel) -> Summary:
         weights = np.bincount(sources, weights, width) / np.bincount(sources, None, width).clip(1)
     names, heaviest = model.schema.names, np.argsort(-weights, kind="stable")[:_WEIGHTS_LISTED]
     rows = [[names[at], f"{weights[at]:.3f}"] for at in heaviest]
-    grid = Grid("Heaviest features", ["feature", "weight"], rows)
+    header = ["feature", "share of the distance" if model.is_learned else "weight"]
+    grid = Grid("Heaviest features", header, rows)
     return Summary({"feature_weights": weights}, [grid])
 
 
