@@ -2,10 +2,12 @@
 
 import io
 import pickle
+from datetime import date
 
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +16,7 @@ import vecinos
 from tests.release import pickles
 from tests.release.freeze import ask
 from tests.storage.examples import answers, numbers, plain
-from vecinos import KMeans, KNeighborsClassifier
+from vecinos import KMeans, KNeighborsClassifier, MinimumDistanceClassifier
 from vecinos.runtime.arrays import is_memory_mapped
 
 
@@ -111,3 +113,22 @@ def test_a_newer_pickle_is_refused():
     state["_vecinos_state"]["version"] += 1
     with pytest.raises(ValueError, match="newer vecinos"):
         KMeans().__setstate__(state)
+
+
+VISITS = {"day": [date(2024, 1, day) for day in (1, 2, 3, 20)], "kg": [1, 2, 3, 9], "by": [*"aaab"]}
+
+
+@pytest.mark.parametrize(
+    "table", [pd.DataFrame(VISITS, index=[*"pqrs"]).convert_dtypes(), pa.table(VISITS)]
+)
+def test_prototypes_keep_their_container_index_and_dtypes(table):
+    model = MinimumDistanceClassifier("medoid", metric="gower").fit(table, [0, 0, 0, 1])
+    assert model.prototypes_.equals(pickled(model).prototypes_)
+
+
+def test_arrow_rows_with_dates_are_added_to_a_pickle_or_a_file(tmp_path):
+    table, y = pa.table(VISITS), [*"wxyz"]
+    model = KNeighborsClassifier(1, metric="heom").fit(table[:2], y[:2])
+    vecinos.save(model, tmp_path / "model")
+    for again in pickled(model), vecinos.load(tmp_path / "model"):
+        assert again.partial_fit(table[2:], y[2:]).predict(table).tolist() == y

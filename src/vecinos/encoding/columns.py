@@ -71,7 +71,7 @@ class ColumnEncoder(NamedTuple):
         is_short = table.shape[0] <= _FEW_ROWS and not sparse.issparse(table)
         has_no_categories = all(known is None for known in self.categories)
         is_plain = is_short and is_missing(self.marker) and has_no_categories
-        if is_plain and (not is_frame(table) or is_plainly_numeric(table)):
+        if is_plain and (not is_frame(table) or _is_plainly_numeric(table)):
             numbers = np.asarray(table)
             if numbers.dtype.kind == "f" and (np.abs(numbers) < np.float64(_EXACT)).all():
                 return np.array(numbers, np.float64, order="C")
@@ -146,7 +146,7 @@ def categorical_mask(table: Table, features: Any) -> Bools:
 def as_numbers(X: Any) -> Array:
     """A dense array of numbers, NaN where missing. A numeric array is returned as it is."""
     table = as_table(X)
-    if not is_frame(table) or is_plainly_numeric(table):
+    if not is_frame(table) or _is_plainly_numeric(table):
         array = cells(table)
         if array.dtype.kind in "fiub":
             return array
@@ -188,7 +188,7 @@ def _hashed(integers: Array) -> Floats:
     return np.asarray(np.frombuffer(b"".join(digests), "<u8") >> np.uint64(6)).view(np.float64)
 
 
-def is_plainly_numeric(frame: Table) -> bool:
+def _is_plainly_numeric(frame: Table) -> bool:
     if hasattr(frame, "iloc"):  # pandas, asked directly because one-row queries must be quick
         return all(dtype.kind in "fiu" for dtype in frame.dtypes.tolist())
     return all(dtype.is_numeric() for dtype in nw.from_native(frame).schema.values())

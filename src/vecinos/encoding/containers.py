@@ -176,7 +176,9 @@ def cells(table: Table) -> Array:
 
 def _frame_like(model: Table, table: Table) -> Table:
     """A table as a frame with the library and the column names of `model`."""
-    names = nw.from_native(model).columns
+    names, library = nw.from_native(model).columns, nw.get_native_namespace(model)
+    if nw.dependencies.is_polars_dataframe(model) and nw.dependencies.is_pyarrow_table(table):
+        table = library.DataFrame(table)  # as a model file gives back the table that it was given
     if type(table) is type(model):
         frame = nw.from_native(table)
         return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
@@ -184,7 +186,6 @@ def _frame_like(model: Table, table: Table) -> Table:
         name: [None if is_missing(cell) else cell for cell in column.tolist()]
         for name, column in zip(names, cells(table).T, strict=True)
     }
-    library = nw.get_native_namespace(model)
     if nw.dependencies.is_polars_dataframe(model):
         return library.DataFrame(columns, strict=False)
     return nw.from_dict(columns, backend=library).to_native()

@@ -7,23 +7,20 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from vecinos.encoding.columns import Column, category_names, is_plainly_numeric, read_columns
+from vecinos.encoding.columns import Column, category_names, read_columns
 from vecinos.encoding.containers import Table, as_table, is_frame, ordered_levels, with_levels
+from vecinos.encoding.copies import without_other_rows
 from vecinos.runtime.forks import check_polars_works
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 
 def write_table(table: Table) -> Any:
-    """A table in a record. Numbers stay in their container, unless they go to a file.
-
-    A frame of text never does: its buffers and its categories may hold that of other rows.
-    """
-    if levels := ordered_levels(table):
-        return {"layout": "ordered", "frame": table_as_arrays(table), "levels": levels}
-    if is_frame(table) and not is_plainly_numeric(table):
-        return table_as_arrays(table)
-    return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
+    """A table in a record. A frame or a sparse matrix stays one, unless it goes to a file."""
+    if not is_frame(table):
+        return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
+    frame, levels = without_other_rows(table), ordered_levels(table)
+    return {"layout": "ordered", "frame": frame, "levels": levels} if levels else frame
 
 
 def table_as_arrays(table: Table) -> Record:
