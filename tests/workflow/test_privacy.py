@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
@@ -127,6 +128,32 @@ def test_a_row_that_was_removed_or_never_given_leaves_no_category(make, tmp_path
         assert b"qwxyz" not in stored(model, tmp_path)
     again = pickle.loads(pickle.dumps(classifier)).partial_fit(table[5:], y[5:])
     assert again.predict(table).tolist() == y
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame(TOWNS).set_index(["town", "id"]),
+        FRAMES["pandas"]().set_index("town"),
+        pa.table(TOWNS | {"town": pa.array(TOWNS["town"]).dictionary_encode()}),
+    ],
+    ids=["MultiIndex", "CategoricalIndex", "Arrow"],
+)
+def test_levels_of_rows_that_were_never_given_are_not_pickled(table, tmp_path):
+    model = KNeighborsClassifier(1, metric="heom").fit(table[:5], [*"xxyyx"])
+    assert b"qwxyz" not in stored(model, tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["qwxyz", "a", "b"])])
+def test_an_index_lists_no_category_of_a_removed_row(dtype, tmp_path):
+    names = pl.Series(["qwxyz", "a", "b"], dtype=dtype)
+    table = pl.DataFrame({"id": names, "kg": [1.0, 2, 3], "town": names})
+    table = table.with_columns(tags=pl.concat_list("town"))
+    index = TableIndex(id="id", features="kg").fit(table).remove("qwxyz")
+    assert b"qwxyz" not in stored(index, tmp_path)
+    found, expected = load(tmp_path / "model").search([1.0]), index.search([1.0])
+    assert (found.rows(), found["town"].dtype) == (expected.rows(), pl.Categorical)
+    assert "qwxyz" not in str(found.schema)
 
 
 def unforgetting(model, table, monkeypatch):

@@ -12,11 +12,14 @@ from vecinos.tables.options import Dialect
 from vecinos.tables.values.types import ColumnType
 from vecinos.workflow.index.metadata import Metadata, Segment
 
+_CODED = pl.Categorical, pl.Enum
+
 
 def write_metadata(metadata: Metadata) -> Record:
     whole = Segment.merged(metadata.segments)
     return {
-        "cells": as_parquet(whole.frame),
+        "cells": as_parquet(pl.DataFrame({cells.name: _uncoded(cells) for cells in whole.frame})),
+        "categorical": [cells.name for cells in whole.frame if cells.dtype in _CODED],
         "written": as_parquet(pl.DataFrame(whole.written)),
         "types": [[name, asdict(column_type)] for name, column_type in metadata.types.items()],
         "dialect": asdict(metadata.dialect),
@@ -25,8 +28,17 @@ def write_metadata(metadata: Metadata) -> Record:
     }
 
 
+def _uncoded(cells: pl.Series) -> pl.Series:
+    """Parquet would list categories that no row has, such as those of removed rows."""
+    if isinstance(cells.dtype, pl.List) and cells.dtype.inner in _CODED:
+        return cells.cast(pl.List(pl.String))
+    return cells.cast(pl.String) if cells.dtype in _CODED else cells
+
+
 def read_metadata(description: Record, n_rows: int) -> Metadata:
     frame, written = (from_parquet(description[key]) for key in ("cells", "written"))
+    for name in description.get("categorical", ()):
+        frame = frame.with_columns(frame.get_column(name).cast(pl.Categorical))
     id, dialect = described_table(description, frame, n_rows)
     types = {name: ColumnType.from_json(column_type) for name, column_type in description["types"]}
     is_text = {*written.dtypes} <= {pl.String} and written.height in (0, n_rows)
