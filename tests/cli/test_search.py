@@ -128,6 +128,20 @@ def test_a_folder_in_any_encoding(shell):
 
 
 @pytest.mark.usefixtures("notes")
+@pytest.mark.parametrize("source", ["notes", "index --sync notes"])
+@pytest.mark.parametrize("option", ["-o", "--save"])
+def test_a_folders_document_is_no_output(shell, source, option):
+    document = Path("notes/deep/vat.txt")
+    content, command = document.read_bytes(), f"search {source} -q tax {option}"
+    status, _, err = shell.run(f"{command} notes/../{document}")
+    assert (status, "would overwrite" in err, "documents" in err) == (2, True, False)
+    assert not Path("index").exists()
+    Path("link.txt").hardlink_to(document)
+    assert "would overwrite" in shell.refusal(f"{command} link.txt")
+    assert document.read_bytes() == content
+
+
+@pytest.mark.usefixtures("notes")
 def test_sync_makes_an_index_and_keeps_it_up_to_date(shell):
     assert shell.json("search index --sync notes")["rows"] == 4
     Path("notes/año.txt").unlink()

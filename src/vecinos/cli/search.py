@@ -1,5 +1,6 @@
 """`vecinos search`"""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from vecinos.cli import console, outputs
 from vecinos.cli.commands import SearchArgs
 from vecinos.cli.options import keywords
+from vecinos.documents.reader import FILE_READERS
 from vecinos.runtime.errors import Argument, InputError, Message
 from vecinos.storage.archive import is_model_file
 from vecinos.tables import documents
@@ -28,9 +30,8 @@ def search(args: SearchArgs) -> Summary:
     is_asked = outputs.check_question(questions, args)
     if not all(map(str.strip, args.query or ())):
         raise InputError("--query is empty")
-    # A folder's files are safe too: an index refuses to write over those that it has listed.
-    is_updated = args.sync is not None and args.save == args.file
-    outputs.check_outputs(args, None if is_updated else args.file, args.queries)
+    source = None if args.sync is not None and args.save == args.file else args.file
+    outputs.check_outputs(args, source, args.queries, *_documents_written(args))
     if args.exclude_self and args.query:
         raise InputError("--exclude-self needs --queries; --like leaves its row out by itself")
     for name in ("where", "min_score", "max_distance", "exclude_self"):
@@ -54,6 +55,14 @@ def search(args: SearchArgs) -> Summary:
         options: Any = keywords(args, index.report) | {"where": where, "like": like}
         summary.extend(index.report(queries, args.n or 10, **options))
     return summary
+
+
+def _documents_written(args: SearchArgs) -> list[str]:
+    """Outputs that are named like the folder's documents. The index refuses any link to one."""
+    folder = Path(os.path.realpath(args.sync or args.file))
+    written = (Path(os.path.realpath(path)) for path in (args.output, args.save) if path)
+    inside = (path for path in written if folder in path.parents)
+    return [str(path) for path in inside if path.suffix.lower() in FILE_READERS]
 
 
 def _load(args: SearchArgs, unfitted: TableIndex) -> TableIndex:
