@@ -191,3 +191,11 @@ def test_a_pickled_explanation_holds_no_training_row(grid):
     assert told.n_voters.max() > K
     content = pickle.dumps(told)
     assert not any(row.tobytes() in content for row in X)
+
+
+def test_later_edits_of_the_weights_do_not_reach_the_tables(grid):
+    weights = [9, 5, 5, 2]
+    model = KNeighborsClassifier(K, weights=weights, include_ties=True).fit(grid.X, grid.y)
+    voters, later = model.explain(grid.queries).to_frame(), model.explain(grid.queries)
+    weights[0] = 20
+    assert later.to_frame().equals(voters)

@@ -20,7 +20,7 @@ from vecinos.neighbors.explanation import Explanation
 from vecinos.neighbors.neighborhoods import Batch, Search
 from vecinos.neighbors.rules.election import Voting
 from vecinos.neighbors.rules.weights import Weights
-from vecinos.neighbors.rules.worked import Tables, deferred, work_out
+from vecinos.neighbors.rules.worked import Tables, Work, deferred, work_out
 from vecinos.neighbors.source import ClassIndexes, NeighborSource, hide_weightless
 from vecinos.neighbors.targets import Labels, Targets
 from vecinos.neighbors.tuning.errors_by_k import best_k, default_candidates, leave_one_out_errors
@@ -150,17 +150,17 @@ class Predictor(MultiOutputMixin, NeighborsEstimator, ABC, Generic[TargetsType])
         n_listed = np.count_nonzero(told.indices >= 0, axis=1)
         n_unlisted = int((told.n_voters - n_listed).max(initial=0))
         if n_unlisted:
-            queries = None if X is None else own_copy(X)
-            tables = partial(self._detached()._tables_with_ties, queries, groups, n_unlisted)
+            model, queries = self._detached(), None if X is None else own_copy(X)
+            tables = partial(model._tables_with_ties, decision.work, queries, groups, n_unlisted)
         else:
             tables = partial(work_out, search, decision.work, ids=ids)
         worked = deferred(tables, len(told), told.indices.shape[1] + n_unlisted)
         return replace(told, indices=ids(told.indices), _worked=worked)
 
-    def _tables_with_ties(self, X: Any, groups: Ints | None, n_spare: int) -> Tables:
+    def _tables_with_ties(self, work: Work, X: Any, groups: Ints | None, n_spare: int) -> Tables:
         """Rows that tie with the k-th vote in groups, so it takes another search to list them."""
-        decision, search = self._search(X, groups, n_spare)
-        return work_out(search, decision.work, n_spare, self._ids)
+        _, search = self._search(X, groups, n_spare)
+        return work_out(search, work, n_spare, self._ids)
 
     def _cross_fitted(self, voting: Voting, groups: Ints | None, n_spare: int) -> Iterator[Batch]:
         """Each training row's neighbours, under feature weights and a k learnt without it."""
