@@ -9,6 +9,7 @@ import threading
 import zipfile
 from datetime import date
 from email.message import EmailMessage
+from unittest.mock import Mock
 
 import docx
 import pytest
@@ -201,12 +202,12 @@ def test_a_reader_that_crashes_or_hangs_costs_one_file(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_PROGRAM", crashing + files._PROGRAM)
     for path in (paths := [tmp_path / "a.pdf", tmp_path / "b.html"]):
         path.write_text("fine")
-    crashed, fine = files.read_files(paths, None, 1, False)
+    crashed, fine = files.read_files(paths, None, 1, Mock())
     assert "crashed" in crashed.fault
     assert words(fine) == ["fine"]
     monkeypatch.setattr(files, "_PROGRAM", "import time; time.sleep(60)")
     monkeypatch.setattr(files, "MAX_SECONDS", 0.2)
-    assert all("0.2 seconds" in each.fault for each in files.read_files(paths, None, 2, False))
+    assert all("0.2 seconds" in each.fault for each in files.read_files(paths, None, 2, Mock()))
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="this system has no such signal")
@@ -226,7 +227,7 @@ def test_ctrl_c_ends_the_readers_and_does_not_wait_for_them(tmp_path, monkeypatc
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            files.read_files([tmp_path / "a.pdf"] * 9, None, threads, False)
+            files.read_files([tmp_path / "a.pdf"] * 9, None, threads, Mock())
     finally:
         signal.signal(signal.SIGINT, previous)
     assert [process.wait(10) for process in processes] == [-signal.SIGKILL] * threads

@@ -303,3 +303,12 @@ def test_a_sync_counts_the_passages_that_stay(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="limit of 6 passages"):
         index.sync(tmp_path)
     assert index.ids_ == ["a.txt", "b.txt"]
+
+
+def test_a_large_folder_has_one_progress_bar(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(folders, "_FILES_AT_ONCE", 2)
+    for name in "abcdef":
+        (tmp_path / f"{name}.txt").write_text(name)
+    TableIndex(verbose=True).fit(tmp_path)
+    (bar,) = [line for line in capsys.readouterr().err.splitlines() if "Reading" in line]
+    assert "100%" in bar

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from vecinos.documents.formats import PLAIN_SUFFIXES
 from vecinos.documents.reader import FILE_READERS, Reading, read_file
-from vecinos.runtime.progress import progress
+from vecinos.runtime.progress import Advance
 
 MAX_SECONDS = 120  # to read one file
 _PROGRAM = "from vecinos.documents.reader import serve; serve()"
@@ -47,7 +47,7 @@ def list_folder(folder: Path) -> Listing:
 
 
 def read_files(
-    paths: Sequence[Path], encoding: str | None, threads: int, verbose: bool
+    paths: Sequence[Path], encoding: str | None, threads: int, advance: Advance
 ) -> list[Reading]:
     """Each thread has a process of its own, so a reader that crashes or hangs costs one file.
 
@@ -66,8 +66,7 @@ def read_files(
             workers[own].end()
         return workers[own].read(path, encoding)
 
-    bar = progress("Reading", len(paths), verbose and len(paths) > 1)
-    with bar as advance, ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         try:
             return [*pool.map(read, paths)]
         finally:

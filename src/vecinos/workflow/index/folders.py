@@ -1,6 +1,7 @@
 """A folder as a table of documents: all of them, or those that an index does not hold yet."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -17,6 +18,7 @@ from vecinos.runtime.arrays import chunks
 from vecinos.runtime.errors import Argument, InputError, Private, see
 from vecinos.runtime.files import InputFiles
 from vecinos.runtime.notes import note, warn
+from vecinos.runtime.progress import progress
 from vecinos.runtime.threads import thread_count
 from vecinos.tables import RawTable, TableLike
 from vecinos.tables.documents import is_folder, origin_of
@@ -63,21 +65,21 @@ def read_folder(source: TableLike, options: IndexOptions, known: dict[str, Stamp
     ignored = RawTable(pl.DataFrame(schema=_COLUMNS), _SOURCE).find_all(options.ignore)
 
     rows, passages, n_passages = [], [], 0
-    readings = _read([*wanted.values()], read_options.encoding, options)
-    for file, (stamp, document, fault) in zip(wanted, readings, strict=True):
-        if document is None or stamp is None:
-            fate = "is left out"
-            if stamp is None and file in known:
-                stamps[file], fate = known[file], "keeps its earlier text"
-            warn(f"a file {fate}", Private(f": {file!r} {fault}"))
-            continue
-        for omission in document.omissions:
-            warn("a part of a file is left out", Private(f": in {file!r}, {omission}"))
-        stamps[file], sections = stamp, _with_heading(document, ignored)
-        passages.append(_passages(sections))
-        n_passages += len(passages[-1])
-        check_size(n_passages, options)
-        rows.append((file, *_facts(file, stamp, document), _opening(sections)))
+    with closing(_read([*wanted.values()], read_options.encoding, options)) as readings:
+        for file, (stamp, document, fault) in zip(wanted, readings, strict=True):
+            if document is None or stamp is None:
+                fate = "is left out"
+                if stamp is None and file in known:
+                    stamps[file], fate = known[file], "keeps its earlier text"
+                warn(f"a file {fate}", Private(f": {file!r} {fault}"))
+                continue
+            for omission in document.omissions:
+                warn("a part of a file is left out", Private(f": in {file!r}, {omission}"))
+            stamps[file], sections = stamp, _with_heading(document, ignored)
+            passages.append(_passages(sections))
+            n_passages += len(passages[-1])
+            check_size(n_passages, options)
+            rows.append((file, *_facts(file, stamp, document), _opening(sections)))
 
     name = Private(f" from {folder.resolve().name!r}")
     note(f"read {count(len(rows), 'document')}", name, InputFiles(found.documents))
@@ -98,9 +100,12 @@ def check_size(n_passages: int, options: IndexOptions) -> None:
         raise InputError(vast, see("text_model") if options.text_model is None else "")
 
 
-def _read(paths: list[Path], encoding: str | None, options: IndexOptions) -> Iterator[Reading]:
-    for part in chunks(len(paths), _FILES_AT_ONCE):
-        yield from read_files(paths[part], encoding, thread_count(options.n_jobs), options.verbose)
+def _read(
+    paths: list[Path], encoding: str | None, options: IndexOptions
+) -> Generator[Reading, None, None]:
+    with progress("Reading", len(paths), options.verbose and len(paths) > 1) as advance:
+        for part in chunks(len(paths), _FILES_AT_ONCE):
+            yield from read_files(paths[part], encoding, thread_count(options.n_jobs), advance)
 
 
 def _compare(
