@@ -9,42 +9,18 @@ from scipy import sparse
 
 from vecinos.encoding.columns import Column, category_names, read_columns
 from vecinos.encoding.containers import Table, as_table, is_frame, ordered_levels, with_levels
+from vecinos.encoding.copies import without_other_rows
 from vecinos.runtime.forks import check_polars_works
 from vecinos.storage import fields
 from vecinos.storage.fields import Record, require
 
 
 def write_table(table: Table) -> Any:
-    """A table in a record. A frame or a sparse matrix stays as it is, unless it goes to a file."""
-    if is_frame(table):
-        table = with_own_text(table)
-    if levels := ordered_levels(table):
-        return {"layout": "ordered", "frame": table, "levels": levels}
-    return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
-
-
-def with_own_text(table: Table) -> Table:
-    """A frame without the text of other rows, which its buffers and its categories may hold.
-
-    The levels of an ordered pandas category are a scale, and stay.
-    """
-    if hasattr(table, "iloc"):
-        table = table.copy(deep=False)
-        for at, dtype in enumerate(table.dtypes):
-            if dtype == "category" and not dtype.ordered:
-                table.isetitem(at, table.iloc[:, at].cat.remove_unused_categories())
-        return table
-    frame = nw.from_native(table, eager_only=True)
-    texts = (c for c in frame.iter_columns() if c.dtype in (nw.String, nw.Categorical, nw.Enum))
-    return frame.with_columns(*map(_rebuilt, texts)).to_native()
-
-
-def _rebuilt(column: nw.Series[Any]) -> nw.Series[Any]:
-    cells, dtype = column.to_list(), column.dtype
-    if isinstance(dtype, nw.Enum):
-        used = set(cells)
-        dtype = nw.Enum([level for level in dtype.categories if level in used])
-    return nw.new_series(column.name, cells, nw.String, backend=column.implementation).cast(dtype)
+    """A table in a record. A frame or a sparse matrix stays one, unless it goes to a file."""
+    if not is_frame(table):
+        return {"layout": "dense", "values": table} if isinstance(table, np.ndarray) else table
+    frame, levels = without_other_rows(table), ordered_levels(table)
+    return {"layout": "ordered", "frame": frame, "levels": levels} if levels else frame
 
 
 def table_as_arrays(table: Table) -> Record:
