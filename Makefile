@@ -7,13 +7,18 @@ FLOORS_TESTS := tests/runtime tests/tables tests/documents tests/workflow/test_t
 ARM := build/arm
 ARM_TESTS := tests/search/test_exactness.py tests/search/test_join.py tests/cluster/test_lloyd.py
 
-.PHONY: demo test test-arm docs floors lint benchmark
+.PHONY: demo test test-x86 test-arm docs floors lint benchmark
 
 demo: .venv/.has-core
 	$(BIN)/vecinos demo
 
+# Many tests start a process, which would parse the source anew where bytecode is not kept.
 test: .venv/.has-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-x86: .venv/.has-dev
+	$(BIN)/pytest -q -n 2 tests/search/on_x86.py
 
 # Under emulation. It needs Debian's apt.
 test-arm: $(ARM)/python

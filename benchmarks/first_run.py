@@ -1,5 +1,6 @@
 """The first-run workloads, C1 to C7: whole processes with an empty compile cache."""
 
+import compileall
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 from benchmarks.datasets import fashion_mnist
+from vecinos.runtime.cache import PACKAGE
 
 ROUNDS = 3
 ROOT = Path(__file__).parents[1]
@@ -45,6 +47,7 @@ def seconds(arguments, cache):
 
 def best_of_rounds(*commands, rounds=ROUNDS):
     """Each round runs the commands in turn, starting from an empty cache."""
+    compileall.compile_dir(PACKAGE, quiet=1)  # as pip has done for scikit-learn
     times = []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as cache:

@@ -11,7 +11,7 @@ def squared_distances(X, centres):
 
 def mean(values):
     rough = math.fsum(values) / len(values)
-    return rough + math.fsum([*values, *[-rough] * len(values)]) / len(values)
+    return rough + math.fsum(values + [-rough] * len(values)) / len(values)
 
 
 def lloyd(X, centres, steps, weights=None):
@@ -29,5 +29,6 @@ def lloyd(X, centres, steps, weights=None):
         for cluster in range(len(centres)):
             own = labels == cluster
             if weights[own].any():
-                centres[cluster] = [mean(np.repeat(column, copies[own])) for column in X[own].T]
+                columns = np.repeat(X[own], copies[own], axis=0).T.tolist()
+                centres[cluster] = [mean(column) for column in columns]
     return centres, squared_distances(X, centres).argmin(axis=1)

@@ -1,4 +1,4 @@
-"""Rows on the edge of every bound. `test_cpu_paths` runs this for each other instruction set.
+"""Rows on the edge of every bound. `on_x86` runs this for each other instruction set.
 
 A whole scan takes seconds to compile for each tile, and differs between them only in the tile. So
 every tile is checked by itself, and one inside a scan.

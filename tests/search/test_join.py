@@ -40,13 +40,12 @@ def test_neighbours_and_radii_equal_an_exhaustive_search(name, kind):
     truth = exhaustive.distances(rows, rows, name, weights=weights)
     k, threads = int(rng.choice([1, 5, 35])), int(rng.integers(1, 4))
 
-    others = np.where(np.eye(count), np.inf, truth)
+    others = exhaustive.nearest(np.where(np.eye(count), np.inf, truth), k)
+    with_themselves = exhaustive.nearest(truth[::3], k + 1)
     for index in every_join(metric, rows, k + 1, np.full(count, np.inf), threads):
         found = index.nearest(everyone, k, threads=threads, skip=Skip(everyone))
-        assert_array_equal(found, exhaustive.nearest(others, k))
-        assert_array_equal(
-            index.nearest(everyone[::3], k + 1), exhaustive.nearest(truth[::3], k + 1)
-        )
+        assert_array_equal(found, others)
+        assert_array_equal(index.nearest(everyone[::3], k + 1), with_themselves)
 
     # Each radius is a row's own distance: the edge, where a bound has no room for error.
     radii = np.sort(truth, axis=1)[everyone, rng.choice([0, 5, 38], count)]

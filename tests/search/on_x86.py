@@ -1,4 +1,4 @@
-"""Each instruction set's path, in a process of its own."""
+"""`make test-x86` runs this: each other instruction set's path, in a process of its own."""
 
 import os
 import platform
