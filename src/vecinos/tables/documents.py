@@ -13,7 +13,7 @@ from vecinos.runtime.notes import note
 from vecinos.tables.formats.sources import read_bytes
 from vecinos.tables.options import ReadOptions
 from vecinos.tables.raw_table import RawTable
-from vecinos.tables.reading import naming
+from vecinos.tables.reading import is_binary_table, naming
 from vecinos.tables.table import Table, TableLike
 from vecinos.tables.wording import count
 
@@ -36,10 +36,7 @@ def is_prose(table: TableLike, *, piped: bool = False) -> bool:
         return False
     if Path(path).suffix.lower() != ".txt" or not Path(path).is_file():
         return piped and path == "-"
-    try:
-        sample = _read_text(path, options.encoding)[:_SAMPLE_BYTES]
-    except InputError:  # It may be a workbook or Parquet, whatever its name.
-        return False
+    sample = _read_text(path, options.encoding)[:_SAMPLE_BYTES]
     return "\t" not in sample and 2 * sum(map(str.isalpha, sample)) > len(sample)
 
 
@@ -65,9 +62,10 @@ def origin_of(table: TableLike) -> tuple[str | None, ReadOptions]:
 
 
 def _read_text(path: str, encoding: str | None) -> str:
+    """A workbook or Parquet has none, whatever its name."""
     with naming(path):
         data = read_bytes(None if path == "-" else Path(path))
-        return to_utf8(data, encoding)[0].decode() if data else ""
+        return to_utf8(data, encoding)[0].decode() if data and not is_binary_table(data) else ""
 
 
 def wordiest_column(table: RawTable, ignore: list[str]) -> tuple[str | None, float]:

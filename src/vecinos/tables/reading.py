@@ -30,6 +30,7 @@ from vecinos.tables.values.numbers import decimal_shown, may_be_lists
 from vecinos.tables.wording import count, listing, unique_names
 
 _SAMPLE_CELLS = 100_000
+_NPY_START = b"\x93NUMPY"
 _MARKUP_START = re.compile(
     rb"(?i)\s*(?:<(?:!doctype|\?xml|!--|html|head|meta|style|body|table|div)\b|mime-version:)"
 )
@@ -171,17 +172,25 @@ def _path(source: Any) -> Path | None:
     return Path(source) if is_file else None
 
 
+def is_binary_table(data: bytes) -> bool:
+    return data.startswith((ZIP_START, XLS_START, _NPY_START)) or _is_parquet(data)
+
+
+def _is_parquet(data: bytes) -> bool:
+    is_binary = not data[4:5].decode("latin-1").isprintable()
+    return data.startswith(b"PAR1") and (data.endswith(b"PAR1") or is_binary)
+
+
 def _parse(data: bytes, options: ReadOptions) -> CellGrid:
     if not data:
         raise InputError("is empty")
     if data.startswith((ZIP_START, XLS_START)):
         return replace(read_workbook(data, options), takes=(*_LAYOUT_OPTIONS, "sheet"))
-    is_binary = not data[4:5].decode("latin-1").isprintable()
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or is_binary):
+    if _is_parquet(data):
         from vecinos.tables.formats.arrow import read_parquet  # PyArrow is slow to import.
 
         return read_parquet(data)
-    if data.startswith(b"\x93NUMPY"):
+    if data.startswith(_NPY_START):
         return read_npy(data)
     text, encoding = to_utf8(data, options.encoding)
     if _MARKUP_START.match(text):
