@@ -190,8 +190,11 @@ def _lane_count(vector: Any) -> Any:
 
 
 def _compare(builder: Any, relation: str, a: Any, b: Any) -> Any:
-    is_integer = isinstance(a.type.element, ir.IntType)
-    return (builder.icmp_unsigned if is_integer else builder.fcmp_ordered)(relation, a, b)
+    if not isinstance(a.type.element, ir.IntType):
+        return builder.fcmp_ordered(relation, a, b)
+    # No score reaches the sign bit of 64, and AVX2 compares such lanes only as signed.
+    compare = builder.icmp_signed if a.type.element.width == 64 else builder.icmp_unsigned
+    return compare(relation, a, b)
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:

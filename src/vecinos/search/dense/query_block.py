@@ -108,16 +108,19 @@ def verify_waiting(
         size = min(size, count)
         if size < count:
             select(scores[:count], rows[:count], size)
-        for at in range(size):
-            pairs[at, 0], pairs[at, 1] = query, rows[at]
-            prefetch_row(block.fetched, rows[at])
-        wasted += refine_and_verify(source, block, size, heap)
+        for first in range(0, size, CANDIDATES_AT_ONCE):
+            best = rows[first : min(first + CANDIDATES_AT_ONCE, size)]
+            for at, row in enumerate(best):
+                pairs[at, 0], pairs[at, 1] = query, row
+                prefetch_row(block.fetched, row)
+            wasted += refine_and_verify(source, block, len(best), heap)
         set_thresholds(block, screening, query, heap.limits[block.ids[query]])
         kept = 0
         for at in range(size, count):
             scores[kept], rows[kept] = scores[at], rows[at]
             kept += scores[at] <= screening.thresholds[query]
-        count, size = kept, CANDIDATES_AT_ONCE
+        # Each round selects among all that are left, so the rounds must be few.
+        count, size = kept, max(CANDIDATES_AT_ONCE, min(3 * size, kept - most // 2))
         if count <= most:
             break
     waiting.counts[query], waiting.due[query] = count, count + waiting.batch

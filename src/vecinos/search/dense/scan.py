@@ -99,8 +99,8 @@ class ScanIndex(Index):
         def search_block(part: slice) -> None:
             search(self._query_block(queries, order[part], homes[part], 1), heap)
 
-        # Narrow queries fit the cache in greater numbers, and need them to outweigh Python's share.
-        largest_block = GROUP * min(128, max(32, 4096 // queries.shape[1]))
+        # A block's queries share each leaf while it is in the cache, but wide ones take memory.
+        largest_block = GROUP * min(128, max(32, (1 << 16) // queries.shape[1]))
         blocks = math.ceil(count / (largest_block * threads)) * threads
         map_chunks(search_block, count, GROUP * math.ceil(count / (blocks * GROUP)), threads)
 
@@ -179,7 +179,8 @@ class ScanIndex(Index):
     def _batch(self, heap: NeighborHeap) -> int:
         """How many candidates a query collects before its best are verified; 0 if none wait."""
         k: int = heap.rows.shape[1]
-        defers = not (heap.gather_all or len(self._lengths))
+        # With boxes, a query meets its nearest leaves first, and those candidates are needed.
+        defers = not (heap.gather_all or len(self._lengths) or self._boxes)
         defers &= k <= _LARGEST_K_DEFERRED and self.rows.shape[1] >= _NARROWEST_DEFERRED
         return max(24, _BATCH_PER_NEIGHBOR * k) if defers else 0
 

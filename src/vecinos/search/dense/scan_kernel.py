@@ -72,9 +72,6 @@ def scan_leaves(
                     elif not defers:
                         limit = max(_limit(block, heap, query, ends), 0.0)
                         set_thresholds(block, screening, query, limit)
-        if defers and block.homes[block.active[0]] == leaf:  # the boxes need a limit soon
-            for query in block.active[:count]:
-                wasted += verify_waiting(source, block, screening, heap, query)
     if defers and (not most_leaves or (homed == len(block.ids) and not block.stack[0])):
         for query in range(len(block.ids)):
             waiting.due[query] = NOW
