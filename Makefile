@@ -22,7 +22,7 @@ test-x86: .venv/.has-dev
 
 # Under emulation. It needs Debian's apt.
 test-arm: $(ARM)/python
-	$(ARM)/python -m pytest -q -p no:cacheprovider tests/search/on_arm.py $(ARM_TESTS)
+	$(ARM)/python -m pytest -q -p no:cacheprovider tests/search/on_arm.py tests/search/test_refinement.py $(ARM_TESTS)
 
 docs: .venv/.has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build

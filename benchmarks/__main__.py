@@ -41,6 +41,18 @@ RACES = (
     | first_run.WORKLOADS
     | first_run.LARGE
 )
+# The targets on a CPU with no int8 dot product, where they are not half of the others.
+WITHOUT_BYTE_DOT = {
+    "S1": 8,
+    "S2": 2.9,
+    "S3": 5,
+    "S9-lognormal": 2.2,
+    "E1": 3.2,
+    "G1": 1.5,
+    "G2": 1.1,
+    "K5": 2.8,
+    "K7": 3,
+}
 NOISE = 1.15
 PEERS = {
     "scikit-learn",
@@ -72,7 +84,7 @@ def report(name):
     peers = sorted(result["peers"].items(), key=lambda peer: peer[1])
     ratio, target = peers[0][1] / result["ours"], race.target
     if race.needs_byte_dot and not TARGET.name.endswith(("vnni", "dotprod")):
-        target /= 2
+        target = WITHOUT_BYTE_DOT.get(name, target / 2)
     released = release.seconds(name)
     has_fallen = released and result["ours"] > NOISE * released
     cells = [

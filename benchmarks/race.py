@@ -24,7 +24,7 @@ class Race(NamedTuple):
     peers: dict[str, Callable]
     check: Callable
     data_bytes: int
-    needs_byte_dot: bool = False  # without an int8 dot product, half the target is owed
+    needs_byte_dot: bool = False  # without an int8 dot product, the target is another
 
 
 class SelfTimed(NamedTuple):

@@ -38,7 +38,8 @@ def run_python(arguments, **environment):
 
 def check_exactness(*options, **environment):
     pytest_ = ["-m", "pytest", "-qx", "-p", "no:cacheprovider"]
-    run_python([*pytest_, *options, "tests/search/edges.py"], **environment)
+    files = "tests/search/edges.py", "tests/search/test_refinement.py"
+    run_python([*pytest_, *options, *files], **environment)
 
 
 def test_features_pick_the_path():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 
 from vecinos.runtime.arrays import Array
 from vecinos.runtime.jit import inline
@@ -13,8 +14,7 @@ from vecinos.runtime.simd import Vector, filled, load_panel, loader, panel_lanes
 from vecinos.runtime.target import TARGET
 
 LANES = panel_lanes(np.dtype(np.uint32))
-SHORTS_AT_ONCE = TARGET.register_bytes // 2
-_SHORTS, _SQUARES = Vector(types.int16, SHORTS_AT_ONCE), Vector(types.uint32, SHORTS_AT_ONCE // 2)
+_SQUARES = Vector(types.uint32, TARGET.register_bytes // 4)
 
 
 def _along_registers(operation: Emit | None) -> Callable[..., Any]:
@@ -46,9 +46,9 @@ add_byte_differences = _along_registers(getattr(TARGET.byte_differences, "emit",
 
 
 @intrinsic
-def load_shorts(_: Any, array: Any, at: Any) -> Any:
-    """A register of int16, from int16 or from int8."""
-    return loader(array, Vector(array.dtype, SHORTS_AT_ONCE), _SHORTS)
+def load_register(_: Any, array: Any, at: Any) -> Any:
+    vector = Vector(array.dtype, 8 * TARGET.register_bytes // array.dtype.bitwidth)
+    return loader(array, vector, vector)
 
 
 @intrinsic
@@ -57,18 +57,34 @@ def no_squares(_: Any) -> Any:
 
 
 @intrinsic
-def add_squares(_: Any, total: Any, shorts: Any) -> Any:
-    """Add the squares of two int16 to each lane."""
+def add_squared_differences(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """Of int16 whose differences fit, or of int8, where a difference counts for at most 127."""
 
-    def emit(builder: Any, total: Any, shorts: Any) -> Any:
-        if TARGET.short_products:
-            return TARGET.short_products(builder, total, shorts, shorts)
-        for half in np.split(np.arange(SHORTS_AT_ONCE), 2):
-            wide = builder.sext(shuffle(builder, shorts, shorts, half.tolist()), total.type)
-            total = builder.add(total, builder.mul(wide, wide))
-        return total
+    def of_shorts(builder: Any, total: Any, ours: Any, theirs: Any) -> Any:
+        differences = builder.sub(ours, theirs)
+        return (TARGET.short_products or _add_products)(builder, total, differences, differences)
 
-    return total(total, shorts), emitter(emit)
+    def of_bytes(builder: Any, total: Any, *codes: Any) -> Any:
+        def lanewise(name: str, *operands: Any) -> Any:
+            return call(builder, f"llvm.{name}.{a.suffix}", a.llvm, list(operands))
+
+        sizes = lanewise("abs", lanewise("ssub.sat", *codes), cgutils.false_bit)
+        sizes, products = lanewise("umin", sizes, a.llvm(127)), TARGET.byte_products
+        if products and products.lane is np.uint16 and TARGET.short_products:
+            shorts = Vector(types.int16, a.lanes // 2).llvm
+            pairs = products.emit(builder, shorts(None), sizes, sizes)  # 2 × 127² < 2¹⁵
+            return TARGET.short_products(builder, total, pairs, shorts(1))
+        return (products.emit if products else _add_products)(builder, total, sizes, sizes)
+
+    return total(total, a, a), emitter(of_bytes if a.dtype == types.int8 else of_shorts)
+
+
+def _add_products(builder: Any, total: Any, *factors: Any) -> Any:
+    """For any CPU. Only the sum of the lanes is meaningful."""
+    for lanes in np.arange(factors[0].type.count).reshape(-1, total.type.count).tolist():
+        wide = (builder.sext(shuffle(builder, f, f, lanes), total.type) for f in factors)
+        total = builder.add(total, builder.mul(*wide))
+    return total
 
 
 @intrinsic

@@ -10,20 +10,21 @@ import numpy as np
 
 from vecinos.runtime.arrays import Array, Ints, aligned_zeros
 from vecinos.runtime.integers import (
-    SHORTS_AT_ONCE,
-    add_squares,
+    add_squared_differences,
     lane_total,
-    load_shorts,
+    load_register,
     no_squares,
 )
 from vecinos.runtime.jit import inline
+from vecinos.runtime.target import TARGET
 from vecinos.runtime.threads import map_chunks
 from vecinos.search.bounds.projection import RadiusBound
 from vecinos.search.bounds.screen import EncodedQueries, Screen, threshold_of
 from vecinos.search.bounds.tile import SquaredDifferences, Tile
 
-FINE_BYTES = Tile(SquaredDifferences, np.int8, np.uint32, 127, multiple=SHORTS_AT_ONCE)
-FINE_SHORTS = Tile(SquaredDifferences, np.int16, np.uint32, 16383, multiple=SHORTS_AT_ONCE)
+_REGISTER = TARGET.register_bytes
+FINE_BYTES = Tile(SquaredDifferences, np.int8, np.uint32, 127, multiple=_REGISTER)
+FINE_SHORTS = Tile(SquaredDifferences, np.int16, np.uint32, 16383, multiple=_REGISTER // 2)
 REFINEMENTS_PER_VERIFICATION = 4  # in time
 
 
@@ -70,8 +71,8 @@ def may_be_within(refinement: Refinement, query: int, row: int, distance: float)
 
 @inline
 def squared_distance(ours: Array, theirs: Array) -> int:
-    """Between two rows of fine codes whose differences fit 16 bits. It wraps at 32."""
+    """Between two rows of fine codes. It wraps at 32 bits, and understates far bytes."""
     total = no_squares()
-    for at in range(0, len(ours), SHORTS_AT_ONCE):
-        total = add_squares(total, load_shorts(ours, at) - load_shorts(theirs, at))
+    for at in range(0, len(ours), len(load_register(ours, 0))):
+        total = add_squared_differences(total, load_register(ours, at), load_register(theirs, at))
     return int(np.int64(lane_total(total)))

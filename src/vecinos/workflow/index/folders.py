@@ -82,7 +82,8 @@ def read_folder(source: TableLike, options: IndexOptions, known: dict[str, Stamp
             rows.append((file, *_facts(file, stamp, document), _opening(sections)))
 
     name = Private(f" from {folder.resolve().name!r}")
-    note(f"read {count(len(rows), 'document')}", name, InputFiles(found.documents))
+    kind = "new or changed document" if known else "document"
+    note(f"read {count(len(rows), kind)}", name, InputFiles(found.documents))
     if found.others:
         names = Private(f": {listing([other.name for other in found.others], 3)}")
         note(f"passing over {count(len(found.others), 'file')} of other kinds", names)
