@@ -39,6 +39,7 @@ from vecinos.search.heap import NeighborHeap, Skip, empty_heap
 from vecinos.search.index import Index
 
 _LEAF_UNIT, _LARGEST_LEAF = 64, 256
+_WIDEST_IN_CACHE = 512  # the fine codes of two such leaves fill half a megabyte
 _SLOTS_UNDER_A_RADIUS = 32
 _SUBTREES_A_THREAD = 4
 _FEWEST_SUBTREES = 16
@@ -99,7 +100,8 @@ class _Join:
     ) -> None:
         self.tile, self.threads = plan.quick.tile, threads
         points, box_bound = _projected(plan, rows, threads)
-        self.tree = tree = partition(points, distinct, _LARGEST_LEAF, _LEAF_UNIT, threads)
+        leaf = _LARGEST_LEAF // 2 if rows.shape[1] > _WIDEST_IN_CACHE else _LARGEST_LEAF
+        self.tree = tree = partition(points, distinct, leaf, _LEAF_UNIT, threads)
         order, count = tree.order, len(distinct)
         self.n_leaves = -(-count // tree.leaf_size)  # those that hold rows
         padded = order.take(np.arange(self.n_leaves * tree.leaf_size), mode="clip")
