@@ -29,7 +29,7 @@ def as_table(X: Any) -> Table:
 
     A column of vectors counts as a column for each of their places.
     """
-    if nw.dependencies.is_polars_dataframe(X):
+    if is_frame(X) and nw.dependencies.is_polars_dataframe(X):
         check_polars_works()
     if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:  # which Narwhals refuses
         names = enumerate(zip(X.columns, X.columns.duplicated(), strict=True))

@@ -119,20 +119,18 @@ class DenseMetric(FormulaMetric):
 
     def normalized(self, rows: Array, positions: Ints | None = None) -> Floats:
         """A float64 copy of all or some rows, after any work that each needs only once."""
-        count = len(rows if positions is None else positions)
-        is_compiled = self.normalize is not unchanged and self._is_compiled_for(count)
-        is_ready = (
-            is_compiled and rows.flags.c_contiguous and rows.dtype in (np.float32, np.float64)
-        )
-        if positions is None or not is_ready:
-            rows, positions = rows if positions is None else rows[positions], np.arange(count)
-        if is_compiled:
-            out = np.empty((count, rows.shape[1]))
-            self.kernels.normalize_all(self.formula, as_floats(rows), positions, out)
-            return out
-        out = np.array(rows, np.float64, order="C")
-        with np.errstate(all="ignore"):
-            return out if self.normalize is unchanged else self.normalize_rows(self.formula, out)
+        if self.normalize is unchanged:
+            return np.array(rows if positions is None else rows[positions], np.float64, order="C")
+        positions = np.arange(len(rows)) if positions is None else positions
+        if not self._is_compiled_for(len(positions)):
+            out = np.asarray(rows[positions], np.float64, order="C")
+            with np.errstate(all="ignore"):
+                return self.normalize_rows(self.formula, out)
+        if not (rows.flags.c_contiguous and rows.dtype in (np.float32, np.float64)):
+            rows, positions = rows[positions], np.arange(len(positions))
+        out = np.empty((len(positions), rows.shape[1]))
+        self.kernels.normalize_all(self.formula, as_floats(rows), positions, out)
+        return out
 
     def pairwise(self, queries: Array, rows: Array) -> Floats:
         queries, rows = self.normalized(queries), self.normalized(rows)

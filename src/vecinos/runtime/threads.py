@@ -93,6 +93,8 @@ def map_chunks(
     work: Callable[[slice], Result], total: int, chunk: int, threads: int
 ) -> list[Result]:
     """`map_items` over `chunks(total, chunk)`."""
+    if 0 < total <= chunk:  # a search of one row comes here several times
+        return [work(slice(0, total))]
     return map_items(work, chunks(total, chunk), threads)
 
 

@@ -100,6 +100,8 @@ class CorpusEstimator(Estimator):
         if X is None:
             return corpus.rows, Skip(np.arange(len(corpus)))
         table = check_columns(self, self._without_padding(X), reset=False)
+        if table.shape[0] == 1:  # counting the threads would take longer than checking the row
+            return corpus.metric.prepare(table), NO_SKIP
         with allowing_threads(thread_count(self.n_jobs)):
             return corpus.metric.prepare(table), NO_SKIP
 

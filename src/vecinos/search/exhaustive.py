@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from vecinos.metrics.base import Rows
-from vecinos.runtime.arrays import chunks, writable
-from vecinos.runtime.threads import checkpoint, map_items
+from vecinos.runtime.arrays import writable
+from vecinos.runtime.threads import checkpoint, map_chunks
 from vecinos.search.heap import NeighborHeap, fill_by_shares, offer_block
 from vecinos.search.index import Index
 
@@ -31,8 +31,11 @@ class ExhaustiveIndex(Index):
             fill_by_shares(fill_share, threads, heap)
             return
 
-        parts = chunks(n_queries, min(_QUERIES_AT_ONCE, math.ceil(n_queries / threads)))
-        map_items(lambda part: self._measure(queries, part, range(n_rows), heap), parts, threads)
+        def fill_part(part: slice) -> None:
+            self._measure(queries, part, range(n_rows), heap)
+
+        step = min(_QUERIES_AT_ONCE, math.ceil(n_queries / threads))
+        map_chunks(fill_part, n_queries, step, threads)
 
     def _block(self, queries: Rows, n_rows: int) -> Rows:
         """Some queries, after any work that they need once and not for every block of rows."""

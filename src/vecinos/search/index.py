@@ -13,7 +13,7 @@ import numpy as np
 
 from vecinos.metrics.base import Metric, Rows
 from vecinos.runtime.arrays import Floats, Ints, chunks
-from vecinos.runtime.threads import map_items
+from vecinos.runtime.threads import map_chunks
 from vecinos.search.heap import NO_ROW, NeighborHeap, Skip, empty_heap, sort_heaps
 
 NO_SKIP = Skip()
@@ -98,10 +98,11 @@ class Index(ABC):
         if heap.rows.size:
             if self.rows.shape[0]:
                 self.fill(queries, heap, threads)
-            parts = chunks(len(radii), max(1, _SLOTS_SORTED_AT_ONCE // k))
-            map_items(
-                lambda part: sort_heaps(heap.distances[part], heap.rows[part]), parts, threads
-            )
+
+            def sort(part: slice) -> None:
+                sort_heaps(heap.distances[part], heap.rows[part])
+
+            map_chunks(sort, len(radii), max(1, _SLOTS_SORTED_AT_ONCE // k), threads)
         return Neighbors(heap.distances, heap.rows)
 
     def within(
