@@ -125,7 +125,7 @@ class DenseMetric(FormulaMetric):
         if not self._is_compiled_for(len(positions)):
             out = np.asarray(rows[positions], np.float64, order="C")
             with np.errstate(all="ignore"):
-                return self.normalize_rows(self.formula, out)
+                return np.asarray(self.normalize_rows(self.formula, out))
         if not (rows.flags.c_contiguous and rows.dtype in (np.float32, np.float64)):
             rows, positions = rows[positions], np.arange(len(positions))
         out = np.empty((len(positions), rows.shape[1]))
