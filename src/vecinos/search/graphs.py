@@ -1,5 +1,6 @@
 """Each row's neighbours as a sparse matrix, for the tools that take a precomputed graph."""
 
+from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -17,12 +18,12 @@ from vecinos.storage.estimator import atomic, snapshot
 from vecinos.storage.fields import Record
 
 
-class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CorpusEstimator):
+class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CorpusEstimator, ABC):
     """A subclass has the parameters `mode` and `feature_weights` too."""
 
+    @abstractmethod
     def _check_extent(self) -> None:
         """Check the parameter that says how far a neighbourhood goes."""
-        raise NotImplementedError
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
